@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+project('dpdk-efa', 'c',
+        version: '0.1.0',
+        license: 'BSD-3-Clause',
+        meson_version: '>= 0.61',
+        default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', language: 'c')
+add_project_arguments(cc.get_supported_arguments(
+        '-Wcast-qual',
+        '-Wformat=2',
+        '-Wmissing-declarations',
+        '-Wmissing-prototypes',
+        '-Wold-style-definition',
+        '-Wpointer-arith',
+        '-Wstrict-prototypes',
+        '-Wundef',
+        '-Wwrite-strings',
+        # As in DPDK's own build.
+        '-Wno-address-of-packed-member',
+        '-Wno-format-truncation',
+        '-Wno-missing-field-initializers',
+), language: 'c')
+
+threads_dep = dependency('threads')
+dpdk_dep = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+
+# Everything is compiled against the newest rdma-core headers at hand, but linked with the system's
+# libraries (rdma_deps), so the linker proves that it also runs on those. A test program that calls
+# newer functions directly links with rdma_latest_deps instead.
+rdma_deps = [dependency('libibverbs'), dependency('libefa')]
+rdma_latest_deps = rdma_deps
+rdma_cflags = []
+rdma_prefix = get_option('rdma_core')
+if rdma_prefix != ''
+    if not fs.is_file(rdma_prefix / 'include/infiniband/efadv.h')
+        error('-Drdma_core=@0@: no include/infiniband/efadv.h there'.format(rdma_prefix))
+    endif
+    rdma_cflags = ['-isystem' + rdma_prefix / 'include']
+    add_project_arguments(rdma_cflags, language: 'c')
+    rdma_latest_deps = [
+            cc.find_library('ibverbs', dirs: rdma_prefix / 'lib'),
+            cc.find_library('efa', dirs: rdma_prefix / 'lib'),
+    ]
+endif
+
+subdir('buildtools')
+if fs.is_file('drivers/efa/meson.build')
+    subdir('drivers')
+endif
+if fs.is_file('devtools/efa-sim/meson.build')
+    subdir('devtools/efa-sim')
+endif
+if is_variable('efa_dep') and fs.is_file('app/test-efa/meson.build')
+    subdir('app/test-efa')
+endif
+if is_variable('efa_dep') and fs.is_file('examples/meson.build')
+    subdir('examples')
+endif
+if get_option('benchmarks') and is_variable('efa_dep') and fs.is_file('devtools/bench/meson.build')
+    subdir('devtools/bench')
+endif
+if get_option('tests')
+    subdir('tests')
+endif
