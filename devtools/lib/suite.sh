@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+# Runs checks and pytest, and counts the results in the file $EFA_TEST_TALLY.
+
+# shellcheck source=devtools/lib/build.sh
+. "$(dirname "${BASH_SOURCE[0]}")/build.sh"
+
+TEST_PACKAGES=(python3-pytest git perftest libfabric-dev valgrind iproute2)
+# The distribution's interpreter has the distribution's modules; the first on PATH may not.
+PYTHON=/usr/bin/python3
+export PYTHONDONTWRITEBYTECODE=1
+
+need_test_tools() {
+	if have apt-get; then
+		need_packages "${TEST_PACKAGES[@]}"
+	elif ! "$PYTHON" -c 'import pytest' 2>/dev/null; then
+		die "install pytest for $PYTHON, and perftest"
+	fi
+}
+
+# tally PASSED FAILED SKIPPED
+tally() {
+	echo "$@" >>"$EFA_TEST_TALLY"
+}
+
+# total COLUMN: 1 is passed, 2 failed, 3 skipped.
+total() {
+	awk -v column="$1" '{ sum += $column } END { print sum + 0 }' "$EFA_TEST_TALLY"
+}
+
+# step NAME COMMAND...: run a command that counts its own results. If it fails and has counted no
+# failure, as when a build breaks, that is one.
+step() {
+	local before status
+
+	before=$(total 2)
+	# Not a condition, which would turn off errexit inside.
+	set +e
+	(
+		set -e
+		"${@:2}"
+	)
+	status=$?
+	set -e
+	if ((status != 0)); then
+		say "FAILED: $1"
+		(($(total 2) > before)) || tally 0 1 0
+	fi
+}
+
+counted() {
+	"$@"
+	tally 1 0 0
+}
+
+# check NAME COMMAND...: run a command that counts as one test.
+check() {
+	say "$1"
+	step "$1" counted "${@:2}"
+}
+
+# run_pytest VARIANT [PYTEST-ARGUMENT...]
+run_pytest() {
+	need_test_tools
+	build_project "$1"
+	use_build
+	"$PYTHON" -m pytest -c "$ROOT/tests/pytest.ini" --rootdir "$ROOT" -o testpaths=tests "${@:2}"
+}
+
+report() {
+	echo "$(total 1) passed, $(total 2) failed, $(total 3) skipped"
+	(($(total 2) == 0))
+}

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+import collections
+import contextlib
+import os
+import shutil
+
+import pytest
+
+from harness import Fabric
+from harness.fabric import LATEST_RDMA_CORE, REAL_DEVICES, rdma_core_version
+from harness.host import free_hugepage_megabytes
+
+HUGEPAGE_MEGABYTES = 256
+FABRICS = pytest.StashKey[list]()
+outcomes = {}
+
+
+def pytest_configure():
+    if not (REAL_DEVICES or "EFA_BUILD_DIR" in os.environ or shutil.which("efa-sim")):
+        raise pytest.UsageError("no build to test: run devtools/test.sh [PYTEST-ARGUMENTS]")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("simulator") and REAL_DEVICES:
+        pytest.skip("needs the simulator")
+    if item.get_closest_marker("hugepages") and free_hugepage_megabytes() < HUGEPAGE_MEGABYTES:
+        pytest.skip(f"needs {HUGEPAGE_MEGABYTES} MB of free hugepages")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item):
+    """Runs after a test that passed, so that a violation fails the test and not its teardown."""
+    for fabric in item.stash.get(FABRICS, []):
+        fabric.close()
+
+
+def pytest_runtest_logreport(report):
+    if report.failed or (report.skipped or report.when == "call") and report.nodeid not in outcomes:
+        outcomes[report.nodeid] = report.outcome
+
+
+def pytest_sessionfinish():
+    """Add to the totals that devtools/test.sh prints."""
+    if "EFA_TEST_TALLY" in os.environ:
+        count = collections.Counter(outcomes.values())
+        with open(os.environ["EFA_TEST_TALLY"], "a") as tally:
+            print(count["passed"], count["failed"], count["skipped"], file=tally)
+
+
+@pytest.fixture
+def rdma_core(request):
+    """'latest' or 'system': the newest at hand, unless the test has @both_rdma_cores."""
+    choice = getattr(request, "param", None)
+    version = rdma_core_version(choice or "latest")
+    if choice == "latest" and version < LATEST_RDMA_CORE:
+        pytest.skip(f"no rdma-core {LATEST_RDMA_CORE} here")
+    if choice == "system" and version >= LATEST_RDMA_CORE:
+        pytest.skip(f"no rdma-core older than {LATEST_RDMA_CORE} here")
+    for marker in request.node.iter_markers("rdma_core"):
+        if version < marker.args[0]:
+            pytest.skip(f"needs rdma-core {marker.args[0]}")
+    return choice or "latest"
+
+
+@pytest.fixture
+def efa(request, rdma_core):
+    """Makes a Fabric: efa(devices=2, profile=None, faults=(), seed=None, lenient=False)."""
+    with contextlib.ExitStack() as cleanup:
+        def make(**options):
+            fabric = Fabric(options.pop("rdma_core", rdma_core), **options)
+            cleanup.callback(fabric.abandon)
+            request.node.stash.setdefault(FABRICS, []).append(fabric)
+            return fabric
+
+        yield make
+
+
+@pytest.fixture
+def fabric(efa):
+    """Two devices with the default options."""
+    return efa()
