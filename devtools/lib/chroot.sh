@@ -60,6 +60,9 @@ chroot_update() {
 	done
 	((${#missing[@]} > 0)) || return 0
 	say "installing in the $name chroot: ${missing[*]}"
+	for package in "${missing[@]}"; do
+		[[ $package != *:* ]] || chroot_run "$name" -- dpkg --add-architecture "${package#*:}"
+	done
 	quietly chroot_run "$name" -- "${apt[@]}" update &&
 		quietly chroot_run "$name" -- "${apt[@]}" install -y --no-install-recommends \
 			"${missing[@]}" &&
@@ -67,7 +70,7 @@ chroot_update() {
 		printf '%s\n' "${missing[@]}" | as_root tee -a "$record" >/dev/null
 }
 
-# chroot_prepare NAME SUITE [PACKAGE[/SUITE-backports]...]: make or extend the chroot NAME.
+# chroot_prepare NAME SUITE [PACKAGE[:ARCH|/SUITE-backports]...]: make or extend the chroot NAME.
 chroot_prepare() {
 	need_packages mmdebstrap debian-archive-keyring
 	locked "chroot-$1" chroot_update "$@" || die "could not prepare the $1 chroot"

@@ -72,7 +72,7 @@ lint_clang_tidy() {
 	# A file that several targets compile is checked once.
 	"$PYTHON" "$ROOT/devtools/lib/tidy_database.py" "$EFA_BUILD_DIR" "$EFA_BUILD_DIR/tidy" |
 		grep -xFf <(given_or '*.c' | xargs realpath) |
-		xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p "$EFA_BUILD_DIR/tidy" 2>&1 |
+		xargs -r -P "$(nproc)" -n 1 clang-tidy --quiet -p "$EFA_BUILD_DIR/tidy" 2>&1 |
 		sed '/^[0-9]* warnings\? generated\.$/d'
 }
 

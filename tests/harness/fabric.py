@@ -98,7 +98,8 @@ class Fabric:
     def pair(self, *devargs: str) -> tuple[list[str], list[str]]:
         """Ports 0 and 1, which find each other over loopback. Both get devargs."""
         address = f"127.0.0.1:{free_port()}"
-        return self.port(0, f"listen={address}", *devargs), self.port(1, f"peer={address}", *devargs)
+        return (self.port(0, f"listen={address}", *devargs),
+                self.port(1, f"peer={address}", *devargs))
 
     def eal(self, *ports: Sequence[str], lcores: int = 2, memory: int = 512, huge: bool = False,
             prefix: Optional[str] = None) -> list[str]:
