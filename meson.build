@@ -69,3 +69,5 @@ endif
 if get_option('tests')
     subdir('tests')
 endif
+
+meson.add_install_script('buildtools/post-install.sh')

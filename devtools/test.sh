@@ -7,6 +7,8 @@ set -euo pipefail
 . "$(dirname "$(realpath "$0")")/lib/suite.sh"
 # shellcheck source=devtools/lib/lint.sh
 . "$ROOT/devtools/lib/lint.sh"
+# shellcheck source=devtools/lib/matrix.sh
+. "$ROOT/devtools/lib/matrix.sh"
 
 usage() {
 	cat <<EOF
@@ -15,6 +17,8 @@ Usage: ${0##*/} [SUITE] [ARGUMENTS]
 Install what is missing, build, and test. With no argument: the linters, then every test.
 
   lint [LINTER [FILE...]]  ${LINTERS[*]}
+  matrix [CONFIGURATION...] [-- PYTEST-ARGUMENTS]
+                           in chroots, as root: ${CONFIGURATIONS[*]}
   kernel                   the tests under Linux's own EFA driver, in QEMU
   soak                     a long run of random traffic, faults and restarts
   hardware                 the tests on this machine's EFA device
@@ -43,7 +47,7 @@ trap 'rm -f "$EFA_TEST_TALLY"' EXIT
 
 case ${1:-} in
 '') whole_suite ;;
-lint) step "$1" "$@" ;;
+lint | matrix) step "$1" "$@" ;;
 *) step tests run_pytest "${EFA_BUILD:-test}" "$@" ;;
 esac
 report

@@ -42,14 +42,17 @@ system_rdma_core() {
 	pkg-config --modversion libibverbs | cut -d. -f3
 }
 
+conda_rdma_core() {
+	conda_prefix "rdma-core-$RDMA_CORE_WANTED" "rdma-core=$RDMA_CORE_WANTED"
+}
+
 # Sets EFA_RDMA_LATEST to the prefix of a newer rdma-core than the system's, or to nothing.
 # A caller that has set it already, even to nothing, has the last word.
 find_latest_rdma_core() {
 	if [[ ! -v EFA_RDMA_LATEST ]]; then
 		EFA_RDMA_LATEST=
 		if (($(system_rdma_core) < RDMA_CORE_WANTED)); then
-			EFA_RDMA_LATEST=$(conda_prefix "rdma-core-$RDMA_CORE_WANTED" \
-				"rdma-core=$RDMA_CORE_WANTED") ||
+			EFA_RDMA_LATEST=$(conda_rdma_core) ||
 				say "using rdma-core $(system_rdma_core): direct rings need 59 and hardware" \
 					"counters $RDMA_CORE_WANTED, which micromamba, mamba or conda can fetch"
 		fi
@@ -71,7 +74,8 @@ variant_options() {
 		;;
 	asan) OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined") ;;
 	tsan) OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread) ;;
-	*) die "no build is called '$1'; choose release, bench, test, clang, asan or tsan" ;;
+	arm64) OPTIONS=("${checked[@]}" --cross-file "$ROOT/buildtools/arm64-linux-gnu.ini") ;;
+	*) die "no build is called '$1'; choose release, bench, test, clang, asan, tsan or arm64" ;;
 	esac
 }
 

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+# The tests on other versions of DPDK and rdma-core, on arm64, and of installing: each in a chroot.
+
+# shellcheck source=devtools/lib/chroot.sh
+. "$(dirname "${BASH_SOURCE[0]}")/chroot.sh"
+
+# DPDK-rdma-core pairs first.
+CONFIGURATIONS=(22.11-44 22.11-65 24.11-56 25.11-65 arm64 install)
+
+# in_chroot NAME [VARIABLE=VALUE...] COMMAND...: add the totals that COMMAND ends with to ours.
+in_chroot() {
+	local binds=() log status=0
+
+	[[ ! -d $CACHE/conda ]] || binds=(--bind "$CACHE/conda")
+	log=$(mktemp)
+	chroot_run "$1" "${binds[@]}" -- "${@:2}" | tee "$log" || status=$?
+	sed -nE '$s/^([0-9]+) passed, ([0-9]+) failed, ([0-9]+) skipped$/\1 \2 \3/p' "$log" \
+		>>"$EFA_TEST_TALLY"
+	rm "$log"
+	return "$status"
+}
+
+# test_release SUITE RDMA-CORE-PREFIX: all functional tests with gcc, the datapath's with clang.
+test_release() {
+	local status=0 run=(in_chroot "$1" "EFA_RDMA_LATEST=$2")
+
+	chroot_prepare "$1" "$1" clang
+	"${run[@]}" devtools/test.sh -q -m 'not packaging' "${PYTEST_ARGS[@]}" || status=$?
+	"${run[@]}" EFA_BUILD=clang devtools/test.sh -q -m datapath "${PYTEST_ARGS[@]}" || status=$?
+	return "$status"
+}
+
+test_newer_rdma_core() {
+	local prefix
+
+	if prefix=$(conda_rdma_core); then
+		test_release bookworm "$(realpath "$prefix")"
+	else
+		say "skipped: rdma-core $RDMA_CORE_WANTED for Debian 12 needs micromamba, mamba or conda"
+		tally 0 0 1
+	fi
+}
+
+test_arm64() {
+	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user \
+		{libdpdk-dev,libibverbs-dev,ibverbs-providers,libjansson-dev,libmnl-dev}:arm64
+	in_chroot sid-arm64 devtools/test.sh arm64 -q "${PYTEST_ARGS[@]}"
+}
+
+# These tests install for real, so they get a bare Debian 12 that is thrown away.
+test_install() {
+	local scratch status=0
+
+	chroot_prepare bare bookworm
+	scratch=$(chroot_dir "install-$$")
+	as_root cp -a --reflink=auto "$(chroot_dir bare)" "$scratch"
+	in_chroot "install-$$" EFA_TEST_DISPOSABLE=1 devtools/test.sh -q tests/install \
+		"${PYTEST_ARGS[@]}" || status=$?
+	as_root rm -rf --one-file-system "$scratch"
+	return "$status"
+}
+
+test_configuration() {
+	case $1 in
+	22.11-44) test_release bookworm '' ;;
+	22.11-65) test_newer_rdma_core ;;
+	24.11-56) test_release trixie '' ;;
+	25.11-65) test_release sid '' ;;
+	arm64) test_arm64 ;;
+	install) test_install ;;
+	esac
+}
+
+# matrix [CONFIGURATION...] [-- PYTEST-ARGUMENT...]
+matrix() {
+	local name chosen=()
+
+	while [[ $# -gt 0 && $1 != -- ]]; do
+		[[ " ${CONFIGURATIONS[*]} " == *" $1 "* ]] ||
+			die "no configuration '$1'; there are: ${CONFIGURATIONS[*]}"
+		chosen+=("$1")
+		shift
+	done
+	PYTEST_ARGS=("${@:2}")
+	((${#chosen[@]} > 0)) || chosen=("${CONFIGURATIONS[@]}")
+	for name in "${chosen[@]}"; do
+		say "configuration $name"
+		step "$name" test_configuration "$name"
+	done
+}

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""Installing for real, as doc/install.rst says. Run by `devtools/test.sh matrix install`."""
+
+import json
+import os
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, run
+
+pytestmark = pytest.mark.skipif("EFA_TEST_DISPOSABLE" not in os.environ,
+                                reason="changes the system: use devtools/test.sh matrix install")
+
+# Nothing of the build under test may help.
+ENV = {"PATH": "/usr/local/bin:/usr/bin:/usr/sbin", "HOME": "/root", "LANG": "C.UTF-8",
+       "DEBIAN_FRONTEND": "noninteractive"}
+EAL = "--no-huge -m 512 -a 0000:00:06.0 -a 0000:00:07.0"
+
+
+def shell(script, cwd, **options):
+    return run(["sh", "-ec", script], env=ENV, cwd=cwd, timeout=1800, **options)
+
+
+def documented(first_words):
+    """The commands of the block in the manual that starts with these words."""
+    blocks = (ROOT / "doc/install.rst").read_text().split("\n\n")
+    block, = (block for block in blocks if block.startswith("   " + first_words))
+    return textwrap.dedent(block).replace("sudo ", "").replace("apt-get ", "apt-get -y ")
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shell(f"git config --global --add safe.directory '*'; git clone file://{ROOT} clone", tmp_path)
+    return tmp_path / "clone"
+
+
+def check_installed_copy(folder):
+    assert "p50" in shell(documented("efa-sim --"), folder).stdout
+    line = shell(f"efa-sim -- dpdk-test-efa {EAL} -- lat --size 64 --iters 50 --json", folder)
+    result = json.loads(line.stdout.splitlines()[0])
+    assert (result["samples"], result["lost"], result["simulated"]) == (50, 0, True)
+
+    for load in "", "-d $EFA_PMD":
+        testpmd = f"dpdk-testpmd {EAL} {load} -- -i --total-num-mbufs 16384 --no-mlockall"
+        ports = shell(f"efa-sim -- sh -c '{testpmd}'", folder,
+                      input="show port summary all\nquit\n").stdout
+        assert ports.count(" net_efa ") == 2
+
+    example = min((ROOT / "examples").rglob("*.c"))
+    shell(f"cc -DALLOW_EXPERIMENTAL_API {example} $(pkg-config --cflags --libs libdpdk-efa)", folder)
+    libraries = shell("ldd a.out", folder).stdout
+    assert "librte_net_efa.so" in libraries and "not found" not in libraries
+
+
+def installed_files():
+    return [path for path in Path("/usr").rglob("*efa*") if not path.is_dir()
+            and any(name in path.name for name in ("net_efa", "pmd_efa", "-efa", "efa-sim"))]
+
+
+def test_meson_install(clone, tmp_path):
+    shell(documented("sudo apt-get install build-essential"), clone)
+    hidden = clone.rename(tmp_path / "hidden")
+    check_installed_copy(tmp_path)
+    hidden.rename(clone)
+    shell("ninja -C build uninstall", clone)
+    assert installed_files() == []
+
+
+def test_debian_packages(clone, tmp_path):
+    shell(documented("sudo apt-get build-dep"), clone)
+    shutil.rmtree(clone)
+    check_installed_copy(tmp_path)
+    shell("apt-get -y purge librte-net-efa libdpdk-efa-dev dpdk-efa-tools", tmp_path)
+    assert installed_files() == []
