@@ -10,13 +10,12 @@
 # DPDK-rdma-core pairs first.
 CONFIGURATIONS=(22.11-44 22.11-65 24.11-56 25.11-65 arm64 install)
 
-# in_chroot NAME [VARIABLE=VALUE...] COMMAND...: add the totals that COMMAND ends with to ours.
+# Like chroot_run, but adds the totals that the command ends with to ours.
 in_chroot() {
-	local binds=() log status=0
+	local log status=0
 
-	[[ ! -d $CACHE/conda ]] || binds=(--bind "$CACHE/conda")
 	log=$(mktemp)
-	chroot_run "$1" "${binds[@]}" -- "${@:2}" | tee "$log" || status=$?
+	chroot_run "$@" | tee "$log" || status=$?
 	sed -nE '$s/^([0-9]+) passed, ([0-9]+) failed, ([0-9]+) skipped$/\1 \2 \3/p' "$log" \
 		>>"$EFA_TEST_TALLY"
 	rm "$log"
@@ -25,7 +24,7 @@ in_chroot() {
 
 # test_release SUITE RDMA-CORE-PREFIX: all functional tests with gcc, the datapath's with clang.
 test_release() {
-	local status=0 run=(in_chroot "$1" "EFA_RDMA_LATEST=$2")
+	local status=0 run=(in_chroot "$1" ${2:+--bind "$2"} -- "EFA_RDMA_LATEST=$2")
 
 	chroot_prepare "$1" "$1" clang
 	"${run[@]}" devtools/test.sh -q -m 'not packaging' "${PYTEST_ARGS[@]}" || status=$?
@@ -47,7 +46,7 @@ test_newer_rdma_core() {
 test_arm64() {
 	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user \
 		{libdpdk-dev,libibverbs-dev,ibverbs-providers,libjansson-dev,libmnl-dev}:arm64
-	in_chroot sid-arm64 devtools/test.sh arm64 -q "${PYTEST_ARGS[@]}"
+	in_chroot sid-arm64 -- devtools/test.sh arm64 -q "${PYTEST_ARGS[@]}"
 }
 
 # These tests install for real, so they get a bare Debian 12 that is thrown away.
@@ -57,7 +56,7 @@ test_install() {
 	chroot_prepare bare bookworm
 	scratch=$(chroot_dir "install-$$")
 	as_root cp -a --reflink=auto "$(chroot_dir bare)" "$scratch"
-	in_chroot "install-$$" EFA_TEST_DISPOSABLE=1 devtools/test.sh -q tests/install \
+	in_chroot "install-$$" -- EFA_TEST_DISPOSABLE=1 devtools/test.sh -q tests/install \
 		"${PYTEST_ARGS[@]}" || status=$?
 	as_root rm -rf --one-file-system "$scratch"
 	return "$status"

@@ -52,7 +52,8 @@ def check_installed_copy(folder):
         assert ports.count(" net_efa ") == 2
 
     example = min((ROOT / "examples").rglob("*.c"))
-    shell(f"cc -DALLOW_EXPERIMENTAL_API {example} $(pkg-config --cflags --libs libdpdk-efa)", folder)
+    flags = "-DALLOW_EXPERIMENTAL_API $(pkg-config --cflags --libs libdpdk-efa)"
+    shell(f"cc {example} {flags}", folder)
     libraries = shell("ldd a.out", folder).stdout
     assert "librte_net_efa.so" in libraries and "not found" not in libraries
 
