@@ -22,10 +22,18 @@ in_chroot() {
 	return "$status"
 }
 
-# test_release SUITE RDMA-CORE-PREFIX: all functional tests with gcc, the datapath's with clang.
-test_release() {
-	local status=0 run=(in_chroot "$1" ${2:+--bind "$2"} -- "EFA_RDMA_LATEST=$2")
+# given_source RELEASE: the caller's source of that DPDK, for a mirror with no source packages.
+given_source() {
+	[[ -z ${EFA_DPDK_SOURCES:-} || ! -d $EFA_DPDK_SOURCES/$1 ]] || realpath "$EFA_DPDK_SOURCES/$1"
+}
 
+# test_release SUITE DPDK [RDMA-CORE-PREFIX]: the functional tests with gcc, the datapath's with clang.
+test_release() {
+	local prefix=${3:-} source run status=0
+
+	source=$(given_source "$2")
+	run=(in_chroot "$1" ${prefix:+--bind "$prefix"} ${source:+--bind "$source"} --
+		"EFA_RDMA_LATEST=$prefix" "EFA_DPDK_SOURCE=$source")
 	chroot_prepare "$1" "$1" clang
 	"${run[@]}" devtools/test.sh -q -m 'not packaging' "${PYTEST_ARGS[@]}" || status=$?
 	"${run[@]}" EFA_BUILD=clang devtools/test.sh -q -m datapath "${PYTEST_ARGS[@]}" || status=$?
@@ -36,7 +44,7 @@ test_newer_rdma_core() {
 	local prefix
 
 	if prefix=$(conda_rdma_core); then
-		test_release bookworm "$(realpath "$prefix")"
+		test_release bookworm 22.11 "$(realpath "$prefix")"
 	else
 		say "skipped: rdma-core $RDMA_CORE_WANTED for Debian 12 needs micromamba, mamba or conda"
 		tally 0 0 1
@@ -44,9 +52,13 @@ test_newer_rdma_core() {
 }
 
 test_arm64() {
+	local source
+
+	source=$(given_source 25.11)
 	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user \
 		{libdpdk-dev,libibverbs-dev,ibverbs-providers,libjansson-dev,libmnl-dev}:arm64
-	in_chroot sid-arm64 -- devtools/test.sh arm64 -q "${PYTEST_ARGS[@]}"
+	in_chroot sid-arm64 ${source:+--bind "$source"} -- "EFA_DPDK_SOURCE=$source" EFA_BUILD=arm64 \
+		devtools/test.sh -q -m datapath "${PYTEST_ARGS[@]}"
 }
 
 # These tests install for real, so they get a bare Debian 12 that is thrown away.
@@ -64,10 +76,10 @@ test_install() {
 
 test_configuration() {
 	case $1 in
-	22.11-44) test_release bookworm '' ;;
+	22.11-44) test_release bookworm 22.11 ;;
 	22.11-65) test_newer_rdma_core ;;
-	24.11-56) test_release trixie '' ;;
-	25.11-65) test_release sid '' ;;
+	24.11-56) test_release trixie 24.11 ;;
+	25.11-65) test_release sid 25.11 ;;
 	arm64) test_arm64 ;;
 	install) test_install ;;
 	esac
