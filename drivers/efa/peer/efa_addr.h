@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_ADDR_H
+#define EFA_ADDR_H
+
+/* The ways to name a peer: an EFA address, a rendezvous endpoint, or a file of them. */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "hw/efa_io.h"
+
+#define EFA_ADDR_STRLEN 64
+/* GID, QPN and qkey; the numbers are little-endian. */
+#define EFA_ADDR_WIRE_SIZE 22
+
+/* A queue pair anywhere on the fabric. */
+struct efa_addr {
+	uint8_t gid[EFA_GID_SIZE];
+	uint32_t qkey;
+	uint16_t qpn;
+};
+
+/* A host name or IP address, and a TCP port. */
+struct efa_endpoint {
+	char host[256];
+	uint16_t port;
+};
+
+/* One peer as the user named it. */
+struct efa_peer_name {
+	bool is_endpoint;
+	union {
+		struct efa_addr addr;
+		struct efa_endpoint endpoint;
+	};
+};
+
+struct efa_peer_names {
+	struct efa_peer_name *names;
+	size_t count;
+};
+
+static inline bool
+efa_addr_same_qp(const struct efa_addr *a, const struct efa_addr *b)
+{
+	return a->qpn == b->qpn && memcmp(a->gid, b->gid, sizeof(a->gid)) == 0;
+}
+
+static inline bool
+efa_addr_equal(const struct efa_addr *a, const struct efa_addr *b)
+{
+	return a->qkey == b->qkey && efa_addr_same_qp(a, b);
+}
+
+/* Returns text, which holds "GID/QPN/QKEY". */
+char *efa_addr_format(const struct efa_addr *addr, char text[EFA_ADDR_STRLEN]);
+void efa_addr_pack(const struct efa_addr *addr, uint8_t wire[EFA_ADDR_WIRE_SIZE]);
+void efa_addr_unpack(struct efa_addr *addr, const uint8_t wire[EFA_ADDR_WIRE_SIZE]);
+
+/* The parsers log nothing. They return NULL, or what is wrong with the text. */
+const char *efa_addr_parse(const char *text, struct efa_addr *addr);
+const char *efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint);
+
+/* Append what a peer= value names. On failure it logs why and leaves the list as it was. */
+int efa_peer_names_parse(const char *port_name, const char *value, struct efa_peer_names *list);
+void efa_peer_names_free(struct efa_peer_names *list);
+
+#endif /* EFA_ADDR_H */

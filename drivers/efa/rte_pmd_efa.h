@@ -1,0 +1,492 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef RTE_PMD_EFA_H
+#define RTE_PMD_EFA_H
+
+/**
+ * @file
+ * What an EFA port offers beyond ethdev: peers, completion counters and RDMA.
+ *
+ * A function that returns int gives a negative errno on failure. Besides those that it lists:
+ * -ENODEV if the port does not exist, -ENOTSUP if it is not an EFA port, -EINVAL for a bad
+ * argument, and -EPERM in a secondary process, unless the function only reads.
+ *
+ * Functions marked "data path" take no lock and make no system call. The others may block.
+ */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <rte_atomic.h>
+#include <rte_ether.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct rte_power_monitor_cond;
+
+/** Room for an address, "GID/QPN/QKEY", with its terminator. */
+#define RTE_PMD_EFA_ADDR_SIZE 64
+
+/** The port drives the rings itself (the direct back end), not through libefa. */
+#define RTE_PMD_EFA_CAP_DIRECT (1u << 0)
+/** The device writes completion counters. */
+#define RTE_PMD_EFA_CAP_HW_COUNTERS (1u << 1)
+/** RDMA read. */
+#define RTE_PMD_EFA_CAP_RDMA_READ (1u << 2)
+/** RDMA write, with or without an immediate. */
+#define RTE_PMD_EFA_CAP_RDMA_WRITE (1u << 3)
+/** Rx interrupts. */
+#define RTE_PMD_EFA_CAP_RX_INTR (1u << 4)
+/** The rnr_retry device argument. */
+#define RTE_PMD_EFA_CAP_RNR_RETRY (1u << 5)
+
+/** A port's address, and what its device and library allow. */
+struct rte_pmd_efa_info {
+	char address[RTE_PMD_EFA_ADDR_SIZE]; /**< As peer= accepts it. */
+	char ibdev[64];			     /**< The kernel's name for the device. */
+	uint32_t caps;			     /**< RTE_PMD_EFA_CAP_* */
+	uint32_t pci_id;		     /**< 0xefa0 and up. */
+	uint32_t max_frame_size;	     /**< Bytes, with the Ethernet header. */
+	uint32_t max_peers;
+	uint32_t max_rdma_queues;
+	uint32_t max_rdma_desc;	  /**< Largest depth of an RDMA queue. */
+	uint32_t max_rdma_size;	  /**< Bytes in one read or write. */
+	uint32_t max_hw_counters; /**< For all users of the device together. */
+	uint64_t max_region_size;
+	uint64_t reserved[8];
+};
+
+/** Describe a port. */
+int rte_pmd_efa_info_get(uint16_t port_id, struct rte_pmd_efa_info *info);
+
+/**
+ * Get the "GID/QPN/QKEY" to which a raw peer sends. It changes each time that the queue starts.
+ *
+ * @return 0, or -ENOTCONN if the queue is stopped.
+ */
+int rte_pmd_efa_rx_queue_address(uint16_t port_id, uint16_t queue_id,
+				 char address[RTE_PMD_EFA_ADDR_SIZE]);
+
+/**
+ * Name of the mbuf dynamic flag on the first frame that a stream delivers after a gap.
+ * Find its bit with rte_mbuf_dynflag_lookup() once a port has been probed.
+ */
+#define RTE_PMD_EFA_DYNFLAG_GAP "rte_pmd_efa_dynflag_gap"
+
+/*
+ * Peers
+ */
+
+enum rte_pmd_efa_peer_state {
+	RTE_PMD_EFA_PEER_DOWN,	  /**< Has left, died or been removed. */
+	RTE_PMD_EFA_PEER_JOINING, /**< Introduced, but not yet admitted. */
+	RTE_PMD_EFA_PEER_UP,
+	RTE_PMD_EFA_PEER_STALLED, /**< Takes no frames, so its copies are dropped. */
+};
+
+/** The peer comes from raw_peer=: it has no MAC, no order and no RDMA. */
+#define RTE_PMD_EFA_PEER_F_RAW (1u << 0)
+
+struct rte_pmd_efa_peer_info {
+	char address[RTE_PMD_EFA_ADDR_SIZE];
+	struct rte_ether_addr mac;
+	uint16_t id; /**< Below max_peers. Another peer may get it once this one is down. */
+	enum rte_pmd_efa_peer_state state;
+	uint32_t flags; /**< RTE_PMD_EFA_PEER_F_* */
+	uint32_t max_frame_size;
+	uint16_t nb_rx_queues;
+	uint16_t nb_tx_queues;
+	uint64_t rdma_queues; /**< Bit i is set if its RDMA queue i is started. */
+	uint64_t rx_frames;   /**< Received from it. */
+	uint64_t tx_frames;   /**< Handed to the device for it. */
+	uint64_t tx_dropped;  /**< Dropped because it was slow or stalled. */
+	uint64_t tx_errors;   /**< Of tx_frames, those that the device failed. */
+	uint64_t reserved[4];
+};
+
+/**
+ * Hand out the port's address on a TCP socket, as listen= does.
+ *
+ * @param endpoint "ADDR:PORT".
+ * @return 0, -EALREADY if the port listens already, or the socket's error.
+ */
+int rte_pmd_efa_listen(uint16_t port_id, const char *endpoint);
+
+/**
+ * Introduce peers, as peer= does. They join in the background. Adding one twice is harmless.
+ *
+ * @param peer "HOST:PORT", a port's address, or "@FILE".
+ * @return 0, or -ENOSPC if the peer table is full.
+ */
+int rte_pmd_efa_peer_add(uint16_t port_id, const char *peer);
+
+/**
+ * Part from peers, and ignore their addresses until they are added again.
+ *
+ * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do.
+ * @return 0, or -ENOENT if it names no peer.
+ */
+int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);
+
+/**
+ * List the peers by rising id, recently departed ones included. Primary process only.
+ *
+ * @return The number of peers, which may exceed @p size; at most @p size are filled in.
+ */
+int rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers, unsigned int size);
+
+/** Called in EAL's interrupt thread when a peer has become up, stalled or down. */
+typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa_peer_info *peer,
+				      void *arg);
+
+/** Set the port's one peer callback; NULL removes it. */
+int rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg);
+
+/**
+ * Have each received mbuf carry its sender's peer id. Call it while the port is stopped.
+ *
+ * @return The offset of a uint16_t for RTE_MBUF_DYNFIELD(), or -EBUSY.
+ */
+int rte_pmd_efa_rx_peer_id_enable(uint16_t port_id);
+
+/*
+ * Completion counters
+ *
+ * A counter says how many requests have finished, never which: a count of N proves that data has
+ * landed only when N is all that was posted toward it. It may lead or lag the queue's completions.
+ */
+
+/** One count of a counter. Private: only the inline functions below may use it. */
+struct rte_pmd_efa_count {
+	uint64_t device; /* written by the device, wraps */
+	uint64_t base;	 /* a recent value of device, widened to 64 bits */
+	uint64_t offset; /* what software has added */
+};
+
+/** A counter: one cache line of DPDK memory. The fields are private. */
+struct rte_pmd_efa_counter {
+	struct rte_pmd_efa_count successes;
+	struct rte_pmd_efa_count errors;
+	uint64_t device_max; /* 0 for a software counter */
+	uint64_t reserved;
+};
+
+enum rte_pmd_efa_counter_kind {
+	RTE_PMD_EFA_COUNTER_ANY,      /**< Hardware if there is one left, else software. */
+	RTE_PMD_EFA_COUNTER_HARDWARE, /**< Written by the device. */
+	RTE_PMD_EFA_COUNTER_SOFTWARE, /**< Moves only while its queues are polled. */
+};
+
+enum rte_pmd_efa_queue_type {
+	RTE_PMD_EFA_QUEUE_RX,
+	RTE_PMD_EFA_QUEUE_TX,
+	RTE_PMD_EFA_QUEUE_RDMA,
+};
+
+/** Sends of a Tx queue; each copy of a flooded frame is one. */
+#define RTE_PMD_EFA_COUNT_SEND (1u << 0)
+/** Frames that reach an Rx queue, or immediates that reach an RDMA queue. */
+#define RTE_PMD_EFA_COUNT_RECV (1u << 1)
+/** Reads that an RDMA queue has posted. */
+#define RTE_PMD_EFA_COUNT_READ (1u << 2)
+/** Peers' reads that name an RDMA queue as their target. Hardware only. */
+#define RTE_PMD_EFA_COUNT_REMOTE_READ (1u << 3)
+/** Writes that an RDMA queue has posted. */
+#define RTE_PMD_EFA_COUNT_WRITE (1u << 4)
+/** Peers' writes that name an RDMA queue as their target. Hardware only. */
+#define RTE_PMD_EFA_COUNT_REMOTE_WRITE (1u << 5)
+
+/** A timeout that never ends. */
+#define RTE_PMD_EFA_WAIT_FOREVER UINT64_MAX
+
+/**
+ * Create a counter, with both counts zero. It stays readable after its port has closed, until it
+ * is destroyed.
+ *
+ * @return 0; for RTE_PMD_EFA_COUNTER_HARDWARE, -ENOTSUP if the device has none, or -ENOSPC if
+ *   it has none left.
+ */
+int rte_pmd_efa_counter_create(uint16_t port_id, enum rte_pmd_efa_counter_kind kind,
+			       struct rte_pmd_efa_counter **counter);
+
+/**
+ * Destroy a counter, detaching it from stopped queues.
+ *
+ * @return 0, -EBUSY if it is attached to a started queue, or -EINVAL for a queue's own.
+ */
+int rte_pmd_efa_counter_destroy(struct rte_pmd_efa_counter *counter);
+
+/**
+ * Count some operations of a stopped queue here, in place of the queue's own counter. A counter
+ * may serve many queues of its port. This lasts across restarts, until the queue is released.
+ *
+ * @param ops RTE_PMD_EFA_COUNT_*; those that a queue of this type does not have are ignored.
+ * @return 0, -EBUSY if the queue is started, -EEXIST if another counter has one of @p ops, or
+ *   -ENOTSUP if the device lacks one of them, or for a remote one with a software counter.
+ */
+int rte_pmd_efa_counter_attach(struct rte_pmd_efa_counter *counter,
+			       enum rte_pmd_efa_queue_type type, uint16_t queue_id, uint32_t ops);
+
+/**
+ * Undo rte_pmd_efa_counter_attach() for one stopped queue.
+ *
+ * @return 0, -EBUSY if the queue is started, or -ENOENT if the counter is not attached to it.
+ */
+int rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counter,
+			       enum rte_pmd_efa_queue_type type, uint16_t queue_id);
+
+/**
+ * Get a queue's own counter. It counts the queue's sends, receives, or reads and writes, less those
+ * that an attached counter has taken over, and goes when the queue is released or set up again.
+ */
+int rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, uint16_t queue_id,
+			      struct rte_pmd_efa_counter **counter);
+
+/** Whether a counter is kept by hardware or by software. Data path. */
+static inline enum rte_pmd_efa_counter_kind
+rte_pmd_efa_counter_kind_get(const struct rte_pmd_efa_counter *counter)
+{
+	return counter->device_max != 0 ? RTE_PMD_EFA_COUNTER_HARDWARE :
+					  RTE_PMD_EFA_COUNTER_SOFTWARE;
+}
+
+/** @internal Widen the device's value by its distance from the base. */
+static inline uint64_t
+rte_pmd_efa_count_widen(const struct rte_pmd_efa_count *count, uint64_t device_max)
+{
+	uint64_t base, device;
+
+	/* A reader that slept between the loads must not pair a new value with an old base. */
+	do {
+		base = __atomic_load_n(&count->base, __ATOMIC_ACQUIRE);
+		device = __atomic_load_n(&count->device, __ATOMIC_ACQUIRE);
+	} while (__builtin_expect(base != __atomic_load_n(&count->base, __ATOMIC_RELAXED), 0));
+	/* What the device wrote before the count is read after it. */
+	rte_io_rmb();
+	return base + ((device - base) & device_max);
+}
+
+/** Read the number of successes. Any thread may; it writes nothing. Data path. */
+static inline uint64_t
+rte_pmd_efa_counter_read(const struct rte_pmd_efa_counter *counter)
+{
+	return rte_pmd_efa_count_widen(&counter->successes, counter->device_max) +
+	       __atomic_load_n(&counter->successes.offset, __ATOMIC_ACQUIRE);
+}
+
+/** Read the number of errors. Remote operations never count as errors. Data path. */
+static inline uint64_t
+rte_pmd_efa_counter_read_errors(const struct rte_pmd_efa_counter *counter)
+{
+	return rte_pmd_efa_count_widen(&counter->errors, counter->device_max) +
+	       __atomic_load_n(&counter->errors.offset, __ATOMIC_ACQUIRE);
+}
+
+/** Set the number of successes. Completions that show later add to it. Data path. */
+void rte_pmd_efa_counter_set(struct rte_pmd_efa_counter *counter, uint64_t value);
+
+/** Set the number of errors. Data path. */
+void rte_pmd_efa_counter_set_errors(struct rte_pmd_efa_counter *counter, uint64_t value);
+
+/** Add to the number of successes. Data path. */
+void rte_pmd_efa_counter_add(struct rte_pmd_efa_counter *counter, uint64_t amount);
+
+/** Add to the number of errors. Data path. */
+void rte_pmd_efa_counter_add_errors(struct rte_pmd_efa_counter *counter, uint64_t amount);
+
+/**
+ * Spin until a hardware counter has at least @p threshold successes. Data path.
+ *
+ * @param errors The error count that the caller knows of, usually 0. Giving it, rather than reading
+ *   it here, means that a request that failed before this call ends the wait too.
+ * @return 0, -EIO if the error count is not @p errors, -ETIMEDOUT, -ENODEV if the port has closed,
+ *   or -ENOTSUP for a software counter, which nothing would move: see rte_pmd_efa_rdma_wait().
+ */
+int rte_pmd_efa_counter_wait(struct rte_pmd_efa_counter *counter, uint64_t threshold,
+			     uint64_t errors, uint64_t timeout_us);
+
+/**
+ * Prepare for rte_power_monitor() to sleep until a hardware counter moves. No sleep begins if
+ * rte_pmd_efa_counter_wait() would return at once. Data path.
+ *
+ * @return 0, or -ENOTSUP for a software counter.
+ */
+int rte_pmd_efa_counter_monitor(struct rte_pmd_efa_counter *counter, uint64_t threshold,
+				uint64_t errors, struct rte_power_monitor_cond *cond);
+
+/*
+ * RDMA
+ */
+
+/** Memory that RDMA may use. */
+struct rte_pmd_efa_region;
+
+/** This port's reads may land in the region. Any region can be the source of its writes. */
+#define RTE_PMD_EFA_ACCESS_LOCAL_WRITE (1u << 0)
+/** Peers may read the region. */
+#define RTE_PMD_EFA_ACCESS_REMOTE_READ (1u << 1)
+/** Peers may write the region. Implies local write. */
+#define RTE_PMD_EFA_ACCESS_REMOTE_WRITE (1u << 2)
+
+enum rte_pmd_efa_memory_type {
+	RTE_PMD_EFA_MEMORY_VA, /**< Anything mapped: the heap, a memzone, external memory. */
+};
+
+struct rte_pmd_efa_region_conf {
+	void *addr;
+	size_t length;
+	uint32_t access; /**< RTE_PMD_EFA_ACCESS_* */
+	enum rte_pmd_efa_memory_type type;
+	uint64_t reserved[4]; /**< Must be zero. Room for other types, such as dma-buf. */
+};
+
+#define RTE_PMD_EFA_REGION_DESC_SIZE 64
+
+/** What a peer needs to reach a region: plain bytes, the same on every architecture. */
+struct rte_pmd_efa_region_desc {
+	uint8_t bytes[RTE_PMD_EFA_REGION_DESC_SIZE];
+};
+
+/** A peer's region, ready for use. It holds no resource and may be copied. */
+struct rte_pmd_efa_remote {
+	uint64_t length;
+	uint32_t access;  /**< RTE_PMD_EFA_ACCESS_REMOTE_* */
+	uint16_t peer_id; /**< The owner. */
+	uint16_t reserved;
+	uint64_t opaque[3];
+};
+
+/**
+ * Pin memory and give it access rights.
+ *
+ * @return 0, -ENOTSUP if the device lacks RDMA or one of the rights, -E2BIG above max_region_size,
+ *   -EFAULT if the memory is not mapped, or -ENOMEM at the memlock limit.
+ */
+int rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_region_conf *conf,
+				struct rte_pmd_efa_region **region);
+
+/**
+ * Release a region; no peer reaches it afterwards. This port's own operations on it must have
+ * completed. Closing the port shuts peers out as well, but only this call frees the handle.
+ */
+int rte_pmd_efa_region_deregister(struct rte_pmd_efa_region *region);
+
+/** Get a region's descriptor. */
+int rte_pmd_efa_region_export(const struct rte_pmd_efa_region *region,
+			      struct rte_pmd_efa_region_desc *desc);
+
+/**
+ * Open a peer's descriptor.
+ *
+ * @return 0, -EBADMSG if it is no descriptor, -EPROTONOSUPPORT if it is of another version,
+ *   -EAGAIN if its owner is still joining, or -ESTALE if its owner is not a peer, as after
+ *   the owner's restart.
+ */
+int rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc,
+			      struct rte_pmd_efa_remote *remote);
+
+/** One read or write. */
+struct rte_pmd_efa_rdma_op {
+	const struct rte_pmd_efa_region *local;
+	uint64_t local_offset;
+	const struct rte_pmd_efa_remote *remote;
+	uint64_t remote_offset;
+	uint64_t cookie; /**< Comes back in the completion. */
+	uint32_t length;
+	uint32_t imm;	       /**< For rte_pmd_efa_rdma_write_imm(). */
+	uint16_t target_queue; /**< The peer's RDMA queue that serves and counts it. */
+};
+
+enum rte_pmd_efa_rdma_kind {
+	RTE_PMD_EFA_RDMA_READ,
+	RTE_PMD_EFA_RDMA_WRITE,
+	RTE_PMD_EFA_RDMA_IMM, /**< A peer's write with an immediate has landed here. */
+};
+
+/** The end of one operation. */
+struct rte_pmd_efa_rdma_completion {
+	uint64_t cookie; /**< The operation's cookie; for RTE_PMD_EFA_RDMA_IMM, the immediate. */
+	uint32_t length;
+	/**
+	 * 0, or why it failed:
+	 * - -ERANGE: it does not lie within both regions;
+	 * - -EMSGSIZE: it is longer than max_rdma_size;
+	 * - -EACCES: a region lacks the right, or the owner refused the key or the range;
+	 * - -ESTALE: the owner has left or restarted;
+	 * - -ENOTCONN: the target queue is not started, or the owner does not know this port;
+	 * - -ETIMEDOUT: the peer did not answer; a write may or may not have landed;
+	 * - -ENOBUFS: the target had no room for an immediate, and rnr_retry ran out;
+	 * - -ECANCELED: the queue was stopped, or has failed;
+	 * - -EIO: any other device error.
+	 */
+	int16_t status;
+	uint16_t kind; /**< enum rte_pmd_efa_rdma_kind */
+};
+
+/**
+ * Set up an RDMA queue, or set a stopped one up anew. RDMA queues start and stop apart from the
+ * Ethernet port, which need not even be configured. One thread at a time may use a queue.
+ *
+ * @param nb_desc How many operations may be outstanding, and how many immediates may wait.
+ * @return 0, -ENOTSUP if the device has no RDMA, or -EBUSY if the queue is started.
+ */
+int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
+				 int socket_id);
+
+/** Start an RDMA queue and tell the peers. Their operations need a started target queue. */
+int rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id);
+
+/**
+ * Stop an RDMA queue. What does not finish within a bounded time ends as -ECANCELED, and the device
+ * uses no local buffer afterwards. Completions can still be polled.
+ */
+int rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id);
+
+/** Stop an RDMA queue and free it. Closing the port does so too. */
+int rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id);
+
+/**
+ * Post reads. Each operation that is taken, even a faulty one, ends in exactly one completion and
+ * one count, and they end in any order. Data path.
+ *
+ * @return How many of the first operations were taken: fewer than @p nb_ops when the queue is
+ *   full of operations that have not been polled. Or -ENOTSUP, or -ENOTCONN for a stopped queue.
+ */
+int rte_pmd_efa_rdma_read(uint16_t port_id, uint16_t queue_id,
+			  const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
+
+/** Post writes, as rte_pmd_efa_rdma_read() posts reads. Data path. */
+int rte_pmd_efa_rdma_write(uint16_t port_id, uint16_t queue_id,
+			   const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
+
+/** Post writes that also give the target queue a completion with the immediate. Data path. */
+int rte_pmd_efa_rdma_write_imm(uint16_t port_id, uint16_t queue_id,
+			       const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
+
+/**
+ * Take up to @p size completions. Data path.
+ *
+ * @return How many were taken.
+ */
+int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
+			  struct rte_pmd_efa_rdma_completion *completions, uint16_t size);
+
+/**
+ * As rte_pmd_efa_counter_wait(), but drain an RDMA queue meanwhile, so that it works with either
+ * kind of counter. Successful reads and writes are consumed; failures and immediates stay for
+ * rte_pmd_efa_rdma_poll(). Data path.
+ *
+ * @param counter NULL for the queue's own.
+ */
+int rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_counter *counter,
+			  uint64_t threshold, uint64_t errors, uint64_t timeout_us);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RTE_PMD_EFA_H */
