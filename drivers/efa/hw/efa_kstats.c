@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_malloc.h>
+#include <rte_string_fns.h>
+
+#include "efa_kstats.h"
+#include "efa_log.h"
+#include "efa_netlink.h"
+#include "efa_sync.h"
+
+/* The kernel hides both folders outside the first network namespace. */
+#define ADAPTER_FOLDER "ports/1/hw_counters"
+#define DRIVER_FOLDER "hw_counters"
+
+/* Netlink gives names only together with values, which takes admin commands that may fail. */
+#define NETLINK_LIST_TRIES 3
+
+struct listing {
+	const char *port_name;
+	struct efa_kstat *stats;
+	unsigned int count;
+	bool out_of_memory;
+};
+
+static struct efa_kstat *
+find_stat(struct efa_kstat *stats, unsigned int count, const char *name)
+{
+	for (unsigned int i = 0; i < count; i++)
+		if (strcmp(stats[i].name, name) == 0)
+			return &stats[i];
+	return NULL;
+}
+
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct efa_kstat *)a)->name, ((const struct efa_kstat *)b)->name);
+}
+
+static void
+list_stat(void *arg, const char *name, uint64_t value)
+{
+	struct listing *list = arg;
+	struct efa_kstat *stats;
+
+	/* Old kernels show every counter in both folders. */
+	if (find_stat(list->stats, list->count, name) != NULL)
+		return;
+	if (strlen(name) >= EFA_KSTAT_NAME_SIZE) {
+		EFA_LOG(NOTICE, list->port_name, "the name of counter %s is too long for an xstat",
+			name);
+		return;
+	}
+	stats = realloc(list->stats, (list->count + 1) * sizeof(*stats));
+	if (stats == NULL) {
+		list->out_of_memory = true;
+		return;
+	}
+	stats[list->count] = (struct efa_kstat){.value = value};
+	strlcpy(stats[list->count].name, name, sizeof(stats->name));
+	list->stats = stats;
+	list->count++;
+}
+
+static DIR *
+open_folder(const char *device_path, const char *folder)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", device_path, folder);
+	return opendir(path);
+}
+
+static void
+list_folder(struct listing *list, const char *device_path, const char *folder)
+{
+	DIR *dir = open_folder(device_path, folder);
+	const struct dirent *entry;
+
+	if (dir == NULL)
+		return;
+	while ((entry = readdir(dir)) != NULL) {
+		/* lifespan is the kernel's cache time. */
+		if (entry->d_name[0] != '.' && strcmp(entry->d_name, "lifespan") != 0)
+			list_stat(list, entry->d_name, 0);
+	}
+	closedir(dir);
+}
+
+static void
+list_netlink(struct listing *list, const char *ibdev)
+{
+	int ret = 0;
+
+	for (int i = 0; i < NETLINK_LIST_TRIES; i++) {
+		ret = efa_netlink_read_counters(ibdev, list_stat, list);
+		if (ret == 0)
+			return;
+	}
+	EFA_LOG(WARNING, list->port_name,
+		"%s has no " ADAPTER_FOLDER " in sysfs, and RDMA netlink fails: %s; "
+		"for its dev_* xstats, allow NETLINK_RDMA sockets or use the host's network",
+		ibdev, strerror(-ret));
+}
+
+struct efa_kstats *
+efa_kstats_create(const char *port_name, const char *ibdev, const char *path)
+{
+	struct listing list = {.port_name = port_name};
+	struct efa_kstats *kstats = NULL;
+	unsigned int nb_adapter;
+	bool by_netlink;
+
+	list_folder(&list, path, ADAPTER_FOLDER);
+	by_netlink = list.count == 0;
+	if (by_netlink)
+		list_netlink(&list, ibdev);
+	nb_adapter = list.count;
+	list_folder(&list, path, DRIVER_FOLDER);
+
+	if (!list.out_of_memory)
+		kstats = rte_zmalloc("efa_kstats",
+				     sizeof(*kstats) + list.count * sizeof(*list.stats), 0);
+	if (kstats != NULL) {
+		strlcpy(kstats->ibdev, ibdev, sizeof(kstats->ibdev));
+		strlcpy(kstats->path, path, sizeof(kstats->path));
+		kstats->by_netlink = by_netlink;
+		kstats->nb_adapter = nb_adapter;
+		kstats->count = list.count;
+		for (unsigned int i = 0; i < list.count; i++)
+			kstats->stats[i] = list.stats[i];
+		qsort(kstats->stats, nb_adapter, sizeof(*list.stats), compare_names);
+		qsort(kstats->stats + nb_adapter, list.count - nb_adapter, sizeof(*list.stats),
+		      compare_names);
+		/* A later read that fails must have a true value to fall back on. */
+		efa_kstats_refresh(kstats);
+	}
+	free(list.stats);
+	return kstats;
+}
+
+void
+efa_kstats_destroy(struct efa_kstats *kstats)
+{
+	rte_free(kstats);
+}
+
+/* Readers race, so an older reading may come in after a newer one. */
+static void
+raise_value(struct efa_kstat *stat, uint64_t value)
+{
+	uint64_t known = EFA_LOAD(&stat->value);
+
+	while (known < value && !__atomic_compare_exchange_n(&stat->value, &known, value, true,
+							     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		;
+}
+
+static int
+read_file(int folder_fd, struct efa_kstat *stat)
+{
+	int fd = openat(folder_fd, stat->name, O_RDONLY | O_CLOEXEC);
+	char text[24], *end;
+	uint64_t value;
+	ssize_t size;
+
+	if (fd < 0)
+		return -ENOENT;
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	if (size < 0)
+		return -EIO;
+	text[size] = '\0';
+	errno = 0;
+	value = strtoull(text, &end, 10);
+	if (isdigit((unsigned char)text[0]) == 0 || errno != 0 || *end != '\n')
+		return -EBADMSG;
+	raise_value(stat, value);
+	return 0;
+}
+
+/* Returns -ENOTDIR if the folder is not there. */
+static int
+read_folder(const char *device_path, const char *folder, struct efa_kstat *stats,
+	    unsigned int count)
+{
+	DIR *dir = open_folder(device_path, folder);
+	int result = 0;
+
+	if (dir == NULL)
+		return -ENOTDIR;
+	/* The kernel caches no failure: each further file would wait for the adapter again. */
+	for (unsigned int i = 0; i < count && result != -EIO; i++) {
+		int ret = read_file(dirfd(dir), &stats[i]);
+
+		if (ret != 0)
+			result = ret;
+	}
+	closedir(dir);
+	return result;
+}
+
+static void
+update_stat(void *arg, const char *name, uint64_t value)
+{
+	struct efa_kstats *kstats = arg;
+	struct efa_kstat *stat = find_stat(kstats->stats, kstats->nb_adapter, name);
+
+	if (stat != NULL)
+		raise_value(stat, value);
+}
+
+static int
+refresh_adapter(struct efa_kstats *kstats)
+{
+	int ret = -ENOTDIR;
+
+	if (kstats->nb_adapter == 0)
+		return 0;
+	if (!kstats->by_netlink)
+		ret = read_folder(kstats->path, ADAPTER_FOLDER, kstats->stats, kstats->nb_adapter);
+	/* A secondary process may be in a container even if the primary is not. */
+	if (ret == -ENOTDIR)
+		ret = efa_netlink_read_counters(kstats->ibdev, update_stat, kstats);
+	return ret;
+}
+
+static int
+refresh_driver(struct efa_kstats *kstats)
+{
+	unsigned int count = kstats->count - kstats->nb_adapter;
+
+	if (count == 0)
+		return 0;
+	return read_folder(kstats->path, DRIVER_FOLDER, kstats->stats + kstats->nb_adapter, count);
+}
+
+int
+efa_kstats_refresh(struct efa_kstats *kstats)
+{
+	int adapter = refresh_adapter(kstats);
+	int driver = refresh_driver(kstats);
+
+	if (adapter == 0 && driver == 0)
+		return 0;
+	EFA_ATOMIC_ADD(&kstats->read_errors, 1);
+	return adapter != 0 ? adapter : driver;
+}
