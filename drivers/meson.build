@@ -64,6 +64,7 @@ abi_major = dpdk_release.endswith('.11') ? dpdk_year + 1 : dpdk_year
 version_map = meson.current_source_dir() / 'efa/version.map'
 efa_lib = shared_library('rte_net_efa', pmdinfo,
         objects: efa_objects,
+        c_args: cflags,
         include_directories: include_directories('efa'),
         dependencies: ext_deps,
         link_args: '-Wl,--version-script=' + version_map,
