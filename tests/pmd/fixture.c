@@ -36,6 +36,10 @@ static unsigned int nb_cases;
 static struct rte_mempool *pools[MAX_POOLS];
 static unsigned int nb_pools;
 
+static FILE *log_copy;
+static char *log_text;
+static size_t log_length;
+
 void
 test_register(const char *name, void (*run)(void))
 {
@@ -108,6 +112,36 @@ test_pause(uint64_t deadline)
 {
 	usleep(50);
 	return test_now_ms() < deadline;
+}
+
+static ssize_t
+log_write(void *cookie __rte_unused, const char *text, size_t length)
+{
+	fwrite(text, 1, length, log_copy);
+	return (ssize_t)fwrite(text, 1, length, stderr);
+}
+
+static void
+log_capture(void)
+{
+	FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = log_write});
+
+	log_copy = open_memstream(&log_text, &log_length);
+	TEST_ASSERT(stream != NULL && log_copy != NULL);
+	TEST_ASSERT_SUCCESS(rte_openlog_stream(stream));
+}
+
+unsigned int
+log_count(const char *text)
+{
+	unsigned int count = 0;
+
+	flockfile(log_copy);
+	fflush(log_copy);
+	for (const char *at = log_text; (at = strstr(at, text)) != NULL; at = strchrnul(at, '\n'))
+		count++;
+	funlockfile(log_copy);
+	return count;
 }
 
 struct rte_mempool *
@@ -189,6 +223,7 @@ main(int argc, char **argv)
 		setvbuf(stdout, NULL, _IOLBF, 0);
 		test_args = &argv[2];
 		start_eal(argv[0]);
+		log_capture();
 		cases[i].run();
 		close_everything();
 		return EXIT_SUCCESS;

@@ -66,6 +66,9 @@ uint64_t test_deadline(void);
 /* Sleeps briefly. Returns false once the deadline has passed. */
 bool test_pause(uint64_t deadline);
 
+/* How many lines that DPDK has logged so far contain the text. */
+unsigned int log_count(const char *text);
+
 /* Pools */
 
 /* A pool with no cache, whose mbufs hold data_room bytes after the headroom. */

@@ -15,3 +15,5 @@ pmd_fixture_dep = declare_dependency(
         include_directories: include_directories('.'),
         dependencies: pmd_fixture_deps,
 )
+
+executable('test-node', 'node.c', dependencies: pmd_fixture_dep)
