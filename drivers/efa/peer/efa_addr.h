@@ -15,6 +15,7 @@
 #include "hw/efa_io.h"
 
 #define EFA_ADDR_STRLEN 64
+#define EFA_ENDPOINT_STRLEN 264
 /* GID, QPN and qkey; the numbers are little-endian. */
 #define EFA_ADDR_WIRE_SIZE 22
 
@@ -62,10 +63,18 @@ char *efa_addr_format(const struct efa_addr *addr, char text[EFA_ADDR_STRLEN]);
 void efa_addr_pack(const struct efa_addr *addr, uint8_t wire[EFA_ADDR_WIRE_SIZE]);
 void efa_addr_unpack(struct efa_addr *addr, const uint8_t wire[EFA_ADDR_WIRE_SIZE]);
 
+/* Returns text, which holds "HOST:PORT". */
+char *efa_endpoint_format(const struct efa_endpoint *endpoint, char text[EFA_ENDPOINT_STRLEN]);
+
+/* Decimal, or hexadecimal after 0x, and nothing else. */
+bool efa_number_parse(const char *text, uint32_t min, uint32_t max, uint32_t *number);
+
 /* The parsers log nothing. They return NULL, or what is wrong with the text. */
 const char *efa_addr_parse(const char *text, struct efa_addr *addr);
 const char *efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint);
 
+/* Returns 0, -E2BIG or -ENOMEM. */
+int efa_peer_names_append(struct efa_peer_names *list, const struct efa_peer_name *name);
 /* Append what a peer= value names. On failure it logs why and leaves the list as it was. */
 int efa_peer_names_parse(const char *port_name, const char *value, struct efa_peer_names *list);
 void efa_peer_names_free(struct efa_peer_names *list);

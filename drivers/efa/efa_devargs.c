@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <rte_bitops.h>
+#include <rte_devargs.h>
+#include <rte_kvargs.h>
+#include <rte_string_fns.h>
+
+#include "efa_devargs.h"
+#include "hw/efa_log.h"
+
+#define DEFAULT_PEER_TIMEOUT_MS 3000
+
+/* What a key's parser works on. */
+struct parse {
+	const char *port_name;
+	struct efa_devargs *args;
+	const char *problem; /* optional: more than the key's "allowed" says */
+	bool logged;
+	bool order_given;
+};
+
+struct key {
+	const char *name;
+	const char *allowed;
+	int (*parse)(struct parse *p, const char *value);
+	bool repeats;
+};
+
+static int
+parse_listen(struct parse *p, const char *value)
+{
+	p->problem = efa_endpoint_parse(value, &p->args->listen);
+	return p->problem == NULL ? 0 : -EINVAL;
+}
+
+static int
+parse_peer(struct parse *p, const char *value)
+{
+	int ret = efa_peer_names_parse(p->port_name, value, &p->args->peers);
+
+	p->logged = ret != 0;
+	return ret;
+}
+
+static int
+parse_raw_peer(struct parse *p, const char *value)
+{
+	struct efa_peer_name name = {.is_endpoint = false};
+
+	p->problem = efa_addr_parse(value, &name.addr);
+	if (p->problem != NULL)
+		return -EINVAL;
+	return efa_peer_names_append(&p->args->raw_peers, &name);
+}
+
+static int
+parse_ibdev(struct parse *p, const char *value)
+{
+	if (strchr(value, '/') != NULL ||
+	    rte_strscpy(p->args->ibdev, value, sizeof(p->args->ibdev)) < 0)
+		return -EINVAL;
+	return 0;
+}
+
+static int
+parse_mac(struct parse *p, const char *value)
+{
+	if (rte_ether_unformat_addr(value, &p->args->mac) != 0 ||
+	    !rte_is_valid_assigned_ether_addr(&p->args->mac))
+		return -EINVAL;
+	return 0;
+}
+
+static int
+parse_datapath(struct parse *p, const char *value)
+{
+	if (strcmp(value, "auto") == 0)
+		p->args->datapath = EFA_DATAPATH_AUTO;
+	else if (strcmp(value, "direct") == 0)
+		p->args->datapath = EFA_DATAPATH_DIRECT;
+	else if (strcmp(value, "verbs") == 0)
+		p->args->datapath = EFA_DATAPATH_VERBS;
+	else
+		return -EINVAL;
+	return 0;
+}
+
+static int
+parse_order(struct parse *p, const char *value)
+{
+	p->order_given = true;
+	p->args->order = strcmp(value, "1") == 0;
+	return p->args->order || strcmp(value, "0") == 0 ? 0 : -EINVAL;
+}
+
+static int
+parse_slow_peer(struct parse *p, const char *value)
+{
+	p->args->drop_for_slow_peer = strcmp(value, "drop") == 0;
+	return p->args->drop_for_slow_peer || strcmp(value, "block") == 0 ? 0 : -EINVAL;
+}
+
+static int
+parse_small_number(const char *value, uint8_t max, uint8_t *result)
+{
+	uint32_t number;
+
+	if (!efa_number_parse(value, 0, max, &number))
+		return -EINVAL;
+	*result = number;
+	return 0;
+}
+
+static int
+parse_rnr_retry(struct parse *p, const char *value)
+{
+	return parse_small_number(value, EFA_RNR_RETRY_FOREVER, &p->args->rnr_retry);
+}
+
+static int
+parse_peer_timeout(struct parse *p, const char *value)
+{
+	return efa_number_parse(value, 100, 3600000, &p->args->peer_timeout_ms) ? 0 : -EINVAL;
+}
+
+static int
+parse_sl(struct parse *p, const char *value)
+{
+	return parse_small_number(value, 15, &p->args->sl);
+}
+
+/* EAL has matched it already. */
+static int
+parse_driver(struct parse *p __rte_unused, const char *value __rte_unused)
+{
+	return 0;
+}
+
+static const struct key keys[] = {
+	{"listen", "ADDR:PORT", parse_listen},
+	{"peer", "HOST:PORT, GID/QPN/QKEY or @FILE", parse_peer, .repeats = true},
+	{"raw_peer", "GID/QPN/QKEY", parse_raw_peer, .repeats = true},
+	{"ibdev", "a name from ibv_devices, of at most 63 characters", parse_ibdev},
+	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", parse_mac},
+	{"datapath", "auto, direct or verbs", parse_datapath},
+	{"order", "0 or 1", parse_order},
+	{"slow_peer", "block or drop", parse_slow_peer},
+	{"rnr_retry", "0 to 7", parse_rnr_retry},
+	{"peer_timeout_ms", "100 to 3600000", parse_peer_timeout},
+	{"sl", "0 to 15", parse_sl},
+	{RTE_DEVARGS_KEY_DRIVER, "a driver's name", parse_driver},
+};
+
+/* seen has a bit for each of the keys. */
+static int
+parse_pair(struct parse *p, const struct rte_kvargs_pair *pair, uint32_t *seen)
+{
+	unsigned int index = 0;
+	const struct key *key;
+	int ret;
+
+	while (index < RTE_DIM(keys) && strcmp(keys[index].name, pair->key) != 0)
+		index++;
+	if (index == RTE_DIM(keys)) {
+		EFA_LOG(ERR, p->port_name, "unknown devarg \"%s\"; allowed: %s", pair->key,
+			EFA_DEVARGS_HELP);
+		return -EINVAL;
+	}
+	key = &keys[index];
+	if ((*seen & RTE_BIT32(index)) != 0 && !key->repeats) {
+		EFA_LOG(ERR, p->port_name, "%s is given twice; only peer and raw_peer may repeat",
+			key->name);
+		return -EINVAL;
+	}
+	*seen |= RTE_BIT32(index);
+	if (pair->value == NULL || pair->value[0] == '\0') {
+		EFA_LOG(ERR, p->port_name, "%s has no value; allowed: %s", key->name, key->allowed);
+		return -EINVAL;
+	}
+
+	ret = key->parse(p, pair->value);
+	if (ret == 0 || p->logged)
+		return ret;
+	if (p->problem == NULL)
+		p->problem = ret == -ENOMEM ? "out of memory" : "invalid value";
+	EFA_LOG(ERR, p->port_name, "%s=%s: %s; allowed: %s", key->name, pair->value, p->problem,
+		key->allowed);
+	return ret;
+}
+
+/* Find the end of the pair that starts the text. Returns what is wrong with it, or NULL. */
+static const char *
+scan_pair(const char *text, int *length)
+{
+	bool in_brackets = false, unbalanced = false;
+	unsigned int equals = 0;
+	const char *c;
+
+	for (c = text; *c != '\0' && (*c != ',' || in_brackets); c++) {
+		if (*c == '[' || *c == ']') {
+			unbalanced |= in_brackets == (*c == '[');
+			in_brackets = *c == '[';
+		}
+		equals += *c == '=';
+	}
+	*length = c - text;
+	if (unbalanced || in_brackets)
+		return "unbalanced brackets; they enclose an IPv6 address, as in [::1]:7600";
+	if (equals > 1)
+		return "more than one '='; write KEY=VALUE, with commas between pairs";
+	return NULL;
+}
+
+/* rte_kvargs gives no reason for a refusal, and reads "peer=sl=1" as "sl=1". */
+static int
+check_syntax(const char *port_name, const char *text)
+{
+	unsigned int pairs = 0;
+
+	for (;;) {
+		int length;
+		const char *problem = scan_pair(text, &length);
+
+		if (problem != NULL) {
+			EFA_LOG(ERR, port_name, "%.*s: %s", length, text, problem);
+			return -EINVAL;
+		}
+		if (pairs == RTE_KVARGS_MAX) {
+			EFA_LOG(ERR, port_name,
+				"DPDK allows at most %u devargs; list the peers in a file and give peer=@FILE",
+				RTE_KVARGS_MAX);
+			return -E2BIG;
+		}
+		pairs += length > 0;
+		if (text[length] == '\0')
+			return 0;
+		text += length + 1;
+	}
+}
+
+/* A frame that the device may give up on would hold its stream until the timeout. */
+static int
+settle_order(const struct parse *p)
+{
+	if (p->args->rnr_retry == EFA_RNR_RETRY_FOREVER)
+		return 0;
+	if (p->order_given && p->args->order) {
+		EFA_LOG(ERR, p->port_name,
+			"order=1 conflicts with rnr_retry=%u, which implies order=0; leave one out",
+			p->args->rnr_retry);
+		return -EINVAL;
+	}
+	p->args->order = false;
+	return 0;
+}
+
+int
+efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *args)
+{
+	struct parse p = {.port_name = port_name, .args = args};
+	struct rte_kvargs *kvargs;
+	uint32_t seen = 0;
+	int ret;
+
+	*args = (struct efa_devargs){
+		.datapath = EFA_DATAPATH_AUTO,
+		.peer_timeout_ms = DEFAULT_PEER_TIMEOUT_MS,
+		.rnr_retry = EFA_RNR_RETRY_FOREVER,
+		.order = true,
+	};
+	if (text == NULL)
+		return 0;
+	ret = check_syntax(port_name, text);
+	if (ret != 0)
+		return ret;
+	kvargs = rte_kvargs_parse(text, NULL);
+	if (kvargs == NULL) {
+		EFA_LOG(ERR, port_name, "cannot parse the devargs: out of memory");
+		return -ENOMEM;
+	}
+
+	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++)
+		ret = parse_pair(&p, &kvargs->pairs[i], &seen);
+	rte_kvargs_free(kvargs);
+	if (ret == 0)
+		ret = settle_order(&p);
+	if (ret != 0)
+		efa_devargs_free(args);
+	return ret;
+}
+
+void
+efa_devargs_free(struct efa_devargs *args)
+{
+	efa_peer_names_free(&args->peers);
+	efa_peer_names_free(&args->raw_peers);
+}
