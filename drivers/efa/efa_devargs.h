@@ -14,9 +14,6 @@
 	"ibdev=<name> mac=<MAC> datapath=<auto|direct|verbs> order=<0|1> "                         \
 	"slow_peer=<block|drop> rnr_retry=<0-7> peer_timeout_ms=<100-3600000> sl=<0-15>"
 
-/* The device's "retry for ever". */
-#define EFA_RNR_RETRY_FOREVER 7
-
 enum efa_datapath {
 	EFA_DATAPATH_AUTO,
 	EFA_DATAPATH_DIRECT,

@@ -44,7 +44,8 @@ struct efa_tx_stats {
 	uint64_t drop_malformed;     /* shorter than a header, or lengths that disagree */
 	uint64_t drop_slow_peer;
 	uint64_t drop_stalled_peer;
-	uint64_t drop_no_memory; /* could be neither registered nor copied */
+	uint64_t drop_no_memory;      /* could be neither registered nor copied */
+	uint64_t drop_ring_too_small; /* to be flooded to more peers than the ring has entries */
 	/* Sends that were counted above as handed to the device, and then did not succeed. */
 	uint64_t drop_stopped; /* unfinished when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];

@@ -102,6 +102,7 @@ struct efa_cqe {
 #define EFA_CQE_OP_WRITE (UINT32_C(2) << 28)
 
 #define EFA_AH_UNKNOWN 0xffff
+#define EFA_RNR_RETRY_FOREVER 7
 
 #define EFA_CQ_DB_EVENT_SHIFT 29
 #define EFA_CQ_DB_EVENT_MASK 3u

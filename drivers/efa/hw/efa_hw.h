@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_HW_H
+#define EFA_HW_H
+
+/* An open device, its limits and its address handles. Callers serialise all that changes it. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_pci.h>
+
+#include "efa_io.h"
+
+/* Room for every peer's handle, and as many that linger. */
+#define EFA_AH_TABLE_SIZE 2048
+
+struct efa_hw_attr {
+	char ibdev[64];
+	char ibdev_path[256]; /* in sysfs */
+	char node_path[256];  /* the device node's folder in sysfs */
+	uint8_t gid[EFA_GID_SIZE];
+	uint64_t max_mr_size;
+	uint64_t cntr_max; /* where counters wrap; 0 if there are none */
+	uint32_t max_cntrs;
+	uint32_t pci_id;
+	uint32_t link_mbps;
+	uint32_t max_msg_size;
+	uint32_t max_rdma_size;
+	uint32_t max_qps;
+	uint32_t max_ahs;
+	uint32_t max_sq_depth;
+	uint32_t max_rq_descs;
+	uint32_t max_cq_depth;
+	uint16_t max_send_sge;
+	uint16_t max_recv_sge;
+	int numa_node;
+	bool rdma_read;
+	bool rdma_write;
+	bool rnr_retry;
+	bool cq_src_gid;
+	bool cq_events;
+	bool direct;	    /* the rings can be driven without libefa */
+	bool direct_events; /* and their completion queues armed */
+};
+
+/* The way to one GID, shared by all the peers there. */
+struct efa_ah {
+	struct ibv_ah *verbs;
+	uint8_t gid[EFA_GID_SIZE];
+	uint64_t unused_since_ms;
+	uint32_t refs;
+	uint16_t number; /* the device's */
+	uint16_t index;	 /* in our table */
+};
+
+struct efa_hw {
+	const char *port_name;
+	struct efa_hw_attr attr;
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct efa_ah *ahs[EFA_AH_TABLE_SIZE];
+};
+
+/* Open the device with this name or, if the name is NULL, at this PCI address. */
+int efa_hw_open(struct efa_hw *hw, const char *port_name, const char *ibdev,
+		const struct rte_pci_addr *pci_addr);
+void efa_hw_close(struct efa_hw *hw);
+
+/* Whether the kernel has withdrawn the device. It raises no event for that. */
+bool efa_hw_is_removed(const struct efa_hw *hw);
+
+/* Take a reference to the handle for a GID. It logs nothing: see efa_ah_strerror(). */
+int efa_ah_get(struct efa_hw *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **ah);
+void efa_ah_put(struct efa_ah *ah);
+const char *efa_ah_strerror(int error);
+
+/* Destroy the handles that have been unused for long enough. */
+void efa_ah_expire(struct efa_hw *hw, uint64_t now_ms);
+
+/* What a send entry names the handle by. */
+static inline uint16_t
+efa_ah_handle(const struct efa_ah *ah, bool direct)
+{
+	return direct ? ah->number : ah->index;
+}
+
+#endif /* EFA_HW_H */

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_MR_H
+#define EFA_MR_H
+
+/* Memory registration. */
+
+#include <stddef.h>
+
+#include "efa_hw.h"
+
+/* The same bits as the public API's. */
+#define EFA_MR_LOCAL_WRITE (1u << 0)
+#define EFA_MR_REMOTE_READ (1u << 1)
+#define EFA_MR_REMOTE_WRITE (1u << 2)
+
+struct efa_mr {
+	struct ibv_mr *verbs;
+	uint32_t lkey;
+	uint32_t rkey;
+};
+
+/* Zeroed, registered DPDK memory for the driver's own use. */
+struct efa_buffer {
+	void *data;
+	struct efa_mr mr;
+};
+
+/* Pin memory, which the device then knows as iova. Logs why it cannot. */
+int efa_mr_register(struct efa_mr *mr, const struct efa_hw *hw, void *addr, size_t length,
+		    uint64_t iova, uint32_t access);
+void efa_mr_deregister(struct efa_mr *mr, const struct efa_hw *hw);
+
+int efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_hw *hw, size_t size);
+/* Does nothing if there is no buffer. */
+void efa_buffer_free(struct efa_buffer *buffer, const struct efa_hw *hw);
+
+#endif /* EFA_MR_H */

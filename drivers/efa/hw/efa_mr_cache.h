@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_MR_CACHE_H
+#define EFA_MR_CACHE_H
+
+/*
+ * The keys for mbuf data, by address. Memory is registered when it is first seen, but only if we
+ * will hear of its end: a pool's, the DPDK heap's, or what the application has mapped for DMA.
+ * None of it is open to peers. Any thread may call these functions.
+ */
+
+#include <rte_mbuf.h>
+
+#include "efa_hw.h"
+#include "efa_sync.h"
+
+struct efa_mr_range {
+	uintptr_t start;
+	uintptr_t end;
+	uint32_t lkey;
+};
+
+struct efa_mr_cache {
+	/* Changes when a range goes; a queue then forgets the one that it remembers. */
+	uint32_t generation;
+	struct efa_mr_table *table;
+};
+
+static inline bool
+efa_mr_range_holds(const struct efa_mr_range *range, uintptr_t addr, size_t length)
+{
+	return addr >= range->start && addr + length <= range->end;
+}
+
+int efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_hw *hw);
+void efa_mr_cache_fini(struct efa_mr_cache *cache);
+
+/* Find one range that holds all these bytes. It takes no lock. */
+bool efa_mr_cache_find(const struct efa_mr_cache *cache, uintptr_t addr, size_t length,
+		       struct efa_mr_range *range);
+
+/*
+ * As efa_mr_cache_find() for bytes of this mbuf's buffer, but register them if need be.
+ * Returns -ENOENT, having taken no lock, for memory whose end we would not hear of.
+ */
+int efa_mr_cache_resolve(struct efa_mr_cache *cache, struct rte_mbuf *mbuf, uintptr_t addr,
+			 size_t length, struct efa_mr_range *range);
+
+/* Register every buffer of a pool. *only is the range that holds them all, or is empty. */
+int efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
+			  struct efa_mr_range *only);
+
+int efa_mr_cache_map(struct efa_mr_cache *cache, void *addr, size_t length);
+int efa_mr_cache_unmap(struct efa_mr_cache *cache, void *addr, size_t length);
+
+#endif /* EFA_MR_CACHE_H */

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_VERBS_H
+#define EFA_VERBS_H
+
+/* Private to hw/: rdma-core, and the parts of it that the library in this process may lack. */
+
+#include <errno.h>
+
+#include <infiniband/efadv.h>
+#include <infiniband/verbs.h>
+
+#include "efa_hw.h"
+
+/* EFA has one port. */
+#define EFA_PORT_NUM 1
+
+/*
+ * A plugin that linked to these would not load beside an older rdma-core, so they are looked up.
+ * Each group is whole or all NULL.
+ */
+struct efa_optional_verbs {
+#ifdef HAVE_EFADV_QUERY_QP_WQS
+	__typeof__(efadv_query_qp_wqs) *query_qp_wqs;
+	__typeof__(efadv_query_cq) *query_cq;
+#endif
+#ifdef HAVE_EFADV_COMP_CNTR
+	__typeof__(_ibv_query_comp_cntr_caps) *query_cntr_caps;
+	__typeof__(efadv_create_comp_cntr) *create_cntr;
+	__typeof__(ibv_destroy_comp_cntr) *destroy_cntr;
+	__typeof__(ibv_qp_attach_comp_cntr) *attach_cntr;
+#endif
+	bool has_rings;
+	bool has_cntrs;
+};
+
+const struct efa_optional_verbs *efa_optional_verbs(void);
+
+/* The negative errno of a verbs call that has just returned NULL. */
+static inline int
+efa_verbs_errno(void)
+{
+	return errno != 0 ? -errno : -EIO;
+}
+
+#define EFA_DESTROY_TRIES 3
+
+/* An object that survives its destroy command pins all beneath it, so a failure is tried again. */
+#define EFA_DESTROY(hw, destroy, object, what)                                                     \
+	do {                                                                                       \
+		for (int try_ = 1; efa_destroy_failed(hw, destroy(object), try_, what); try_++)    \
+			;                                                                          \
+	} while (0)
+
+/* Logs a failure, and says whether to try again. */
+bool efa_destroy_failed(const struct efa_hw *hw, int error, int attempt, const char *what);
+
+void efa_ah_destroy_all(struct efa_hw *hw);
+
+/* Fill in attr.cntr_max and attr.max_cntrs. */
+void efa_cntr_query(struct efa_hw *hw);
+
+struct efa_cntr;
+int efa_cntr_attach(struct efa_cntr *cntr, struct ibv_qp *qp, uint32_t ops);
+
+#endif /* EFA_VERBS_H */

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include <errno.h>
+
+#include "efa_message.h"
+#include "efa_wire.h"
+
+/* doc/protocol.rst has the layout. */
+#define MAGIC 0x43414645 /* "EFAC" */
+#define FLAG_GOODBYE 1u
+#define FLAG_GIVES_UP 2u
+
+static void
+put_queues(uint8_t **next, const struct efa_queue_name *queues, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		efa_put(next, queues[i].qkey, 4);
+		efa_put(next, queues[i].qpn, 2);
+		efa_put(next, queues[i].span, 2);
+	}
+}
+
+static void
+put_state(uint8_t **next, const struct efa_port_state *state)
+{
+	efa_put(next, state->timeout_ms, 4);
+	efa_put(next, state->max_frame, 2);
+	efa_put(next, state->max_vlan_frame, 2);
+	efa_put(next, state->rss.types, 2);
+	efa_put(next, state->nb_macs, 1);
+	efa_put(next, state->nb_rx_queues, 1);
+	efa_put(next, state->nb_tx_queues, 1);
+	efa_put(next, state->nb_rdma_queues, 1);
+	efa_put_bytes(next, state->macs, state->nb_macs * sizeof(state->macs[0]));
+	put_queues(next, state->rx, state->nb_rx_queues);
+	for (unsigned int i = 0; i < state->nb_tx_queues; i++)
+		efa_put(next, state->tx_epoch[i], 4);
+	put_queues(next, state->rdma, state->nb_rdma_queues);
+	if (state->rss.types != 0) {
+		efa_put_bytes(next, state->rss.key, sizeof(state->rss.key));
+		efa_put_bytes(next, state->rss.reta, sizeof(state->rss.reta));
+	}
+}
+
+static void
+put_grants(uint8_t **next, const struct efa_grants *grants)
+{
+	unsigned int rows = grants != NULL ? EFA_MAX_TX_QUEUES : 0;
+
+	while (rows > 0 && grants->tx_epoch[rows - 1] == 0)
+		rows--;
+	efa_put(next, rows, 1);
+	for (unsigned int tx = 0; tx < rows; tx++) {
+		const uint16_t *tags = grants->tag[tx];
+		uint64_t granted = 0;
+
+		for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++)
+			granted |= (uint64_t)(tags[rx] != 0) << rx;
+		efa_put(next, grants->tx_epoch[tx], 4);
+		efa_put(next, granted, 8);
+		for (; granted != 0; granted &= granted - 1)
+			efa_put(next, tags[__builtin_ctzll(granted)], 2);
+	}
+}
+
+size_t
+efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
+		   const struct efa_port_state *state, const struct efa_grants *grants)
+{
+	uint8_t *next = wire;
+
+	/* No field is wider on the wire than in memory, but for each row's map of Rx queues. */
+	RTE_BUILD_BUG_ON(sizeof(*header) + sizeof(*state) + sizeof(*grants) +
+				 EFA_MAX_TX_QUEUES * sizeof(uint64_t) >
+			 EFA_MESSAGE_MAX_SIZE - 16);
+	efa_put(&next, MAGIC, 4);
+	efa_put(&next, EFA_MESSAGE_VERSION, 1);
+	efa_put(&next, (header->goodbye ? FLAG_GOODBYE : 0) | (state->gives_up ? FLAG_GIVES_UP : 0),
+		1);
+	efa_put_addr(&next, &header->sender);
+	efa_put(&next, header->session, 8);
+	efa_put(&next, header->echo, 8);
+	efa_put(&next, header->serial, 4);
+	efa_put(&next, header->ack, 4);
+	put_state(&next, state);
+	put_grants(&next, grants);
+	return (size_t)(next - wire);
+}
+
+static void
+get_queues(struct efa_reader *reader, struct efa_queue_name *queues, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		queues[i].qkey = (uint32_t)efa_get(reader, 4);
+		queues[i].qpn = (uint16_t)efa_get(reader, 2);
+		queues[i].span = (uint16_t)efa_get(reader, 2);
+	}
+}
+
+static bool
+get_state(struct efa_reader *reader, struct efa_port_state *state)
+{
+	state->timeout_ms = (uint32_t)efa_get(reader, 4);
+	state->max_frame = (uint16_t)efa_get(reader, 2);
+	state->max_vlan_frame = (uint16_t)efa_get(reader, 2);
+	state->rss.types = (uint16_t)efa_get(reader, 2);
+	state->nb_macs = (uint8_t)efa_get(reader, 1);
+	state->nb_rx_queues = (uint8_t)efa_get(reader, 1);
+	state->nb_tx_queues = (uint8_t)efa_get(reader, 1);
+	state->nb_rdma_queues = (uint8_t)efa_get(reader, 1);
+	if (state->nb_macs > EFA_MAX_MACS || state->nb_rx_queues > EFA_MAX_RX_QUEUES ||
+	    state->nb_tx_queues > EFA_MAX_TX_QUEUES || state->nb_rdma_queues > EFA_MAX_RDMA_QUEUES)
+		return false;
+	efa_get_bytes(reader, state->macs, state->nb_macs * sizeof(state->macs[0]));
+	get_queues(reader, state->rx, state->nb_rx_queues);
+	for (unsigned int i = 0; i < state->nb_tx_queues; i++)
+		state->tx_epoch[i] = (uint32_t)efa_get(reader, 4);
+	get_queues(reader, state->rdma, state->nb_rdma_queues);
+	if (state->rss.types != 0) {
+		efa_get_bytes(reader, state->rss.key, sizeof(state->rss.key));
+		efa_get_bytes(reader, state->rss.reta, sizeof(state->rss.reta));
+	}
+	return true;
+}
+
+static bool
+state_is_sane(const struct efa_port_state *state)
+{
+	if (state->timeout_ms < EFA_MIN_TIMEOUT_MS || state->nb_macs == 0 ||
+	    state->max_frame < RTE_ETHER_HDR_LEN || state->max_vlan_frame < state->max_frame)
+		return false;
+	for (unsigned int i = 0; i < state->nb_macs; i++)
+		if (!rte_is_valid_assigned_ether_addr(&state->macs[i]))
+			return false;
+	for (unsigned int i = 0; i < state->nb_rx_queues; i++)
+		if (state->rx[i].qkey != 0 &&
+		    (state->rx[i].span == 0 || state->rx[i].span > EFA_WINDOW))
+			return false;
+	for (unsigned int i = 0; i < EFA_RSS_RETA_SIZE && state->rss.types != 0; i++)
+		if (state->rss.reta[i] >= state->nb_rx_queues)
+			return false;
+	return true;
+}
+
+static bool
+get_grants(struct efa_reader *reader, const struct efa_port_state *state, struct efa_grants *grants)
+{
+	unsigned int rows = (unsigned int)efa_get(reader, 1);
+
+	if (rows > EFA_MAX_TX_QUEUES)
+		return false;
+	for (unsigned int tx = 0; tx < rows; tx++) {
+		grants->tx_epoch[tx] = (uint32_t)efa_get(reader, 4);
+		for (uint64_t granted = efa_get(reader, 8); granted != 0; granted &= granted - 1) {
+			int rx = __builtin_ctzll(granted);
+
+			grants->tag[tx][rx] = (uint16_t)efa_get(reader, 2);
+			if (state->rx[rx].qkey == 0 ||
+			    (grants->tag[tx][rx] & EFA_STREAM_ID_MASK) == 0)
+				return false;
+		}
+	}
+	return true;
+}
+
+int
+efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		   struct efa_port_state *state, struct efa_grants *grants)
+{
+	struct efa_reader reader = {.next = wire, .left = size};
+	uint64_t version, flags;
+
+	if (size > EFA_MESSAGE_MAX_SIZE || efa_get(&reader, 4) != MAGIC)
+		return -EBADMSG;
+	version = efa_get(&reader, 1);
+	if (version != EFA_MESSAGE_VERSION)
+		return reader.overrun ? -EBADMSG : -EPROTONOSUPPORT;
+	flags = efa_get(&reader, 1);
+	efa_get_addr(&reader, &header->sender);
+	header->session = efa_get(&reader, 8);
+	header->echo = efa_get(&reader, 8);
+	header->serial = (uint32_t)efa_get(&reader, 4);
+	header->ack = (uint32_t)efa_get(&reader, 4);
+	header->goodbye = (flags & FLAG_GOODBYE) != 0;
+	memset(state, 0, sizeof(*state));
+	memset(grants, 0, sizeof(*grants));
+	state->gives_up = (flags & FLAG_GIVES_UP) != 0;
+	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
+	if (header->session == 0 || header->serial == 0 || !get_state(&reader, state) ||
+	    !state_is_sane(state) || !get_grants(&reader, state, grants) || reader.overrun)
+		return -EBADMSG;
+	return 0;
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_PEER_H
+#define EFA_PEER_H
+
+/*
+ * Who is on the segment. efa_peer.c keeps the table, and efa_session.c talks to those in it.
+ * The caller serialises all calls.
+ */
+
+#include "efa_channel.h"
+#include "efa_rendezvous.h"
+
+#define EFA_MAX_PEERS 1024
+
+enum efa_peer_phase {
+	EFA_PEER_DOWN,
+	EFA_PEER_CALLING,  /* it has not yet answered this session */
+	EFA_PEER_ADMITTED, /* it has answered, but not yet acted on our state */
+	EFA_PEER_UP,
+};
+
+/* What has passed between us and a peer, on queues and streams that are gone. */
+struct efa_peer_totals {
+	uint64_t rx_frames;
+	uint64_t tx_frames;
+	uint64_t tx_dropped;
+	uint64_t tx_errors;
+};
+
+/* What lasts from the first call to the peer's departure. */
+struct efa_session {
+	uint64_t id;
+	uint64_t heard_ms;
+	uint64_t send_at_ms;
+	uint64_t frames_seen;
+	uint32_t serial;
+	uint32_t acked;
+	uint32_t up_serial; /* its ack makes the peer up */
+	uint32_t remote_serial;
+	uint32_t retry_ms;
+	uint16_t probes;
+	uint8_t refusals; /* sends in a row that found no queue pair */
+	bool tardy;	  /* it let a wait for its ack time out */
+	struct efa_grants ours;
+	struct efa_grants theirs;
+};
+
+struct efa_peer {
+	struct efa_addr addr;
+	uint16_t id;
+	enum efa_peer_phase phase;
+	uint64_t key;	    /* unique to this record */
+	uint64_t admission; /* unique to its latest admission, and rising; 0 if it has had none */
+	uint64_t down_since_ms;
+	uint64_t remote_session;
+	struct efa_session *session; /* NULL while down, and for a raw peer */
+	struct efa_ah *ah;
+	struct efa_buffer outbox;
+	struct efa_message_header farewell; /* still to be sent, if .goodbye */
+	uint32_t sending_size;		    /* of the one message that the device holds, or 0 */
+	enum efa_status last_status;
+	bool raw;
+	bool named;   /* by its address, so it is called for as long as it takes */
+	bool dialled; /* by rendezvous, which is asked again when it is lost */
+	bool removed;
+	bool complained; /* its silence has been logged */
+	bool mac_taken;	 /* by a later peer */
+	bool stalled;	 /* for the upper layer */
+	struct efa_peer_totals totals;
+	struct efa_port_state state;
+};
+
+/* Written with efa_stat_add(). */
+struct efa_control_stats {
+	uint64_t tx_messages; /* completed without error */
+	uint64_t tx_bytes;
+	uint64_t rx_messages; /* the bad ones too */
+	uint64_t rx_bytes;
+	uint64_t rx_malformed;
+	uint64_t rx_oversized;
+	uint64_t rx_bad_version;
+	uint64_t rx_rate_limited;
+	uint64_t rx_refused; /* from a removed peer, or with no room in the table */
+	uint64_t rx_errors;
+	uint64_t tx_failed[EFA_STATUS_COUNT];
+	uint64_t peer_ups;
+	uint64_t peer_downs;
+	uint64_t peer_stalls;
+	uint64_t mac_conflicts;
+	uint64_t ah_errors;
+	uint64_t streams_refused; /* an Rx queue had no stream id left */
+	struct efa_rendezvous_stats rendezvous;
+};
+
+/* How the upper layer learns of changes. */
+struct efa_peer_ops {
+	/* An admitted peer's state or grants are new. */
+	void (*updated)(void *arg, struct efa_peer *peer);
+	/* An admitted peer's session is about to end. */
+	void (*leaving)(void *arg, struct efa_peer *peer);
+	/* It has come up, or is up no longer. */
+	void (*up_or_down)(void *arg, struct efa_peer *peer);
+	/* Its record has just been made. */
+	void (*created)(void *arg, struct efa_peer *peer);
+	/* A number that changes while frames from the peer arrive. */
+	uint64_t (*frames_from)(void *arg, const struct efa_peer *peer);
+};
+
+struct efa_rate_limit {
+	uint64_t second;
+	uint32_t used;
+};
+
+struct efa_peers {
+	struct efa_hw *hw;
+	const struct efa_peer_ops *ops;
+	void *ops_arg;
+	struct efa_addr self;
+	struct efa_port_state local;
+	struct efa_channel channel;
+	struct efa_rendezvous *rendezvous;
+	uint64_t next_number; /* for keys, sessions and admissions */
+	struct efa_rate_limit message_rate;
+	struct efa_rate_limit newcomer_rate;
+	struct efa_control_stats stats;
+	uint16_t id_limit; /* above every id in use */
+	struct efa_peer *table[EFA_MAX_PEERS];
+};
+
+static inline struct efa_peer *
+efa_peer_from(const struct efa_peers *peers, unsigned int id)
+{
+	for (; id < peers->id_limit; id++)
+		if (peers->table[id] != NULL)
+			return peers->table[id];
+	return NULL;
+}
+
+#define EFA_FOREACH_PEER(peer, peers)                                                              \
+	for (struct efa_peer *peer = efa_peer_from(peers, 0); (peer) != NULL;                      \
+	     (peer) = efa_peer_from(peers, (peer)->id + 1u))
+
+/* It was on the segment and is not now. */
+static inline bool
+efa_peer_has_departed(const struct efa_peer *peer)
+{
+	return peer->admission != 0 && peer->phase != EFA_PEER_UP;
+}
+
+/* The table: efa_peer.c. The caller fills in peers->local. */
+
+int efa_peers_init(struct efa_peers *peers, struct efa_hw *hw, int wake_fd,
+		   const struct efa_peer_ops *ops, void *ops_arg);
+/* Says goodbye, for a bounded time. */
+void efa_peers_fini(struct efa_peers *peers);
+/* Take a new address, after the control queue pair has failed, and call everybody again. */
+int efa_peers_renew(struct efa_peers *peers);
+
+int efa_peers_add(struct efa_peers *peers, const struct efa_peer_name *name);
+int efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr);
+int efa_peers_remove(struct efa_peers *peers, const struct efa_peer_name *name);
+struct efa_peer *efa_peers_find(const struct efa_peers *peers, const struct efa_addr *addr);
+/* A record that is down; NULL if there is no room. */
+struct efa_peer *efa_peers_create(struct efa_peers *peers, const struct efa_addr *addr);
+/* Call those that rendezvous has found. */
+void efa_peers_take_dialled(struct efa_peers *peers);
+/* Forget those that left long ago. Returns whether a departed MAC went with them. */
+bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
+
+/* The protocol: efa_session.c. */
+
+/* Begin a session with a peer that is down. */
+int efa_session_begin(struct efa_peers *peers, struct efa_peer *peer);
+/* End it, if there is one, and tell the peer. */
+void efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char *why);
+/* Our state or our grants have changed for this peer. */
+void efa_session_touch(struct efa_peer *peer);
+
+/* Act on what has come. Returns whether there may be more. */
+bool efa_sessions_receive(struct efa_peers *peers);
+/* This thread was kept from running, so that much of the peers' silence is not theirs. */
+void efa_sessions_excuse(struct efa_peers *peers, uint64_t lost_ms);
+/* End the sessions of silent peers. */
+void efa_sessions_time_out(struct efa_peers *peers, uint64_t now_ms);
+/* Send what is due, acks included. Returns when more will be. */
+uint64_t efa_sessions_send(struct efa_peers *peers, uint64_t now_ms);
+/* Whether every peer has acted on our state. With give_up, stop waiting for those that have not. */
+bool efa_sessions_settled(struct efa_peers *peers, bool give_up);
+
+#endif /* EFA_PEER_H */
