@@ -145,6 +145,8 @@ enum sim_object {
 };
 
 unsigned int sim_device_objects(const struct sim_device *dev, enum sim_object kind);
+/* Takes the device off the network, or puts it back. */
+void sim_device_set_dead(struct sim_device *dev, bool dead);
 /* Destroys every object, as a device reset does. */
 void sim_device_reset(struct sim_device *dev);
 
@@ -189,7 +191,7 @@ int sim_dereg_mr(struct sim_device *dev, uint32_t lkey);
 
 struct sim_cq_params {
 	void *ring; /* sub_cqs * depth * entry_size bytes, zeroed */
-	const uint32_t *doorbell;
+	uint32_t *doorbell;
 	/* Called once for each arming, when a completion is unconsumed. NULL: polled only. */
 	void (*notify)(void *arg, uint16_t cq);
 	void *notify_arg;
@@ -229,8 +231,8 @@ enum sim_qp_state {
 struct sim_qp_params {
 	void *sq_ring; /* device memory: the adapter scribbles over entries that it has fetched */
 	const void *rq_ring;
-	const uint32_t *sq_doorbell;
-	const uint32_t *rq_doorbell;
+	uint32_t *sq_doorbell;
+	uint32_t *rq_doorbell;
 	uint32_t sq_ring_size; /* bytes; divided by sq_depth, it gives the entry size */
 	uint32_t sq_depth;
 	uint32_t rq_ring_size; /* bytes */
@@ -278,6 +280,17 @@ int sim_query_qp(struct sim_device *dev, uint32_t handle, struct sim_qp_attr *at
 int sim_destroy_qp(struct sim_device *dev, uint32_t handle);
 void sim_ring_sq(struct sim_device *dev, uint32_t handle, uint32_t value);
 void sim_ring_rq(struct sim_device *dev, uint32_t handle, uint32_t value);
+
+/* Whether the entry after the last doorbell is written. Sound only while the host is held. */
+bool sim_sq_is_written_ahead(struct sim_device *dev, uint32_t handle);
+
+/* Doorbell writes are counted only where the way in passes each one on. */
+struct sim_qp_activity {
+	uint64_t sends_posted, sends_completed, recvs_completed;
+	uint64_t sq_doorbells, rq_doorbells;
+};
+
+const struct sim_qp_activity *sim_qp_activity(struct sim_device *dev, uint32_t handle);
 
 /* Event counters. The first six events are in the order of the verbs mask. */
 

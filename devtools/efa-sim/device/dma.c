@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "dma.h"
+
+#define STAGING_SIZE (256 * 1024)
+#define LIST_SIZE 1024
+
+struct dma_list {
+	struct sim_dma entries[LIST_SIZE];
+	struct sim_host *hosts[LIST_SIZE];
+	struct sim_copy *copies[LIST_SIZE];
+	size_t count;
+};
+
+struct sim_dma_engine {
+	struct dma_list reads, writes;
+	size_t staged;
+	uint8_t staging[STAGING_SIZE];
+};
+
+struct sim_dma_engine *
+sim_dma_create(void)
+{
+	return calloc(1, sizeof(struct sim_dma_engine));
+}
+
+void
+sim_dma_destroy(struct sim_dma_engine *dma)
+{
+	free(dma);
+}
+
+static bool
+is_lost(const struct sim_copy *copy)
+{
+	return copy->from.lost || copy->to.lost;
+}
+
+static void
+run_list(struct dma_list *list, bool write)
+{
+	size_t next = 0;
+
+	while (next < list->count) {
+		struct sim_host *host = list->hosts[next];
+		struct sim_side *side;
+		size_t end = next;
+
+		while (end < list->count && list->hosts[end] == host && !is_lost(list->copies[end]))
+			end++;
+		if (end == next) {
+			next++;
+			continue;
+		}
+		next += (write ? host->write : host->read)(host, &list->entries[next], end - next);
+		if (next == end)
+			continue;
+		side = write ? &list->copies[next]->to : &list->copies[next]->from;
+		side->lost = true;
+		if (errno != ESRCH)
+			sim_violation(side->dev, "DMA %s memory that is gone, at %#" PRIx64 ": %s",
+				      write ? "to" : "from", list->entries[next].addr,
+				      strerror(errno));
+	}
+	list->count = 0;
+}
+
+void
+sim_dma_flush(struct sim_dma_engine *dma)
+{
+	run_list(&dma->reads, false);
+	run_list(&dma->writes, true);
+	dma->staged = 0;
+}
+
+/* The host address of a span's first byte. Cuts the length to what is contiguous from there. */
+static uint64_t
+translate(const struct sim_span *span, size_t *length)
+{
+	const struct sim_mr_params *mr = &span->mr->params;
+	uint64_t page_size = UINT64_C(1) << mr->page_shift;
+	uint64_t offset = span->iova - mr->iova;
+
+	*length = MIN(*length, span->length);
+	if (mr->pages == NULL)
+		return mr->addr + offset;
+	offset += mr->iova % page_size;
+	*length = MIN(*length, page_size - offset % page_size);
+	return mr->pages[offset / page_size] + offset % page_size;
+}
+
+static void
+append(struct dma_list *list, struct sim_copy *copy, const struct sim_mr *mr, struct sim_dma entry)
+{
+	list->entries[list->count] = entry;
+	list->hosts[list->count] = mr->params.host;
+	list->copies[list->count++] = copy;
+}
+
+/* Queues as much as is contiguous on both sides, and returns how much that is. */
+static size_t
+copy_piece(struct sim_dma_engine *dma, struct sim_copy *copy, const struct sim_span *from,
+	   const struct sim_span *to)
+{
+	size_t length = MIN(from->length, STAGING_SIZE - dma->staged);
+	uint8_t *data = dma->staging + dma->staged;
+	uint64_t dest = translate(to, &length);
+
+	if (from->mr == NULL) {
+		memcpy(data, from->bytes + from->iova, length);
+	} else {
+		uint64_t source = translate(from, &length);
+
+		append(&dma->reads, copy, from->mr, (struct sim_dma){source, data, length});
+	}
+	append(&dma->writes, copy, to->mr, (struct sim_dma){dest, data, length});
+	dma->staged += length;
+	return length;
+}
+
+void
+sim_dma_copy(struct sim_dma_engine *dma, struct sim_copy *copy, uint32_t length)
+{
+	struct sim_span *from = copy->from.spans;
+	struct sim_span *to = copy->to.spans;
+
+	while (length > 0 && !is_lost(copy)) {
+		size_t piece;
+
+		while (from->length == 0)
+			from++;
+		while (to->length == 0)
+			to++;
+		if (dma->staged == STAGING_SIZE || dma->writes.count == LIST_SIZE)
+			sim_dma_flush(dma);
+		piece = copy_piece(dma, copy, from, to);
+		from->iova += piece;
+		from->length -= piece;
+		to->iova += piece;
+		to->length -= piece;
+		length -= piece;
+	}
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The requester's part: finds each request's target, and retries while there is hope. */
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "deliver.h"
+
+#define RETRY_NS NS_PER_MS
+#define REORDER_WINDOW 32
+
+enum outcome {
+	TAKEN, /* finished, or in the batch */
+	WAITS_FOR_NETWORK,
+	WAITS_FOR_BUFFER,
+};
+
+static enum outcome
+finish(struct sim_qp *qp, struct sim_op *op, uint8_t status)
+{
+	bool local = status <= RING_TOO_LONG;
+
+	if (op->forced)
+		status = op->status;
+	else if (qp->params.type == SIM_QP_UD && !local)
+		status = RING_OK; /* a datagram gets no answer */
+	sim_finish_op(qp, op, status);
+	return TAKEN;
+}
+
+static uint64_t
+timeout_ns(const struct sim_fabric *fabric)
+{
+	return fabric->faults.timeout_ms * NS_PER_MS;
+}
+
+static uint8_t
+silence_status(const struct sim_device *dev, const struct sim_device *peer)
+{
+	if (peer != NULL && (dev->links[peer->index] & SIM_LINK_HAS_ANSWERED) != 0)
+		return RING_UNRESPONSIVE;
+	return RING_UNREACHABLE;
+}
+
+/* The peer has the request, and sends its answer. */
+static enum outcome
+answer(struct sim_qp *qp, struct sim_op *op, struct sim_device *peer, uint8_t status)
+{
+	struct sim_device *dev = qp->dev;
+
+	if ((peer->links[dev->index] & SIM_LINK_LOSES_REPLIES) == 0) {
+		dev->links[peer->index] |= SIM_LINK_HAS_ANSWERED;
+	} else if (qp->params.type == SIM_QP_SRD) {
+		op->complete_at = dev->fabric->now + timeout_ns(dev->fabric);
+		status = silence_status(dev, peer);
+	}
+	return finish(qp, op, status);
+}
+
+static enum outcome
+refuse(struct sim_qp *qp, struct sim_op *op, struct sim_device *peer, uint8_t status)
+{
+	peer->stats.rx_drops++;
+	return answer(qp, op, peer, status);
+}
+
+static bool
+can_reach(const struct sim_device *dev, const struct sim_device *peer, const struct sim_op *op)
+{
+	if (peer == NULL || peer->dead || (dev->links[peer->index] & SIM_LINK_LOSES_REQUESTS) != 0)
+		return false;
+	return op->opcode != RING_OP_READ ||
+	       (peer->links[dev->index] & SIM_LINK_LOSES_REPLIES) == 0;
+}
+
+static enum outcome
+wait_for_network(struct sim_qp *qp, struct sim_op *op, const struct sim_device *peer)
+{
+	const struct sim_fabric *fabric = qp->dev->fabric;
+	uint64_t since = MAX(op->waiting_since, fabric->faults.links_changed);
+
+	if (qp->params.type == SIM_QP_SRD && fabric->now < since + timeout_ns(fabric))
+		return WAITS_FOR_NETWORK;
+	return finish(qp, op, silence_status(qp->dev, peer));
+}
+
+static enum outcome
+wait_for_buffer(struct sim_qp *qp, struct sim_op *op, struct sim_device *peer)
+{
+	uint64_t retries = (qp->dev->fabric->now - op->waiting_since) / RETRY_NS;
+
+	if (qp->params.type == SIM_QP_SRD &&
+	    (qp->attr.rnr_retry == SIM_RNR_FOREVER || retries < qp->attr.rnr_retry))
+		return WAITS_FOR_BUFFER;
+	return refuse(qp, op, peer, RING_REMOTE_NOT_READY);
+}
+
+static bool
+accepts(const struct sim_qp *target, const struct sim_qp *qp)
+{
+	return target != NULL && target->attr.state >= SIM_QP_RTR &&
+	       target->attr.state != SIM_QP_ERR && target->params.type == qp->params.type;
+}
+
+static enum outcome
+attempt(struct sim_batch *batch, struct sim_op *op)
+{
+	struct sim_qp *qp = batch->qp;
+	const struct sim_ah *ah = sim_object(qp->dev, SIM_OBJ_AH, op->wqe.ah);
+	struct sim_qp *target;
+	uint8_t status;
+
+	if (ah == NULL || ah->serial != op->ah_serial)
+		return finish(qp, op, RING_BAD_AH);
+	if (!can_reach(qp->dev, ah->peer, op))
+		return wait_for_network(qp, op, ah->peer);
+	if (ah->peer->paused)
+		return WAITS_FOR_NETWORK;
+	target = sim_find_qp(ah->peer, op->wqe.dest_qpn);
+	if (!accepts(target, qp))
+		return refuse(qp, op, ah->peer, RING_REMOTE_BAD_QPN);
+	if (op->wqe.qkey != target->attr.qkey) {
+		ah->peer->stats.qkey_viol++;
+		return refuse(qp, op, ah->peer, qp->dev->fabric->faults.qkey_status);
+	}
+	status = sim_deliver(batch, op, target);
+	if (status == RING_OK)
+		return TAKEN;
+	if (status == RING_REMOTE_NOT_READY)
+		return wait_for_buffer(qp, op, ah->peer);
+	return status == RING_BAD_LKEY ? finish(qp, op, status) : refuse(qp, op, ah->peer, status);
+}
+
+static struct sim_flow *
+find_flow(struct sim_qp *qp, const struct sim_op *op)
+{
+	struct sim_flow *flow;
+
+	LIST_FOREACH(flow, &qp->flows, link) {
+		if (flow->ah == op->wqe.ah && flow->qpn == op->wqe.dest_qpn)
+			break;
+	}
+	return flow;
+}
+
+static void
+count_retry(struct sim_qp *qp, struct sim_flow *flow)
+{
+	flow->last_retry = qp->dev->fabric->now;
+	qp->dev->stats.retrans_pkts++;
+	qp->dev->stats.retrans_bytes += MIN(TAILQ_FIRST(&flow->ops)->length, qp->dev->attr.mtu);
+}
+
+static void
+park(struct sim_qp *qp, struct sim_flow *flow, struct sim_op *op)
+{
+	if (flow == NULL) {
+		flow = calloc(1, sizeof(*flow));
+		if (flow == NULL) {
+			finish(qp, op, RING_INTERNAL_ERROR);
+			return;
+		}
+		TAILQ_INIT(&flow->ops);
+		flow->ah = op->wqe.ah;
+		flow->qpn = op->wqe.dest_qpn;
+		flow->last_retry = qp->dev->fabric->now;
+		LIST_INSERT_HEAD(&qp->flows, flow, link);
+	}
+	TAILQ_INSERT_TAIL(&flow->ops, op, link);
+}
+
+/* Tries a flow's requests in order, and returns what stopped it. */
+static enum outcome
+retry_flow(struct sim_batch *batch, struct sim_flow *flow)
+{
+	while (!TAILQ_EMPTY(&flow->ops) && batch->count < SIM_BATCH) {
+		struct sim_op *op = TAILQ_FIRST(&flow->ops);
+		enum outcome outcome;
+
+		TAILQ_REMOVE(&flow->ops, op, link);
+		outcome = attempt(batch, op);
+		if (outcome == TAKEN)
+			continue;
+		TAILQ_INSERT_HEAD(&flow->ops, op, link);
+		if (batch->qp->dev->fabric->now - flow->last_retry >= RETRY_NS)
+			count_retry(batch->qp, flow);
+		return outcome;
+	}
+	return TAKEN;
+}
+
+/* Returns whether a flow still waits for a buffer. */
+static bool
+retry_flows(struct sim_batch *batch)
+{
+	struct sim_flow *next = LIST_FIRST(&batch->qp->flows);
+	bool not_ready = false;
+
+	while (next != NULL) {
+		struct sim_flow *flow = next;
+
+		next = LIST_NEXT(flow, link);
+		not_ready |= retry_flow(batch, flow) == WAITS_FOR_BUFFER;
+		if (TAILQ_EMPTY(&flow->ops)) {
+			LIST_REMOVE(flow, link);
+			free(flow);
+		}
+	}
+	return not_ready;
+}
+
+/* Returns whether an injected status has finished the request. */
+static bool
+inject(struct sim_qp *qp, struct sim_op *op)
+{
+	const struct sim_ah *ah = sim_object(qp->dev, SIM_OBJ_AH, op->wqe.ah);
+	const struct sim_injection *rule = sim_find_injection(qp, op, ah == NULL ? NULL : ah->peer);
+
+	if (rule == NULL)
+		return false;
+	op->forced = true;
+	op->status = rule->status;
+	if (!rule->delivered)
+		finish(qp, op, rule->status);
+	return !rule->delivered;
+}
+
+static enum outcome
+start(struct sim_batch *batch, struct sim_op *op)
+{
+	struct sim_qp *qp = batch->qp;
+	struct sim_flow *flow = find_flow(qp, op);
+	enum outcome outcome = WAITS_FOR_NETWORK;
+
+	if (inject(qp, op))
+		return TAKEN;
+	op->waiting_since = qp->dev->fabric->now;
+	if (flow == NULL || !sim_op_notifies(op))
+		outcome = attempt(batch, op);
+	if (outcome != TAKEN)
+		park(qp, flow, op);
+	return outcome;
+}
+
+static bool
+start_ready(struct sim_batch *batch)
+{
+	struct sim_qp *qp = batch->qp;
+	struct sim_fabric *fabric = qp->dev->fabric;
+	unsigned int room = SIM_BATCH - batch->count;
+	struct sim_op *ops[SIM_BATCH];
+	unsigned int count;
+
+	if (fabric->faults.reorder != 0)
+		room = MIN(room, REORDER_WINDOW);
+	count = sim_take_ops(fabric, &qp->ready, ops, room, false);
+	for (unsigned int i = 0; i < count; i++) {
+		if (start(batch, ops[i]) != WAITS_FOR_BUFFER || fabric->faults.head_of_line == 0)
+			continue;
+		for (unsigned int rest = count - 1; rest > i; rest--)
+			TAILQ_INSERT_HEAD(&qp->ready, ops[rest], link);
+		break;
+	}
+	return count > 0;
+}
+
+bool
+sim_transmit(struct sim_qp *qp)
+{
+	struct sim_batch batch;
+	bool moved = false;
+
+	batch.qp = qp;
+	batch.count = 0;
+	if (!retry_flows(&batch) || qp->dev->fabric->faults.head_of_line == 0)
+		moved = start_ready(&batch);
+	if (batch.count == 0)
+		return moved;
+	sim_deliver_batch(&batch);
+	for (unsigned int i = 0; i < batch.count; i++) {
+		const struct sim_delivery *delivery = &batch.deliveries[i];
+
+		answer(qp, delivery->op, delivery->target->dev, delivery->status);
+	}
+	return true;
+}
