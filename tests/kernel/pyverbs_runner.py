@@ -30,6 +30,7 @@ def unpack(folder):
 
 
 def load(folder):
+    importlib.import_module("tests.utils")  # first, because of a cycle in the imports
     for file in sorted(folder.glob("test_efa*.py")):
         module = importlib.import_module(f"tests.{file.stem}")
         for suite in unittest.defaultTestLoader.loadTestsFromModule(module):

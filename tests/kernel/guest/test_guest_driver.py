@@ -1,0 +1,223 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""The plugin on the kernel driver: what no stand-in for the kernel can show."""
+
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from census import counter_folders, objects, pci_folder, read_counters
+from harness import ROOT, Testpmd, unique_prefix, wait_for
+
+SMALL = {"memory": 128, "mbufs": 4096}
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+EFA_DRIVER = Path("/sys/bus/pci/drivers/efa")
+
+
+@pytest.fixture(autouse=True)
+def adapters_end_empty():
+    yield
+    for device in os.environ["EFA_TEST_DEVICES"].split(","):
+        wait_for(lambda: not objects(device), f"{device} to hold no object")
+
+
+def start_testpmd(fabric, wrapper, *ports):
+    """Like fabric.testpmd(), under a command that changes its user or its namespace."""
+    prefix = unique_prefix()
+    return Testpmd([*wrapper, "dpdk-testpmd", *fabric.eal(*ports, memory=128, prefix=prefix), "--",
+                    "-i", "--no-flush-rx", "--no-mlockall", "--total-num-mbufs=4096"],
+                   env=fabric.env, prefix=prefix)
+
+
+def circulate(testpmd, frames=500):
+    """Forwards between ports 0 and 1, then drains them. Returns the xstats of both."""
+    testpmd.wait_link(0, 1)
+    testpmd.cmd("start tx_first")
+    for port in 0, 1:
+        testpmd.wait_xstat(port, "rx_good_packets", frames)
+    testpmd.cmd("stop", "set fwd rxonly", "start")
+    wait_for(lambda: all(testpmd.stats(port)["tx_packets"] == testpmd.stats(1 - port)["rx_packets"]
+                         for port in (0, 1)), "every frame to arrive")
+    testpmd.cmd("stop", "set fwd io")
+    xstats = testpmd.xstats(0), testpmd.xstats(1)
+    assert not any(port[name] for port in xstats for name in ("rx_errors", "tx_errors"))
+    return xstats
+
+
+@pytest.mark.parametrize("rdma_core, datapath",
+                         [("latest", "direct"), ("latest", "verbs"), ("system", "verbs")],
+                         indirect=["rdma_core"])
+def test_testpmd_forwards(fabric, datapath):
+    testpmd = fabric.testpmd(*fabric.pair(f"datapath={datapath}"), **SMALL)
+    # Several laps of every ring.
+    for xstats in circulate(testpmd, 3000):
+        assert xstats["dev_send_wrs"] >= xstats["tx_good_packets"] >= 3000
+
+
+def test_latency_run(fabric):
+    result = fabric.run(["dpdk-test-efa", *fabric.eal(fabric.port(0), fabric.port(1), memory=256),
+                         "--", "lat", "--size", 64, "--iters", 200, "--json"])
+    row, = (json.loads(line) for line in result.stdout.splitlines() if line.startswith("{"))
+    assert (row["samples"], row["lost"]) == (200, 0)
+    assert 0 < row["min_ns"] <= row["p50_ns"] <= row["max_ns"]
+
+
+def check_between_readings(testpmd, port, folders):
+    """Both the files and the xstats are compared as distances from a moment in the past."""
+    earliest = read_counters(*folders)
+    testpmd.cmd(f"clear port xstats {port}")
+    latest = read_counters(*folders)
+    circulate(testpmd)
+    before = read_counters(*folders)
+    xstats = testpmd.xstats(port)
+    after = read_counters(*folders)
+
+    assert {name for name in xstats if name.startswith("dev_")} == set(before)
+    for name in before:
+        assert before[name] - latest[name] <= xstats[name] <= after[name] - earliest[name], name
+    assert xstats["dev_send_wrs"] >= 500
+
+
+def test_xstats_are_the_kernels_counters(fabric):
+    testpmd = fabric.testpmd(*fabric.pair(), **SMALL)
+    check_between_readings(testpmd, 1, counter_folders(fabric.devices[1]))
+
+
+def test_port_counters_in_a_network_namespace(fabric):
+    """As in a container: the namespace has its own sysfs, in which the kernel hides counters."""
+    device_folder, port_folder = counter_folders(fabric.devices[1])
+    enter = (f"mount -t sysfs sysfs /sys && ip link set lo up && test -d {device_folder.parent} && "
+             f'test ! -e {device_folder} && test ! -e {port_folder} && exec "$@"')
+    testpmd = start_testpmd(fabric, ["unshare", "--net", "--mount", "sh", "-c", enter, "sh"],
+                            *fabric.pair())
+    try:
+        testpmd.ready()
+        check_between_readings(testpmd, 1, [port_folder])
+        testpmd.quit()
+    finally:
+        testpmd.kill()
+        testpmd.show()
+
+
+@pytest.fixture
+def as_nobody(fabric):
+    """Starts testpmd as an ordinary user with a memlock limit."""
+    # Only the guest's overlay sees these changes.
+    for name in "EFA_BUILD_DIR", "EFA_RDMA_LATEST":
+        for folder in Path(fabric.env.get(name) or "/").parents:
+            folder.chmod(folder.stat().st_mode | 0o005)
+    os.chown(fabric.env["RUNTIME_DIRECTORY"], 65534, 65534)
+    started = []
+
+    def start(limit):
+        started.append(start_testpmd(fabric, ["prlimit", f"--memlock={limit}", *NOBODY],
+                                     *fabric.pair()))
+        return started[-1]
+
+    yield start
+    for testpmd in started:
+        testpmd.kill()
+        testpmd.show()
+
+
+@pytest.mark.parametrize("limit", [64 << 10, 8 << 20], ids=["64K", "8M"])
+def test_low_memlock_limit_is_named(as_nobody, limit):
+    testpmd = as_nobody(limit)
+    testpmd.expect(r"memlock limit")
+    testpmd.close_stdin()
+    assert testpmd.wait(check=False) >= 0, "testpmd crashed"
+
+
+def test_ordinary_user_forwards(as_nobody):
+    testpmd = as_nobody(256 << 20)
+    testpmd.ready()
+    assert resource.prlimit(testpmd.pid, resource.RLIMIT_MEMLOCK)[1] == 256 << 20
+    assert re.search(r"CapEff:\s+0+\n", Path(f"/proc/{testpmd.pid}/status").read_text())
+    circulate(testpmd)
+    testpmd.quit()
+
+
+def test_forwards_from_hugepages(fabric):
+    pool = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
+    (pool / "nr_hugepages").write_text("128")
+    try:
+        testpmd = fabric.testpmd(*fabric.pair(), huge=True, mbufs=4096)
+        circulate(testpmd)
+        assert int((pool / "free_hugepages").read_text()) < 128
+        testpmd.quit()
+    finally:
+        (pool / "nr_hugepages").write_text("0")
+
+
+def test_kill_under_traffic_leaves_no_object(fabric):
+    left, right = fabric.pair()
+    survivor = fabric.testpmd(left, args=["--forward-mode=macswap"], **SMALL)
+    victim = fabric.testpmd(right, args=["--forward-mode=macswap"], **SMALL)
+    survivor.wait_link(0)
+    victim.wait_link(0)
+    survivor.cmd("start")
+    victim.cmd("start tx_first")
+    victim.wait_xstat(0, "rx_good_packets", 200)
+    assert set(objects(fabric.devices[1])) == {"uar", "pd", "mr", "ah", "cq", "qp", "counter"}
+
+    victim.signal(signal.SIGKILL)
+    assert victim.wait(check=False) == -signal.SIGKILL
+    wait_for(lambda: not objects(fabric.devices[1]), "the kernel to destroy the victim's objects")
+    survivor.wait_link(0, up=False)
+
+    successor = fabric.testpmd(right, args=["--forward-mode=macswap"], **SMALL)
+    survivor.wait_link(0)
+    successor.wait_link(0)
+    successor.cmd("start tx_first")
+    successor.wait_xstat(0, "rx_good_packets", 200)
+
+
+def test_unbind_waits_for_the_port_to_close(fabric):
+    """The efa driver cannot take a device from its users, so it removes the names and waits."""
+    device = fabric.devices[1]
+    node = Path("/dev/infiniband") / os.listdir(pci_folder(device) / "infiniband_verbs")[0]
+    testpmd = fabric.testpmd(*fabric.pair(), **SMALL)
+    testpmd.wait_link(0, 1)
+    testpmd.cmd("start tx_first")
+    unbind = subprocess.Popen(["sh", "-c", f"echo {device} >{EFA_DRIVER}/unbind"])
+    try:
+        wait_for(lambda: not node.exists(), "the device node to go")
+        before = testpmd.xstats(1)
+        testpmd.wait_xstat(1, "rx_good_packets", before["rx_good_packets"] + 200)
+        assert testpmd.xstats(1)["dev_recv_wrs"] >= before["dev_recv_wrs"]
+        assert unbind.poll() is None
+
+        testpmd.cmd("stop", "port stop 1", "port close 1")
+        wait_for(lambda: unbind.poll() is not None, "unbinding to end")
+        assert unbind.returncode == 0 and not objects(device)
+        testpmd.quit()
+
+        eal = fabric.eal(fabric.port(1), memory=64)
+        refused = fabric.run(["dpdk-test-efa", *eal, "--", "info"], check=False)
+        assert refused.returncode > 0 and re.search(r"efa\b.* driver", refused.stderr)
+    finally:
+        testpmd.kill()
+        unbind.wait()
+        (EFA_DRIVER / "bind").write_text(device)
+    circulate(fabric.testpmd(*fabric.pair(), **SMALL))
+
+
+def test_hardware_suite(fabric, tmp_path):
+    """Two ports on one device, as on a machine with one EFA."""
+    report = tmp_path / "report.txt"
+    result = fabric.run([ROOT / "devtools/test.sh", "hardware", "--device", fabric.devices[1],
+                         "--report", report, ROOT / "tests/testpmd", "-m", "datapath"], timeout=600)
+    verdict = result.stdout.splitlines()[-1]
+    assert re.fullmatch(r"[1-9]\d* passed, 0 failed, \d+ skipped", verdict)
+    text = report.read_text()
+    assert text.endswith(verdict + "\n") and "exit status" not in text
+    assert "hca_id:\tefa_1" in text and "IB device registered" in text
+    before, after = map(int, re.findall(r"/send_wrs:(\d+)", text))
+    assert after > before
