@@ -50,6 +50,10 @@ int sim_fabric_fault(struct sim_fabric *fabric, const char *fault, FILE *why);
 void sim_violation(struct sim_device *dev, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 unsigned int sim_fabric_violations(const struct sim_fabric *fabric);
+/* The same, but with those that are waived. */
+unsigned int sim_fabric_reports(const struct sim_fabric *fabric);
+/* How many requests the inject fault has hit. */
+uint64_t sim_fabric_injected(const struct sim_fabric *fabric);
 
 /* Host memory. The adapter reaches buffers and counters only through these callbacks. */
 

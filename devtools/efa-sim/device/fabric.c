@@ -166,6 +166,18 @@ sim_fabric_violations(const struct sim_fabric *fabric)
 	return fabric->lenient ? 0 : fabric->reported;
 }
 
+unsigned int
+sim_fabric_reports(const struct sim_fabric *fabric)
+{
+	return fabric->reported;
+}
+
+uint64_t
+sim_fabric_injected(const struct sim_fabric *fabric)
+{
+	return fabric->faults.injected;
+}
+
 /* SplitMix64. */
 uint32_t
 sim_random(struct sim_fabric *fabric, uint32_t bound)

@@ -328,6 +328,7 @@ sim_find_injection(const struct sim_qp *qp, const struct sim_op *op, const struc
 			continue;
 		if (rule->every == 0 || (rule->seen - rule->skip) % rule->every == 0) {
 			rule->count--;
+			faults->injected++;
 			return rule;
 		}
 	}

@@ -188,6 +188,7 @@ struct sim_faults {
 	uint32_t qkey_status;
 	uint32_t cq_doorbell;
 	uint64_t links_changed;
+	uint64_t injected;
 	unsigned int injection_count;
 	struct sim_injection injections[SIM_INJECTIONS];
 };

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The control socket: one fault or query for each connection. */
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "kernel.h"
+
+struct filter {
+	const struct uv_device *dev;
+	uint64_t pid, qpn;
+};
+
+struct census {
+	uint64_t objects[SIM_OBJ_KINDS];
+	uint64_t pinned_pages;
+	struct sim_qp_activity activity;
+};
+
+/* A process that has just died has no objects, though the loop has yet to hear of it. */
+static void
+reap_contexts(void)
+{
+	struct uv_context *next = LIST_FIRST(&kernel.contexts);
+
+	while (next != NULL) {
+		struct uv_context *context = next;
+		struct pollfd socket = {.fd = context->requests.fd};
+
+		next = LIST_NEXT(context, link);
+		if (poll(&socket, 1, 0) == 1)
+			context->requests.ready(&context->requests);
+	}
+}
+
+static void
+describe(const struct uv_context *context, const struct uv_object *object, FILE *out)
+{
+	struct sim_qp_attr attr;
+
+	fprintf(out, "%s device=%u pid=%d id=%u", uv_kind_names[object->kind], context->dev->index,
+		object->owner->pid, object->id);
+	if (object->kind == SIM_OBJ_MR)
+		fprintf(out, " addr=%#" PRIx64 " length=%" PRIu64 " rkey=%u", object->mr.iova,
+			object->mr.length, object->mr.rkey);
+	if (object->kind == SIM_OBJ_CQ)
+		fprintf(out, " depth=%u", object->cq.depth);
+	if (object->kind == SIM_OBJ_QP && sim_query_qp(context->dev->sim, object->id, &attr) == 0) {
+		const struct sim_qp_activity *activity = sim_qp_activity(context->dev->sim, object->id);
+
+		fprintf(out, " qpn=%u qkey=%u state=%u rnr_retry=%u sl=%u sq_depth=%u rq_depth=%u",
+			object->qp.qpn, attr.qkey, attr.state, attr.rnr_retry, object->qp.sl,
+			object->qp.cap.max_send_wr, object->qp.cap.max_recv_wr);
+		fprintf(out, " sends_posted=%" PRIu64 " recvs_completed=%" PRIu64,
+			activity->sends_posted, activity->recvs_completed);
+	}
+	fputc('\n', out);
+}
+
+static void
+add_activity(struct sim_qp_activity *sum, const struct sim_qp_activity *qp)
+{
+	sum->sends_posted += qp->sends_posted;
+	sum->sends_completed += qp->sends_completed;
+	sum->recvs_completed += qp->recvs_completed;
+	sum->sq_doorbells += qp->sq_doorbells;
+	sum->rq_doorbells += qp->rq_doorbells;
+}
+
+static void
+count_context(const struct uv_context *context, const struct filter *filter, struct census *census,
+	      FILE *list)
+{
+	if (filter->pid == SIM_ANY || filter->pid == (uint64_t)context->opener)
+		census->objects[SIM_OBJ_UAR] += context->has_uar;
+	for (uint32_t handle = 0; handle < context->objects.end; handle++) {
+		const struct uv_object *object = sim_table_get(&context->objects, handle);
+
+		if (object == NULL ||
+		    (filter->pid != SIM_ANY && filter->pid != (uint64_t)object->owner->pid) ||
+		    (filter->qpn != SIM_ANY &&
+		     (object->kind != SIM_OBJ_QP || filter->qpn != object->qp.qpn)))
+			continue;
+		census->objects[object->kind]++;
+		census->pinned_pages += object->pinned_pages;
+		if (object->kind == SIM_OBJ_QP)
+			add_activity(&census->activity, sim_qp_activity(context->dev->sim, object->id));
+		if (list != NULL)
+			describe(context, object, list);
+	}
+}
+
+static struct census
+take_census(struct sim_spec *spec, FILE *list)
+{
+	struct filter filter = {
+		.dev = uv_named_device(spec, "device"),
+		.pid = sim_spec_number(spec, "pid", SIM_ANY, INT32_MAX),
+		.qpn = sim_spec_number(spec, "qpn", SIM_ANY, UINT16_MAX),
+	};
+	struct census census = {0};
+	const struct uv_context *context;
+
+	if (!sim_spec_done(spec))
+		return census;
+	reap_contexts();
+	LIST_FOREACH(context, &kernel.contexts, link) {
+		if (filter.dev == NULL || filter.dev == context->dev)
+			count_context(context, &filter, &census, list);
+	}
+	return census;
+}
+
+static void
+query_objects(struct sim_spec *spec, FILE *out)
+{
+	struct census census = take_census(spec, NULL);
+	uint64_t total = 0;
+
+	if (spec->failed)
+		return;
+	for (unsigned int kind = 0; kind < SIM_OBJ_KINDS; kind++) {
+		fprintf(out, "%s=%" PRIu64 " ", uv_kind_names[kind], census.objects[kind]);
+		total += census.objects[kind];
+	}
+	fprintf(out, "total=%" PRIu64 " pinned_bytes=%" PRIu64 "\n", total,
+		census.pinned_pages * kernel.page_size);
+}
+
+static void
+query_list(struct sim_spec *spec, FILE *out)
+{
+	take_census(spec, out);
+}
+
+static void
+query_activity(struct sim_spec *spec, FILE *out)
+{
+	struct sim_qp_activity sum = take_census(spec, NULL).activity;
+
+	if (!spec->failed)
+		fprintf(out,
+			"sends_posted=%" PRIu64 " sends_completed=%" PRIu64 " recvs_completed=%" PRIu64
+			" sq_doorbells=%" PRIu64 " rq_doorbells=%" PRIu64 "\n",
+			sum.sends_posted, sum.sends_completed, sum.recvs_completed, sum.sq_doorbells,
+			sum.rq_doorbells);
+}
+
+static void
+print_counter(void *out, const char *name, uint64_t value)
+{
+	fprintf(out, "%s=%" PRIu64 "\n", name, value);
+}
+
+static void
+query_stats(struct sim_spec *spec, FILE *out)
+{
+	struct uv_device *dev = uv_named_device(spec, NULL);
+
+	if (dev == NULL)
+		sim_spec_error(spec, "needs a device's number");
+	else if (sim_spec_done(spec))
+		uv_counters_peek(dev, print_counter, out);
+}
+
+static void
+query_status(struct sim_spec *spec, FILE *out)
+{
+	if (sim_spec_done(spec))
+		fprintf(out,
+			"violations=%u injected=%" PRIu64 " commands=%" PRIu64
+			" commands_failed=%" PRIu64 "\n",
+			sim_fabric_reports(kernel.fabric), sim_fabric_injected(kernel.fabric),
+			kernel.faults.command.seen, kernel.faults.command.failed);
+}
+
+/* For the preloaded library. */
+static void
+query_counter_file(struct sim_spec *spec, FILE *out)
+{
+	if (!uv_counter_read(sim_spec_required(spec, 0, UINT64_MAX), out))
+		sim_spec_error(spec, "unreadable");
+}
+
+static bool
+execute(const char *command, FILE *out)
+{
+	static const struct {
+		const char *name;
+		void (*answer)(struct sim_spec *spec, FILE *out);
+	} queries[] = {
+		{"objects", query_objects}, {"list", query_list},
+		{"activity", query_activity}, {"stats", query_stats},
+		{"status", query_status},   {"counter-file", query_counter_file},
+	};
+	struct sim_spec spec;
+
+	/* What was posted before the command is not subject to it. */
+	sim_fabric_poll(kernel.fabric);
+	if (!sim_spec_parse(&spec, command, out))
+		return false;
+	for (size_t i = 0; i < COUNT(queries); i++) {
+		if (strcmp(queries[i].name, spec.name) == 0) {
+			queries[i].answer(&spec, out);
+			return !spec.failed;
+		}
+	}
+	return uv_fault(command, out);
+}
+
+static void
+serve(struct uv_watch *watch)
+{
+	struct timeval patience = {.tv_sec = 1};
+	char command[512] = "";
+	char *reply = NULL;
+	size_t size;
+	FILE *out = recv(watch->fd, command, sizeof(command) - 1, 0) > 0 ?
+			    open_memstream(&reply, &size) :
+			    NULL;
+
+	if (out != NULL) {
+		bool done;
+
+		command[strcspn(command, "\n")] = '\0';
+		fputc('-', out);
+		done = execute(command, out);
+		if (fclose(out) == 0) {
+			reply[0] = done ? '+' : '-';
+			setsockopt(watch->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+			send(watch->fd, reply, size, MSG_NOSIGNAL);
+		}
+		free(reply);
+	}
+	uv_hang_up(watch);
+}
+
+static void
+accept_client(struct uv_watch *listener)
+{
+	uv_accept(listener, serve);
+}
+
+bool
+uv_control_listen(void)
+{
+	return uv_listen(&kernel.control, UV_CONTROL_PATH, SOCK_STREAM, accept_client);
+}
