@@ -25,3 +25,8 @@ efa_sim_device_dep = declare_dependency(
         c_args: efa_sim_args,
     ),
 )
+
+# For programs that include efa_sim_ctl.h.
+efa_sim_ctl_dep = declare_dependency(include_directories: include_directories('.'))
+
+subdir('uverbs')

@@ -10,7 +10,7 @@
 #include "model.h"
 
 /* How long completions lie unread before a host that may have armed the queue is woken. */
-#define MAYBE_ARMED_NS (20 * NS_PER_MS)
+#define MAYBE_ARMED_NS (100 * NS_PER_US)
 
 int
 sim_create_cq(struct sim_device *dev, const struct sim_cq_params *params,

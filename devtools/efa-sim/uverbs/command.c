@@ -48,15 +48,21 @@ static const struct command {
 	bool destroys;
 } commands[] = {
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, "get_context", uv_get_context, false},
-	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "query_context", uv_query_context, false},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "query_context", uv_query_context,
+	 false},
 	{LEGACY, IB_USER_VERBS_CMD_QUERY_DEVICE, "query_device", uv_query_device, false},
-	{LEGACY, LEGACY_EX(IB_USER_VERBS_EX_CMD_QUERY_DEVICE), "query_device", uv_query_device, false},
+	{LEGACY, LEGACY_EX(IB_USER_VERBS_EX_CMD_QUERY_DEVICE), "query_device", uv_query_device,
+	 false},
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, "query_port", uv_query_port, false},
-	{UVERBS_OBJECT_DEVICE, ABI_METHOD_QUERY_PORT_SPEED, "query_port_speed", uv_query_port_speed, false},
+	{UVERBS_OBJECT_DEVICE, ABI_METHOD_QUERY_PORT_SPEED, "query_port_speed", uv_query_port_speed,
+	 false},
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, "query_gid", uv_query_gid, false},
-	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, "query_gid", uv_query_gid_table, false},
-	{UVERBS_OBJECT_DEVICE, ABI_METHOD_QUERY_COUNTER_CAPS, "query_counter_caps", uv_query_counter_caps, false},
-	{UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, "alloc_async_fd", uv_alloc_async_fd, false},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, "query_gid", uv_query_gid_table,
+	 false},
+	{UVERBS_OBJECT_DEVICE, ABI_METHOD_QUERY_COUNTER_CAPS, "query_counter_caps",
+	 uv_query_counter_caps, false},
+	{UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, "alloc_async_fd",
+	 uv_alloc_async_fd, false},
 	{LEGACY, IB_USER_VERBS_CMD_ALLOC_PD, "alloc_pd", uv_alloc_pd, false},
 	{UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, "dealloc_pd", dealloc_pd, true},
 	{LEGACY, IB_USER_VERBS_CMD_REG_MR, "reg_mr", uv_reg_mr, false},
@@ -72,7 +78,8 @@ static const struct command {
 	{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, "create_qp", uv_create_qp, false},
 	{LEGACY, IB_USER_VERBS_CMD_MODIFY_QP, "modify_qp", uv_modify_qp, false},
 	{LEGACY, IB_USER_VERBS_CMD_QUERY_QP, "query_qp", uv_query_qp, false},
-	{UVERBS_OBJECT_QP, ABI_METHOD_QP_ATTACH_COUNTER, "attach_counter", uv_attach_counter, false},
+	{UVERBS_OBJECT_QP, ABI_METHOD_QP_ATTACH_COUNTER, "attach_counter", uv_attach_counter,
+	 false},
 	{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, "destroy_qp", uv_destroy_qp, true},
 	{ABI_OBJECT_COUNTER, ABI_METHOD_COUNTER_CREATE, "create_counter", uv_create_counter, false},
 	{ABI_OBJECT_COUNTER, ABI_METHOD_COUNTER_MODIFY, "modify_counter", uv_modify_counter, false},
@@ -84,9 +91,12 @@ static const struct {
 	int (*run)(struct uv_call *call);
 	size_t offset;
 } error_counters[] = {
-	{uv_get_context, STAT(alloc_ucontext_err)}, {uv_alloc_pd, STAT(alloc_pd_err)},
-	{uv_reg_mr, STAT(reg_mr_err)},		    {uv_create_ah, STAT(create_ah_err)},
-	{uv_create_cq, STAT(create_cq_err)},	    {uv_create_qp, STAT(create_qp_err)},
+	{uv_get_context, STAT(alloc_ucontext_err)},
+	{uv_alloc_pd, STAT(alloc_pd_err)},
+	{uv_reg_mr, STAT(reg_mr_err)},
+	{uv_create_ah, STAT(create_ah_err)},
+	{uv_create_cq, STAT(create_cq_err)},
+	{uv_create_qp, STAT(create_qp_err)},
 };
 
 bool
@@ -263,7 +273,8 @@ run(struct uv_call *call, const struct command *command)
 		ret = command->run(call);
 	for (size_t i = 0; ret != 0 && i < COUNT(error_counters); i++) {
 		if (error_counters[i].run == command->run)
-			((uint64_t *)&call->dev->stats)[error_counters[i].offset / sizeof(uint64_t)]++;
+			((uint64_t *)&call->dev
+				 ->stats)[error_counters[i].offset / sizeof(uint64_t)]++;
 	}
 	return ret;
 }

@@ -104,12 +104,14 @@ check_cq(const struct uv_call *call, const struct abi_cq_command *cmd, uint32_t 
 
 	if (call->error != 0)
 		return call->error;
-	if (depth == 0 || uv_number(call, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) >= MAX(attr->max_eq, 1))
+	if (depth == 0 ||
+	    uv_number(call, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) >= MAX(attr->max_eq, 1))
 		return -EINVAL;
 	if (uv_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) != 0 || cmd->comp_mask != 0)
 		return -EOPNOTSUPP;
 	if (depth > attr->max_cq_depth || memcmp(cmd->reserved, zeros, sizeof(zeros)) != 0 ||
-	    (cmd->entry_size != 16 && cmd->entry_size != 32) || cmd->sub_cqs != attr->sub_cqs_per_cq)
+	    (cmd->entry_size != 16 && cmd->entry_size != 32) ||
+	    cmd->sub_cqs != attr->sub_cqs_per_cq)
 		return -EINVAL;
 	/* Attributes past these give the ring in a dma-buf, and there is none here. */
 	for (unsigned int i = 0; i < call->attr_count; i++) {
@@ -165,7 +167,8 @@ uv_create_cq(struct uv_call *call)
 	struct uv_object *cq;
 	int ret;
 
-	uv_read(call, UVERBS_ATTR_UHW_IN, &cmd, sizeof(cmd), offsetof(struct abi_cq_command, flags));
+	uv_read(call, UVERBS_ATTR_UHW_IN, &cmd, sizeof(cmd),
+		offsetof(struct abi_cq_command, flags));
 	ret = check_cq(call, &cmd, depth);
 	if (ret != 0)
 		return ret;

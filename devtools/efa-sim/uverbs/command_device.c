@@ -199,7 +199,8 @@ uv_query_gid_table(struct uv_call *call)
 	const struct ib_uverbs_attr *room = uv_attr(call, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
 	uint64_t count = 1;
 
-	if (room == NULL || room->len == 0 || uv_number(call, UVERBS_ATTR_QUERY_GID_TABLE_FLAGS) != 0)
+	if (room == NULL || room->len == 0 ||
+	    uv_number(call, UVERBS_ATTR_QUERY_GID_TABLE_FLAGS) != 0)
 		return -EINVAL;
 	write_gid(call, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
 	uv_write(call, UVERBS_ATTR_QUERY_GID_TABLE_RESP_NUM_ENTRIES, &count, sizeof(count));

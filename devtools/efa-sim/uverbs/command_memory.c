@@ -168,7 +168,8 @@ uv_create_ah(struct uv_call *call)
 static int
 create_half(struct uv_call *call, struct uv_object *counter, unsigned int half)
 {
-	struct sim_counter_params params = {.host = &call->process->host, .uar = call->context->uar};
+	struct sim_counter_params params = {.host = &call->process->host,
+					    .uar = call->context->uar};
 	struct abi_buffer buffer;
 	uint8_t page_shift;
 	int ret;
@@ -219,7 +220,7 @@ uv_modify_counter(struct uv_call *call)
 		return call->error;
 	if (half > 1 || add > 1)
 		return -EINVAL;
-	return uv_admin(call->dev, (add != 0 ? sim_add_counter : sim_set_counter)(
-					   call->dev->sim, counter->counter.ids[half],
-					   uv_number(call, 3)));
+	return uv_admin(call->dev,
+			(add != 0 ? sim_add_counter : sim_set_counter)(
+				call->dev->sim, counter->counter.ids[half], uv_number(call, 3)));
 }

@@ -14,11 +14,11 @@
 #include "command.h"
 
 #define PRIVILEGED_QKEY 0x80000000u
-#define MODIFY_SUPPORTED \
-	(ABI_QP_STATE | ABI_QP_CUR_STATE | ABI_QP_SQD_NOTIFY | ABI_QP_PKEY_INDEX | ABI_QP_PORT | \
+#define MODIFY_SUPPORTED                                                                           \
+	(ABI_QP_STATE | ABI_QP_CUR_STATE | ABI_QP_SQD_NOTIFY | ABI_QP_PKEY_INDEX | ABI_QP_PORT |   \
 	 ABI_QP_QKEY | ABI_QP_SQ_PSN | ABI_QP_RNR_RETRY)
-#define QUERY_SUPPORTED \
-	(ABI_QP_STATE | ABI_QP_PKEY_INDEX | ABI_QP_PORT | ABI_QP_QKEY | ABI_QP_SQ_PSN | \
+#define QUERY_SUPPORTED                                                                            \
+	(ABI_QP_STATE | ABI_QP_PKEY_INDEX | ABI_QP_PORT | ABI_QP_QKEY | ABI_QP_SQ_PSN |            \
 	 ABI_QP_CAP | ABI_QP_RNR_RETRY)
 
 static int
@@ -113,7 +113,8 @@ uv_create_qp(struct uv_call *call)
 	int ret;
 
 	uv_read(call, UVERBS_ATTR_CREATE_QP_CAP, &cap, sizeof(cap), sizeof(cap));
-	uv_read(call, UVERBS_ATTR_UHW_IN, &cmd, sizeof(cmd), offsetof(struct abi_qp_command, flags));
+	uv_read(call, UVERBS_ATTR_UHW_IN, &cmd, sizeof(cmd),
+		offsetof(struct abi_qp_command, flags));
 	ret = check_qp(call, &cmd, &cap);
 	if (ret != 0)
 		return ret;
@@ -147,7 +148,8 @@ transition_is_valid(bool srd, uint8_t from, uint8_t to, uint32_t mask)
 		{SIM_QP_RESET, SIM_QP_INIT, ABI_QP_PKEY_INDEX | ABI_QP_PORT | ABI_QP_QKEY, 0},
 		{SIM_QP_INIT, SIM_QP_INIT, 0, ABI_QP_PKEY_INDEX | ABI_QP_PORT | ABI_QP_QKEY},
 		{SIM_QP_INIT, SIM_QP_RTR, 0, ABI_QP_PKEY_INDEX | ABI_QP_QKEY},
-		{SIM_QP_RTR, SIM_QP_RTS, ABI_QP_SQ_PSN, ABI_QP_CUR_STATE | ABI_QP_QKEY | ABI_QP_RNR_RETRY},
+		{SIM_QP_RTR, SIM_QP_RTS, ABI_QP_SQ_PSN,
+		 ABI_QP_CUR_STATE | ABI_QP_QKEY | ABI_QP_RNR_RETRY},
 		{SIM_QP_RTS, SIM_QP_RTS, 0, ABI_QP_CUR_STATE | ABI_QP_QKEY},
 		{SIM_QP_RTS, SIM_QP_SQD, 0, ABI_QP_SQD_NOTIFY},
 		{SIM_QP_SQD, SIM_QP_RTS, 0, ABI_QP_CUR_STATE | ABI_QP_QKEY},
@@ -210,7 +212,8 @@ uv_modify_qp(struct uv_call *call)
 	qp = uv_lookup(call, cmd.qp_handle, SIM_OBJ_QP);
 	if (call->error != 0)
 		return call->error;
-	attr = (struct sim_qp_attr){.qkey = cmd.qkey, .sq_psn = cmd.sq_psn, .rnr_retry = cmd.rnr_retry};
+	attr = (struct sim_qp_attr){
+		.qkey = cmd.qkey, .sq_psn = cmd.sq_psn, .rnr_retry = cmd.rnr_retry};
 	attr.cur_state = (cmd.attr_mask & ABI_QP_CUR_STATE) != 0 ? cmd.cur_qp_state : qp->qp.state;
 	attr.state = (cmd.attr_mask & ABI_QP_STATE) != 0 ? cmd.qp_state : attr.cur_state;
 	ret = check_modify(call, qp, &cmd, &attr);

@@ -16,8 +16,8 @@
 #include "message.h"
 
 const char *const uv_kind_names[SIM_OBJ_KINDS] = {
-	[SIM_OBJ_UAR] = "context", [SIM_OBJ_PD] = "pd", [SIM_OBJ_MR] = "mr",
-	[SIM_OBJ_AH] = "ah",	   [SIM_OBJ_CQ] = "cq", [SIM_OBJ_QP] = "qp",
+	[SIM_OBJ_UAR] = "context",     [SIM_OBJ_PD] = "pd", [SIM_OBJ_MR] = "mr",
+	[SIM_OBJ_AH] = "ah",	       [SIM_OBJ_CQ] = "cq", [SIM_OBJ_QP] = "qp",
 	[SIM_OBJ_COUNTER] = "counter",
 };
 
@@ -144,7 +144,8 @@ trapped_access(const struct uv_context *context, const struct uv_request *reques
 static void
 answer(struct uv_context *context, const struct uv_request *request, pid_t pid, const int *fds)
 {
-	struct uv_call call = {.context = context, .dev = context->dev, .fd_in = fds[1], .fd_out = -1};
+	struct uv_call call = {
+		.context = context, .dev = context->dev, .fd_in = fds[1], .fd_out = -1};
 	int ret = 0, fd = -1;
 
 	if (request->type == UV_IOCTL) {
@@ -203,7 +204,8 @@ uv_context_accept(struct uv_watch *node)
 	context->closer.fd = -1;
 	context->memory = memfd_create("efa-sim rings", MFD_CLOEXEC);
 	LIST_INSERT_HEAD(&kernel.contexts, context, link);
-	if (uv_watch_start(&context->requests, accept4(node->fd, NULL, NULL, SOCK_CLOEXEC), serve) &&
+	if (uv_watch_start(&context->requests, accept4(node->fd, NULL, NULL, SOCK_CLOEXEC),
+			   serve) &&
 	    getsockopt(context->requests.fd, SOL_SOCKET, SO_PEERCRED, &opener, &length) == 0)
 		context->opener = opener.pid;
 	else

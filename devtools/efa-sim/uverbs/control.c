@@ -52,7 +52,8 @@ describe(const struct uv_context *context, const struct uv_object *object, FILE 
 	if (object->kind == SIM_OBJ_CQ)
 		fprintf(out, " depth=%u", object->cq.depth);
 	if (object->kind == SIM_OBJ_QP && sim_query_qp(context->dev->sim, object->id, &attr) == 0) {
-		const struct sim_qp_activity *activity = sim_qp_activity(context->dev->sim, object->id);
+		const struct sim_qp_activity *activity =
+			sim_qp_activity(context->dev->sim, object->id);
 
 		fprintf(out, " qpn=%u qkey=%u state=%u rnr_retry=%u sl=%u sq_depth=%u rq_depth=%u",
 			object->qp.qpn, attr.qkey, attr.state, attr.rnr_retry, object->qp.sl,
@@ -90,7 +91,8 @@ count_context(const struct uv_context *context, const struct filter *filter, str
 		census->objects[object->kind]++;
 		census->pinned_pages += object->pinned_pages;
 		if (object->kind == SIM_OBJ_QP)
-			add_activity(&census->activity, sim_qp_activity(context->dev->sim, object->id));
+			add_activity(&census->activity,
+				     sim_qp_activity(context->dev->sim, object->id));
 		if (list != NULL)
 			describe(context, object, list);
 	}
@@ -146,10 +148,11 @@ query_activity(struct sim_spec *spec, FILE *out)
 
 	if (!spec->failed)
 		fprintf(out,
-			"sends_posted=%" PRIu64 " sends_completed=%" PRIu64 " recvs_completed=%" PRIu64
-			" sq_doorbells=%" PRIu64 " rq_doorbells=%" PRIu64 "\n",
-			sum.sends_posted, sum.sends_completed, sum.recvs_completed, sum.sq_doorbells,
-			sum.rq_doorbells);
+			"sends_posted=%" PRIu64 " sends_completed=%" PRIu64
+			" recvs_completed=%" PRIu64 " sq_doorbells=%" PRIu64
+			" rq_doorbells=%" PRIu64 "\n",
+			sum.sends_posted, sum.sends_completed, sum.recvs_completed,
+			sum.sq_doorbells, sum.rq_doorbells);
 }
 
 static void
@@ -195,9 +198,9 @@ execute(const char *command, FILE *out)
 		const char *name;
 		void (*answer)(struct sim_spec *spec, FILE *out);
 	} queries[] = {
-		{"objects", query_objects}, {"list", query_list},
+		{"objects", query_objects},   {"list", query_list},
 		{"activity", query_activity}, {"stats", query_stats},
-		{"status", query_status},   {"counter-file", query_counter_file},
+		{"status", query_status},     {"counter-file", query_counter_file},
 	};
 	struct sim_spec spec;
 

@@ -35,8 +35,8 @@ the_device(struct sim_spec *spec)
 static void
 set_memlock(struct sim_spec *spec)
 {
-	uint64_t bytes =
-		sim_spec_is(spec, NULL, "none") ? UINT64_MAX : sim_spec_required(spec, 0, UINT64_MAX);
+	uint64_t bytes = sim_spec_is(spec, NULL, "none") ? UINT64_MAX :
+							   sim_spec_required(spec, 0, UINT64_MAX);
 
 	if (sim_spec_done(spec))
 		kernel.faults.memlock = bytes;

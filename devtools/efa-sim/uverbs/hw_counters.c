@@ -27,8 +27,14 @@ enum age {
 	FUTURE, /* in no kernel yet */
 };
 
-#define DRIVER(name, age) {#name, offsetof(struct uv_counters, driver.name), DEVICE_FOLDER, age}
-#define PORT(name, age) {#name, offsetof(struct uv_counters, port.name), PORT_FOLDER, age}
+#define DRIVER(name, age)                                                                          \
+	{                                                                                          \
+#name, offsetof(struct uv_counters, driver.name), DEVICE_FOLDER, age               \
+	}
+#define PORT(name, age)                                                                            \
+	{                                                                                          \
+#name, offsetof(struct uv_counters, port.name), PORT_FOLDER, age                   \
+	}
 
 static const struct counter {
 	const char *name;
@@ -138,7 +144,8 @@ create_folder(const struct uv_device *dev, enum folder which)
 	for (size_t i = 0; done && i < COUNT(counters); i++) {
 		size_t number = ((size_t)dev->index * FOLDERS + which) * COUNT(counters) + i;
 
-		if (is_listed(&counters[i], which) && !is_named(kernel.faults.missing, &counters[i]))
+		if (is_listed(&counters[i], which) &&
+		    !is_named(kernel.faults.missing, &counters[i]))
 			done = create_file(folder, &counters[i], (time_t)number);
 		else
 			unlinkat(folder, counters[i].name, 0);

@@ -114,7 +114,7 @@ struct uv_object {
 			uint32_t counted_ops;
 			uint32_t qpn;
 			uint8_t state;
-uint8_t sl;
+			uint8_t sl;
 			bool srd;
 		} qp;
 		struct {

@@ -111,7 +111,8 @@ ask_for_prompt_wake_ups(void)
 	} attr = {0};
 
 	prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
-	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0 || attr.policy != SCHED_OTHER)
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0 ||
+	    attr.policy != SCHED_OTHER)
 		return;
 	attr.runtime = SLICE_NS;
 	syscall(SYS_sched_setattr, 0, &attr, 0);

@@ -52,8 +52,10 @@ control(char **commands)
 		if (ret == -EINVAL)
 			fprintf(stderr, "efa-sim: %s", reply);
 		else if (ret != 0)
-			fprintf(stderr, "efa-sim: no simulator answers at $EFA_SIM (%s); ctl works "
-					"inside efa-sim -- COMMAND\n", strerror(-ret));
+			fprintf(stderr,
+				"efa-sim: no simulator answers at $EFA_SIM (%s); ctl works "
+				"inside efa-sim -- COMMAND\n",
+				strerror(-ret));
 		if (ret != 0)
 			return EXIT_FAILURE;
 		fputs(reply, stdout);
@@ -174,9 +176,12 @@ int
 main(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"devices", required_argument, NULL, 'd'}, {"profile", required_argument, NULL, 'p'},
-		{"fault", required_argument, NULL, 'f'},   {"seed", required_argument, NULL, 's'},
-		{"lenient", no_argument, NULL, 'l'},	   {"help", no_argument, NULL, 'h'},
+		{"devices", required_argument, NULL, 'd'},
+		{"profile", required_argument, NULL, 'p'},
+		{"fault", required_argument, NULL, 'f'},
+		{"seed", required_argument, NULL, 's'},
+		{"lenient", no_argument, NULL, 'l'},
+		{"help", no_argument, NULL, 'h'},
 		{NULL, 0, NULL, 0},
 	};
 	struct options options = {.config = {.profile = "efa3", .devices = 2, .seed = 1}};

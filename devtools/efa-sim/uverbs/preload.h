@@ -13,15 +13,15 @@
 #include "protocol.h"
 
 /* Exports a function under a name of the C library's, whatever its headers make of that name. */
-#define HOOK(function, name) \
-	extern __typeof__(function) hook_##name __asm__(#name) \
+#define HOOK(function, name)                                                                       \
+	extern __typeof__(function) hook_##name __asm__(#name)                                     \
 		__attribute__((alias(#function), visibility("default")))
 
 /* The function that a hook hides. */
-#define NEXT(function, name) \
-	__extension__({ \
-		static void *next; \
-		(__typeof__(&(function)))preload_next(&next, #name); \
+#define NEXT(function, name)                                                                       \
+	__extension__({                                                                            \
+		static void *next;                                                                 \
+		(__typeof__(&(function)))preload_next(&next, #name);                               \
 	})
 
 void *preload_next(void **cache, const char *name);
@@ -39,6 +39,7 @@ int preload_open_device(unsigned int index, int flags);
 /* Returns the device's number, or -1 if this is no open device. */
 int preload_device_of(int fd);
 
-bool preload_trap(void *addr, size_t length, int device, uint64_t key, const struct uv_reply *reply);
+bool preload_trap(void *addr, size_t length, int device, uint64_t key,
+		  const struct uv_reply *reply);
 
 #endif /* EFA_SIM_PRELOAD_H */

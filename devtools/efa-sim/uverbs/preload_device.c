@@ -65,7 +65,8 @@ preload_peer(int fd, const char *name, char *path, size_t size)
 	struct sockaddr_un peer = {0};
 	socklen_t length = sizeof(peer) - 1;
 	int saved = errno;
-	bool connected = folder[0] != '\0' && getpeername(fd, (struct sockaddr *)&peer, &length) == 0;
+	bool connected =
+		folder[0] != '\0' && getpeername(fd, (struct sockaddr *)&peer, &length) == 0;
 
 	errno = saved;
 	if (!connected || peer.sun_family != AF_UNIX || !preload_path(path, size, name) ||

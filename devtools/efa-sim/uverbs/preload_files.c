@@ -174,7 +174,8 @@ open_file(int dir, const char *path, int flags, mode_t mode)
 	int fd;
 
 	if (is_node(path))
-		return any_access(path, W_OK) == 0 ? preload_open_device(node_number(path), flags) : -1;
+		return any_access(path, W_OK) == 0 ? preload_open_device(node_number(path), flags) :
+						     -1;
 	fd = NEXT(any_openat, openat)(dir, path, flags, mode);
 	if (fd < 0 || path == NULL || !may_be_counter(path) || refresh(fd))
 		return fd;

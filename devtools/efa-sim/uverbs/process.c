@@ -34,7 +34,8 @@ struct mapping {
 static size_t
 append(struct iovec *vectors, size_t count, uint64_t addr, size_t length)
 {
-	if (count > 0 && (uintptr_t)vectors[count - 1].iov_base + vectors[count - 1].iov_len == addr) {
+	if (count > 0 &&
+	    (uintptr_t)vectors[count - 1].iov_base + vectors[count - 1].iov_len == addr) {
 		vectors[count - 1].iov_len += length;
 		return count;
 	}
@@ -212,7 +213,8 @@ mapping_page_size(const struct uv_process *process, const struct mapping *mappin
 
 	if (fd >= 0)
 		close(fd);
-	return strncmp(mapping->path, "/anon_hugepage", strlen("/anon_hugepage")) == 0 ? 2 << 20 : size;
+	return strncmp(mapping->path, "/anon_hugepage", strlen("/anon_hugepage")) == 0 ? 2 << 20 :
+											 size;
 }
 
 static int
@@ -281,7 +283,8 @@ uv_map_word(const struct uv_process *process, uint64_t addr, struct uv_window *w
 		return NULL;
 	size = page_size_of(fd);
 	offset = mapping.offset + (addr - mapping.start);
-	base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)(offset - offset % size));
+	base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+		    (off_t)(offset - offset % size));
 	close(fd);
 	if (base == MAP_FAILED)
 		return NULL;

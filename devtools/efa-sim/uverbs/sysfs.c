@@ -18,12 +18,12 @@
 
 #define PCI_CLASS 0x020000
 #define PCI_RESOURCES 13
-#define FORMAT(buffer, last) \
-	do { \
-		va_list args; \
-		va_start(args, last); \
-		vsnprintf(buffer, sizeof(buffer), last, args); \
-		va_end(args); \
+#define FORMAT(buffer, last)                                                                       \
+	do {                                                                                       \
+		va_list args;                                                                      \
+		va_start(args, last);                                                              \
+		vsnprintf(buffer, sizeof(buffer), last, args);                                     \
+		va_end(args);                                                                      \
 	} while (0)
 
 /* Whether everything since it was last set has worked. */
@@ -112,8 +112,8 @@ create_pci_device(const struct uv_device *dev)
 	uv_sysfs_file(folder, "subsystem_device", "0x%04x\n", id);
 	uv_sysfs_file(folder, "class", "0x%06x\n", PCI_CLASS);
 	uv_sysfs_file(folder, "numa_node", "0\n");
-	uv_sysfs_file(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd%08Xbc02sc00i00\n", ABI_VENDOR_ID, id,
-		      ABI_VENDOR_ID, id);
+	uv_sysfs_file(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd%08Xbc02sc00i00\n", ABI_VENDOR_ID,
+		      id, ABI_VENDOR_ID, id);
 	uv_sysfs_file(folder, "uevent", "PCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s\n", ABI_VENDOR_ID, id,
 		      dev->pci);
 	close(folder);
@@ -177,14 +177,16 @@ create_verbs_device(const struct uv_device *dev)
 	char path[128];
 	int folder;
 
-	snprintf(path, sizeof(path), UV_PCI_FOLDER "/infiniband_verbs/uverbs%u", dev->pci, dev->index);
+	snprintf(path, sizeof(path), UV_PCI_FOLDER "/infiniband_verbs/uverbs%u", dev->pci,
+		 dev->index);
 	make_link(path, "device", "devices/pci0000:00/%s", dev->pci);
 	folder = uv_sysfs_folder(kernel.folder, "%s", path);
 	uv_sysfs_file(folder, "ibdev", "efa_%u\n", dev->index);
 	uv_sysfs_file(folder, "dev", "%d:%u\n", UV_NODE_MAJOR, UV_NODE_FIRST_MINOR + dev->index);
 	uv_sysfs_file(folder, "abi_version", "%d\n", ABI_DRIVER_VERSION);
 	close(folder);
-	make_link("sys/class/infiniband_verbs", strrchr(path, '/') + 1, "%s", path + strlen("sys/"));
+	make_link("sys/class/infiniband_verbs", strrchr(path, '/') + 1, "%s",
+		  path + strlen("sys/"));
 }
 
 bool
