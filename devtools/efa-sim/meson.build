@@ -30,3 +30,4 @@ efa_sim_device_dep = declare_dependency(
 efa_sim_ctl_dep = declare_dependency(include_directories: include_directories('.'))
 
 subdir('uverbs')
+subdir('pci')
