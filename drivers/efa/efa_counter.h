@@ -24,6 +24,9 @@ struct efa_counter {
 	struct efa_port *port; /* NULL once the port has closed */
 	struct efa_cntr *hw;   /* NULL for a software counter */
 	LIST_ENTRY(efa_counter) link;
+	/* The baseline of its xstats. */
+	uint64_t successes_at_reset;
+	uint64_t errors_at_reset;
 };
 
 /* The counters of one queue. */

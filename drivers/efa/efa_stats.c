@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Basic statistics, and resets. Lcores keep counting, so a reset only saves a baseline. */
+
+#include <rte_malloc.h>
+
+#include "efa_compat.h"
+#include "efa_stats.h"
+
+/* Private to the process, and not in the port, since it must outlast the port. */
+static struct {
+	pthread_rwlock_t readers;
+	bool closed;
+} gates[RTE_MAX_ETHPORTS] = {
+	[0 ... RTE_MAX_ETHPORTS - 1] = {PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP},
+};
+
+static void
+set_closed(const struct efa_port *port, bool closed)
+{
+	pthread_rwlock_wrlock(&gates[port->id].readers);
+	gates[port->id].closed = closed;
+	pthread_rwlock_unlock(&gates[port->id].readers);
+}
+
+struct efa_port *
+efa_stats_enter(const struct rte_eth_dev *dev)
+{
+	size_t id = dev - rte_eth_devices;
+
+	pthread_rwlock_rdlock(&gates[id].readers);
+	if (!gates[id].closed && efa_port_of(dev) != NULL && efa_port_of(dev)->stats != NULL)
+		return efa_port_of(dev);
+	pthread_rwlock_unlock(&gates[id].readers);
+	return NULL;
+}
+
+void
+efa_stats_leave(const struct efa_port *port)
+{
+	pthread_rwlock_unlock(&gates[port->id].readers);
+}
+
+/* Every structure of statistics is nothing but 64-bit counts. */
+static void
+add_since(void *sum, const void *live, const void *baseline, size_t size)
+{
+	for (size_t i = 0; i < size / sizeof(uint64_t); i++)
+		((uint64_t *)sum)[i] +=
+			EFA_LOAD((const uint64_t *)live + i) - ((const uint64_t *)baseline)[i];
+}
+
+static void
+save_baseline(void *baseline, const void *live, size_t size)
+{
+	for (size_t i = 0; i < size / sizeof(uint64_t); i++)
+		((uint64_t *)baseline)[i] = EFA_LOAD((const uint64_t *)live + i);
+}
+
+void
+efa_stats_sum_rx(const struct efa_port *port, unsigned int first, unsigned int end,
+		 struct efa_rx_stats *sum)
+{
+	for (unsigned int i = first; i < end; i++)
+		add_since(sum, &port->rx[i].stats, &port->stats->rx[i], sizeof(*sum));
+}
+
+void
+efa_stats_sum_tx(const struct efa_port *port, unsigned int first, unsigned int end,
+		 struct efa_tx_stats *sum)
+{
+	for (unsigned int i = first; i < end; i++)
+		add_since(sum, &port->tx[i].stats, &port->stats->tx[i], sizeof(*sum));
+}
+
+void
+efa_stats_sum_rdma(const struct efa_port *port, unsigned int first, unsigned int end,
+		   struct efa_rdma_stats *sum)
+{
+	for (unsigned int i = first; i < end; i++)
+		add_since(sum, &port->rdma[i].stats, &port->stats->rdma[i], sizeof(*sum));
+}
+
+void
+efa_stats_sum_control(const struct efa_port *port, struct efa_control_stats *sum)
+{
+	add_since(sum, &port->peers.stats, &port->stats->control, sizeof(*sum));
+}
+
+uint64_t
+efa_stats_failures(const uint64_t failed[EFA_STATUS_COUNT])
+{
+	uint64_t sum = 0;
+
+	for (unsigned int status = EFA_STATUS_OK + 1; status < EFA_STATUS_COUNT; status++)
+		sum += failed[status];
+	return sum;
+}
+
+/* A filtered frame is no error, and a flushed buffer never held a frame. */
+uint64_t
+efa_stats_rx_errors(const struct efa_rx_stats *stats)
+{
+	return stats->drop_late + stats->drop_unknown_sender + stats->drop_bad_length +
+	       efa_stats_failures(stats->failed) - stats->failed[EFA_STATUS_FLUSHED];
+}
+
+uint64_t
+efa_stats_tx_errors(const struct efa_tx_stats *stats)
+{
+	return stats->drop_no_peer + stats->drop_peer_departed + stats->drop_queue_stopped +
+	       stats->drop_too_long + stats->drop_malformed + stats->drop_slow_peer +
+	       stats->drop_stalled_peer + stats->drop_no_memory + stats->drop_ring_too_small +
+	       stats->drop_stopped + efa_stats_failures(stats->failed);
+}
+
+#ifndef HAVE_ETH_QUEUE_STATS
+static void
+fill_queues(const struct efa_port *port, struct rte_eth_stats *stats)
+{
+	for (unsigned int i = 0; i < RTE_ETHDEV_QUEUE_STAT_CNTRS; i++) {
+		struct efa_rx_stats rx = {0};
+		struct efa_tx_stats tx = {0};
+
+		efa_stats_sum_rx(port, i, RTE_MIN(i + 1, (unsigned int)EFA_MAX_RX_QUEUES), &rx);
+		efa_stats_sum_tx(port, i, RTE_MIN(i + 1, (unsigned int)EFA_MAX_TX_QUEUES), &tx);
+		stats->q_ipackets[i] = rx.packets;
+		stats->q_ibytes[i] = rx.bytes;
+		stats->q_errors[i] = efa_stats_rx_errors(&rx);
+		stats->q_opackets[i] = tx.packets;
+		stats->q_obytes[i] = tx.bytes;
+	}
+}
+#endif
+
+/* From DPDK 25.11, applications see queues only as xstats, and we list those ourselves. */
+static int
+efa_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats EFA_UNUSED_QUEUE_STATS_PARAMETER)
+{
+	struct efa_port *port = efa_stats_enter(dev);
+	struct efa_rx_stats rx = {0};
+	struct efa_tx_stats tx = {0};
+
+	if (port == NULL)
+		return -ENODEV;
+	efa_port_lock(port);
+	efa_stats_sum_rx(port, 0, EFA_MAX_RX_QUEUES, &rx);
+	efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
+#ifndef HAVE_ETH_QUEUE_STATS
+	fill_queues(port, stats);
+#endif
+	efa_port_unlock(port);
+	efa_stats_leave(port);
+
+	stats->ipackets = rx.packets;
+	stats->ibytes = rx.bytes;
+	/* A full queue loses nothing: the sender's device tries again, or reports the failure. */
+	stats->imissed = rx.drop_stopped;
+	stats->ierrors = efa_stats_rx_errors(&rx);
+	stats->rx_nombuf = rx.nombuf;
+	stats->opackets = tx.packets;
+	stats->obytes = tx.bytes;
+	stats->oerrors = efa_stats_tx_errors(&tx);
+	return 0;
+}
+
+static void
+reset_frames(struct efa_port *port)
+{
+	struct efa_stats *stats = port->stats;
+
+	for (unsigned int i = 0; i < EFA_MAX_RX_QUEUES; i++)
+		save_baseline(&stats->rx[i], &port->rx[i].stats, sizeof(stats->rx[i]));
+	for (unsigned int i = 0; i < EFA_MAX_TX_QUEUES; i++)
+		save_baseline(&stats->tx[i], &port->tx[i].stats, sizeof(stats->tx[i]));
+}
+
+static void
+reset_the_rest(struct efa_port *port)
+{
+	struct efa_stats *stats = port->stats;
+	struct efa_counter *counter;
+
+	for (unsigned int i = 0; i < EFA_MAX_RDMA_QUEUES; i++)
+		save_baseline(&stats->rdma[i], &port->rdma[i].stats, sizeof(stats->rdma[i]));
+	save_baseline(&stats->control, &port->peers.stats, sizeof(stats->control));
+	LIST_FOREACH(counter, &port->counters, link) {
+		counter->successes_at_reset = rte_pmd_efa_counter_read(&counter->counts);
+		counter->errors_at_reset = rte_pmd_efa_counter_read_errors(&counter->counts);
+	}
+	stats->kernel_read_errors = EFA_LOAD(&stats->kernel->read_errors);
+	for (unsigned int i = 0; i < stats->kernel->count; i++)
+		stats->kernel_values[i] = EFA_LOAD(&stats->kernel->stats[i].value);
+}
+
+static int
+reset(struct rte_eth_dev *dev, bool extended)
+{
+	struct efa_port *port = efa_stats_enter(dev);
+
+	if (port == NULL)
+		return -ENODEV;
+	if (extended && efa_kstats_refresh(port->stats->kernel) != 0)
+		EFA_LOG(WARNING, port->name,
+			"cannot read the counters of %s; dev_* restart from their last reading",
+			port->hw.attr.ibdev);
+	efa_port_lock(port);
+	reset_frames(port);
+	if (extended)
+		reset_the_rest(port);
+	efa_port_unlock(port);
+	efa_stats_leave(port);
+	return 0;
+}
+
+static int
+efa_stats_reset(struct rte_eth_dev *dev)
+{
+	return reset(dev, false);
+}
+
+static int
+efa_xstats_reset(struct rte_eth_dev *dev)
+{
+	return reset(dev, true);
+}
+
+void
+efa_stats_ops_fill(struct eth_dev_ops *ops)
+{
+	ops->stats_get = efa_stats_get;
+	ops->stats_reset = efa_stats_reset;
+	ops->xstats_get = efa_xstats_get;
+	ops->xstats_get_names = efa_xstats_get_names;
+	ops->xstats_reset = efa_xstats_reset;
+}
+
+int
+efa_stats_init(struct efa_port *port)
+{
+	struct efa_kstats *kernel =
+		efa_kstats_create(port->name, port->hw.attr.ibdev, port->hw.attr.ibdev_path);
+	struct efa_stats *stats = NULL;
+
+	if (kernel != NULL)
+		stats = rte_zmalloc("efa_stats", sizeof(*stats) + kernel->count * sizeof(uint64_t),
+				    0);
+	if (stats == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for statistics; give EAL more");
+		efa_kstats_destroy(kernel);
+		return -ENOMEM;
+	}
+	stats->kernel = kernel;
+	port->stats = stats;
+	set_closed(port, false);
+	return 0;
+}
+
+void
+efa_stats_fini(struct efa_port *port)
+{
+	struct efa_stats *stats = port->stats;
+
+	if (stats == NULL)
+		return;
+	set_closed(port, true);
+	port->stats = NULL;
+	efa_kstats_destroy(stats->kernel);
+	rte_free(stats);
+}

@@ -1,0 +1,381 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The /efa commands of DPDK's telemetry, as doc/statistics.rst describes them. */
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rte_telemetry.h>
+
+#include "efa_compat.h"
+#include "efa_stats.h"
+
+/* With every number at its longest, a page stays within telemetry's 16 KiB. */
+#define PEERS_PER_PAGE 24
+#define COUNTERS_PER_PAGE 64
+#define XSTATS_PER_PAGE 160
+
+/* Room for a queue's name, or for a number as a key. */
+#define SHORT_NAME_SIZE 16
+
+struct page {
+	unsigned int start;
+	unsigned int total;
+	unsigned int next; /* 0 on the last page */
+	struct rte_tel_data *items;
+};
+
+static const char *
+parse_number(const char *text, unsigned int max, unsigned int *number)
+{
+	unsigned long value;
+	char *end;
+
+	if (text == NULL || isdigit((unsigned char)*text) == 0)
+		return NULL;
+	value = strtoul(text, &end, 10);
+	*number = (unsigned int)value;
+	return value <= max ? end : NULL;
+}
+
+/* "PORT", or with start given, "PORT[,START]". */
+static int
+parse_params(const char *params, uint16_t *port_id, unsigned int *start)
+{
+	unsigned int id = 0;
+	const char *rest = parse_number(params, RTE_MAX_ETHPORTS - 1, &id);
+	struct efa_port *port;
+
+	if (rest != NULL && *rest == ',' && start != NULL)
+		rest = parse_number(rest + 1, INT_MAX, start);
+	if (rest == NULL || *rest != '\0')
+		return -EINVAL;
+	*port_id = (uint16_t)id;
+	return efa_port_get_readonly(*port_id, &port);
+}
+
+/* Add an empty dictionary, which its parent then owns. */
+static struct rte_tel_data *
+add_dict(struct rte_tel_data *parent, const char *name)
+{
+	struct rte_tel_data *dict = rte_tel_data_alloc();
+
+	if (dict == NULL)
+		return NULL;
+	rte_tel_data_start_dict(dict);
+	rte_tel_data_add_dict_container(parent, name, dict, 0);
+	return dict;
+}
+
+/* If it gives NULL, the page ends before this item. */
+static struct rte_tel_data *
+add_item(struct page *page, unsigned int number)
+{
+	char key[SHORT_NAME_SIZE];
+
+	snprintf(key, sizeof(key), "%u", number);
+	return add_dict(page->items, key);
+}
+
+/* fill() may fail only before it has added a dictionary, which nobody would free. */
+static int
+answer_page(const char *params, struct rte_tel_data *answer,
+	    int (*fill)(uint16_t port_id, struct page *page))
+{
+	struct page page = {0};
+	uint16_t port_id;
+	int ret = parse_params(params, &port_id, &page.start);
+
+	if (ret != 0)
+		return ret;
+	rte_tel_data_start_dict(answer);
+	page.items = add_dict(answer, "items");
+	if (page.items == NULL)
+		return -ENOMEM;
+	ret = fill(port_id, &page);
+	if (ret != 0) {
+		rte_tel_data_free(page.items);
+		return ret;
+	}
+	rte_tel_data_add_dict_uint(answer, "total", page.total);
+	if (page.next != 0)
+		rte_tel_data_add_dict_uint(answer, "next", page.next);
+	return 0;
+}
+
+static int
+list_ports(const char *command __rte_unused, const char *params __rte_unused,
+	   struct rte_tel_data *answer)
+{
+	struct efa_port *port;
+
+	rte_tel_data_start_array(answer, RTE_TEL_INT_VAL);
+	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++)
+		if (efa_port_get_readonly(id, &port) == 0)
+			rte_tel_data_add_array_int(answer, id);
+	return 0;
+}
+
+static const char *
+kernel_stats_source(const struct efa_kstats *kernel)
+{
+	if (kernel->nb_adapter == 0)
+		return "none";
+	return kernel->by_netlink ? "netlink" : "sysfs";
+}
+
+static void
+describe_port(struct rte_tel_data *answer, const struct efa_port *port,
+	      const struct rte_pmd_efa_info *info)
+{
+	static const struct {
+		const char *name;
+		uint32_t bit;
+	} caps[] = {
+		{"direct", RTE_PMD_EFA_CAP_DIRECT},
+		{"hw_counters", RTE_PMD_EFA_CAP_HW_COUNTERS},
+		{"rdma_read", RTE_PMD_EFA_CAP_RDMA_READ},
+		{"rdma_write", RTE_PMD_EFA_CAP_RDMA_WRITE},
+		{"rx_intr", RTE_PMD_EFA_CAP_RX_INTR},
+		{"rnr_retry", RTE_PMD_EFA_CAP_RNR_RETRY},
+	};
+	char pci_id[SHORT_NAME_SIZE];
+
+	snprintf(pci_id, sizeof(pci_id), "%04x", info->pci_id);
+	rte_tel_data_start_dict(answer);
+	rte_tel_data_add_dict_string(answer, "name", port->name);
+	rte_tel_data_add_dict_string(answer, "address", info->address);
+	rte_tel_data_add_dict_string(answer, "ibdev", info->ibdev);
+	rte_tel_data_add_dict_string(answer, "pci_id", pci_id);
+	rte_tel_data_add_dict_string(answer, "dev_stats", kernel_stats_source(port->stats->kernel));
+	for (size_t i = 0; i < RTE_DIM(caps); i++)
+		rte_tel_data_add_dict_uint(answer, caps[i].name, (info->caps & caps[i].bit) != 0);
+	rte_tel_data_add_dict_uint(answer, "max_frame_size", info->max_frame_size);
+	rte_tel_data_add_dict_uint(answer, "max_peers", info->max_peers);
+	rte_tel_data_add_dict_uint(answer, "max_rdma_queues", info->max_rdma_queues);
+	rte_tel_data_add_dict_uint(answer, "max_rdma_desc", info->max_rdma_desc);
+	rte_tel_data_add_dict_uint(answer, "max_rdma_size", info->max_rdma_size);
+	rte_tel_data_add_dict_uint(answer, "max_region_size", info->max_region_size);
+	rte_tel_data_add_dict_uint(answer, "max_hw_counters", info->max_hw_counters);
+}
+
+static int
+show_info(const char *command __rte_unused, const char *params, struct rte_tel_data *answer)
+{
+	struct rte_pmd_efa_info info;
+	struct efa_port *port;
+	uint16_t port_id;
+	int ret = parse_params(params, &port_id, NULL);
+
+	if (ret != 0)
+		return ret;
+	port = efa_stats_enter(&rte_eth_devices[port_id]);
+	if (port == NULL)
+		return -ENODEV;
+	ret = rte_pmd_efa_info_get(port_id, &info);
+	if (ret == 0)
+		describe_port(answer, port, &info);
+	efa_stats_leave(port);
+	return ret;
+}
+
+static void
+describe_peer(struct rte_tel_data *item, const struct rte_pmd_efa_peer_info *peer)
+{
+	static const char *const states[] = {
+		[RTE_PMD_EFA_PEER_DOWN] = "down",
+		[RTE_PMD_EFA_PEER_JOINING] = "joining",
+		[RTE_PMD_EFA_PEER_UP] = "up",
+		[RTE_PMD_EFA_PEER_STALLED] = "stalled",
+	};
+	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+
+	rte_ether_format_addr(mac, sizeof(mac), &peer->mac);
+	rte_tel_data_add_dict_string(item, "address", peer->address);
+	rte_tel_data_add_dict_string(item, "mac", mac);
+	rte_tel_data_add_dict_string(item, "state", states[peer->state]);
+	rte_tel_data_add_dict_uint(item, "raw", (peer->flags & RTE_PMD_EFA_PEER_F_RAW) != 0);
+	rte_tel_data_add_dict_uint(item, "max_frame_size", peer->max_frame_size);
+	rte_tel_data_add_dict_uint(item, "rx_queues", peer->nb_rx_queues);
+	rte_tel_data_add_dict_uint(item, "tx_queues", peer->nb_tx_queues);
+	rte_tel_data_add_dict_uint(item, "rdma_queue_mask", peer->rdma_queues);
+	rte_tel_data_add_dict_uint(item, "rx_frames", peer->rx_frames);
+	rte_tel_data_add_dict_uint(item, "tx_frames", peer->tx_frames);
+	rte_tel_data_add_dict_uint(item, "tx_dropped", peer->tx_dropped);
+	rte_tel_data_add_dict_uint(item, "tx_errors", peer->tx_errors);
+}
+
+/* Pages go by id, so that a peer that leaves meanwhile hides no other. */
+static int
+fill_peers(uint16_t port_id, struct page *page)
+{
+	struct rte_pmd_efa_peer_info *peers = malloc(EFA_MAX_PEERS * sizeof(*peers));
+	struct efa_port *port = efa_stats_enter(&rte_eth_devices[port_id]);
+	unsigned int shown = 0;
+	int count = -ENODEV;
+
+	if (port != NULL) {
+		count = peers != NULL ? rte_pmd_efa_peer_list(port_id, peers, EFA_MAX_PEERS) :
+					-ENOMEM;
+		efa_stats_leave(port);
+	}
+	for (int i = 0; i < count; i++) {
+		struct rte_tel_data *item;
+
+		if (peers[i].id < page->start)
+			continue;
+		item = shown++ < PEERS_PER_PAGE ? add_item(page, peers[i].id) : NULL;
+		if (item == NULL) {
+			page->next = peers[i].id;
+			break;
+		}
+		describe_peer(item, &peers[i]);
+	}
+	free(peers);
+	page->total = count;
+	return RTE_MIN(count, 0);
+}
+
+/* The queues that a counter serves: how many, and the name of the first. */
+struct users {
+	const struct efa_counter *counter;
+	char first[SHORT_NAME_SIZE];
+	unsigned int count;
+};
+
+static void
+note_user(struct users *users, const struct efa_queue_counters *queue, const char *type,
+	  unsigned int id)
+{
+	bool uses = queue->own == users->counter;
+
+	for (size_t op = 0; op < RTE_DIM(queue->attached); op++)
+		uses |= queue->attached[op] == users->counter;
+	if (uses && users->count++ == 0)
+		snprintf(users->first, sizeof(users->first), "%s_q%u", type, id);
+}
+
+static void
+describe_counter(struct rte_tel_data *item, const struct efa_port *port,
+		 const struct efa_counter *counter)
+{
+	const struct rte_pmd_efa_counter *counts = &counter->counts;
+	bool hardware = rte_pmd_efa_counter_kind_get(counts) == RTE_PMD_EFA_COUNTER_HARDWARE;
+	struct users users = {.counter = counter};
+
+	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		note_user(&users, &port->rx[id].counters, "rx", id);
+	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES; id++)
+		note_user(&users, &port->tx[id].counters, "tx", id);
+	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
+		note_user(&users, &port->rdma[id].counters, "rdma", id);
+	rte_tel_data_add_dict_string(item, "kind", hardware ? "hardware" : "software");
+	rte_tel_data_add_dict_string(item, "owner", counter->is_own ? "queue" : "application");
+	rte_tel_data_add_dict_string(item, "first_queue", users.first);
+	rte_tel_data_add_dict_uint(item, "queues", users.count);
+	rte_tel_data_add_dict_uint(item, "successes", rte_pmd_efa_counter_read(counts));
+	rte_tel_data_add_dict_uint(item, "errors", rte_pmd_efa_counter_read_errors(counts));
+}
+
+static int
+fill_counters(uint16_t port_id, struct page *page)
+{
+	struct efa_port *port = efa_stats_enter(&rte_eth_devices[port_id]);
+	const struct efa_counter *counter;
+
+	if (port == NULL)
+		return -ENODEV;
+	efa_port_lock(port);
+	LIST_FOREACH(counter, &port->counters, link) {
+		unsigned int index = page->total++;
+		struct rte_tel_data *item;
+
+		if (index < page->start || page->next != 0)
+			continue;
+		item = index - page->start < COUNTERS_PER_PAGE ? add_item(page, index) : NULL;
+		if (item != NULL)
+			describe_counter(item, port, counter);
+		else
+			page->next = index;
+	}
+	efa_port_unlock(port);
+	efa_stats_leave(port);
+	return 0;
+}
+
+/* The port may gain queues between the calls, and so xstats. */
+static int
+read_xstats(uint16_t port_id, struct rte_eth_xstat_name **names, struct rte_eth_xstat **values)
+{
+	int size = 0, count = rte_eth_xstats_get_names(port_id, NULL, 0);
+
+	while (count > size) {
+		size = count;
+		free(*names);
+		free(*values);
+		*names = calloc(size, sizeof(**names));
+		*values = calloc(size, sizeof(**values));
+		if (*names == NULL || *values == NULL)
+			return -ENOMEM;
+		count = rte_eth_xstats_get_names(port_id, *names, size);
+		if (count == size)
+			count = rte_eth_xstats_get(port_id, *values, size);
+	}
+	return count;
+}
+
+static int
+fill_xstats(uint16_t port_id, struct page *page)
+{
+	struct rte_eth_xstat_name *names = NULL;
+	struct rte_eth_xstat *values = NULL;
+	int count = read_xstats(port_id, &names, &values);
+	unsigned int end = page->start + XSTATS_PER_PAGE;
+
+	page->total = RTE_MAX(count, 0);
+	page->next = end < page->total ? end : 0;
+	for (unsigned int id = page->start; id < end && id < page->total; id++)
+		rte_tel_data_add_dict_uint(page->items, names[id].name, values[id].value);
+	free(names);
+	free(values);
+	return RTE_MIN(count, 0);
+}
+
+static int
+show_peers(const char *command __rte_unused, const char *params, struct rte_tel_data *answer)
+{
+	return answer_page(params, answer, fill_peers);
+}
+
+static int
+show_counters(const char *command __rte_unused, const char *params, struct rte_tel_data *answer)
+{
+	return answer_page(params, answer, fill_counters);
+}
+
+static int
+show_xstats(const char *command __rte_unused, const char *params, struct rte_tel_data *answer)
+{
+	return answer_page(params, answer, fill_xstats);
+}
+
+RTE_INIT(efa_telemetry_register)
+{
+	rte_telemetry_register_cmd("/efa/list", list_ports,
+				   "Returns the ids of the EFA ports. Takes no parameters");
+	rte_telemetry_register_cmd(
+		"/efa/info", show_info,
+		"Returns a port's address, capabilities and limits. Parameters: int port_id");
+	rte_telemetry_register_cmd(
+		"/efa/peers", show_peers,
+		"Returns a page of a port's peers. Parameters: int port_id, int start (optional)");
+	rte_telemetry_register_cmd(
+		"/efa/counters", show_counters,
+		"Returns a page of a port's counters. Parameters: int port_id, int start (optional)");
+	rte_telemetry_register_cmd(
+		"/efa/xstats", show_xstats,
+		"Returns a page of a port's xstats. Parameters: int port_id, int start (optional)");
+}

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+# Builds the examples against an installed driver.
+
+CFLAGS ?= -O2 -Wall -Wextra
+
+all: efa-rdma-push efa-rdma-read
+
+efa-rdma-%: rdma_%.c common.h
+	$(CC) $(CFLAGS) -o $@ $< $$(pkg-config --cflags --libs libdpdk-efa)
+
+clean:
+	$(RM) efa-rdma-push efa-rdma-read
+
+.PHONY: all clean

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+executable('efa-rdma-push', 'rdma_push.c', dependencies: efa_dep)
+executable('efa-rdma-read', 'rdma_read.c', dependencies: efa_dep)
