@@ -72,6 +72,9 @@ class NodePort:
     def state_of(self, other: "NodePort") -> str:
         return str(self.peers().get(other.address, {"state": "down"})["state"])
 
+    def rx_queue_address(self, queue: int = 0) -> str:
+        return str(self.node.ask("rxq", self.id, queue))
+
     def xstat(self, name: str) -> int:
         return int(self.node.ask("xstat", self.id, name))
 

@@ -17,6 +17,7 @@
 #include <rte_errno.h>
 #include <rte_string_fns.h>
 
+#include "efa_sim_ctl.h"
 #include "fixture.h"
 
 #define MAX_CASES 256
@@ -142,6 +143,39 @@ log_count(const char *text)
 		count++;
 	funlockfile(log_copy);
 	return count;
+}
+
+static void
+need_simulator(void)
+{
+	if (getenv("EFA_SIM") == NULL)
+		test_skip("needs the simulator");
+}
+
+void
+sim_fault(const char *format, ...)
+{
+	char fault[256];
+	va_list args;
+
+	need_simulator();
+	va_start(args, format);
+	vsnprintf(fault, sizeof(fault), format, args);
+	va_end(args);
+	TEST_ASSERT(efa_sim_ctl("%s", fault) == 0, "%s", fault);
+}
+
+unsigned int
+sim_objects(unsigned int device, const char *kind)
+{
+	char query[32];
+	long long count;
+
+	need_simulator();
+	snprintf(query, sizeof(query), "objects,device=%u", device);
+	count = efa_sim_query(query, kind);
+	TEST_ASSERT(count >= 0, "%s", kind);
+	return (unsigned int)count;
 }
 
 struct rte_mempool *

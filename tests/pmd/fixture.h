@@ -69,6 +69,12 @@ bool test_pause(uint64_t deadline);
 /* How many lines that DPDK has logged so far contain the text. */
 unsigned int log_count(const char *text);
 
+/* The simulator. On real devices, these skip the case. */
+
+void sim_fault(const char *format, ...) __rte_format_printf(1, 2);
+/* How many objects of a kind are alive on a device: "qp", "mr", "ah", "total" and so on. */
+unsigned int sim_objects(unsigned int device, const char *kind);
+
 /* Pools */
 
 /* A pool with no cache, whose mbufs hold data_room bytes after the headroom. */

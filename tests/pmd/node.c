@@ -220,6 +220,16 @@ do_peers(uint16_t id, char **args __rte_unused)
 	puts("]");
 }
 
+/* rxq PORT QUEUE: its address */
+static void
+do_rxq(uint16_t id, char **args)
+{
+	char address[RTE_PMD_EFA_ADDR_SIZE];
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(id, number(args[0]), address));
+	printf("= \"%s\"\n", address);
+}
+
 /* xstat PORT NAME */
 static void
 do_xstat(uint16_t id, char **args)
@@ -250,6 +260,7 @@ static const struct command {
 	{"open", 2, do_open},	{"start", 5, do_start}, {"add", 3, do_add},
 	{"send", 5, do_send},	{"read", 3, do_read},	{"status", 2, do_status},
 	{"peers", 2, do_peers}, {"xstat", 3, do_xstat}, {"memory", 2, do_memory},
+	{"rxq", 3, do_rxq},
 };
 
 static void
