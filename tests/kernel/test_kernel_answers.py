@@ -3,6 +3,7 @@
 
 """The preloaded stand-in for the kernel must answer verbs calls as the kernel does."""
 
+import difflib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -50,4 +51,5 @@ def test_same_answers(efa, kernel_answers, profile, core, topic):
 
     fabric = efa(profile=profile, lenient=True, rdma_core=core)
     stand_in = fabric.run([f"verbs-answers-{core}", topic]).stdout.splitlines()
-    assert stand_in == kernel
+    difference = list(difflib.unified_diff(kernel, stand_in, "kernel", "stand-in", lineterm=""))
+    assert not difference, "\n".join(difference)
