@@ -49,7 +49,9 @@ def test_same_answers(efa, kernel_answers, profile, core, topic):
     kernel = (kernel_answers[profile].result() / f"{core}-{topic}").read_text().splitlines()
     assert kernel[-1] == "ibv_close_device(end->context): ok", kernel[-5:]
 
-    fabric = efa(profile=profile, lenient=True, rdma_core=core)
+    # Without trapping, the stand-in can miss an arming, and so adds events to be safe.
+    faults = ["trap"] if topic == "events" else []
+    fabric = efa(profile=profile, faults=faults, lenient=True, rdma_core=core)
     stand_in = fabric.run([f"verbs-answers-{core}", topic]).stdout.splitlines()
     difference = list(difflib.unified_diff(kernel, stand_in, "kernel", "stand-in", lineterm=""))
     assert not difference, "\n".join(difference)

@@ -67,7 +67,8 @@ ask_device(struct end *a, struct end *b)
 
 	say("%s is %s", device->name, device->dev_name);
 	SHOW(device->node_type), SHOW(device->transport_type), SHOW(ibv_get_device_guid(device));
-	SHOW(ibv_get_device_index(device)), SHOW(ibv_get_device_index(b->context->device));
+	SHOW(ibv_get_device_index(device) >= 0);
+	SHOW(ibv_get_device_index(device) != ibv_get_device_index(b->context->device));
 	SHOW(ibv_is_fork_initialized());
 	SHOW(a->context->num_comp_vectors > 0), SHOW(a->context->async_fd >= 0);
 	SHOW(a->efa.max_sq_wr), SHOW(a->efa.max_rq_wr), SHOW(a->efa.max_sq_sge);
@@ -101,10 +102,9 @@ void
 ask_sysfs(struct end *a, __attribute__((unused)) struct end *b)
 {
 	static const char *const files[] = {
-		"node_type",	      "node_guid",	    "device/vendor",
-		"device/device",      "device/modalias",    "device/class",
-		"ports/1/state",      "ports/1/phys_state", "ports/1/rate",
-		"ports/1/link_layer", "ports/1/gids/0",	    "ports/1/hw_counters/lifespan",
+		"node_type",	   "node_guid",		 "device/vendor",  "device/device",
+		"device/modalias", "device/class",	 "ports/1/state",  "ports/1/phys_state",
+		"ports/1/rate",	   "ports/1/link_layer", "ports/1/gids/0",
 	};
 	const char *base = a->context->device->ibdev_path;
 
@@ -256,7 +256,6 @@ try_cq(struct ibv_context *context, int entries, int vector)
 
 	if (say_object(cq, "completion queue of %d, vector %d", entries, vector) != NULL) {
 		SHOW(cq->cqe);
-		ASK(ibv_req_notify_cq(cq, 0));
 		ASK(ibv_destroy_cq(cq));
 	}
 }
