@@ -9,6 +9,10 @@ set -euo pipefail
 . "$ROOT/devtools/lib/lint.sh"
 # shellcheck source=devtools/lib/matrix.sh
 . "$ROOT/devtools/lib/matrix.sh"
+# shellcheck source=devtools/lib/sanitize.sh
+. "$ROOT/devtools/lib/sanitize.sh"
+# shellcheck source=devtools/lib/emulate.sh
+. "$ROOT/devtools/lib/emulate.sh"
 
 usage() {
 	cat <<EOF
@@ -19,6 +23,8 @@ Install what is missing, build, and test. With no argument: the linters, then ev
   lint [LINTER [FILE...]]  ${LINTERS[*]}
   matrix [CONFIGURATION...] [-- PYTEST-ARGUMENTS]
                            in chroots, as root: ${CONFIGURATIONS[*]}
+  sanitize [asan|tsan] [PYTEST-ARGUMENTS]
+                           the tests under ASan with UBSan, and under TSan
   kernel                   the tests under Linux's own EFA driver, in QEMU
   soak                     a long run of random traffic, faults and restarts
   hardware                 the tests on this machine's EFA device
@@ -41,13 +47,11 @@ kernel) exec "$ROOT/devtools/kernel/run.sh" "${@:2}" ;;
 soak | hardware) exec "$ROOT/devtools/$1.sh" "${@:2}" ;;
 esac
 
-EFA_TEST_TALLY=$(mktemp)
-export EFA_TEST_TALLY
-trap 'rm -f "$EFA_TEST_TALLY"' EXIT
-
+start_suite
 case ${1:-} in
 '') whole_suite ;;
-lint | matrix) step "$1" "$@" ;;
+lint | matrix | sanitize) step "$1" "$@" ;;
+emulated) step "$1" emulated_tests "${@:2}" ;; # the matrix's way into its arm64 chroot
 *) step tests run_pytest "${EFA_BUILD:-test}" "$@" ;;
 esac
 report

@@ -87,8 +87,8 @@ import('pkgconfig').generate(efa_lib,
 )
 
 # EAL loads every *.so in its driver folder.
+efa_installed_path = get_option('prefix') / get_option('libdir') / fs.name(efa_lib.full_path())
 install_symlink('librte_net_efa.so',
         install_dir: get_option('pmd_dir') != '' ? get_option('pmd_dir') : dpdk_pmd_dir,
-        pointing_to: get_option('prefix') / get_option('libdir') /
-                'librte_net_efa.so.@0@'.format(abi_major),
+        pointing_to: efa_installed_path,
 )

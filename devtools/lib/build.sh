@@ -119,11 +119,9 @@ configure_and_compile() {
 	quietly ninja -C "$EFA_BUILD_DIR" && link_programs
 }
 
-# build_project VARIANT [MESON-OPTION...]: install what is missing, build, set EFA_BUILD_DIR.
-build_project() {
+compile_project() {
 	local source=${EFA_DPDK_SOURCE:-} key
 
-	need_build_tools
 	find_latest_rdma_core
 	if [[ -z $source ]] && dpdk_is_packaged; then
 		source=$("$ROOT/devtools/dpdk-source.sh") || exit
@@ -135,6 +133,12 @@ build_project() {
 	export EFA_BUILD_DIR=$CACHE/build/$key/$1
 	locked "build-$key-$1" configure_and_compile "$@" "-Ddpdk_source=$source" \
 		"-Drdma_core=$EFA_RDMA_LATEST" || die "the build failed"
+}
+
+# build_project VARIANT [MESON-OPTION...]: install what is missing, build, set EFA_BUILD_DIR.
+build_project() {
+	need_build_tools
+	compile_project "$@"
 }
 
 prepend_path() {

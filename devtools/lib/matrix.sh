@@ -55,10 +55,13 @@ test_arm64() {
 	local source
 
 	source=$(given_source 25.11)
-	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user \
+	build_project release
+	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user meson ninja-build libmnl0 \
+		python3-pyelftools python3-pytest \
 		{libdpdk-dev,libibverbs-dev,ibverbs-providers,libjansson-dev,libmnl-dev}:arm64
-	in_chroot sid-arm64 ${source:+--bind "$source"} -- "EFA_DPDK_SOURCE=$source" EFA_BUILD=arm64 \
-		devtools/test.sh -q -m datapath "${PYTEST_ARGS[@]}"
+	in_chroot sid-arm64 --bind "$EFA_BUILD_DIR" ${source:+--bind "$source"} -- \
+		"EFA_DPDK_SOURCE=$source" devtools/test.sh emulated "$(realpath "$EFA_BUILD_DIR/bin/efa-sim")" \
+		-q "${PYTEST_ARGS[@]}"
 }
 
 # These tests install for real, so they get a bare Debian 12 that is thrown away.

@@ -61,12 +61,34 @@ check() {
 	step "$1" counted "${@:2}"
 }
 
+# wrap NAME [VARIABLE=VALUE...] COMMAND...: make the tests run COMMAND in place of the program NAME.
+# The words may name variables, which are expanded when it runs.
+wrap() {
+	mkdir -p "$WRAPPERS"
+	echo -e "#!/bin/sh\nexec env $(printf '"%s" ' "${@:2}")\"\$@\"" >"$WRAPPERS/$1"
+	chmod +x "$WRAPPERS/$1"
+}
+
+pytest_on_build() {
+	[[ ! -d ${WRAPPERS:-} ]] || prepend_path PATH "$WRAPPERS"
+	"$PYTHON" -m pytest -c "$ROOT/tests/pytest.ini" --rootdir "$ROOT" -o testpaths=tests "$@"
+}
+
 # run_pytest VARIANT [PYTEST-ARGUMENT...]
 run_pytest() {
 	need_test_tools
 	build_project "$1"
 	use_build
-	"$PYTHON" -m pytest -c "$ROOT/tests/pytest.ini" --rootdir "$ROOT" -o testpaths=tests "${@:2}"
+	pytest_on_build "${@:2}"
+}
+
+# Call before any step.
+start_suite() {
+	SCRATCH=$(mktemp -d)
+	trap 'rm -rf "$SCRATCH"' EXIT
+	WRAPPERS=$SCRATCH/bin
+	export EFA_TEST_TALLY=$SCRATCH/tally
+	: >"$EFA_TEST_TALLY"
 }
 
 report() {

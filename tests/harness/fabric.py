@@ -39,6 +39,8 @@ def environment(rdma_core: str) -> dict[str, str]:
 def rdma_core_version(rdma_core: str) -> int:
     """The release of the libibverbs that programs load: libibverbs.so.1.14.44.0 is 44."""
     env = environment(rdma_core)
+    if "EFA_TEST_RDMA_CORE" in env:
+        return int(env["EFA_TEST_RDMA_CORE"])
     libraries = subprocess.check_output(["ldd", str(shutil.which("ibv_devinfo", path=env["PATH"]))],
                                         env=env, text=True)
     path = re.findall(r"libibverbs\.so\.1 => (\S+)", libraries)[0]
