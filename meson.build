@@ -70,4 +70,7 @@ if get_option('tests')
     subdir('tests')
 endif
 
+install_data('usertools/telemetry-endpoints/efa.py',
+        install_dir: get_option('datadir') / 'dpdk/telemetry-endpoints',
+)
 meson.add_install_script('buildtools/post-install.sh')
