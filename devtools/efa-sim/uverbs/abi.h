@@ -124,6 +124,7 @@ enum {
 	ABI_QP_QKEY = 1 << 6,
 	ABI_QP_AV = 1 << 7,
 	ABI_QP_RNR_RETRY = 1 << 11,
+	ABI_QP_ALT_PATH = 1 << 14,
 	ABI_QP_SQ_PSN = 1 << 16,
 	ABI_QP_CAP = 1 << 19,
 };

@@ -4,7 +4,6 @@
 
 /* Commands on the device as a whole. */
 
-#include <endian.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -79,7 +78,7 @@ uv_query_device(struct uv_call *call)
 {
 	const struct sim_attr *attr = call->dev->attr;
 	struct ib_uverbs_ex_query_device_resp core = {
-		.base.node_guid = htobe64(attr->guid),
+		.base.node_guid = attr->guid,
 		.base.max_mr_size = (uint64_t)attr->max_mr_pages * kernel.page_size,
 		.base.page_size_cap = attr->page_size_cap,
 		.base.vendor_id = ABI_VENDOR_ID,
@@ -112,51 +111,50 @@ uv_query_device(struct uv_call *call)
 	return 0;
 }
 
-/* The kernel tells the link speed as an InfiniBand width and lane speed. */
-static void
-set_link(struct ib_uverbs_query_port_resp_ex *port, uint32_t gbps)
+const struct uv_link *
+uv_link_of(const struct uv_device *dev)
 {
-	static const struct {
-		uint16_t gbps;
-		uint8_t width;
-		uint16_t speed;
-	} links[] = {
-		{800, 4, 128}, {400, 4, 64}, {200, 2, 64}, {120, 8, 8}, {100, 2, 32},
-		{60, 8, 2},    {50, 1, 64},  {40, 2, 8},   {30, 8, 1},	{0, 1, 32},
+	static const struct uv_link links[] = {
+		{1600, "8X XDR", 4, 256}, {800, "8X NDR", 4, 128},  {400, "8X HDR", 4, 64},
+		{200, "4X HDR", 2, 64},	  {120, "12X FDR10", 8, 8}, {100, "4X EDR", 2, 32},
+		{60, "12X DDR", 8, 2},	  {50, "1X HDR", 1, 64},    {40, "4X FDR10", 2, 8},
+		{30, "12X SDR", 8, 1},	  {25, "1X EDR", 1, 32},
 	};
+	uint32_t gbps = dev->attr->link_speed_gbps == 0 ? 100 : dev->attr->link_speed_gbps;
 	size_t i = 0;
 
-	while (links[i].gbps > (gbps == 0 ? 100 : gbps))
+	while (i + 1 < COUNT(links) && links[i].gbps > gbps)
 		i++;
-	port->legacy_resp.active_width = links[i].width;
-	port->legacy_resp.active_speed = links[i].speed;
+	return &links[i];
 }
 
 int
 uv_query_port(struct uv_call *call)
 {
 	const struct sim_attr *attr = call->dev->attr;
+	const struct uv_link *link = uv_link_of(call->dev);
 	/* 1 stands for 256 bytes, and 5, the largest, for 4096. */
 	uint8_t mtu = MIN(31 - __builtin_clz(attr->mtu) - 7, 5);
-	struct ib_uverbs_query_port_resp_ex port = {
-		.legacy_resp.state = PORT_ACTIVE,
-		.legacy_resp.phys_state = PHYSICAL_LINK_UP,
-		.legacy_resp.max_mtu = mtu,
-		.legacy_resp.active_mtu = mtu,
-		.legacy_resp.max_msg_sz = attr->mtu,
-		.legacy_resp.gid_tbl_len = 1,
-		.legacy_resp.pkey_tbl_len = 1,
-		.legacy_resp.lmc = 1,
-		.legacy_resp.max_vl_num = 1,
+	struct ib_uverbs_query_port_resp port = {
+		.state = PORT_ACTIVE,
+		.phys_state = PHYSICAL_LINK_UP,
+		.max_mtu = mtu,
+		.active_mtu = mtu,
+		.max_msg_sz = attr->mtu,
+		.gid_tbl_len = 1,
+		.pkey_tbl_len = 1,
+		.active_width = link->width,
+		.active_speed = MIN(link->speed, 128),
+		.lmc = 1,
+		.max_vl_num = 1,
 	};
-	/* Old headers end the structure before its wider copy of the speed. */
-	uint32_t words[sizeof(port.legacy_resp) / sizeof(uint32_t) + 2] = {0};
+	/* A word of flags follows, and then a wider copy of the speed. */
+	uint32_t words[sizeof(port) / sizeof(uint32_t) + 2] = {0};
 
 	if (uv_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM) != 1)
 		return -EINVAL;
-	set_link(&port, attr->link_speed_gbps);
-	memcpy(words, &port.legacy_resp, sizeof(port.legacy_resp));
-	words[COUNT(words) - 1] = port.legacy_resp.active_speed;
+	memcpy(words, &port, sizeof(port));
+	words[COUNT(words) - 1] = link->speed;
 	uv_write(call, UVERBS_ATTR_QUERY_PORT_RESP, words, sizeof(words));
 	return 0;
 }

@@ -70,6 +70,9 @@ register_range(struct uv_call *call, struct uv_object *mr, const struct ib_uverb
 
 	if (ret != 0)
 		return ret;
+	/* No page size suits these. */
+	if (params.length == 0 || params.iova + params.length - 1 < params.iova)
+		return -EOPNOTSUPP;
 	params.page_count = ((params.iova + params.length - 1) >> params.page_shift) -
 			    (params.iova >> params.page_shift) + 1;
 	mr->mr.iova = params.iova;

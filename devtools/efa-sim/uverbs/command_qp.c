@@ -186,8 +186,10 @@ check_modify(const struct uv_call *call, const struct uv_object *qp,
 	uint32_t mask = cmd->attr_mask;
 
 	if (((mask & ABI_QP_PORT) != 0 && cmd->port_num != 1) ||
-	    ((mask & ABI_QP_AV) != 0 && cmd->dest.port_num != 1) || attr->state > SIM_QP_ERR ||
-	    attr->cur_state > SIM_QP_ERR)
+	    ((mask & ABI_QP_AV) != 0 && cmd->dest.port_num != 1) ||
+	    ((mask & ABI_QP_ALT_PATH) != 0 &&
+	     (cmd->alt_port_num != 1 || cmd->alt_dest.port_num != 1)) ||
+	    attr->state > SIM_QP_ERR || attr->cur_state > SIM_QP_ERR)
 		return -EINVAL;
 	if ((mask & ABI_QP_QKEY) != 0 && (cmd->qkey & PRIVILEGED_QKEY) != 0 &&
 	    !may_use_raw_network(call->process->pid))

@@ -229,6 +229,16 @@ void *uv_area_memory(const struct uv_area *area, enum uv_part part, size_t offse
 /* The doorbell for the adapter to poll, or NULL if it is trapped. */
 uint32_t *uv_area_doorbell(const struct uv_area *area, enum uv_part part);
 
+/* command_device.c: the kernel tells a link's speed as an InfiniBand width and lane speed. */
+struct uv_link {
+	uint16_t gbps;
+	char name[10];
+	uint8_t width;
+	uint16_t speed;
+};
+
+const struct uv_link *uv_link_of(const struct uv_device *dev);
+
 /* sysfs.c */
 #define UV_PCI_FOLDER "sys/devices/pci0000:00/%s"
 #define UV_IB_FOLDER UV_PCI_FOLDER "/infiniband/efa_%u"

@@ -20,7 +20,7 @@
 #define FIRST_PCI_SLOT 6
 #define PCI_SLOTS 32
 
-struct uv_kernel kernel = {.faults = {.memlock = UINT64_MAX, .lifespan_ms = 10}};
+struct uv_kernel kernel = {.faults = {.memlock = UINT64_MAX, .lifespan_ms = 12}};
 
 struct options {
 	struct sim_fabric_config config;

@@ -57,13 +57,6 @@ find_attr(const struct exchange *exchange, uint16_t type, enum mnl_attr_data_typ
 	return NULL;
 }
 
-/* The kernel's indexes are its own; here they are not the devices' numbers either. */
-static uint32_t
-index_of(const struct uv_device *dev)
-{
-	return dev->index + 1;
-}
-
 static struct uv_device *
 named_device(const struct exchange *exchange)
 {
@@ -72,7 +65,7 @@ named_device(const struct exchange *exchange)
 	for (unsigned int i = 0; attr != NULL && i < kernel.device_count; i++) {
 		struct uv_device *dev = &kernel.devices[i];
 
-		if (dev->node.fd >= 0 && index_of(dev) == mnl_attr_get_u32(attr))
+		if (dev->node.fd >= 0 && dev->index == mnl_attr_get_u32(attr))
 			return dev;
 	}
 	return NULL;
@@ -85,7 +78,7 @@ begin_device(struct exchange *exchange, const struct uv_device *dev, uint16_t fl
 	char name[16];
 
 	snprintf(name, sizeof(name), "efa_%u", dev->index);
-	mnl_attr_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, index_of(dev));
+	mnl_attr_put_u32(reply, RDMA_NLDEV_ATTR_DEV_INDEX, dev->index);
 	mnl_attr_put_strz(reply, RDMA_NLDEV_ATTR_DEV_NAME, name);
 	mnl_attr_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, 1);
 	return reply;
@@ -97,7 +90,7 @@ describe_device(struct exchange *exchange, const struct uv_device *dev, uint16_t
 	struct nlmsghdr *reply = begin_device(exchange, dev, flags);
 
 	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_CAP_FLAGS, 0);
-	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, dev->attr->guid);
+	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, be64toh(dev->attr->guid));
 	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, 0);
 	mnl_attr_put_u8(reply, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, ABI_NODE_TYPE);
 	exchange->used += reply->nlmsg_len;

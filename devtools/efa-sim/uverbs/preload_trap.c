@@ -61,7 +61,7 @@ on_fault(int signal, siginfo_t *info, void *context)
 	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
 	struct region *region = region_at(info->si_addr);
 
-	if (region == NULL || step.region != NULL) {
+	if (region == NULL || (step.region != NULL && step.region != region)) {
 		/* A true crash: the instruction faults again, for whoever was there before. */
 		sigaction(signal, &old_segv, NULL);
 		return;

@@ -148,7 +148,7 @@ write_address(int folder, const char *name, const uint8_t *bytes, size_t size)
 static void
 create_ib_device(const struct uv_device *dev)
 {
-	uint64_t guid = htobe64(dev->attr->guid);
+	uint64_t guid = dev->attr->guid; /* the driver leaves it in host order */
 	char path[128];
 	int folder;
 
@@ -165,6 +165,8 @@ create_ib_device(const struct uv_device *dev)
 	uv_sysfs_file(folder, "ports/1/pkeys/0", "0xffff\n");
 	uv_sysfs_file(folder, "ports/1/state", "4: ACTIVE\n");
 	uv_sysfs_file(folder, "ports/1/phys_state", "5: LinkUp\n");
+	uv_sysfs_file(folder, "ports/1/rate", "%u Gb/sec (%s)\n", uv_link_of(dev)->gbps,
+		      uv_link_of(dev)->name);
 	uv_sysfs_file(folder, "ports/1/link_layer", "Unknown\n");
 	close(folder);
 	complete &= uv_counters_create(dev);

@@ -1,0 +1,382 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Each fault does what the guide says. */
+
+#include "pair.h"
+
+/* Sends a ring's worth at once, and prints the three orders that result. */
+static void
+reorder(void)
+{
+	int late[3] = {0}, seen[3][DEPTH] = {{0}};
+
+	FAULT("reorder");
+	open_pair();
+	FAULT("pause");
+	for (int i = 0; i < DEPTH; i++) {
+		a.buffer[(size_t)i * SLOT] = i;
+		post_recv(&b, i, SLOT);
+		post_send(&a, i, 8);
+	}
+	FAULT("resume");
+	for (int i = 0; i < DEPTH; i++) {
+		struct ibv_wc wc = next_completion(b.recv_cq);
+		uint64_t ids[3] = {wc.imm_data, wc.wr_id, next_completion(a.send_cq).wr_id};
+
+		EQUAL(b.buffer[wc.wr_id * SLOT], wc.imm_data);
+		for (int kind = 0; kind < 3; kind++) {
+			EQUAL(seen[kind][ids[kind]]++, 0);
+			late[kind] += ids[kind] < (uint64_t)i;
+			printf("%u ", (unsigned int)ids[kind]);
+		}
+	}
+	CHECK(late[0] > DEPTH / 4 && late[1] > DEPTH / 4 && late[2] > DEPTH / 4);
+}
+
+static void
+inject_every_status(void)
+{
+	open_pair();
+	for (int status = 0; status <= 18; status++) {
+		FAULT("inject=%d", status);
+		post_send(&a, 0, 8);
+		EQUAL(send_status(&a), status);
+		FAULT("inject=%d,delivered", status);
+		EQUAL(exchange(&a), status);
+		EQUAL(next_completion(b.recv_cq).status, IBV_WC_SUCCESS);
+		EQUAL(statistic(1, "recv_wrs"), status + 1);
+	}
+	EQUAL(efa_sim_query("status", "injected"), 38);
+}
+
+static void
+inject_chooses(void)
+{
+	open_pair();
+	FAULT("inject=8,skip=1,every=2,count=2,device=0,to=1,op=send,imm=1,max-length=8");
+	FAULT("inject=12,min-length=9");
+	FAULT("inject=12,op=read");
+	FAULT("inject=12,qpn=5");
+	EQUAL(exchange(&b), 0);
+	for (int i = 0; i < 8; i++)
+		EQUAL(exchange(&a), i == 2 || i == 4 ? 8 : 0);
+	FAULT("inject=none");
+	post_send(&a, 0, 9);
+	EQUAL(send_status(&a), 0);
+}
+
+static void
+rnr(void)
+{
+	open_pair();
+	FAULT("rnr=1,qpn=%u", b.qp->qp_num + 1);
+	EQUAL(exchange(&a), 0);
+	FAULT("rnr=1");
+	post_recv(&b, 0, SLOT);
+	post_send(&a, 0, 8);
+	CHECK(is_quiet(a.send_cq));
+	FAULT("rnr=none");
+	EQUAL(send_status(&a), 0);
+}
+
+static void
+head_of_line(void)
+{
+	struct end full;
+
+	open_pair();
+	full = b;
+	b.qp = create_qp(&b, qp_attributes(&b), 0);
+	start_qp(b.qp, -1);
+	a.peer = &full;
+	post_send(&a, 1, 8);
+	a.peer = &b;
+	EQUAL(exchange(&a), 0);
+	FAULT("head-of-line");
+	post_recv(&b, 0, SLOT);
+	post_send(&a, 2, 8);
+	CHECK(is_quiet(a.send_cq));
+	post_recv(&full, 0, SLOT);
+	EQUAL(next_completion(a.send_cq).wr_id, 1);
+	EQUAL(next_completion(a.send_cq).wr_id, 2);
+}
+
+static void
+partition(void)
+{
+	open_pair();
+	FAULT("timeout-ms=5");
+	FAULT("partition=0,to=1");
+	EQUAL(exchange(&a), 15);
+	EQUAL(exchange(&b), 15);
+	CHECK(is_quiet(a.recv_cq) && is_quiet(b.recv_cq));
+	FAULT("timeout-ms=1000000");
+	post_send(&a, 0, 8);
+	CHECK(is_quiet(a.send_cq));
+	FAULT("partition=none");
+	EQUAL(send_status(&a), 0);
+	FAULT("timeout-ms=5");
+	FAULT("partition=1");
+	EQUAL(exchange(&a), 13);
+	EQUAL(statistic(0, "unresponsive_remote_events"), 2);
+}
+
+static void
+partition_one_way(void)
+{
+	open_pair();
+	FAULT("timeout-ms=5");
+	FAULT("partition=0,requests-only");
+	EQUAL(exchange(&a), 15);
+	EQUAL(exchange(&b), 0);
+	FAULT("partition=0,one-way");
+	EQUAL(exchange(&b), 13);
+	EQUAL(statistic(0, "recv_wrs"), 2);
+	EQUAL(statistic(1, "recv_wrs"), 0);
+}
+
+static void
+pause_and_resume(void)
+{
+	open_pair();
+	FAULT("timeout-ms=0");
+	for (int device = 0; device < 2; device++) {
+		FAULT("pause=%d", device);
+		post_recv(&b, 0, SLOT);
+		post_send(&a, 0, 8);
+		CHECK(is_quiet(a.send_cq) && statistic(1, "recv_wrs") == device);
+		FAULT("resume=%d", device);
+		EQUAL(send_status(&a), 0);
+	}
+}
+
+static void
+unknown_ah(void)
+{
+	open_pair();
+	FAULT("unknown-ah");
+	EQUAL(exchange(&a), 0);
+	EQUAL(next_completion(b.recv_cq).slid, 0xffff);
+}
+
+static void
+qkey_status(void)
+{
+	open_pair();
+	FAULT("qkey-status");
+	a.qkey++;
+	EQUAL(exchange(&a), 0);
+	CHECK(is_quiet(b.recv_cq) && statistic(1, "qkey_viol") == 1);
+}
+
+static enum ibv_qp_state
+state_of(struct ibv_qp *qp)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	EQUAL(ibv_query_qp(qp, &attr, IBV_QP_STATE, &init), 0);
+	return attr.qp_state;
+}
+
+static void
+fail_with_requests_outstanding(void)
+{
+	open_pair();
+	post_recv(&a, 0, SLOT);
+	post_send(&a, 0, 8);
+	FAULT("qp-error=0,qpn=%u", a.qp->qp_num);
+	EQUAL(state_of(a.qp), IBV_QPS_ERR);
+	post_send(&b, 0, 8);
+	EQUAL(send_status(&b), 9);
+}
+
+static void
+qp_error(void)
+{
+	fail_with_requests_outstanding();
+	EQUAL(send_status(&a), 1);
+	EQUAL(next_completion(a.recv_cq).status, IBV_WC_WR_FLUSH_ERR);
+}
+
+static void
+no_flush(void)
+{
+	FAULT("no-flush");
+	fail_with_requests_outstanding();
+	CHECK(is_quiet(a.send_cq) && is_quiet(a.recv_cq));
+}
+
+static void
+fatal_errors(void)
+{
+	open_pair();
+	FAULT("inject=2,count=2");
+	EQUAL(exchange(&a), 2);
+	EQUAL(state_of(a.qp), IBV_QPS_RTS);
+	FAULT("fatal-errors");
+	EQUAL(exchange(&a), 2);
+	EQUAL(state_of(a.qp), IBV_QPS_ERR);
+}
+
+static void
+stale_cqes(void)
+{
+	struct ibv_wc wc;
+
+	open_pair();
+	post_recv(&a, 0, SLOT);
+	post_recv(&b, 0, SLOT);
+	EQUAL(ibv_destroy_qp(a.qp), 0);
+	CHECK(is_quiet(a.recv_cq));
+	FAULT("stale-cqes");
+	EQUAL(ibv_destroy_qp(b.qp), 0);
+	EQUAL(ibv_poll_cq(b.recv_cq, 1, &wc), -EINVAL);
+}
+
+static void
+qpn_reuse(void)
+{
+	open_pair();
+	EQUAL(ibv_destroy_qp(b.qp), 0);
+	b.qp = create_qp(&b, qp_attributes(&b), 0);
+	EQUAL(b.qp->qp_num, 0);
+	EQUAL(ibv_destroy_qp(b.qp), 0);
+	FAULT("qpn-reuse=0");
+	b.qp = create_qp(&b, qp_attributes(&b), 0);
+	start_qp(b.qp, -1);
+	CHECK(b.qp->qp_num >= 256 && exchange(&a) == 0);
+}
+
+static bool
+key_recurs(void)
+{
+	uint32_t keys[2];
+
+	for (int i = 0; i < 2; i++) {
+		struct ibv_mr *mr = ibv_reg_mr(a.pd, a.buffer, SLOT, 0);
+
+		keys[i] = mr->rkey;
+		EQUAL(ibv_dereg_mr(mr), 0);
+	}
+	return keys[0] == keys[1];
+}
+
+static void
+key_reuse(void)
+{
+	open_ends();
+	CHECK(!key_recurs());
+	FAULT("key-reuse");
+	CHECK(key_recurs());
+}
+
+static void
+ah_einval(void)
+{
+	open_ends();
+	FAULT("ah-einval=1");
+	CHECK(create_ah(&a, &b) == NULL && errno == EINVAL && create_ah(&b, &a) != NULL);
+	EQUAL(statistic(0, "create_ah_err"), 1);
+	FAULT("ah-einval=none");
+	CHECK(create_ah(&a, &b) != NULL);
+}
+
+static void
+limits(void)
+{
+	FAULT("max-qp=1");
+	FAULT("max-ah=1,device=0");
+	FAULT("max-mr-pages=%ld", BUFFER_SIZE / sysconf(_SC_PAGESIZE));
+	FAULT("max-rdma-size=4K");
+	FAULT("without=rnr-retry");
+	open_pair();
+	CHECK(create_qp(&a, qp_attributes(&a), 0) == NULL && errno == ENOMEM);
+	CHECK(create_ah(&a, &a) == NULL && errno == ENOMEM && create_ah(&b, &b) != NULL);
+	CHECK(ibv_reg_mr(a.pd, a.buffer, 1, 0) == NULL && errno == ENOMEM);
+	EQUAL(a.attr.max_rdma_size, 4096);
+	EQUAL(a.attr.device_caps & EFADV_DEVICE_ATTR_CAPS_RNR_RETRY, 0);
+}
+
+static void
+memlock(void)
+{
+	FAULT("memlock=%d", 2 * BUFFER_SIZE);
+	open_ends();
+	EQUAL(efa_sim_query("objects", "pinned_bytes"), 2LL * BUFFER_SIZE);
+	CHECK(ibv_reg_mr(a.pd, a.buffer, 1, 0) == NULL && errno == ENOMEM);
+	EQUAL(ibv_dereg_mr(b.mr), 0);
+	CHECK(ibv_reg_mr(a.pd, a.buffer, BUFFER_SIZE, 0) != NULL);
+}
+
+static void
+fail_command(void)
+{
+	struct ibv_pd *pd;
+
+	open_ends();
+	FAULT("fail-command=2,errno=EIO");
+	pd = ibv_alloc_pd(a.context);
+	CHECK(pd != NULL && ibv_dealloc_pd(pd) == 0);
+	CHECK(ibv_alloc_pd(a.context) == NULL && errno == EIO);
+	CHECK(ibv_alloc_pd(a.context) != NULL);
+	EQUAL(efa_sim_query("status", "commands_failed"), 1);
+	FAULT("fail-command=1,name=dereg_mr");
+	CHECK(ibv_alloc_pd(a.context) != NULL);
+	EQUAL(ibv_dereg_mr(a.mr), ENOMEM);
+	EQUAL(ibv_dereg_mr(a.mr), 0);
+}
+
+static void
+unplug(void)
+{
+	open_pair();
+	FAULT("unplug=1");
+	CHECK(access(b.context->device->ibdev_path, F_OK) != 0 && open_device(1) == NULL);
+	EQUAL(exchange(&a), 0);
+	FAULT("plug=1");
+	CHECK(open_device(1) != NULL);
+	FAULT("timeout-ms=5");
+	FAULT("unplug=1,surprise");
+	EQUAL(exchange(&a), 13);
+	CHECK(ibv_alloc_pd(b.context) == NULL && errno == EIO);
+	close_end(&b);
+}
+
+static void
+node_denied(void)
+{
+	FAULT("node-denied=0");
+	CHECK(access("/dev/infiniband/uverbs0", R_OK | W_OK) != 0 && errno == EACCES);
+	CHECK(open_device(0) == NULL && open_device(1) != NULL);
+	FAULT("node-denied=none");
+	CHECK(open_device(0) != NULL);
+}
+
+const struct test_case cases[] = {
+	CASE(reorder),
+	CASE(inject_every_status),
+	CASE(inject_chooses),
+	CASE(rnr),
+	CASE(head_of_line),
+	CASE(partition),
+	CASE(partition_one_way),
+	CASE(pause_and_resume),
+	CASE(unknown_ah),
+	CASE(qkey_status),
+	CASE(qp_error),
+	CASE(no_flush),
+	CASE(fatal_errors),
+	CASE(stale_cqes),
+	CASE(qpn_reuse),
+	CASE(key_reuse),
+	CASE(ah_einval),
+	CASE(limits),
+	CASE(memlock),
+	CASE(fail_command),
+	CASE(unplug),
+	CASE(node_denied),
+	{NULL, NULL},
+};
