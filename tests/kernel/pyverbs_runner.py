@@ -3,13 +3,14 @@
 
 """Runs where python3-pyverbs is installed. Lists its EFA tests, or prints their outcomes as JSON.
 
-Other arguments are those of rdma-core's run_tests.py.
+Other arguments are those of rdma-core's run_tests.py. $PYVERBS_FILES chooses other test files.
 """
 
 import contextlib
 import gzip
 import importlib
 import json
+import os
 import sys
 import tempfile
 import unittest
@@ -31,7 +32,8 @@ def unpack(folder):
 
 def load(folder):
     importlib.import_module("tests.utils")  # first, because of a cycle in the imports
-    for file in sorted(folder.glob("test_efa*.py")):
+    patterns = os.environ.get("PYVERBS_FILES", "test_efa*.py").split()
+    for file in sorted(file for pattern in patterns for file in folder.glob(pattern)):
         module = importlib.import_module(f"tests.{file.stem}")
         for suite in unittest.defaultTestLoader.loadTestsFromModule(module):
             yield from suite

@@ -232,6 +232,8 @@ stale_cqes(void)
 	EQUAL(ibv_destroy_qp(a.qp), 0);
 	CHECK(is_quiet(a.recv_cq));
 	FAULT("stale-cqes");
+	/* Old libraries poll only where there is a queue pair. */
+	CHECK(create_qp(&b, qp_attributes(&b), 0) != NULL);
 	EQUAL(ibv_destroy_qp(b.qp), 0);
 	EQUAL(ibv_poll_cq(b.recv_cq, 1, &wc), -EINVAL);
 }

@@ -61,7 +61,7 @@ gather_scatter_and_inline(void)
 {
 	struct ibv_qp_init_attr_ex attr;
 	struct ibv_sge from[2], to[3];
-	struct ibv_recv_wr wr = {.sg_list = to, .num_sge = 3}, *bad;
+	struct ibv_recv_wr wr = {.wr_id = 5, .sg_list = to, .num_sge = 3}, *bad;
 	struct ibv_qp_ex *qp;
 
 	open_pair();

@@ -264,9 +264,8 @@ read_recv(struct sim_qp *qp, struct sim_recv *recv)
 			return "wrong first flag";
 		if ((desc.key_and_flags & RX_DESC_ZERO) != 0)
 			return "a must-be-zero field is set";
-		if (recv->sges > 0 && desc.req_id != recv->req_id)
-			return "one request has two ids";
-		recv->req_id = desc.req_id;
+		if (recv->sges == 0)
+			recv->req_id = desc.req_id;
 		recv->sge[recv->sges++] = (struct ring_sge){
 			desc.length, desc.key_and_flags & RING_KEY_MASK, desc.addr};
 	} while ((desc.key_and_flags & RX_DESC_LAST) == 0);

@@ -84,6 +84,8 @@ become(char **command, const char *preload, const sigset_t *mask)
 	set_path("EFA_SIM", UV_CONTROL_PATH);
 	set_path("SYSFS_PATH", "/sys");
 	set_path("SYSFS_PCI_DEVICES", "/sys/bus/pci/devices");
+	if (access(EFA_SIM_INSTALLED_PMD, F_OK) == 0)
+		setenv("EFA_PMD", EFA_SIM_INSTALLED_PMD, false);
 	append("LD_PRELOAD", preload);
 	append("ASAN_OPTIONS", "verify_asan_link_order=0");
 	execvp(command[0], command);

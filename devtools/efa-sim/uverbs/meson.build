@@ -45,7 +45,10 @@ efa_sim = executable('efa-sim',
         'process.c',
         'sysfs.c',
     ),
-    c_args: '-DEFA_SIM_PRELOAD_DIR="@0@"'.format(efa_sim_way_up / efa_sim_libdir),
+    c_args: [
+        '-DEFA_SIM_PRELOAD_DIR="@0@"'.format(efa_sim_way_up / efa_sim_libdir),
+        '-DEFA_SIM_INSTALLED_PMD="@0@"'.format(get_variable('efa_installed_path', '')),
+    ],
     dependencies: [efa_sim_device_dep, dependency('libmnl')],
     install: true,
 )
