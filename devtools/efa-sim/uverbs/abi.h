@@ -17,6 +17,8 @@
 #define ABI_DRIVER_ID 17
 #define ABI_DRIVER_VERSION 1
 #define ABI_NODE_TYPE 7
+#define ABI_PORT_ACTIVE 4
+#define ABI_PORT_LINK_UP 5
 #define ABI_VENDOR_ID 0x1d0f
 #define ABI_DRIVER_NS 0x1000
 

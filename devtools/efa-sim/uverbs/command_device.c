@@ -10,9 +10,6 @@
 
 #include "command.h"
 
-#define PORT_ACTIVE 4
-#define PHYSICAL_LINK_UP 5
-
 int
 uv_query_context(struct uv_call *call)
 {
@@ -136,8 +133,8 @@ uv_query_port(struct uv_call *call)
 	/* 1 stands for 256 bytes, and 5, the largest, for 4096. */
 	uint8_t mtu = MIN(31 - __builtin_clz(attr->mtu) - 7, 5);
 	struct ib_uverbs_query_port_resp port = {
-		.state = PORT_ACTIVE,
-		.phys_state = PHYSICAL_LINK_UP,
+		.state = ABI_PORT_ACTIVE,
+		.phys_state = ABI_PORT_LINK_UP,
 		.max_mtu = mtu,
 		.active_mtu = mtu,
 		.max_msg_sz = attr->mtu,

@@ -133,6 +133,28 @@ describe_node(struct exchange *exchange, const struct uv_device *dev)
 	return 0;
 }
 
+static bool
+names_the_port(const struct exchange *exchange)
+{
+	const struct nlattr *port = find_attr(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, MNL_TYPE_U32);
+
+	return port != NULL && mnl_attr_get_u32(port) == 1;
+}
+
+static int
+describe_port(struct exchange *exchange, const struct uv_device *dev)
+{
+	struct nlmsghdr *reply;
+
+	if (!names_the_port(exchange))
+		return -EINVAL;
+	reply = begin_device(exchange, dev, 0);
+	mnl_attr_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, ABI_PORT_ACTIVE);
+	mnl_attr_put_u8(reply, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, ABI_PORT_LINK_UP);
+	exchange->used += reply->nlmsg_len;
+	return 0;
+}
+
 static void
 put_counter(void *reply, const char *name, uint64_t value)
 {
@@ -146,11 +168,10 @@ put_counter(void *reply, const char *name, uint64_t value)
 static int
 read_counters(struct exchange *exchange, struct uv_device *dev)
 {
-	const struct nlattr *port = find_attr(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, MNL_TYPE_U32);
 	struct nlmsghdr *reply;
 	struct nlattr *table;
 
-	if (port == NULL || mnl_attr_get_u32(port) != 1)
+	if (!names_the_port(exchange))
 		return -EINVAL;
 	reply = begin_device(exchange, dev, 0);
 	table = mnl_attr_nest_start(reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
@@ -186,6 +207,8 @@ answer(struct exchange *exchange)
 		return dev == NULL ? -EINVAL : 0;
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV):
 		return dev == NULL ? -ENODEV : describe_node(exchange, dev);
+	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET):
+		return dev == NULL ? -EINVAL : describe_port(exchange, dev);
 	case RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_STAT_GET):
 		return dev == NULL ? -EINVAL : read_counters(exchange, dev);
 	default:
