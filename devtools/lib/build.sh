@@ -100,6 +100,12 @@ remove_orphan_builds() {
 	done
 }
 
+# Reports every file that fails, and leaves out the lines of progress.
+compile() {
+	ninja -C "$EFA_BUILD_DIR" -k 0 | sed -E '/^\[[0-9]+\/[0-9]+\] /d'
+	return "${PIPESTATUS[0]}"
+}
+
 configure_and_compile() {
 	local variant=$1 stamp=$EFA_BUILD_DIR/configured-with wanted
 
@@ -116,7 +122,7 @@ configure_and_compile() {
 		quietly meson setup "${OPTIONS[@]}" "$EFA_BUILD_DIR" "$ROOT" || return
 		echo "$wanted" >"$stamp"
 	fi
-	quietly ninja -C "$EFA_BUILD_DIR" && link_programs
+	quietly compile && link_programs
 }
 
 compile_project() {
