@@ -10,10 +10,8 @@
 struct end a = {.peer = &b}, b = {.peer = &a};
 
 void
-check(bool holds, const char *what, const char *file, int line)
+fail(const char *what, const char *file, int line)
 {
-	if (holds)
-		return;
 	fprintf(stderr, "%s:%d: not so: %s (errno %d)\n", file, line, what, errno);
 	exit(EXIT_FAILURE);
 }

@@ -18,12 +18,12 @@
 #define QKEY 0x1234
 #define CAP_RDMA_WRITE (1 << 3)
 
-#define CHECK(condition) check(condition, #condition, __FILE__, __LINE__)
+#define CHECK(condition) ((condition) ? (void)0 : fail(#condition, __FILE__, __LINE__))
 #define EQUAL(actual, expected) equal(actual, expected, #actual, __FILE__, __LINE__)
 #define FAULT(...) CHECK(efa_sim_ctl(__VA_ARGS__) == 0)
 #define EVENTUALLY(condition)                                                                      \
 	for (double deadline = seconds() + 30; !(condition); usleep(100))                          \
-	check(seconds() < deadline, "in time: " #condition, __FILE__, __LINE__)
+	CHECK(seconds() < deadline)
 
 struct test_case {
 	const char *name;
@@ -52,7 +52,7 @@ struct end {
 
 extern struct end a, b;
 
-void check(bool holds, const char *what, const char *file, int line);
+_Noreturn void fail(const char *what, const char *file, int line);
 void equal(long long actual, long long expected, const char *what, const char *file, int line);
 _Noreturn void skip(const char *why);
 double seconds(void);

@@ -89,7 +89,7 @@ uv_accept(const struct uv_watch *listener, void (*ready)(struct uv_watch *watch)
 	if (watch != NULL &&
 	    !uv_watch_start(watch, accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), ready))
 		free(watch);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): epoll holds the pointer */
 
 void
 uv_hang_up(struct uv_watch *watch)

@@ -7,6 +7,7 @@
 #ifndef EFA_SIM_PRELOAD_H
 #define EFA_SIM_PRELOAD_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -25,7 +26,12 @@
 	})
 
 void *preload_next(void **cache, const char *name);
-int preload_fail(int error);
+static inline int
+preload_fail(int error)
+{
+	errno = error;
+	return -1;
+}
 
 /* Returns false outside the simulator. */
 bool preload_path(char *path, size_t size, const char *name);

@@ -43,13 +43,6 @@ preload_next(void **cache, const char *name)
 	return next;
 }
 
-int
-preload_fail(int error)
-{
-	errno = error;
-	return -1;
-}
-
 bool
 preload_path(char *path, size_t size, const char *name)
 {
@@ -156,7 +149,7 @@ static int
 verbs_ioctl(int device, const struct ib_uverbs_ioctl_hdr *header)
 {
 	int fd = channel_of(header);
-	struct uv_reply reply;
+	struct uv_reply reply = {0};
 	const uint8_t *data = reply.data;
 	int error = preload_call(device, (struct uv_request){UV_IOCTL, (uintptr_t)header, 0}, &fd,
 				 &reply);
@@ -194,7 +187,7 @@ HOOK(any_ioctl, ioctl);
 static void *
 any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 {
-	struct uv_reply reply;
+	struct uv_reply reply = {0};
 	int memory = -1;
 	int error;
 
