@@ -4,8 +4,6 @@
 
 /* Completion counters, and their faults. */
 
-#include <sys/mman.h>
-
 #include "pair.h"
 
 #define ALL_OPS 0x3f
@@ -17,11 +15,9 @@ struct counter {
 
 static struct counter of_a, of_b;
 
-/* In shared memory, as DPDK's are, or in private memory. */
 static struct counter
 create_counter(const struct end *end, bool shared)
 {
-	int fd = shared ? memfd_create("counters", MFD_CLOEXEC) : -1;
 	struct ibv_comp_cntr_init_attr attr = {0};
 	struct efadv_comp_cntr_init_attr efa = {
 		.flags = EFADV_COMP_CNTR_INIT_WITH_COMP_EXTERNAL_MEM |
@@ -29,13 +25,8 @@ create_counter(const struct end *end, bool shared)
 		.comp_cntr_ext_mem.type = EFADV_MEMORY_LOCATION_VA,
 		.err_cntr_ext_mem.type = EFADV_MEMORY_LOCATION_VA,
 	};
-	uint64_t *values;
+	uint64_t *values = (uint64_t *)map_memory(shared) + 100001;
 
-	CHECK(!shared || ftruncate(fd, BUFFER_SIZE) == 0);
-	values = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE,
-		      shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
-	CHECK(values != MAP_FAILED);
-	values += 100001;
 	efa.comp_cntr_ext_mem.ptr = (uint8_t *)&values[0];
 	efa.err_cntr_ext_mem.ptr = (uint8_t *)&values[1];
 	return (struct counter){efadv_create_comp_cntr(end->context, &attr, &efa, sizeof(efa)),

@@ -58,6 +58,19 @@ open_device(unsigned int index)
 	return context;
 }
 
+void *
+map_memory(bool shared)
+{
+	int fd = shared ? memfd_create("buffer", MFD_CLOEXEC) : -1;
+	void *memory;
+
+	CHECK(!shared || ftruncate(fd, BUFFER_SIZE) == 0);
+	memory = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE,
+		      shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
+	CHECK(memory != MAP_FAILED);
+	return memory;
+}
+
 static void
 open_end(struct end *end, unsigned int index)
 {
@@ -71,8 +84,8 @@ open_end(struct end *end, unsigned int index)
 	if ((end->attr.device_caps & CAP_RDMA_WRITE) != 0)
 		access |= IBV_ACCESS_REMOTE_WRITE;
 	end->qkey = QKEY;
-	end->buffer =
-		mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	/* The simulator reaches the two kinds of memory in different ways. */
+	end->buffer = map_memory(index == 1);
 	end->pd = ibv_alloc_pd(end->context);
 	CHECK(end->pd != NULL);
 	end->mr = ibv_reg_mr(end->pd, end->buffer, BUFFER_SIZE, access);

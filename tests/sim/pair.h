@@ -57,6 +57,8 @@ void equal(long long actual, long long expected, const char *what, const char *f
 _Noreturn void skip(const char *why);
 double seconds(void);
 
+/* BUFFER_SIZE bytes: shared, as DPDK's memory is, or private. */
+void *map_memory(bool shared);
 struct ibv_context *open_device(unsigned int index);
 struct ibv_ah *create_ah(const struct end *from, const struct end *to);
 /* Everything but the queue pairs. */

@@ -2,10 +2,11 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Each case but the first two breaks one rule. The test that runs it knows what must be reported.
+/* Each case not named correct breaks one rule. The test that runs it knows the report.
  */
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "pair.h"
 
@@ -96,6 +97,13 @@ correct_when_trapped(void)
 	EQUAL(efa_sim_query("activity", "rq_doorbells"), 8);
 }
 
+static void
+map_anew(void *addr)
+{
+	CHECK(mmap(addr, SLOT, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		   0) == addr);
+}
+
 #define SPOILED(name, change, status)                                                              \
 	static void name(void)                                                                     \
 	{                                                                                          \
@@ -119,6 +127,9 @@ SPOILED(rkey_for_lkey, wqe.words[9] = a.mr->rkey, 5)
 SPOILED(past_the_region, wqe.longs[5] += BUFFER_SIZE - 7, 5)
 SPOILED(source_unmapped, munmap(a.buffer, BUFFER_SIZE), 5)
 SPOILED(target_unmapped, munmap(b.buffer, BUFFER_SIZE), 9)
+SPOILED(source_unmapped_unseen, syscall(SYS_munmap, a.buffer, BUFFER_SIZE), 5)
+SPOILED(target_mapped_anew, map_anew(b.buffer), 9)
+SPOILED(correct_beside_a_hole, map_anew(b.buffer + BUFFER_SIZE / 2), 0)
 SPOILED(recv_region_gone, ibv_dereg_mr(b.mr), 8)
 
 static void
@@ -294,6 +305,9 @@ const struct test_case cases[] = {
 	CASE(past_the_region),
 	CASE(source_unmapped),
 	CASE(target_unmapped),
+	CASE(source_unmapped_unseen),
+	CASE(target_mapped_anew),
+	CASE(correct_beside_a_hole),
 	CASE(recv_region_gone),
 	CASE(recv_region_read_only),
 	CASE(entry_not_written),

@@ -27,6 +27,8 @@ REPORTS = {
     "past_the_region": "bad lkey",
     "source_unmapped": "DMA from memory that is gone",
     "target_unmapped": "DMA to memory that is gone",
+    "source_unmapped_unseen": "DMA from memory that is gone",
+    "target_mapped_anew": "unmapped after its registration",
     "recv_region_gone": "bad lkey",
     "recv_region_read_only": "bad lkey",
     "entry_not_written": "not written before its doorbell",

@@ -177,6 +177,8 @@ struct sim_mr_params {
 	const uint64_t *pages;
 	/* ... or, with no list, the host address of the first byte of a contiguous range. */
 	uint64_t addr;
+	/* That same range, if the way in can map it: the adapter then needs no callback. */
+	void *mapped;
 	uint32_t page_count; /* counts toward max_mr_pages in both cases */
 	uint8_t page_shift;
 	uint8_t access; /* enum sim_access */
@@ -186,6 +188,8 @@ struct sim_mr_params {
 int sim_reg_mr(struct sim_device *dev, const struct sim_mr_params *params, uint32_t *lkey,
 	       uint32_t *rkey);
 int sim_dereg_mr(struct sim_device *dev, uint32_t lkey);
+/* The host has given up these addresses of a contiguous region: DMA there is now a violation. */
+void sim_mr_unmapped(struct sim_device *dev, uint32_t lkey, uint64_t start, uint64_t end);
 
 /*
  * Rings are memory that the way in has mapped, and keeps until the object is destroyed.

@@ -15,7 +15,7 @@
 
 struct dma_list {
 	struct sim_dma entries[LIST_SIZE];
-	struct sim_host *hosts[LIST_SIZE];
+	const struct sim_mr *mrs[LIST_SIZE];
 	struct sim_copy *copies[LIST_SIZE];
 	size_t count;
 };
@@ -44,31 +44,71 @@ is_lost(const struct sim_copy *copy)
 	return copy->from.lost || copy->to.lost;
 }
 
+static bool
+is_in_hole(const struct sim_mr *mr, const struct sim_dma *entry)
+{
+	for (unsigned int i = 0; i < mr->hole_count; i++) {
+		if (entry->addr < mr->holes[i].end &&
+		    entry->addr + entry->length > mr->holes[i].start)
+			return true;
+	}
+	return false;
+}
+
+static void
+lose(const struct dma_list *list, size_t index, bool write, int error)
+{
+	struct sim_side *side = write ? &list->copies[index]->to : &list->copies[index]->from;
+
+	side->lost = true;
+	if (error != ESRCH)
+		sim_violation(side->dev, "DMA %s memory that is gone, at %#" PRIx64 ": %s",
+			      write ? "to" : "from", list->entries[index].addr,
+			      error == 0 ? "it was unmapped after its registration" :
+					   strerror(error));
+}
+
+/* Gives a host as many entries as can go in one call, and returns the index after them. */
+static size_t
+call_host(const struct dma_list *list, size_t first, bool write)
+{
+	struct sim_host *host = list->mrs[first]->params.host;
+	size_t end = first + 1, next;
+
+	while (end < list->count && list->mrs[end]->params.host == host &&
+	       list->mrs[end]->params.mapped == NULL && list->mrs[end]->hole_count == 0 &&
+	       !is_lost(list->copies[end]))
+		end++;
+	next = first + (write ? host->write : host->read)(host, &list->entries[first], end - first);
+	if (next < end)
+		lose(list, next, write, errno);
+	return next;
+}
+
+static void
+copy_mapped(const struct sim_mr_params *mr, const struct sim_dma *entry, bool write)
+{
+	char *memory = (char *)mr->mapped + (entry->addr - mr->addr);
+
+	memcpy(write ? memory : entry->data, write ? entry->data : memory, entry->length);
+}
+
 static void
 run_list(struct dma_list *list, bool write)
 {
 	size_t next = 0;
 
 	while (next < list->count) {
-		struct sim_host *host = list->hosts[next];
-		struct sim_side *side;
-		size_t end = next;
+		const struct sim_mr *mr = list->mrs[next];
 
-		while (end < list->count && list->hosts[end] == host && !is_lost(list->copies[end]))
-			end++;
-		if (end == next) {
+		if (is_lost(list->copies[next]))
 			next++;
-			continue;
-		}
-		next += (write ? host->write : host->read)(host, &list->entries[next], end - next);
-		if (next == end)
-			continue;
-		side = write ? &list->copies[next]->to : &list->copies[next]->from;
-		side->lost = true;
-		if (errno != ESRCH)
-			sim_violation(side->dev, "DMA %s memory that is gone, at %#" PRIx64 ": %s",
-				      write ? "to" : "from", list->entries[next].addr,
-				      strerror(errno));
+		else if (is_in_hole(mr, &list->entries[next]))
+			lose(list, next++, write, 0);
+		else if (mr->params.mapped != NULL)
+			copy_mapped(&mr->params, &list->entries[next++], write);
+		else
+			next = call_host(list, next, write);
 	}
 	list->count = 0;
 }
@@ -101,7 +141,7 @@ static void
 append(struct dma_list *list, struct sim_copy *copy, const struct sim_mr *mr, struct sim_dma entry)
 {
 	list->entries[list->count] = entry;
-	list->hosts[list->count] = mr->params.host;
+	list->mrs[list->count] = mr;
 	list->copies[list->count++] = copy;
 }
 

@@ -23,6 +23,7 @@
 #define SIM_SUB_CQS 2
 #define SIM_INJECTIONS 16
 #define SIM_MR_INDEX_BITS 18
+#define SIM_MR_HOLES 4 /* later ones go unnoticed */
 #define SIM_RNR_FOREVER 7
 
 struct sim_uar {
@@ -46,6 +47,10 @@ struct sim_mr {
 	struct sim_mr_params params;
 	uint32_t lkey;
 	uint32_t rkey;
+	unsigned int hole_count;
+	struct sim_hole {
+		uint64_t start, end;
+	} holes[SIM_MR_HOLES];
 	uint64_t pages[];
 };
 

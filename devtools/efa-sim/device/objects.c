@@ -219,6 +219,15 @@ sim_dereg_mr(struct sim_device *dev, uint32_t lkey)
 	return 0;
 }
 
+void
+sim_mr_unmapped(struct sim_device *dev, uint32_t lkey, uint64_t start, uint64_t end)
+{
+	struct sim_mr *mr = sim_object(dev, SIM_OBJ_MR, lkey & MR_INDEX_MASK);
+
+	if (mr != NULL && mr->hole_count < SIM_MR_HOLES)
+		mr->holes[mr->hole_count++] = (struct sim_hole){start, end};
+}
+
 const struct sim_mr *
 sim_find_mr(const struct sim_qp *qp, const struct ring_sge *sge, bool remote, unsigned int access)
 {

@@ -75,6 +75,9 @@ register_range(struct uv_call *call, struct uv_object *mr, const struct ib_uverb
 		return -EOPNOTSUPP;
 	params.page_count = ((params.iova + params.length - 1) >> params.page_shift) -
 			    (params.iova >> params.page_shift) + 1;
+	params.mapped = uv_map_range(call->process, params.addr, params.length, &mr->windows[0]);
+	mr->mr.addr = call->reply.registered_addr = params.addr;
+	call->reply.registered_length = params.length;
 	mr->mr.iova = params.iova;
 	mr->mr.length = params.length;
 	return uv_admin(call->dev, sim_reg_mr(call->dev->sim, &params, &mr->id, &mr->mr.rkey));
@@ -188,7 +191,8 @@ create_half(struct uv_call *call, struct uv_object *counter, unsigned int half)
 	if (buffer.addr % sizeof(uint64_t) != 0)
 		return -EINVAL;
 	params.addr = buffer.addr;
-	params.mapped = uv_map_word(call->process, buffer.addr, &counter->counter.windows[half]);
+	params.mapped =
+		uv_map_range(call->process, buffer.addr, sizeof(uint64_t), &counter->windows[half]);
 	return uv_admin(call->dev,
 			sim_create_counter(call->dev->sim, &params, &counter->counter.ids[half]));
 }

@@ -191,8 +191,36 @@ query_counter_file(struct sim_spec *spec, FILE *out)
 		sim_spec_error(spec, "unreadable");
 }
 
+/* From the preloaded library. */
+static void
+note_unmapping(struct sim_spec *spec, pid_t pid)
+{
+	uint64_t start = sim_spec_required(spec, 0, INT64_MAX);
+	uint64_t end = start + sim_spec_number(spec, "length", 0, INT64_MAX);
+	const struct uv_context *context;
+
+	LIST_FOREACH(context, &kernel.contexts, link) {
+		for (uint32_t handle = 0; handle < context->objects.end; handle++) {
+			const struct uv_object *mr = sim_table_get(&context->objects, handle);
+
+			if (mr != NULL && mr->kind == SIM_OBJ_MR && mr->owner->pid == pid &&
+			    start < mr->mr.addr + mr->mr.length && end > mr->mr.addr)
+				sim_mr_unmapped(context->dev->sim, mr->id, start, end);
+		}
+	}
+}
+
+static pid_t
+peer_of(int fd)
+{
+	socklen_t length = sizeof(struct ucred);
+	struct ucred peer;
+
+	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 ? peer.pid : -1;
+}
+
 static bool
-execute(const char *command, FILE *out)
+execute(const char *command, int fd, FILE *out)
 {
 	static const struct {
 		const char *name;
@@ -208,6 +236,10 @@ execute(const char *command, FILE *out)
 	sim_fabric_poll(kernel.fabric);
 	if (!sim_spec_parse(&spec, command, out))
 		return false;
+	if (strcmp(spec.name, "unmapped") == 0) {
+		note_unmapping(&spec, peer_of(fd));
+		return !spec.failed;
+	}
 	for (size_t i = 0; i < COUNT(queries); i++) {
 		if (strcmp(queries[i].name, spec.name) == 0) {
 			queries[i].answer(&spec, out);
@@ -233,7 +265,7 @@ serve(struct uv_watch *watch)
 
 		command[strcspn(command, "\n")] = '\0';
 		fputc('-', out);
-		done = execute(command, out);
+		done = execute(command, watch->fd, out);
 		if (fclose(out) == 0) {
 			reply[0] = done ? '+' : '-';
 			setsockopt(watch->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));

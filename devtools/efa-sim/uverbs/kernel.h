@@ -80,6 +80,12 @@ enum uv_part {
 #define UV_DOORBELL_OFFSET 0x240
 #define UV_SQ_RING_OFFSET 0x400
 
+/* A process's shared memory, mapped in the simulator too. */
+struct uv_window {
+	void *base;
+	size_t size;
+};
+
 struct uv_channel {
 	struct uv_watch events; /* the end that the simulator writes */
 	LIST_ENTRY(uv_channel) link;
@@ -97,9 +103,10 @@ struct uv_object {
 	struct uv_process *owner;
 	uint64_t pinned_pages;
 	struct uv_area area;
+	struct uv_window windows[2];
 	union {
 		struct {
-			uint64_t iova, length;
+			uint64_t addr, iova, length;
 			uint32_t rkey;
 		} mr;
 		struct {
@@ -119,10 +126,6 @@ struct uv_object {
 		} qp;
 		struct {
 			uint32_t ids[2];
-			struct uv_window {
-				void *base;
-				size_t size;
-			} windows[2];
 		} counter;
 	};
 };
@@ -206,8 +209,9 @@ struct uv_process *uv_process_get(pid_t pid);
 void uv_process_put(struct uv_process *process);
 /* Checks and charges a range as pinning would, and finds the size of its pages. */
 int uv_pin(struct uv_object *object, uint64_t addr, uint64_t length, bool write, uint8_t *shift);
-/* Maps a word of the process's shared memory here too; NULL for any other memory. */
-uint64_t *uv_map_word(const struct uv_process *process, uint64_t addr, struct uv_window *window);
+/* Returns NULL unless the range lies in one shared mapping of a file that can be opened. */
+void *uv_map_range(const struct uv_process *process, uint64_t addr, uint64_t length,
+		   struct uv_window *window);
 
 /* context.c */
 extern const char *const uv_kind_names[SIM_OBJ_KINDS];

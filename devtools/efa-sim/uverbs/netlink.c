@@ -48,7 +48,7 @@ begin(struct exchange *exchange, uint16_t type, uint16_t flags)
 static const struct nlattr *
 find_attr(const struct exchange *exchange, uint16_t type, enum mnl_attr_data_type data_type)
 {
-	const struct nlattr *attr;
+	struct nlattr *attr;
 
 	mnl_attr_for_each(attr, exchange->request, 0) {
 		if (mnl_attr_get_type(attr) == type && mnl_attr_validate(attr, data_type) == 0)

@@ -50,9 +50,9 @@ uv_object_free(struct uv_context *context, struct uv_object *object)
 		fallocate(context->memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 			  (off_t)area->key, (off_t)area->size);
 	}
-	for (unsigned int i = 0; object->kind == SIM_OBJ_COUNTER && i < 2; i++) {
-		if (object->counter.windows[i].base != NULL)
-			munmap(object->counter.windows[i].base, object->counter.windows[i].size);
+	for (unsigned int i = 0; i < COUNT(object->windows); i++) {
+		if (object->windows[i].base != NULL)
+			munmap(object->windows[i].base, object->windows[i].size);
 	}
 	if (object->kind == SIM_OBJ_CQ && object->cq.channel != NULL)
 		close(object->cq.reader);

@@ -48,4 +48,9 @@ int preload_device_of(int fd);
 bool preload_trap(void *addr, size_t length, int device, uint64_t key,
 		  const struct uv_reply *reply);
 
+void preload_untrap(const void *addr);
+
+void preload_note_registration(uint64_t addr, uint64_t length);
+void preload_note_unmapping(const void *addr, size_t length);
+
 #endif /* EFA_SIM_PRELOAD_H */

@@ -156,6 +156,8 @@ verbs_ioctl(int device, const struct ib_uverbs_ioctl_hdr *header)
 
 	if (error != 0)
 		return preload_fail(error);
+	if (reply.registered_length != 0)
+		preload_note_registration(reply.registered_addr, reply.registered_length);
 	for (unsigned int i = 0; i < reply.patch_count; i++) {
 		const struct uv_patch *patch = &reply.patches[i];
 		int64_t wide_fd = fd;
@@ -191,6 +193,8 @@ any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 	int memory = -1;
 	int error;
 
+	if ((flags & MAP_FIXED) != 0)
+		preload_note_unmapping(addr, length);
 	if (fd < 0 || (flags & MAP_SHARED) == 0 || preload_device_of(fd) < 0)
 		return NEXT(any_mmap, mmap)(addr, length, prot, flags, fd, offset);
 	error = preload_call(fd, (struct uv_request){UV_MMAP, offset, length}, &memory, &reply);

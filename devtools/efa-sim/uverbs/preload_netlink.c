@@ -65,11 +65,16 @@ HOOK(any_getsockname, getsockname);
 static ssize_t
 any_recvmsg(int fd, struct msghdr *msg, int flags)
 {
-	socklen_t room = msg->msg_name == NULL ? 0 : msg->msg_namelen;
-	ssize_t ret = NEXT(any_recvmsg, recvmsg)(fd, msg, flags);
+	void *name = msg->msg_name;
+	ssize_t ret;
 
-	if (ret >= 0 && room == sizeof(struct sockaddr_nl) && is_netlink(fd))
-		give_address(msg->msg_name, room, &msg->msg_namelen, 0);
+	if (name == NULL || msg->msg_namelen != sizeof(struct sockaddr_nl) || !is_netlink(fd))
+		return NEXT(any_recvmsg, recvmsg)(fd, msg, flags);
+	/* qemu-user would write the whole of the socket's longer, real address. */
+	msg->msg_name = NULL;
+	ret = NEXT(any_recvmsg, recvmsg)(fd, msg, flags);
+	msg->msg_name = name;
+	give_address(name, sizeof(struct sockaddr_nl), &msg->msg_namelen, 0);
 	return ret;
 }
 HOOK(any_recvmsg, recvmsg);

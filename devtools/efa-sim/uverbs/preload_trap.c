@@ -139,18 +139,21 @@ preload_trap(void *addr, size_t length, int device, uint64_t key, const struct u
 	return i < MAX_REGIONS && mprotect(addr, length, PROT_NONE) == 0;
 }
 
-static int
-any_munmap(void *addr, size_t length)
+void
+preload_untrap(const void *addr)
 {
 	struct region *region = region_at(addr);
 
 	if (region != NULL)
 		__atomic_store_n(&region->start, NULL, __ATOMIC_RELEASE);
-	return NEXT(any_munmap, munmap)(addr, length);
 }
-HOOK(any_munmap, munmap);
 
 #else
+
+void
+preload_untrap(const void *addr __attribute__((unused)))
+{
+}
 
 bool
 preload_trap(void *addr __attribute__((unused)), size_t length __attribute__((unused)),

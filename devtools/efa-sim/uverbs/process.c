@@ -264,30 +264,32 @@ uv_pin(struct uv_object *object, uint64_t addr, uint64_t length, bool write, uin
 	return 0;
 }
 
-uint64_t *
-uv_map_word(const struct uv_process *process, uint64_t addr, struct uv_window *window)
+void *
+uv_map_range(const struct uv_process *process, uint64_t addr, uint64_t length,
+	     struct uv_window *window)
 {
 	FILE *maps = open_maps(process);
 	struct mapping mapping;
+	size_t page_size, size;
 	uint64_t offset;
-	size_t size;
-	void *base;
+	char *base;
 	int fd = -1;
 
 	if (maps == NULL)
 		return NULL;
-	if (find_mapping(maps, addr, &mapping) && mapping.shared)
+	if (find_mapping(maps, addr, &mapping) && mapping.shared && addr + length <= mapping.end)
 		fd = open_backing(process, &mapping);
 	fclose(maps);
 	if (fd < 0)
 		return NULL;
-	size = page_size_of(fd);
+	page_size = page_size_of(fd);
 	offset = mapping.offset + (addr - mapping.start);
+	size = roundup(offset % page_size + length, page_size);
 	base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-		    (off_t)(offset - offset % size));
+		    (off_t)(offset - offset % page_size));
 	close(fd);
 	if (base == MAP_FAILED)
 		return NULL;
 	*window = (struct uv_window){base, size};
-	return (uint64_t *)base + offset % size / sizeof(uint64_t);
+	return base + offset % page_size;
 }

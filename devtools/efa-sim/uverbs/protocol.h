@@ -51,6 +51,8 @@ enum uv_trap {
 
 /* The library stores the outputs itself, where tools that track memory can see it. */
 struct uv_reply {
+	uint64_t registered_addr;
+	uint64_t registered_length;
 	int32_t error;
 	uint32_t trap;
 	uint32_t ring_offset;

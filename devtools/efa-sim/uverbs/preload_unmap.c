@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/*
+ * A device keeps the pages that were registered, whatever the process maps there later.
+ * The simulator cannot pin them, so it is told when registered memory is unmapped.
+ */
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "../efa_sim_ctl.h"
+#include "preload.h"
+
+#define RANGES 256
+
+/* The latest registrations. A stale or garbled entry only costs a message, or a check. */
+static struct {
+	_Atomic uint64_t start, end;
+} ranges[RANGES];
+static _Atomic unsigned int registrations;
+
+void
+preload_note_registration(uint64_t addr, uint64_t length)
+{
+	unsigned int slot = registrations++ % RANGES;
+
+	ranges[slot].start = addr;
+	ranges[slot].end = addr + length;
+}
+
+static bool
+was_registered(uint64_t start, uint64_t end)
+{
+	unsigned int count = registrations;
+	bool found = false;
+
+	for (unsigned int i = 0; i < count && i < RANGES; i++) {
+		if (ranges[i].start >= end || ranges[i].end <= start)
+			continue;
+		found = true;
+		if (ranges[i].start >= start && ranges[i].end <= end)
+			ranges[i].end = 0;
+	}
+	return found;
+}
+
+void
+preload_note_unmapping(const void *addr, size_t length)
+{
+	char command[80], path[sizeof(struct sockaddr_un)], reply[1];
+	int saved = errno;
+
+	if (!was_registered((uintptr_t)addr, (uintptr_t)addr + length) ||
+	    !preload_path(path, sizeof(path), UV_CONTROL_PATH))
+		return;
+	snprintf(command, sizeof(command), "unmapped=%" PRIuPTR ",length=%zu", (uintptr_t)addr,
+		 length);
+	efa_sim_exchange(path, command, reply, sizeof(reply));
+	errno = saved;
+}
+
+static int
+any_munmap(void *addr, size_t length)
+{
+	preload_untrap(addr);
+	preload_note_unmapping(addr, length);
+	return NEXT(any_munmap, munmap)(addr, length);
+}
+HOOK(any_munmap, munmap);
