@@ -4,6 +4,7 @@
 
 /* Commands on the device as a whole. */
 
+#include <endian.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -75,7 +76,7 @@ uv_query_device(struct uv_call *call)
 {
 	const struct sim_attr *attr = call->dev->attr;
 	struct ib_uverbs_ex_query_device_resp core = {
-		.base.node_guid = attr->guid,
+		.base.node_guid = htobe64(attr->guid),
 		.base.max_mr_size = (uint64_t)attr->max_mr_pages * kernel.page_size,
 		.base.page_size_cap = attr->page_size_cap,
 		.base.vendor_id = ABI_VENDOR_ID,

@@ -90,7 +90,7 @@ describe_device(struct exchange *exchange, const struct uv_device *dev, uint16_t
 	struct nlmsghdr *reply = begin_device(exchange, dev, flags);
 
 	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_CAP_FLAGS, 0);
-	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, be64toh(dev->attr->guid));
+	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_NODE_GUID, dev->attr->guid);
 	mnl_attr_put_u64(reply, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, 0);
 	mnl_attr_put_u8(reply, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, ABI_NODE_TYPE);
 	exchange->used += reply->nlmsg_len;

@@ -148,7 +148,7 @@ write_address(int folder, const char *name, const uint8_t *bytes, size_t size)
 static void
 create_ib_device(const struct uv_device *dev)
 {
-	uint64_t guid = dev->attr->guid; /* the driver leaves it in host order */
+	uint64_t guid = htobe64(dev->attr->guid);
 	char path[128];
 	int folder;
 
