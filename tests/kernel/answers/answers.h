@@ -47,8 +47,8 @@ void *say_object(void *object, const char *format, ...) __attribute__((format(pr
 #define SHOW(value) say("%s: %#" PRIx64, #value, (uint64_t)(value))
 
 /* For steps that later questions depend on: ends the program if the step failed. */
-void require(bool done, const char *what);
-#define NEED(condition) require((condition), #condition)
+_Noreturn void give_up(const char *what);
+#define NEED(condition) ((condition) ? (void)0 : give_up(#condition))
 
 /* Reads the first line of a file in the device's folder. */
 bool read_sysfs(const struct end *end, const char *name, char *text, int size);

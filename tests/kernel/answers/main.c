@@ -83,12 +83,10 @@ say_object(void *object, const char *format, ...)
 }
 
 void
-require(bool done, const char *what)
+give_up(const char *what)
 {
-	if (!done) {
-		say("cannot go on without %s: %s", what, strerror(errno));
-		exit(EXIT_FAILURE);
-	}
+	say("cannot go on without %s: %s", what, strerror(errno));
+	exit(EXIT_FAILURE);
 }
 
 bool
@@ -135,7 +133,8 @@ open_end(struct end *end, const char *name)
 	for (int i = 0; list != NULL && list[i] != NULL; i++)
 		if (strcmp(ibv_get_device_name(list[i]), name) == 0)
 			end->context = ibv_open_device(list[i]);
-	require(end->context != NULL, name);
+	if (end->context == NULL)
+		give_up(name);
 	ibv_free_device_list(list);
 
 	NEED(ibv_query_device(end->context, &end->limits) == 0);

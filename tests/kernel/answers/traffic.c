@@ -67,7 +67,8 @@ say_completion(const char *what, struct ibv_cq *cq)
 
 	while ((count = ibv_poll_cq(cq, 1, &wc)) == 0 && time(NULL) < deadline)
 		sched_yield();
-	require(count == 1, what);
+	if (count != 1)
+		give_up(what);
 	say("%s: id %" PRIu64 ", %s (%u)", what, wc.wr_id, ibv_wc_status_str(wc.status),
 	    wc.vendor_err);
 	if (wc.status == IBV_WC_SUCCESS && (wc.opcode & IBV_WC_RECV))
@@ -141,7 +142,7 @@ read_statistics(const struct end *end, uint64_t *values)
 		char text[32];
 
 		snprintf(name, sizeof(name), "ports/1/hw_counters/%s", statistics[i]);
-		require(read_sysfs(end, name, text, sizeof(text)), name);
+		NEED(read_sysfs(end, name, text, sizeof(text)));
 		values[i] = strtoull(text, NULL, 10);
 	}
 }
