@@ -128,12 +128,11 @@ lag(void)
 	double start;
 
 	open_counted();
-	FAULT("counter-lag=50000");
 	start = seconds();
+	FAULT("counter-lag=50000");
 	EQUAL(exchange(&a), 0);
 	EVENTUALLY(of_b.values[0] == 1);
-	/* The adapter reads its clock once a round, perhaps a little before we did. */
-	CHECK(seconds() - start > 0.04);
+	CHECK(seconds() - start >= 0.05);
 }
 
 /* Whether the target's count was seen before the completion, or the data. A busy host may miss it.

@@ -96,7 +96,8 @@ def test_ctl_says_what_is_wrong(fabric):
 
 
 def test_memlock_is_the_commands_limit():
-    assert run(["efa-sim", "--fault", "memlock=32K", "--", "sh", "-c", "ulimit -l"]).stdout == "32\n"
+    result = run(["efa-sim", "--fault", "memlock=32K", "--", "sh", "-c", "ulimit -l"])
+    assert result.stdout == "32\n"
 
 
 @both_rdma_cores
@@ -111,7 +112,8 @@ def test_pci_tree_and_vfio(efa):
     pci = Path(fabric.env["SYSFS_PCI_DEVICES"])
     assert (pci / "0000:00:06.0/device").read_text() == "0xefa1\n"
     assert (ibdev(fabric) / "device").resolve() == (pci / "0000:00:06.0").resolve()
-    assert [(pci / name / "driver").resolve().name for name in fabric.devices] == ["efa", "vfio-pci"]
+    drivers = [(pci / name / "driver").resolve().name for name in fabric.devices]
+    assert drivers == ["efa", "vfio-pci"]
     assert "efa_1" not in fabric.run(["ibv_devices"]).stdout
 
 
