@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef TEST_EFA_COMMANDS_H
+#define TEST_EFA_COMMANDS_H
+
+/* The program's commands. */
+
+#include "options.h"
+#include "port.h"
+
+/* lat and bw. With two ports, the second is the server. */
+enum status command_client(const struct options *options, struct port *ports,
+			   unsigned int nb_ports);
+
+enum status command_server(const struct options *options, struct port *port);
+
+/* eal_error is NULL if EAL has started. With plug, every EFA device is probed. */
+enum status command_info(const struct options *options, const char *eal_error, bool plug);
+
+#endif /* TEST_EFA_COMMANDS_H */

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef TEST_EFA_COMMON_H
+#define TEST_EFA_COMMON_H
+
+/* Messages, signals, time and waiting. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_common.h>
+#include <rte_cycles.h>
+
+#define PROGRAM "dpdk-test-efa"
+
+#define MAX_QUEUES 32
+#define MAX_DEPTH 2048
+#define BURST 32
+
+enum status {
+	STATUS_OK,
+	STATUS_FAILED,
+	STATUS_USAGE,
+	STATUS_UNMET, /* a --require does not hold */
+	STATUS_INTERRUPTED = 130,
+};
+
+/* What a loop does when it finds no work. */
+enum idle {
+	IDLE_SPIN,
+	IDLE_YIELD,
+	IDLE_SLEEP,
+};
+
+extern const char *const idle_names[];
+
+/* Print one line on stderr. */
+void say(const char *format, ...) __rte_format_printf(1, 2);
+
+/* Keep the reason for a failure, for this thread's caller to print or to send. */
+void failure_set(const char *format, ...) __rte_format_printf(1, 2);
+const char *failure(void);
+#define fail(...) (failure_set(__VA_ARGS__), -1)
+
+/* The first SIGINT or SIGTERM asks the program to stop; the second ends it. */
+void stop_on_signals(void);
+bool stop_requested(void);
+
+void idle(enum idle how);
+
+/* The index of name in a list that ends with NULL, or -1. */
+int name_index(const char *const *names, const char *name);
+
+static inline uint64_t
+ticks_from_ms(uint64_t ms)
+{
+	return ms * (rte_get_tsc_hz() / MS_PER_S);
+}
+
+static inline double
+seconds_from_ticks(uint64_t ticks)
+{
+	return (double)ticks / rte_get_tsc_hz();
+}
+
+#endif /* TEST_EFA_COMMON_H */

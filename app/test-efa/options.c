@@ -1,0 +1,400 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include "options.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rte_string_fns.h>
+
+#define MAX_COUNT UINT64_C(1000000000000)
+#define MAX_RATE 1000000000
+#define MAX_SIZE (UINT32_C(1) << 31)
+#define HOUR_S 3600
+#define YEAR_S (365 * 24 * HOUR_S)
+
+#define LAT (1u << COMMAND_LAT)
+#define CLIENT (LAT | 1u << COMMAND_BW)
+#define SERVER (1u << COMMAND_SERVER)
+#define INFO (1u << COMMAND_INFO)
+
+static const char *const command_names[] = {"lat",    "bw",	   "server", "info",
+					    "--help", "--version", NULL};
+
+enum option_id {
+	OPT_PEER,
+	OPT_LISTEN,
+	OPT_OP,
+	OPT_COMPLETION,
+	OPT_SIZE,
+	OPT_DEPTH,
+	OPT_QUEUES,
+	OPT_ECHO,
+	OPT_ITERS,
+	OPT_DURATION,
+	OPT_WARMUP,
+	OPT_RATE,
+	OPT_NO_VERIFY,
+	OPT_JSON,
+	OPT_HISTOGRAM,
+	OPT_STATS,
+	OPT_REQUIRE,
+	OPT_PROGRESS,
+	OPT_TIMEOUT,
+	OPT_LOSS_TIMEOUT,
+	OPT_THREADS,
+	OPT_IDLE,
+	OPT_ONCE,
+	OPT_PEER_MAC,
+	OPT_IP,
+	OPT_PEER_IP,
+	OPT_HELP,
+	NB_OPTIONS,
+};
+
+static const struct {
+	const char *name;
+	const char *value;
+	unsigned int commands;
+	const char *help;
+} table[NB_OPTIONS] = {
+	[OPT_PEER] = {"peer", "HOST:PORT", CLIENT, "the server, as its --listen says"},
+	[OPT_LISTEN] = {"listen", "ADDR:PORT", SERVER, "server: where clients find it"},
+	[OPT_OP] = {"op", "LIST", CLIENT, "send, write, write-imm, read (send)"},
+	[OPT_COMPLETION] = {"completion", "LIST", CLIENT, "queue, counter (queue)"},
+	[OPT_SIZE] = {"size", "LIST", CLIENT, "bytes, with K or M; max is the largest frame (64)"},
+	[OPT_DEPTH] = {"depth", "LIST", CLIENT, "messages in flight on a queue (lat 1, bw 128)"},
+	[OPT_QUEUES] = {"queues", "LIST", CLIENT | SERVER, "number of queues (1)"},
+	[OPT_ECHO] = {"echo", NULL, LAT, "lat: the server writes back; needs hardware counters"},
+	[OPT_ITERS] = {"iters", "N", CLIENT, "messages to measure in each test"},
+	[OPT_DURATION] = {"duration", "SECONDS", CLIENT, "time for each test (2, without --iters)"},
+	[OPT_WARMUP] = {"warmup", "N", CLIENT, "messages to send first (1000, or 0.2 s of them)"},
+	[OPT_RATE] = {"rate", "N", LAT, "lat: messages a second, timed from when each was due"},
+	[OPT_NO_VERIFY] = {"no-verify", NULL, CLIENT, "do not check the contents of messages"},
+	[OPT_JSON] = {"json", NULL, CLIENT | INFO, "print one JSON object a line"},
+	[OPT_HISTOGRAM] = {"histogram", NULL, LAT, "lat: a histogram for each test of a sweep too"},
+	[OPT_STATS] = {"stats", NULL, CLIENT, "show the ports' statistics that are not zero"},
+	[OPT_REQUIRE] = {"require", "KEY<=VALUE", CLIENT,
+			 "exit with 3 unless it holds, as in 'p99_ns<=50us'"},
+	[OPT_PROGRESS] = {"progress", "SECONDS", CLIENT, "between progress lines; 0 for none (5)"},
+	[OPT_TIMEOUT] = {"timeout", "SECONDS", CLIENT, "give up on a silent server (10)"},
+	[OPT_LOSS_TIMEOUT] = {"loss-timeout", "SECONDS", CLIENT, "stop waiting for a frame (1)"},
+	[OPT_THREADS] = {"threads", "1|2", CLIENT, "for two local ports (2, given three CPUs)"},
+	[OPT_IDLE] = {"idle", "spin|yield|sleep", CLIENT | SERVER,
+		      "between empty polls (spin, given three CPUs)"},
+	[OPT_ONCE] = {"once", NULL, SERVER, "server: exit after one client"},
+	[OPT_PEER_MAC] = {"peer-mac", "MAC", CLIENT, "the server's, where broadcast does not work"},
+	[OPT_IP] = {"ip", "ADDR", CLIENT, "IPv4 source of the frames (198.18.0.1)"},
+	[OPT_PEER_IP] = {"peer-ip", "ADDR", CLIENT, "IPv4 destination of the frames (198.18.0.2)"},
+	[OPT_HELP] = {"help", NULL, CLIENT | SERVER | INFO, "show this text"},
+};
+
+void
+options_usage(void)
+{
+	puts("Usage: " PROGRAM " [EAL options] -- COMMAND [options]\n\n"
+	     "  lat      measure round-trip latency\n"
+	     "  bw       measure one-way bandwidth and message rate\n"
+	     "  server   be the other end of lat and bw; the client chooses the tests\n"
+	     "  info     show the devices, and check this host's set-up\n\n"
+	     "With two ports and no --peer, lat and bw run both ends.\n"
+	     "A LIST is as in 64,1500 or, doubling, 64..8K. Every combination is one test.\n");
+	for (unsigned int i = 0; i < NB_OPTIONS; i++)
+		printf("  --%s %-*s %s\n", table[i].name, (int)(21 - strlen(table[i].name)),
+		       table[i].value != NULL ? table[i].value : "", table[i].help);
+}
+
+/* K, M and G are powers of unit. */
+static int
+parse_number(const char *text, uint64_t unit, uint64_t min, uint64_t max, uint64_t *number)
+{
+	static const char suffixes[] = "KMG";
+	const char *suffix;
+	char *end;
+
+	*number = strtoull(text, &end, 10);
+	suffix = *end != '\0' ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
+	if (suffix != NULL) {
+		end++;
+		for (const char *step = suffixes; step <= suffix && *number <= max; step++)
+			*number *= unit;
+	}
+	if (!isdigit((unsigned char)text[0]) || *end != '\0' || *number < min || *number > max)
+		return fail("'%s' is not a whole number from %" PRIu64 " to %" PRIu64, text, min,
+			    max);
+	return 0;
+}
+
+static int
+parse_seconds(const char *text, double min, double max, uint64_t *ms)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (end == text || *end != '\0' || !(seconds >= min && seconds <= max))
+		return fail("'%s' is not a number of seconds from %g to %.0f", text, min, max);
+	*ms = (uint64_t)(seconds * US_PER_S + 999) / 1000;
+	return 0;
+}
+
+static int
+parse_name(const char *text, const char *const *names)
+{
+	int index = name_index(names, text);
+
+	if (index < 0) {
+		failure_set("'%s' is not one of: %s", text, names[0]);
+		while (*++names != NULL)
+			failure_set("%s, %s", failure(), *names);
+	}
+	return index;
+}
+
+static int
+sweep_add(struct sweep *sweep, uint32_t value)
+{
+	if (sweep->count == SWEEP_MAX)
+		return fail("a list has at most %u values", SWEEP_MAX);
+	sweep->values[sweep->count++] = value;
+	return 0;
+}
+
+/* "A..B" is A, its doubles below B, and B. */
+static int
+sweep_add_range(struct sweep *sweep, char *text, uint32_t max)
+{
+	char *dots = strstr(text, "..");
+	uint64_t first, last;
+
+	if (max == MAX_SIZE && strcmp(text, "max") == 0)
+		return sweep_add(sweep, SIZE_OF_LARGEST_FRAME);
+	if (dots != NULL)
+		*dots = '\0';
+	if (parse_number(text, 1024, 1, max, &first) < 0 ||
+	    parse_number(dots != NULL ? dots + 2 : text, 1024, first, max, &last) < 0)
+		return -1;
+	for (; first < last; first *= 2)
+		if (sweep_add(sweep, first) < 0)
+			return -1;
+	return sweep_add(sweep, last);
+}
+
+/* A list of names if there are any, else of numbers up to max. */
+static int
+parse_sweep(struct sweep *sweep, const char *text, const char *const *names, uint32_t max)
+{
+	char copy[LINE_MAX], *rest = copy, *item;
+
+	if (rte_strscpy(copy, text, sizeof(copy)) < 0)
+		return fail("the list is too long");
+	sweep->count = 0;
+	while ((item = strsep(&rest, ",")) != NULL) {
+		int ret =
+			names != NULL ? parse_name(item, names) : sweep_add_range(sweep, item, max);
+
+		if (ret < 0 || (names != NULL && sweep_add(sweep, ret) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+static int
+parse_ip(const char *text, rte_be32_t *ip)
+{
+	return inet_pton(AF_INET, text, ip) == 1 ? 0 : fail("'%s' is not an IPv4 address", text);
+}
+
+static int
+parse_value(struct options *options, enum option_id id, const char *text)
+{
+	switch (id) {
+	case OPT_PEER:
+		options->peer = text;
+		return 0;
+	case OPT_LISTEN:
+		options->listen = text;
+		return 0;
+	case OPT_OP:
+		return parse_sweep(&options->ops, text, op_names, 0);
+	case OPT_COMPLETION:
+		return parse_sweep(&options->completions, text, completion_names, 0);
+	case OPT_SIZE:
+		return parse_sweep(&options->sizes, text, NULL, MAX_SIZE);
+	case OPT_DEPTH:
+		return parse_sweep(&options->depths, text, NULL, MAX_DEPTH);
+	case OPT_QUEUES:
+		return parse_sweep(&options->queues, text, NULL, MAX_QUEUES);
+	case OPT_ITERS:
+		return parse_number(text, 1000, 1, MAX_COUNT, &options->iters);
+	case OPT_DURATION:
+		return parse_seconds(text, 0.001, YEAR_S, &options->duration_ms);
+	case OPT_WARMUP:
+		return parse_number(text, 1000, 0, MAX_COUNT, &options->warmup);
+	case OPT_RATE:
+		return parse_number(text, 1000, 1, MAX_RATE, &options->rate);
+	case OPT_PROGRESS:
+		return parse_seconds(text, 0, HOUR_S, &options->progress_ms);
+	case OPT_TIMEOUT:
+		return parse_seconds(text, 0.1, HOUR_S, &options->timeout_ms);
+	case OPT_LOSS_TIMEOUT:
+		return parse_seconds(text, 0.001, HOUR_S, &options->loss_timeout_ms);
+	case OPT_THREADS:
+		return parse_number(text, 1000, 1, 2, &options->threads);
+	case OPT_IDLE:
+		options->idle = parse_name(text, idle_names);
+		return options->idle;
+	case OPT_IP:
+		return parse_ip(text, &options->route.ip);
+	case OPT_PEER_IP:
+		return parse_ip(text, &options->route.peer_ip);
+	case OPT_PEER_MAC:
+		options->peer_mac_given = true;
+		if (rte_ether_unformat_addr(text, &options->route.peer_mac) < 0)
+			return fail("'%s' is not a MAC address", text);
+		return 0;
+	default:
+		if (options->nb_requirements == MAX_REQUIREMENTS)
+			return fail("at most %u may be given", MAX_REQUIREMENTS);
+		return requirement_parse(&options->requirements[options->nb_requirements++], text,
+					 options->command == COMMAND_LAT);
+	}
+}
+
+static void
+set_flag(struct options *options, enum option_id id)
+{
+	options->echo |= id == OPT_ECHO;
+	options->verify &= id != OPT_NO_VERIFY;
+	options->json |= id == OPT_JSON;
+	options->histogram |= id == OPT_HISTOGRAM;
+	options->stats |= id == OPT_STATS;
+	options->once |= id == OPT_ONCE;
+	if (id == OPT_HELP)
+		options->command = COMMAND_HELP;
+}
+
+static void
+set_defaults(struct options *options, enum command command)
+{
+	*options = (struct options){
+		.command = command,
+		/* RFC 2544 sets these addresses aside for benchmarks. */
+		.route.ip = RTE_BE32(RTE_IPV4(198, 18, 0, 1)),
+		.route.peer_ip = RTE_BE32(RTE_IPV4(198, 18, 0, 2)),
+		.route.peer_mac = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
+		.ops = {{OP_SEND}, 1},
+		.sizes = {{64}, 1},
+		.depths = {{command == COMMAND_BW ? 128 : 1}, 1},
+		.queues = {{1}, 1},
+		.verify = true,
+		.iters = NOT_GIVEN,
+		.duration_ms = NOT_GIVEN,
+		.warmup = NOT_GIVEN,
+		.timeout_ms = 10 * MS_PER_S,
+		.loss_timeout_ms = MS_PER_S,
+		.progress_ms = 5 * MS_PER_S,
+		.idle = -1,
+	};
+}
+
+static int
+complete(struct options *options)
+{
+	if (options->completions.count == 0)
+		sweep_add(&options->completions,
+			  options->echo ? COMPLETION_COUNTER : COMPLETION_QUEUE);
+	if (options->iters == NOT_GIVEN && options->duration_ms == NOT_GIVEN)
+		options->duration_ms = 2 * MS_PER_S;
+	if (options->command == COMMAND_SERVER && options->queues.count > 1)
+		return fail("--queues: a server takes one number");
+	for (unsigned int i = 0; i < options_nb_tests(options); i++) {
+		struct test test = options_test(options, i, FRAME_STANDARD_SIZE);
+
+		if (test_check(&test) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+bool
+options_is_command(const char *word)
+{
+	return name_index(command_names, word) >= 0 || strcmp(word, "-h") == 0;
+}
+
+int
+options_parse(struct options *options, int argc, char **argv)
+{
+	struct option long_options[NB_OPTIONS + 1] = {0};
+	int id;
+
+	if (argc < 1)
+		return fail("give a command after --: lat, bw, server or info");
+	if (!options_is_command(argv[0]))
+		return fail("'%s' is not a command: choose lat, bw, server or info", argv[0]);
+	id = name_index(command_names, argv[0]);
+	set_defaults(options, id >= 0 ? id : COMMAND_HELP);
+	for (int i = 0; i < NB_OPTIONS; i++)
+		long_options[i] = (struct option){table[i].name, table[i].value != NULL, NULL, i};
+
+	while (options->command < COMMAND_HELP &&
+	       (id = getopt_long(argc, argv, ":", long_options, NULL)) != -1) {
+		if (id == ':')
+			return fail("%s needs a value", argv[optind - 1]);
+		if (id == '?')
+			return isgraph(optopt) ? fail("unknown option -%c", optopt) :
+						 fail("unknown option %s", argv[optind - 1]);
+		if (!(table[id].commands & 1u << options->command))
+			return fail("--%s does not go with %s%s", table[id].name, argv[0],
+				    options->command == COMMAND_SERVER ? ": give it to the client" :
+									 "");
+		if (table[id].value == NULL)
+			set_flag(options, id);
+		else if (parse_value(options, id, optarg) < 0)
+			return fail("--%s: %s", table[id].name, failure());
+	}
+	if (options->command >= COMMAND_HELP)
+		return 0;
+	if (optind < argc)
+		return fail("unexpected argument '%s'", argv[optind]);
+	return complete(options);
+}
+
+unsigned int
+options_nb_tests(const struct options *options)
+{
+	return options->ops.count * options->completions.count * options->queues.count *
+	       options->depths.count * options->sizes.count;
+}
+
+static uint32_t
+take_digit(const struct sweep *sweep, unsigned int *index)
+{
+	uint32_t value = sweep->values[*index % sweep->count];
+
+	*index /= sweep->count;
+	return value;
+}
+
+struct test
+options_test(const struct options *options, unsigned int index, uint32_t largest_frame)
+{
+	struct test test = {.latency = options->command == COMMAND_LAT, .verify = options->verify};
+
+	test.size = take_digit(&options->sizes, &index);
+	test.depth = take_digit(&options->depths, &index);
+	test.queues = take_digit(&options->queues, &index);
+	test.completion = take_digit(&options->completions, &index);
+	test.op = take_digit(&options->ops, &index);
+	if (test.size == SIZE_OF_LARGEST_FRAME)
+		test.size = largest_frame;
+	test.echo =
+		options->echo || (test.latency && (test.op == OP_SEND || test.op == OP_WRITE_IMM));
+	return test;
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef TEST_EFA_OPTIONS_H
+#define TEST_EFA_OPTIONS_H
+
+/* The command line after EAL's part. */
+
+#include "frame.h"
+#include "require.h"
+
+#define SWEEP_MAX 64
+#define MAX_REQUIREMENTS 32
+
+/* Stands for the port's largest frame among the sizes. */
+#define SIZE_OF_LARGEST_FRAME 0
+#define NOT_GIVEN UINT64_MAX
+
+enum command {
+	COMMAND_LAT,
+	COMMAND_BW,
+	COMMAND_SERVER,
+	COMMAND_INFO,
+	COMMAND_HELP,
+	COMMAND_VERSION,
+};
+
+/* The values that one parameter takes in turn. */
+struct sweep {
+	uint32_t values[SWEEP_MAX];
+	unsigned int count;
+};
+
+struct options {
+	enum command command;
+	const char *peer;
+	const char *listen;
+	struct route route; /* without the port's own MAC */
+	bool peer_mac_given;
+
+	struct sweep ops;
+	struct sweep completions;
+	struct sweep sizes;
+	struct sweep depths;
+	struct sweep queues;
+	bool echo;
+	bool verify;
+
+	uint64_t iters;	      /* or NOT_GIVEN */
+	uint64_t duration_ms; /* or NOT_GIVEN */
+	uint64_t warmup;      /* or NOT_GIVEN */
+	uint64_t rate;	      /* 0 for none */
+	uint64_t timeout_ms;
+	uint64_t loss_timeout_ms;
+	uint64_t progress_ms; /* 0 for none */
+	uint64_t threads;     /* 0 until chosen */
+	int idle;	      /* enum idle; -1 until chosen */
+
+	bool json;
+	bool histogram;
+	bool stats;
+	bool once;
+	struct requirement requirements[MAX_REQUIREMENTS];
+	unsigned int nb_requirements;
+};
+
+/* argv[0] is the command. */
+int options_parse(struct options *options, int argc, char **argv);
+bool options_is_command(const char *word);
+void options_usage(void);
+
+/* The tests are all combinations of the sweeps; the size changes fastest. */
+unsigned int options_nb_tests(const struct options *options);
+struct test options_test(const struct options *options, unsigned int index, uint32_t largest_frame);
+
+#endif /* TEST_EFA_OPTIONS_H */

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef TEST_EFA_RESULT_H
+#define TEST_EFA_RESULT_H
+
+/* What one test has found, and its JSON form. */
+
+#include "histogram.h"
+#include "test.h"
+#include "tracker.h"
+
+struct result {
+	struct test test;
+	uint64_t rate;
+	enum idle idle;
+	bool shared_thread;  /* one thread ran both ends */
+	const char *counter; /* the kind that the test's queues had; NULL without EFA */
+	bool interrupted;
+
+	/* These cover the first message and the warm-up too. */
+	uint64_t sent;
+	struct tally tally;
+
+	/* These cover the measurement alone. */
+	uint64_t messages; /* that arrived */
+	double seconds;
+
+	struct histogram first;
+	struct histogram warmup;
+	struct histogram measured;
+
+	/* The result holds a reference to each; any may be NULL. */
+	json_t *client;
+	json_t *server;
+	json_t *retransmits;
+	json_t *server_retransmits;
+	json_t *error; /* why the test ended early */
+};
+
+/* NULL on failure. */
+struct result *result_create(const struct test *test);
+void result_destroy(struct result *result);
+
+uint64_t result_lost(const struct result *result);
+double result_messages_per_s(const struct result *result);
+double result_gbit_per_s(const struct result *result);
+bool result_is_simulated(const struct result *result);
+
+json_t *result_to_json(const struct result *result);
+
+#endif /* TEST_EFA_RESULT_H */

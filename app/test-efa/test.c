@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include "test.h"
+
+#include "frame.h"
+
+const char *const op_names[] = {"send", "write", "write-imm", "read", NULL};
+const char *const completion_names[] = {"queue", "counter", NULL};
+
+int
+test_check(const struct test *test)
+{
+	bool always_echoed = test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
+	bool may_be_echoed = test->latency && test->op != OP_READ;
+
+	if (test->depth < 1 || test->depth > MAX_DEPTH)
+		return fail("the depth must be 1 to %u", MAX_DEPTH);
+	if (test->queues < 1 || test->queues > MAX_QUEUES)
+		return fail("the number of queues must be 1 to %u", MAX_QUEUES);
+	if (test->size < 1)
+		return fail("the size must be at least 1");
+	if (test->op == OP_SEND && test->size < FRAME_MIN_SIZE)
+		return fail("the size of a send is that of the whole frame, at least %u",
+			    FRAME_MIN_SIZE);
+	if (test->echo ? !may_be_echoed : always_echoed)
+		return fail("an echo belongs to lat with send, write-imm or write");
+	if (test->echo && test->op == OP_WRITE &&
+	    (test->completion != COMPLETION_COUNTER || test->depth != 1))
+		return fail("only a counter shows that a write has landed, and never which one: "
+			    "--echo needs --completion counter and --depth 1");
+	return 0;
+}
+
+json_t *
+test_to_json(const struct test *test)
+{
+	return json_pack("{sI ss ss sI si si sb sb sb}", "id", (json_int_t)test->id, "op",
+			 op_names[test->op], "completion", completion_names[test->completion],
+			 "size", (json_int_t)test->size, "depth", test->depth, "queues",
+			 test->queues, "latency", test->latency, "echo", test->echo, "verify",
+			 test->verify);
+}
+
+int
+test_from_json(struct test *test, json_t *json)
+{
+	json_int_t id, size, depth, queues;
+	const char *op, *completion;
+	int latency, echo, verify;
+	json_error_t error;
+
+	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb}", "id", &id, "op", &op,
+			   "completion", &completion, "size", &size, "depth", &depth, "queues",
+			   &queues, "latency", &latency, "echo", &echo, "verify", &verify) < 0)
+		return fail("malformed test: %s", error.text);
+	if (name_index(op_names, op) < 0 || name_index(completion_names, completion) < 0)
+		return fail("unknown operation or kind of completion");
+	if ((uint64_t)(id | size | depth | queues) > UINT32_MAX)
+		return fail("malformed test: a number is out of range");
+	*test = (struct test){
+		.id = id,
+		.op = name_index(op_names, op),
+		.completion = name_index(completion_names, completion),
+		.size = size,
+		.depth = depth,
+		.queues = queues,
+		.latency = latency,
+		.echo = echo,
+		.verify = verify,
+	};
+	return test_check(test);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef TEST_EFA_TEST_H
+#define TEST_EFA_TEST_H
+
+/* One test: what both ends must agree on. */
+
+#include <jansson.h>
+
+#include "common.h"
+
+enum op {
+	OP_SEND,
+	OP_WRITE,
+	OP_WRITE_IMM,
+	OP_READ,
+};
+
+enum completion {
+	COMPLETION_QUEUE,
+	COMPLETION_COUNTER,
+};
+
+extern const char *const op_names[];
+extern const char *const completion_names[];
+
+struct test {
+	uint32_t id; /* in every frame, so that an earlier test's frames are ignored */
+	enum op op;
+	enum completion completion;
+	uint32_t size;
+	uint32_t depth; /* messages in flight on each queue */
+	uint32_t queues;
+	bool latency;
+	bool echo; /* the server returns each message */
+	bool verify;
+};
+
+/* Whether only the server can tell what has arrived. */
+static inline bool
+test_counted_by_server(const struct test *test)
+{
+	return !test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
+}
+
+/* Fails if the values are out of range or do not go together. */
+int test_check(const struct test *test);
+
+json_t *test_to_json(const struct test *test);
+int test_from_json(struct test *test, json_t *json);
+
+#endif /* TEST_EFA_TEST_H */
