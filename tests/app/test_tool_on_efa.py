@@ -1,0 +1,207 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""dpdk-test-efa on EFA ports."""
+
+import itertools
+import re
+import signal
+
+import pytest
+
+from harness import both_rdma_cores, free_port
+from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
+                  records_among)
+
+OPS = ["send", "write", "write-imm", "read"]
+
+
+def describe(fabric):
+    """What the first device can do."""
+    found = records(fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "info", "--json"]).stdout)
+    return next(record for record in found if record["name"] == fabric.devices[0])
+
+
+def serve(fabric, *arguments, devargs=()):
+    """Start a server, and return it with the start of a client's command."""
+    endpoint = f"127.0.0.1:{free_port()}"
+    server = fabric.start([TOOL, "--no-huge", *fabric.port(1, *devargs), "--", "server", "--listen",
+                           endpoint, *GENTLE, *arguments])
+    server.expect("serving on")
+
+    def client(command, *arguments):
+        return [TOOL, "--no-huge", *fabric.port(0, *devargs), "--", command, "--peer", endpoint,
+                *PATIENT, "--json", *arguments]
+
+    return server, client
+
+
+def endless(fabric, command):
+    process = fabric.start([*command, "--duration", 1000, "--warmup", 0, "--progress", 0.05])
+    process.expect(r"\d+ sent, \d\d+ done")
+    return process
+
+
+@pytest.mark.datapath
+def test_table_and_statistics(fabric):
+    text = on_efa(fabric, "lat", "--iters", 50, "--stats").stdout
+    assert ("SIMULATED" in text) == fabric.simulated
+    assert re.search(r"^send +queue +64 +1 +1 +50 ", text, re.MULTILINE)
+    assert len(re.findall(r"^  dev_tx_pkts +[1-9]", text, re.MULTILINE)) == 2
+
+
+@both_rdma_cores
+@pytest.mark.parametrize("command", ["lat", "bw"])
+def test_every_operation(efa, command):
+    fabric = efa(faults=["reorder"], seed=1)
+    done = on_efa(fabric, command, "--op", ",".join(OPS), "--completion", "queue,counter", "--size",
+                  "61,max", "--depth", 6, "--queues", 2, "--iters", 60, "--warmup", 9, "--json")
+    results = records(done.stdout)
+    assert [(result["op"], result["completion"]) for result in results[::2]] == \
+        list(itertools.product(OPS, ["queue", "counter"]))
+    for result in results:
+        assert_clean(result, 60)
+        assert result["simulated"] and result["verified"] > 0
+        assert result["backend"] == ("direct" if fabric.rdma_core >= 59 else "verbs")
+        assert result["counter"] == ("hardware" if fabric.rdma_core >= 65 else "software")
+        assert result["versions"]["rdma_core"] == fabric.rdma_core
+        assert "dev_retrans_pkts" in result["retransmits"].keys() & result["server_retransmits"]
+        if command == "lat":
+            assert (result["round_trip"] == "echo") == (result["op"] in ("send", "write-imm"))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("op, statistic", [
+    ("send", "tx_good_packets"), ("write", "dev_rdma_write_wrs"), ("read", "dev_rdma_read_wrs"),
+])
+def test_the_device_did_what_the_result_says(fabric, op, statistic):
+    result, = records(on_efa(fabric, "bw", "--op", op, "--iters", 3000, "--size", 2000, "--stats",
+                             "--json").stdout)
+    assert_clean(result, 3000)
+    done = result["xstats"][fabric.devices[0]][statistic]
+    assert done > result["sent"] if op == "send" else done == result["sent"]
+
+
+def test_echo_of_plain_writes(fabric):
+    if describe(fabric)["counter"] != "hardware":
+        pytest.skip("needs hardware counters")
+    for result in records(on_efa(fabric, "lat", "--op", "write", "--echo", "--size", "1,100K",
+                                 "--queues", 2, "--iters", 150, "--warmup", 0, "--json").stdout):
+        assert_clean(result, 150)
+        assert (result["round_trip"], result["verified"]) == ("echo", 151)
+
+
+def test_unordered_port_shows_reordering(efa):
+    fabric = efa(faults=["reorder"], seed=2)
+    result, = records(on_efa(fabric, "bw", "--iters", 2000, "--json", devargs=["order=0"]).stdout)
+    assert counts(result).keys() == {"reordered"}
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("command, op, fault, corrupted", [
+    ("lat", "read", "5 10", 3), ("lat", "write-imm", "5 10", 3),
+    ("bw", "write", "1 2", 2), ("bw", "read", "1 2", 2),
+])
+def test_rdma_corruption_is_counted(fabric, command, op, fault, corrupted):
+    done = on_efa(fabric, command, "--op", op, "--iters", 30, "--warmup", 0, "--depth", 4, "--json",
+                  program=FAULTY, env={"FAULT": f"shorten {fault}"}, check=False)
+    assert (done.returncode, records(done.stdout)[0]["corrupted"]) == (1, corrupted)
+
+
+@pytest.mark.parametrize("profile, arguments, message", [
+    ("efa0", ["--op", "read"], "has no RDMA read"),
+    ("efa1", ["--op", "write-imm"], "has no RDMA write"),
+    ("efa2", ["--op", "write", "--echo"], "has no hardware counters"),
+    ("efa3", ["--size", "64K"], "too long"),
+    ("efa3", ["--op", "write", "--size", "1G"], "lower --size"),
+])
+def test_what_the_device_cannot_do(efa, profile, arguments, message):
+    done = on_efa(efa(profile=profile), "lat", *arguments, check=False)
+    assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
+
+
+@pytest.mark.simulator
+def test_no_eal_option_within_the_default_memlock_limit(efa):
+    fabric = efa(devices=1, faults=[f"memlock={8 << 20}"])
+    endpoint = f"127.0.0.1:{free_port()}"
+    client = fabric.start([TOOL, "--", "bw", "--peer", endpoint, *PATIENT, "--iters", 300, "--op",
+                           "send,write", "--size", "max", "--json"])
+    server = fabric.start([TOOL, "--", "server", "--listen", endpoint, "--once", *GENTLE])
+    client.wait()
+    server.wait()
+    both_ends = fabric.run([TOOL, "--", "lat", *PATIENT, "--iters", 300, "--json"])
+    first, second, third = records_among(client.output) + records(both_ends.stdout)
+    for result in first, second, third:
+        assert_clean(result, 300)
+        assert not result["hugepages"]
+
+
+def test_too_little_memlock_is_named(efa):
+    done = on_efa(efa(faults=[f"memlock={1 << 20}"]), "bw", "--size", "max", check=False)
+    assert done.returncode == 1 and re.search(f"^{TOOL}: .*memlock", done.stderr, re.MULTILINE)
+
+
+@pytest.mark.simulator
+def test_server_takes_the_shape_of_each_client(fabric):
+    server, client = serve(fabric)
+    for arguments in [("lat",), ("bw", "--size", "max", "--queues", 4),
+                      ("lat", "--op", "write-imm,send", "--completion", "counter", "--depth", 300)]:
+        for result in records(fabric.run(client(*arguments, "--iters", 100)).stdout):
+            assert_clean(result, 100)
+            assert result["server"]["port"] == fabric.devices[1]
+    server.signal(signal.SIGINT)
+    server.wait()
+
+
+@pytest.mark.simulator
+def test_server_is_busy_until_its_client_dies(fabric):
+    server, client = serve(fabric, devargs=["peer_timeout_ms=1500"])
+    first = endless(fabric, client("lat", "--op", "read"))
+    refused = fabric.run(client("lat", "--timeout", 2), check=False)
+    assert refused.returncode == 1 and "busy with another client" in refused.stderr
+    first.kill()
+    assert_clean(records(fabric.run(client("lat", "--iters", 10)).stdout)[0], 10)
+    assert "has gone" in server.output
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("arguments, how, message", [
+    (["lat"], signal.SIGKILL, "the server has gone"),
+    (["bw", "--op", "write"], signal.SIGKILL, "gone|does not answer"),
+    (["bw", "--timeout", 2], signal.SIGSTOP, "has not answered"),
+])
+def test_dead_server(fabric, arguments, how, message):
+    server, client = serve(fabric)
+    process = endless(fabric, client(*arguments))
+    server.signal(how)
+    assert process.wait(check=False) == 1
+    result, = records_among(process.output)
+    assert re.search(message, result["error"]) and f"{TOOL}: {result['error']}" in process.output
+    assert result["samples"] >= 9 and result["lost"] > 0
+
+
+def test_absent_server(fabric):
+    done = fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "lat", *GENTLE, "--timeout", 0.2,
+                       "--peer", f"127.0.0.1:{free_port()}"], check=False)
+    assert done.returncode == 1 and "does --peer match its --listen" in done.stderr
+
+
+@both_rdma_cores
+def test_info(efa):
+    fabric = efa(profile="efa1")
+    host, *devices = records(fabric.run([TOOL, "--", "info", "--json"]).stdout)
+    status = {check["check"]: check["status"] for check in host["checks"]}
+    assert (host["rdma_core"], host["simulated"]) == (fabric.rdma_core, True)
+    assert status["rdma-core"] == ("ok" if fabric.rdma_core >= 65 else "warning")
+    assert [device["name"] for device in devices] == fabric.devices
+    for device in devices:
+        assert (device["pci_id"], device["rdma_read"], device["rdma_write"], device["counter"]) == \
+            ("efa1", True, False, "software")
+        assert re.fullmatch(r"fe80:[\w:]+/\w+/\w+", device["address"])
+        assert [check["status"] for check in device["checks"]] == ["ok", "ok"]
+
+
+def test_info_when_the_probe_fails(efa):
+    done = efa(devices=1, faults=["memlock=4096"]).run([TOOL, "--", "info"], check=False)
+    assert done.returncode == 1
+    assert re.search(r"ibdev +efa_0\n(.*\n)*  error +probe: ", done.stdout)
