@@ -55,6 +55,7 @@ struct efa_peer {
 	uint64_t key;	    /* unique to this record */
 	uint64_t admission; /* unique to its latest admission, and rising; 0 if it has had none */
 	uint64_t down_since_ms;
+	uint64_t recall_at_ms; /* after a session could not begin */
 	uint64_t remote_session;
 	struct efa_session *session; /* NULL while down, and for a raw peer */
 	struct efa_ah *ah;
@@ -126,6 +127,7 @@ struct efa_peers {
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
 	struct efa_control_stats stats;
+	bool closing;
 	uint16_t id_limit; /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
 };
@@ -143,11 +145,21 @@ efa_peer_from(const struct efa_peers *peers, unsigned int id)
 	for (struct efa_peer *peer = efa_peer_from(peers, 0); (peer) != NULL;                      \
 	     (peer) = efa_peer_from(peers, (peer)->id + 1u))
 
+/*
+ * Frames may go to it. That is a moment before it is up, so that we can answer its first frame.
+ */
+static inline bool
+efa_peer_is_reachable(const struct efa_peer *peer)
+{
+	return peer->phase == EFA_PEER_UP ||
+	       (peer->phase == EFA_PEER_ADMITTED && peer->session->acked != 0);
+}
+
 /* It was on the segment and is not now. */
 static inline bool
 efa_peer_has_departed(const struct efa_peer *peer)
 {
-	return peer->admission != 0 && peer->phase != EFA_PEER_UP;
+	return peer->admission != 0 && !efa_peer_is_reachable(peer);
 }
 
 /* The table: efa_peer.c. The caller fills in peers->local. */
