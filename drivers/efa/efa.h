@@ -12,12 +12,14 @@
 
 #include <ethdev_driver.h>
 
+#include "efa_compat.h"
 #include "efa_counter.h"
 #include "efa_devargs.h"
 #include "efa_queue_stats.h"
 #include "hw/efa_log.h"
 #include "hw/efa_mr_cache.h"
 #include "peer/efa_peer.h"
+#include "peer/efa_thread.h"
 #include "rte_pmd_efa.h"
 
 #define EFA_MAX_MULTICAST 128
@@ -37,6 +39,10 @@ struct efa_rx_place {
 	struct efa_rx_stats stats __rte_cache_aligned;
 	struct efa_rxq *queue;
 	struct efa_queue_counters counters;
+	/* For Rx interrupts, if events has a channel. */
+	struct efa_cq_events events;
+	int wake_fd;  /* lets the driver end the application's sleep */
+	int epoll_fd; /* both of them, for EAL */
 };
 
 struct efa_tx_place {
@@ -51,10 +57,11 @@ struct efa_rdma_place {
 	struct efa_queue_counters counters;
 };
 
-/* Which frames a port that is not promiscuous takes. Lcores read it while it changes. */
+/* Which frames a port takes. Lcores read it while it changes. */
 struct efa_filter {
 	bool promiscuous;
 	bool all_multicast;
+	uint32_t max_frame; /* for raw peers, which do not know it */
 	uint32_t nb_multicast;
 	uint64_t unicast[EFA_MAX_MACS]; /* 0 if unused */
 	uint64_t multicast[EFA_MAX_MULTICAST];
@@ -68,13 +75,14 @@ struct efa_raw_source {
 };
 
 struct efa_control {
-	pthread_t thread;
+	struct efa_thread thread;
 	int wake_fd;
 	bool stop;
 	bool routes_stale;
 	bool removed;
 	bool reset_needed;
-	unsigned int next_health_check;
+	unsigned int next_checked; /* of all the places for a queue pair */
+	uint64_t check_at_ms;
 };
 
 struct efa_events {
@@ -103,12 +111,13 @@ struct efa_port {
 	struct efa_control control;
 	struct efa_events events;
 	struct efa_filter filter;
-	struct efa_rss rss;
+	struct efa_rss rss; /* as configured, though peers use it only with several queues */
 	struct efa_raw_source *raw_sources;
 	unsigned int nb_raw_sources;
 	uint64_t gap_flag;
 	int peer_id_offset; /* in the mbuf; negative unless asked for */
 	uint32_t last_tx_epoch;
+	uint16_t mtu;
 	bool started;
 	bool link_up;
 	uint64_t next_iova;
@@ -144,11 +153,27 @@ int efa_port_get(uint16_t port_id, struct efa_port **port);
 /* The same, but in a secondary process too. */
 int efa_port_get_readonly(uint16_t port_id, struct efa_port **port);
 
+/* What every data queue pair of the port has in common, with a queue's counters. */
+struct efa_qp_conf efa_port_qp_conf(const struct efa_port *port,
+				    const struct efa_queue_counters *counters);
+
 /* efa_ethdev.c */
 
 /* Give a port of this process its ops and bursts. */
 void efa_ethdev_attach(struct rte_eth_dev *dev);
 bool efa_ethdev_is_ours(const struct rte_eth_dev *dev);
+
+static inline bool
+efa_has_rdma(const struct efa_port *port)
+{
+	return port->hw.attr.rdma_read || port->hw.attr.rdma_write;
+}
+
+static inline bool
+efa_has_rx_interrupts(const struct efa_port *port)
+{
+	return port->direct ? port->hw.attr.direct_events : port->hw.attr.cq_events;
+}
 
 /* The largest Tx or RDMA ring. */
 static inline uint32_t

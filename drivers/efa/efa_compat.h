@@ -22,4 +22,17 @@
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif
 
+#if RTE_VERSION >= RTE_VERSION_NUM(25, 11, 0, 0)
+typedef int efa_rx_queue_count_t;
+#else
+typedef uint32_t efa_rx_queue_count_t;
+#endif
+
+/* A mark for DPDK's build, which has made the version map from it since 25.07. */
+#if __has_include(<eal_export.h>)
+#include <eal_export.h>
+#else
+#define RTE_EXPORT_SYMBOL(name)
+#endif
+
 #endif /* EFA_COMPAT_H */

@@ -37,6 +37,12 @@ struct efa_queue_counters {
 	bool started;
 };
 
+static inline struct efa_counter *
+efa_counter_of(struct rte_pmd_efa_counter *counts)
+{
+	return container_of(counts, struct efa_counter, counts);
+}
+
 /* These need the port's lock. */
 
 /* Give a queue that is being set up its own counter, for these RTE_PMD_EFA_COUNT_* operations. */
@@ -49,7 +55,9 @@ struct efa_counter *efa_queue_counter(const struct efa_queue_counters *queue, ui
 
 /* Move the bases up. Returns the time in ms by which it must be called again. */
 uint64_t efa_counters_advance(struct efa_port *port);
-/* End the waits on the application's counters, and cut them from the port. */
+/* The port is closing. A wait may be draining a queue, so this comes before the queues go. */
+void efa_counters_end_waits(struct efa_port *port);
+/* Cut the application's counters from the port. */
 void efa_counters_close(struct efa_port *port);
 
 /* The data path. */

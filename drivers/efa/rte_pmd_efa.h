@@ -189,7 +189,7 @@ enum rte_pmd_efa_queue_type {
 
 /** Sends of a Tx queue; each copy of a flooded frame is one. */
 #define RTE_PMD_EFA_COUNT_SEND (1u << 0)
-/** Frames that reach an Rx queue, or immediates that reach an RDMA queue. */
+/** Frames that reach an Rx queue; or immediates, which count as their RDMA queue is polled. */
 #define RTE_PMD_EFA_COUNT_RECV (1u << 1)
 /** Reads that an RDMA queue has posted. */
 #define RTE_PMD_EFA_COUNT_READ (1u << 2)

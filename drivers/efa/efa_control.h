@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_CONTROL_H
+#define EFA_CONTROL_H
+
+/* The control thread, which keeps the queues in step with the peers, and the port's events. */
+
+#include "efa.h"
+
+/* efa_control.c */
+
+extern const struct efa_peer_ops efa_control_peer_ops;
+
+int efa_control_start(struct efa_port *port);
+void efa_control_stop(struct efa_port *port);
+void efa_control_wake(const struct efa_port *port);
+
+/* Hand the lcores what has changed about the peers. It needs the port's lock. */
+void efa_control_synchronise(struct efa_port *port);
+/* The port's queues or settings have changed: tell the peers. It needs the port's lock. */
+void efa_control_announce(struct efa_port *port);
+/* Announce, give up the port's lock, and wait a bounded time until the peers have acted on it. */
+void efa_control_commit(struct efa_port *port);
+
+/* Set the ethdev's link. It needs the port's lock. */
+void efa_control_publish_link(struct efa_port *port);
+
+/* efa_event.c: events are queued under the port's lock, and delivered by EAL's interrupt thread. */
+
+void efa_event_raise(struct efa_port *port, enum rte_eth_event_type type);
+void efa_event_raise_peer(struct efa_port *port, const struct efa_peer *peer);
+/* Once nothing raises any more. It waits for a callback that is running in another thread. */
+void efa_events_cancel(struct efa_port *port);
+
+/* efa_peer_api.c: these need the port's lock. */
+
+uint64_t efa_peer_rx_frames(const struct efa_port *port, const struct efa_peer *peer);
+void efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
+		       struct rte_pmd_efa_peer_info *info);
+
+#endif /* EFA_CONTROL_H */

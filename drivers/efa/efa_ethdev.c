@@ -1,0 +1,381 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The ethdev ops of the port as a whole. */
+
+#include <rte_cycles.h>
+#include <rte_string_fns.h>
+
+#include "efa_control.h"
+#include "efa_filter.h"
+#include "efa_frame.h"
+#include "efa_grant.h"
+#include "efa_rdma.h"
+#include "efa_stats.h"
+#include "efa_tx.h"
+
+/* With the header, the least that ethdev allows. */
+#define MIN_MTU (RTE_ETHER_MIN_LEN - RTE_ETHER_HDR_LEN)
+#define LINK_WAIT_MS 1000
+#define DEFAULT_BURST 32
+
+static struct eth_dev_ops primary_ops;
+static struct eth_dev_ops secondary_ops;
+
+static int
+infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
+{
+	const struct efa_port *port = efa_port_of(dev);
+	const struct efa_hw_attr *attr = &port->hw.attr;
+	uint32_t max_rx_desc = RTE_MIN(attr->max_rq_descs, attr->max_cq_depth);
+	/* One queue pair is the control channel, and the other direction needs one. */
+	uint32_t max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
+
+	info->max_rx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_RX_QUEUES);
+	info->max_tx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_TX_QUEUES);
+	info->max_rx_pktlen = attr->max_msg_size;
+	info->max_mtu = (uint16_t)(attr->max_msg_size - RTE_ETHER_HDR_LEN);
+	info->min_mtu = MIN_MTU;
+	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
+	info->max_mac_addrs = EFA_MAX_MACS;
+	info->speed_capa = rte_eth_speed_bitflag(attr->link_mbps, RTE_ETH_LINK_FULL_DUPLEX);
+	info->dev_capa =
+		RTE_ETH_DEV_CAPA_RUNTIME_RX_QUEUE_SETUP | RTE_ETH_DEV_CAPA_RUNTIME_TX_QUEUE_SETUP;
+
+	info->rx_queue_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	info->rx_offload_capa = info->rx_queue_offload_capa;
+	info->tx_queue_offload_capa =
+		RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	info->tx_offload_capa = info->tx_queue_offload_capa;
+	info->flow_type_rss_offloads = EFA_RSS_TYPES;
+	info->hash_key_size = EFA_RSS_KEY_SIZE;
+	info->reta_size = EFA_RSS_RETA_SIZE;
+
+	info->rx_desc_lim = (struct rte_eth_desc_lim){
+		.nb_max =
+			(uint16_t)rte_align32prevpow2(RTE_MIN(max_rx_desc, (uint32_t)EFA_MAX_DESC)),
+		.nb_min = EFA_MIN_DESC,
+		.nb_align = 1,
+		.nb_seg_max = attr->max_recv_sge,
+		.nb_mtu_seg_max = attr->max_recv_sge,
+	};
+	/* A longer chain than the device takes is copied. */
+	info->tx_desc_lim = (struct rte_eth_desc_lim){
+		.nb_max = (uint16_t)efa_max_send_desc(port),
+		.nb_min = EFA_MIN_DESC,
+		.nb_align = 1,
+		.nb_seg_max = UINT16_MAX,
+		.nb_mtu_seg_max = UINT16_MAX,
+	};
+	info->default_rxportconf = (struct rte_eth_dev_portconf){
+		DEFAULT_BURST, RTE_MIN(info->rx_desc_lim.nb_max, (uint16_t)EFA_DEFAULT_DESC), 1};
+	info->default_txportconf = (struct rte_eth_dev_portconf){
+		DEFAULT_BURST, RTE_MIN(info->tx_desc_lim.nb_max, (uint16_t)EFA_DEFAULT_DESC), 1};
+	return 0;
+}
+
+static int
+dev_configure(struct rte_eth_dev *dev)
+{
+	const struct rte_eth_conf *conf = &dev->data->dev_conf;
+	struct efa_port *port = efa_port_of(dev);
+	int ret;
+
+	if (conf->intr_conf.rxq != 0 && !efa_has_rx_interrupts(port)) {
+		EFA_LOG(ERR, port->name, "no Rx interrupts: %s",
+			port->hw.attr.cq_events ?
+				"they need rdma-core 60 or later, or datapath=verbs" :
+				"this device raises no completion events; poll instead");
+		return -ENOTSUP;
+	}
+	if ((conf->rxmode.mq_mode & ~RTE_ETH_MQ_RX_RSS_FLAG) != 0 ||
+	    conf->txmode.mq_mode != RTE_ETH_MQ_TX_NONE || conf->lpbk_mode != 0) {
+		EFA_LOG(ERR, port->name, "DCB, VMDq and loopback are not supported; RSS is");
+		return -ENOTSUP;
+	}
+	efa_port_lock(port);
+	ret = efa_rss_configure(port, conf);
+	if (ret == 0) {
+		port->mtu = dev->data->mtu;
+		port->peers.local.nb_tx_queues = (uint8_t)dev->data->nb_tx_queues;
+		efa_control_announce(port);
+	}
+	efa_port_unlock(port);
+	return ret;
+}
+
+/*
+ * Stop the started queues in these ranges. Sends drain while their streams still stand, and
+ * Rx queues stay until the peers have ceased to send to them.
+ */
+static void
+stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t first_tx,
+	    uint16_t end_tx)
+{
+	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
+
+	for (uint16_t id = first_tx; id < end_tx; id++)
+		if (port->tx[id].counters.started)
+			efa_txq_drain(port->tx[id].queue, deadline_ms);
+	efa_port_lock(port);
+	for (uint16_t id = first_tx; id < end_tx; id++)
+		if (port->tx[id].counters.started)
+			efa_txq_stop(port->tx[id].queue);
+	for (uint16_t id = first_rx; id < end_rx; id++)
+		if (port->rx[id].counters.started)
+			efa_grants_withdraw(port->rx[id].queue);
+	efa_control_commit(port);
+
+	efa_port_lock(port);
+	for (uint16_t id = first_rx; id < end_rx; id++)
+		if (port->rx[id].counters.started)
+			efa_rxq_stop(port->rx[id].queue);
+	efa_port_unlock(port);
+}
+
+static int
+dev_stop(struct rte_eth_dev *dev)
+{
+	struct efa_port *port = efa_port_of(dev);
+
+	efa_port_lock(port);
+	port->started = false;
+	efa_port_unlock(port);
+	stop_queues(port, 0, dev->data->nb_rx_queues, 0, dev->data->nb_tx_queues);
+	efa_rx_intr_fini(dev);
+	return 0;
+}
+
+static int
+start_queues(struct efa_port *port, const struct rte_eth_dev_data *data)
+{
+	int ret = 0;
+
+	for (uint16_t id = 0; id < data->nb_rx_queues && ret == 0; id++)
+		if (port->rx[id].queue != NULL && port->rx[id].queue->conf.rx_deferred_start == 0)
+			ret = efa_rxq_start(port->rx[id].queue);
+	for (uint16_t id = 0; id < data->nb_tx_queues && ret == 0; id++)
+		if (port->tx[id].queue != NULL && port->tx[id].queue->conf.tx_deferred_start == 0)
+			ret = efa_txq_start(port->tx[id].queue);
+	return ret;
+}
+
+static int
+dev_start(struct rte_eth_dev *dev)
+{
+	struct efa_port *port = efa_port_of(dev);
+	int ret = efa_rx_intr_init(dev);
+
+	if (ret != 0)
+		return ret;
+	efa_port_lock(port);
+	ret = start_queues(port, dev->data);
+	if (ret != 0) {
+		/* No peer has heard of them yet. */
+		for (uint16_t id = 0; id < dev->data->nb_rx_queues; id++)
+			if (port->rx[id].queue != NULL)
+				efa_rxq_stop(port->rx[id].queue);
+		for (uint16_t id = 0; id < dev->data->nb_tx_queues; id++)
+			if (port->tx[id].queue != NULL)
+				efa_txq_stop(port->tx[id].queue);
+		efa_port_unlock(port);
+		efa_rx_intr_fini(dev);
+		return ret;
+	}
+	port->started = true;
+	efa_control_commit(port);
+	return 0;
+}
+
+static int
+rx_queue_start(struct rte_eth_dev *dev, uint16_t id)
+{
+	struct efa_port *port = efa_port_of(dev);
+	int ret;
+
+	efa_port_lock(port);
+	ret = efa_rxq_start(port->rx[id].queue);
+	efa_control_commit(port);
+	return ret;
+}
+
+static int
+tx_queue_start(struct rte_eth_dev *dev, uint16_t id)
+{
+	struct efa_port *port = efa_port_of(dev);
+	int ret;
+
+	efa_port_lock(port);
+	ret = efa_txq_start(port->tx[id].queue);
+	efa_control_commit(port);
+	return ret;
+}
+
+static int
+rx_queue_stop(struct rte_eth_dev *dev, uint16_t id)
+{
+	stop_queues(efa_port_of(dev), id, id + 1, 0, 0);
+	return 0;
+}
+
+static int
+tx_queue_stop(struct rte_eth_dev *dev, uint16_t id)
+{
+	stop_queues(efa_port_of(dev), 0, 0, id, id + 1);
+	return 0;
+}
+
+static void
+release_queues(struct rte_eth_dev *dev)
+{
+	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		efa_rx_queue_release(dev, id);
+	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES; id++)
+		efa_tx_queue_release(dev, id);
+}
+
+static int
+dev_close(struct rte_eth_dev *dev)
+{
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY) {
+		release_queues(dev);
+		efa_port_fini(efa_port_of(dev));
+	}
+	return 0;
+}
+
+/* Peers, counters and regions stay. So does the address, unless its queue pair has failed. */
+static int
+dev_reset(struct rte_eth_dev *dev)
+{
+	struct efa_port *port = efa_port_of(dev);
+	const struct efa_qp *control_qp = &port->peers.channel.qp;
+	int ret = 0;
+
+	release_queues(dev);
+	efa_port_lock(port);
+	if (control_qp->qkey == 0 || efa_qp_has_failed(control_qp))
+		ret = efa_peers_renew(&port->peers);
+	efa_control_announce(port);
+	efa_port_unlock(port);
+	if (ret == 0)
+		ret = efa_rdma_queues_recover(port);
+	efa_port_lock(port);
+	port->control.reset_needed = false;
+	efa_port_unlock(port);
+	return ret;
+}
+
+static int
+mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
+{
+	struct efa_port *port = efa_port_of(dev);
+	int ret = 0;
+
+	efa_port_lock(port);
+	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES && ret == 0; id++)
+		if (port->rx[id].queue != NULL)
+			ret = efa_rxq_check_mtu(port->rx[id].queue, mtu);
+	if (ret == 0)
+		port->mtu = mtu;
+	efa_control_commit(port);
+	return ret;
+}
+
+/* The control thread keeps the link up to date. */
+static int
+link_update(struct rte_eth_dev *dev, int wait)
+{
+	uint64_t deadline_ms = efa_now_ms() + LINK_WAIT_MS;
+	struct rte_eth_link link;
+
+	while (wait != 0 && dev->data->dev_started != 0 && efa_now_ms() < deadline_ms) {
+		rte_eth_linkstatus_get(dev, &link);
+		if (link.link_status == RTE_ETH_LINK_UP)
+			break;
+		rte_delay_us_sleep(1000);
+	}
+	return 0;
+}
+
+static int
+is_removed(struct rte_eth_dev *dev)
+{
+	return EFA_LOAD(&efa_port_of(dev)->control.removed);
+}
+
+static int
+burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused, struct rte_eth_burst_mode *mode)
+{
+	rte_strlcpy(mode->info, efa_port_of(dev)->direct ? "direct" : "verbs", sizeof(mode->info));
+	return 0;
+}
+
+static efa_rx_queue_count_t
+rx_queue_count(void *queue)
+{
+	return (efa_rx_queue_count_t)efa_rx_queue_count(queue);
+}
+
+RTE_INIT(efa_fill_ops)
+{
+	/* A secondary process has no verbs objects and no rings, so it only looks on. */
+	secondary_ops = (struct eth_dev_ops){
+		.dev_infos_get = infos_get,
+		.dev_close = dev_close,
+		.link_update = link_update,
+		.is_removed = is_removed,
+		.rxq_info_get = efa_rx_queue_info,
+		.txq_info_get = efa_tx_queue_info,
+		.rx_burst_mode_get = burst_mode_get,
+		.tx_burst_mode_get = burst_mode_get,
+	};
+	efa_stats_ops_fill(&secondary_ops);
+	efa_filter_ops_fill_shared(&secondary_ops);
+
+	primary_ops = secondary_ops;
+	efa_filter_ops_fill_primary(&primary_ops);
+	primary_ops.dev_configure = dev_configure;
+	primary_ops.dev_start = dev_start;
+	primary_ops.dev_stop = dev_stop;
+	primary_ops.dev_reset = dev_reset;
+	primary_ops.mtu_set = mtu_set;
+	primary_ops.rx_queue_setup = efa_rx_queue_setup;
+	primary_ops.rx_queue_release = efa_rx_queue_release;
+	primary_ops.rx_queue_start = rx_queue_start;
+	primary_ops.rx_queue_stop = rx_queue_stop;
+	primary_ops.rx_queue_intr_enable = efa_rx_intr_enable;
+	primary_ops.rx_queue_intr_disable = efa_rx_intr_disable;
+	primary_ops.get_monitor_addr = efa_rx_monitor_addr;
+	primary_ops.tx_queue_setup = efa_tx_queue_setup;
+	primary_ops.tx_queue_release = efa_tx_queue_release;
+	primary_ops.tx_queue_start = tx_queue_start;
+	primary_ops.tx_queue_stop = tx_queue_stop;
+	primary_ops.tx_done_cleanup = efa_tx_done_cleanup;
+}
+
+void
+efa_ethdev_attach(struct rte_eth_dev *dev)
+{
+	/* The bus's handle is of no use: Rx interrupts get one of their own at start. */
+	dev->intr_handle = NULL;
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+		dev->dev_ops = &secondary_ops;
+		dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
+		dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+		return;
+	}
+	dev->dev_ops = &primary_ops;
+	dev->rx_pkt_burst = efa_rx_burst;
+	dev->tx_pkt_burst = efa_tx_burst;
+	dev->rx_queue_count = rx_queue_count;
+	dev->rx_descriptor_status = efa_rx_descriptor_status;
+	dev->tx_descriptor_status = efa_tx_descriptor_status;
+}
+
+bool
+efa_ethdev_is_ours(const struct rte_eth_dev *dev)
+{
+	return dev->dev_ops == &primary_ops || dev->dev_ops == &secondary_ops;
+}

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The driver on the PCI and virtual buses. */
+
+#include <limits.h>
+#include <unistd.h>
+
+#include <bus_vdev_driver.h>
+#include <ethdev_pci.h>
+#include <rte_errno.h>
+#include <rte_malloc.h>
+
+#include "efa.h"
+
+#define PCI_VENDOR_ID_AMAZON 0x1d0f
+
+static int
+attach_secondary(struct rte_device *device)
+{
+	struct rte_eth_dev *dev = rte_eth_dev_attach_secondary(device->name);
+
+	if (dev == NULL)
+		return -ENODEV;
+	dev->device = device;
+	efa_ethdev_attach(dev);
+	rte_eth_dev_probing_finish(dev);
+	return 0;
+}
+
+static int
+create_port(struct rte_device *device, const char *devargs, const struct rte_pci_addr *pci_addr)
+{
+	struct rte_eth_dev *dev = rte_eth_dev_allocate(device->name);
+	int ret = -ENOMEM;
+
+	if (dev == NULL)
+		return ret;
+	dev->device = device;
+	dev->data->numa_node = device->numa_node;
+	dev->data->dev_private =
+		rte_zmalloc(device->name, sizeof(struct efa_port), RTE_CACHE_LINE_SIZE);
+	if (dev->data->dev_private != NULL) {
+		efa_ethdev_attach(dev);
+		ret = efa_port_init(dev, devargs, pci_addr);
+	} else {
+		EFA_LOG(ERR, device->name, "no memory for the port; give DPDK more");
+	}
+	if (ret != 0) {
+		rte_eth_dev_release_port(dev);
+		return ret;
+	}
+	rte_eth_dev_probing_finish(dev);
+	return 0;
+}
+
+/* EAL's clean-up may find the port running, or already closed. */
+static int
+remove_port(const struct rte_device *device)
+{
+	const struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
+
+	if (dev == NULL || !efa_ethdev_is_ours(dev))
+		return 0;
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY && dev->data->dev_started != 0)
+		rte_eth_dev_stop(dev->data->port_id);
+	return rte_eth_dev_close(dev->data->port_id);
+}
+
+/* A bus expects -1 and rte_errno. */
+static int
+change_mapping(const struct rte_device *device, void *addr, size_t length,
+	       int (*change)(struct efa_mr_cache *, void *, size_t))
+{
+	const struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
+	struct efa_port *port;
+	int ret = dev != NULL ? efa_port_get(dev->data->port_id, &port) : -ENODEV;
+
+	if (ret == 0)
+		ret = change(&port->mrs, addr, length);
+	if (ret == 0)
+		return 0;
+	rte_errno = -ret;
+	return -1;
+}
+
+static int
+check_kernel_driver(const struct rte_device *device)
+{
+	char path[PATH_MAX], target[PATH_MAX];
+	const char *driver = "no driver";
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "%s/%s/driver", rte_pci_get_sysfs_path(), device->name);
+	length = readlink(path, target, sizeof(target) - 1);
+	if (length > 0) {
+		target[length] = '\0';
+		driver = basename(target);
+	}
+	if (strcmp(driver, "efa") == 0)
+		return 0;
+	EFA_LOG(ERR, device->name,
+		"it is bound to %s, but this driver works through the kernel's; run "
+		"dpdk-devbind.py --bind efa %s",
+		driver, device->name);
+	return -ENODEV;
+}
+
+static int
+pci_probe(struct rte_pci_driver *driver __rte_unused, struct rte_pci_device *pci)
+{
+	struct rte_device *device = &pci->device;
+	const int not_ours = 1;
+
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return attach_secondary(device) == 0 ? 0 : not_ours;
+	/* So that installing the driver shifts no application's port ids. */
+	if (device->devargs == NULL) {
+		EFA_LOG(INFO, device->name, "not taken; name it with -a to use it");
+		return not_ours;
+	}
+	if (check_kernel_driver(device) != 0)
+		return -ENODEV;
+	return create_port(device, device->devargs->args, &pci->addr);
+}
+
+static int
+pci_remove(struct rte_pci_device *pci)
+{
+	return remove_port(&pci->device);
+}
+
+static int
+pci_dma_map(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
+{
+	return change_mapping(&pci->device, addr, length, efa_mr_cache_map);
+}
+
+static int
+pci_dma_unmap(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
+{
+	return change_mapping(&pci->device, addr, length, efa_mr_cache_unmap);
+}
+
+static int
+vdev_probe(struct rte_vdev_device *vdev)
+{
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return attach_secondary(&vdev->device);
+	return create_port(&vdev->device, rte_vdev_device_args(vdev), NULL);
+}
+
+static int
+vdev_remove(struct rte_vdev_device *vdev)
+{
+	return remove_port(&vdev->device);
+}
+
+static int
+vdev_dma_map(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t length)
+{
+	return change_mapping(&vdev->device, addr, length, efa_mr_cache_map);
+}
+
+static int
+vdev_dma_unmap(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t length)
+{
+	return change_mapping(&vdev->device, addr, length, efa_mr_cache_unmap);
+}
+
+static const struct rte_pci_id efa_pci_ids[] = {
+	{RTE_PCI_DEVICE(PCI_VENDOR_ID_AMAZON, 0xefa0)},
+	{RTE_PCI_DEVICE(PCI_VENDOR_ID_AMAZON, 0xefa1)},
+	{RTE_PCI_DEVICE(PCI_VENDOR_ID_AMAZON, 0xefa2)},
+	{RTE_PCI_DEVICE(PCI_VENDOR_ID_AMAZON, 0xefa3)},
+	{RTE_PCI_DEVICE(PCI_VENDOR_ID_AMAZON, 0xefa4)},
+	{.vendor_id = 0},
+};
+
+static struct rte_pci_driver efa_pci_driver = {
+	.id_table = efa_pci_ids,
+	.probe = pci_probe,
+	.remove = pci_remove,
+	.dma_map = pci_dma_map,
+	.dma_unmap = pci_dma_unmap,
+};
+
+static struct rte_vdev_driver efa_vdev_driver = {
+	.probe = vdev_probe,
+	.remove = vdev_remove,
+	.dma_map = vdev_dma_map,
+	.dma_unmap = vdev_dma_unmap,
+};
+
+/* RTE_PMD_REGISTER_VDEV() would export the driver's name a second time. */
+RTE_INIT(efa_register_vdev)
+{
+	efa_vdev_driver.driver.name = "net_efa";
+	rte_vdev_register(&efa_vdev_driver);
+}
+
+RTE_PMD_REGISTER_PCI(net_efa, efa_pci_driver);
+RTE_PMD_REGISTER_PCI_TABLE(net_efa, efa_pci_ids);
+RTE_PMD_REGISTER_KMOD_DEP(net_efa, "* ib_uverbs & efa");
+RTE_PMD_REGISTER_PARAM_STRING(net_efa, EFA_DEVARGS_HELP);
+RTE_LOG_REGISTER(efa_logtype, pmd.net.efa, NOTICE);

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Receiving any frame: errors, chains, raw peers, filters, timeouts and an empty pool. */
+
+#include <rte_cycles.h>
+
+#include "efa_frame.h"
+#include "efa_rx.h"
+#include "hw/efa_ring.h"
+
+/* One pause of the application counts for at most this part of the timeout. */
+#define MAX_AGE_FRACTION 8
+
+/* Take a request's buffers, as many as the frame fills. The rest stay for its next use. */
+static __rte_always_inline struct rte_mbuf *
+take_buffers(struct efa_rxq *rxq, uint16_t id, uint16_t length)
+{
+	struct rte_mbuf **buffers = &rxq->buffers[(size_t)id * rxq->nb_segs];
+	struct rte_mbuf *frame = buffers[0];
+	struct rte_mbuf *last = frame;
+
+	rxq->empty_ids[rxq->nb_empty++] = id;
+	efa_rx_mbuf_init(frame, rxq->mbuf_start, RTE_MIN(length, rxq->buffer_size));
+	while (unlikely(frame->pkt_len < length) && frame->nb_segs < rxq->nb_segs) {
+		uint16_t rest = (uint16_t)(length - frame->pkt_len);
+
+		last->next = buffers[frame->nb_segs];
+		buffers[frame->nb_segs++] = NULL;
+		last = last->next;
+		efa_rx_mbuf_init(last, rxq->mbuf_start, RTE_MIN(rest, rxq->buffer_size));
+		frame->pkt_len += last->data_len;
+	}
+	return frame;
+}
+
+static bool
+is_from(const struct efa_rxq *rxq, const struct efa_cqe *cqe, const struct efa_raw_source *source)
+{
+	if (cqe->src_qpn != source->addr.qpn)
+		return false;
+	if (cqe->ah != EFA_AH_UNKNOWN)
+		return cqe->ah == source->ah_number;
+	/* The device may not know a sender at first, though we hold its handle. */
+	return !rxq->port->hw.attr.cq_src_gid ||
+	       memcmp(cqe->src_gid, source->addr.gid, EFA_GID_SIZE) == 0;
+}
+
+/* Returns the counter of the reason to drop the frame; NULL if it was taken. */
+static uint64_t *
+take_raw(struct efa_rxq *rxq, const struct efa_cqe *cqe, struct rte_mbuf *frame)
+{
+	const struct efa_port *port = rxq->port;
+
+	for (unsigned int i = 0; i < port->nb_raw_sources; i++) {
+		if (!is_from(rxq, cqe, &port->raw_sources[i]))
+			continue;
+		/* Ports check these before they send. */
+		if (frame->pkt_len < RTE_ETHER_HDR_LEN ||
+		    !efa_frame_fits(frame, EFA_LOAD(&port->filter.max_frame), UINT16_MAX))
+			return &rxq->stats->drop_bad_length;
+		efa_rx_order_push_raw(&rxq->order, frame, port->raw_sources[i].peer_id);
+		return NULL;
+	}
+	return &rxq->stats->drop_unknown_sender;
+}
+
+/* Returns whether the device failed the request. */
+static __rte_noinline bool
+take_unusual(struct efa_rxq *rxq, const struct efa_cqe *cqe)
+{
+	enum efa_status status = efa_cqe_status(cqe->head);
+	bool has_frame = status == EFA_STATUS_OK && (cqe->head & EFA_CQE_OP_MASK) == 0;
+	struct rte_mbuf *buffer =
+		take_buffers(rxq, (uint16_t)cqe->head, has_frame ? cqe->length : 0);
+	uint64_t *counter = &rxq->stats->drop_unknown_sender;
+
+	if (has_frame)
+		counter = take_raw(rxq, cqe, buffer);
+	else if (status != EFA_STATUS_OK)
+		counter = &rxq->stats->failed[status];
+	if (counter == NULL)
+		return false;
+	rte_pktmbuf_free(buffer);
+	/* A flush returns a buffer that no frame had reached. */
+	if (status == EFA_STATUS_FLUSHED)
+		rxq->failed = true;
+	efa_stat_add(counter, 1);
+	return status != EFA_STATUS_OK;
+}
+
+void
+efa_rx_general(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count)
+{
+	const uint32_t kind_bits = EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK;
+	uint32_t failures = 0;
+
+	for (const struct efa_cqe *cqe = cqes; cqe != cqes + count; cqe++) {
+		if (likely((cqe->head & kind_bits) == EFA_CQE_HAS_IMM))
+			efa_rx_order_push(&rxq->order,
+					  take_buffers(rxq, (uint16_t)cqe->head, cqe->length),
+					  cqe->imm);
+		else
+			failures += take_unusual(rxq, cqe);
+	}
+	if (rxq->software_counter != NULL)
+		efa_counter_add(rxq->software_counter, count - failures, failures);
+	rxq->restless = true;
+}
+
+/* A request's first buffer is always missing, and the others if a frame has used them. */
+static bool
+fill_request(struct efa_rxq *rxq, struct rte_mbuf **buffers)
+{
+	for (unsigned int i = rxq->nb_segs; i-- > 0;) {
+		if (i == 0 || buffers[i] == NULL)
+			buffers[i] = rte_mbuf_raw_alloc(rxq->pool);
+		if (buffers[i] == NULL)
+			return false;
+	}
+	return true;
+}
+
+static void
+post_request(struct efa_rxq *rxq, uint16_t id, struct rte_mbuf *const *buffers)
+{
+	for (unsigned int i = 0; i < rxq->nb_segs; i++) {
+		uintptr_t addr = (uintptr_t)buffers[i]->buf_addr + rxq->headroom;
+		uint64_t position = (i == 0 ? EFA_RX_DESC_FIRST : 0) |
+				    (i + 1 == rxq->nb_segs ? EFA_RX_DESC_LAST : 0);
+
+		/* The whole pool was registered at set-up. */
+		if (!efa_mr_range_holds(&rxq->memory, addr, rxq->buffer_size))
+			efa_mr_cache_find(&rxq->port->mrs, addr, rxq->buffer_size, &rxq->memory);
+		/* As in libefa, only the first descriptor has the request's id. */
+		efa_rq_push(&rxq->qp.rq, addr,
+			    efa_rx_desc_control(i == 0 ? id : 0, rxq->buffer_size, rxq->memory.lkey,
+						position));
+	}
+}
+
+void
+efa_rx_refill_general(struct efa_rxq *rxq)
+{
+	for (; rxq->nb_empty != 0; rxq->nb_empty--) {
+		uint16_t id = rxq->empty_ids[rxq->nb_empty - 1];
+		struct rte_mbuf **buffers = &rxq->buffers[(size_t)id * rxq->nb_segs];
+
+		if (!fill_request(rxq, buffers)) {
+			efa_stat_add(&rxq->stats->nombuf, 1);
+			return;
+		}
+		post_request(rxq, id, buffers);
+	}
+}
+
+/*
+ * Only time in which a missing frame could have been seen counts against it: the ring had buffers,
+ * and the application has read up to the end. Behind a slow reader, a gap is no loss.
+ */
+static bool
+age_gaps(struct efa_rxq *rxq)
+{
+	uint32_t timeout_ms = rxq->port->args.peer_timeout_ms;
+	uint64_t cycles_per_ms = rte_get_timer_hz() / 1000;
+	uint64_t now = rte_get_timer_cycles();
+	uint64_t elapsed_ms;
+
+	if (now - rxq->aged_at < cycles_per_ms)
+		return false;
+	elapsed_ms = (now - rxq->aged_at) / cycles_per_ms;
+	rxq->aged_at += elapsed_ms * cycles_per_ms;
+	efa_rx_order_age(&rxq->order,
+			 (uint32_t)RTE_MIN(elapsed_ms, (uint64_t)timeout_ms / MAX_AGE_FRACTION),
+			 timeout_ms);
+	return true;
+}
+
+static void
+tend_streams(struct efa_rxq *rxq)
+{
+	const struct efa_cq *cq = &rxq->qp.cq;
+	bool acted = rxq->closing_streams;
+
+	/* A ring that never runs dry has still turned over after this many. */
+	efa_cq_refresh(&rxq->qp);
+	if (efa_cq_has_entry(cq) && cq->consumed - rxq->settled_at < 2u * rxq->depth)
+		return;
+	if (rxq->closing_streams)
+		efa_rx_order_close_revoked(&rxq->order);
+	rxq->closing_streams = false;
+	if (rxq->order.nb_held != 0)
+		acted |= age_gaps(rxq);
+	if (acted)
+		rxq->settled_at = cq->consumed;
+}
+
+void
+efa_rx_tend(struct efa_rxq *rxq)
+{
+	const struct efa_rx_order *order = &rxq->order;
+
+	if (EFA_LOAD(&rxq->poked) != 0 && EFA_EXCHANGE(&rxq->poked, 0) != 0) {
+		rxq->closing_streams = true;
+		rxq->settled_at = rxq->qp.cq.consumed;
+	}
+	if (rxq->starved)
+		efa_rx_refill(rxq);
+	/* Held frames have the queue's last buffers, so what they wait for cannot come. */
+	if (rxq->starved && rxq->nb_empty == rxq->depth && order->nb_ready == 0 &&
+	    order->nb_held >= rxq->depth - rxq->depth / 4u)
+		efa_rx_order_force(&rxq->order);
+	if (rxq->closing_streams || order->nb_held != 0)
+		tend_streams(rxq);
+	rxq->restless = rxq->qp.shadow != NULL || efa_rxq_has_backlog(rxq);
+}
+
+static bool
+passes(const struct efa_filter *filter, uint64_t mac)
+{
+	/* rte_eth_dev_mac_addr_add() may put a group address among the port's own. */
+	if (mac != 0 && efa_mac_is_listed(filter->unicast, EFA_MAX_MACS, mac))
+		return true;
+	if ((mac & EFA_MAC_GROUP_BIT) == 0)
+		return false;
+	return mac == EFA_MAC_BROADCAST || EFA_LOAD(&filter->all_multicast) ||
+	       efa_mac_is_listed(filter->multicast, EFA_LOAD(&filter->nb_multicast), mac);
+}
+
+uint32_t
+efa_rx_inspect(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t count)
+{
+	bool promiscuous = EFA_LOAD(&rxq->filter->promiscuous);
+	uint32_t kept = 0;
+
+	if (efa_mailbox_has_mail(&rxq->rss_mailbox))
+		rxq->rss = efa_mailbox_take(&rxq->rss_mailbox);
+	for (uint32_t i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+
+		if (!promiscuous && (frame->pkt_len < RTE_ETHER_HDR_LEN ||
+				     !passes(rxq->filter, efa_frame_destination(frame)))) {
+			efa_stat_add(&rxq->stats->drop_filtered, 1);
+			rxq->bytes -= frame->pkt_len;
+			rte_pktmbuf_free(frame);
+			continue;
+		}
+		if (rxq->wants_hash && efa_frame_hash(frame, &rxq->rss->rss, &frame->hash.rss))
+			frame->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+		frames[kept++] = frame;
+	}
+	return kept;
+}

@@ -1,0 +1,377 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include <rte_mbuf_dyn.h>
+
+#include "efa_rx_order.h"
+
+#define STREAM_KNOWN (1u << 0) /* the other fields are of the generation in expected */
+#define STREAM_CLOSED (1u << 1)
+#define STREAM_UNORDERED (1u << 2)
+#define STREAM_AFTER_GAP (1u << 3)
+#define STREAM_LISTED (1u << 4)
+#define STREAM_TIMED (1u << 5)
+
+#define GENERATION_MASK (UINT16_MAX & ~EFA_STREAM_ID_MASK)
+/* A frame up to this far behind is late. Any other is ahead, after however long a run of losses. */
+#define MAX_LATENESS 8192
+
+static __rte_always_inline uint16_t
+seq_of(uint32_t imm)
+{
+	return (uint16_t)(imm >> EFA_SEQ_SHIFT);
+}
+
+static __rte_always_inline void
+set_link(struct rte_mbuf *frame, const struct rte_mbuf *next)
+{
+	frame->tx_offload = (uintptr_t)next;
+}
+
+static __rte_always_inline uint32_t
+held_imm(const struct rte_mbuf *frame)
+{
+	return frame->hash.fdir.hi;
+}
+
+static __rte_always_inline struct rte_mbuf **
+bucket_of(struct efa_rx_order *order, uint32_t imm)
+{
+	/* A stream's frames lie side by side, and an odd stride sets the streams apart. */
+	return &order->held[(seq_of(imm) + imm * 797) % EFA_HELD_BUCKETS];
+}
+
+static __rte_always_inline struct rte_mbuf *
+take_held(struct efa_rx_order *order, uint32_t imm)
+{
+	struct rte_mbuf **bucket = bucket_of(order, imm);
+	struct rte_mbuf *frame = *bucket;
+
+	if (frame != NULL && likely(held_imm(frame) == imm)) {
+		*bucket = efa_rx_link(frame);
+		return frame;
+	}
+	for (struct rte_mbuf *before = frame; before != NULL; before = frame) {
+		frame = efa_rx_link(before);
+		if (frame != NULL && held_imm(frame) == imm) {
+			set_link(before, efa_rx_link(frame));
+			break;
+		}
+	}
+	return frame;
+}
+
+static __rte_always_inline void
+make_ready(struct efa_rx_order *order, struct rte_mbuf *frame, uint16_t peer_id)
+{
+	if (unlikely(order->peer_id_offset >= 0))
+		*RTE_MBUF_DYNFIELD(frame, order->peer_id_offset, uint16_t *) = peer_id;
+	efa_stat_add(&order->peer_frames[peer_id], 1);
+	set_link(frame, NULL);
+	if (order->nb_ready++ == 0)
+		order->ready = frame;
+	else
+		set_link(order->ready_last, frame);
+	order->ready_last = frame;
+}
+
+void
+efa_rx_order_push_raw(struct efa_rx_order *order, struct rte_mbuf *frame, uint16_t peer_id)
+{
+	make_ready(order, frame, peer_id);
+}
+
+static __rte_always_inline void
+deliver(struct efa_rx_order *order, struct efa_rx_stream *stream, struct rte_mbuf *frame)
+{
+	if (unlikely((stream->flags & STREAM_AFTER_GAP) != 0)) {
+		stream->flags &= (uint8_t)~STREAM_AFTER_GAP;
+		frame->ol_flags |= order->gap_flag;
+	}
+	make_ready(order, frame, stream->peer_id);
+}
+
+/* Deliver the held frame with this immediate, if there is one. */
+static __rte_always_inline bool
+release(struct efa_rx_order *order, struct efa_rx_stream *stream, uint32_t imm)
+{
+	struct rte_mbuf *frame = stream->held != 0 ? take_held(order, imm) : NULL;
+
+	if (frame == NULL)
+		return false;
+	stream->held--;
+	order->nb_held--;
+	deliver(order, stream, frame);
+	return true;
+}
+
+/* The stream has got as far as next: deliver what follows on, and say what is expected then. */
+static __rte_always_inline void
+resume(struct efa_rx_order *order, struct efa_rx_stream *stream, uint32_t next)
+{
+	while (release(order, stream, next))
+		next += EFA_SEQ_ONE;
+	if (stream->held == 0)
+		stream->flags &= (uint8_t)~STREAM_TIMED;
+	if (stream->held != 0 || (stream->flags & (STREAM_AFTER_GAP | STREAM_CLOSED)) != 0)
+		next &= ~EFA_STREAM_ID_MASK;
+	stream->expected = next;
+}
+
+static __rte_always_inline uint32_t
+next_imm(const struct efa_rx_order *order, uint16_t id)
+{
+	return order->streams[id].expected | id;
+}
+
+/* Give up on every frame before seq that has not come. */
+static void
+skip_to(struct efa_rx_order *order, uint16_t id, uint16_t seq)
+{
+	struct efa_rx_stream *stream = &order->streams[id];
+	uint32_t next = next_imm(order, id);
+
+	while (seq_of(next) != seq) {
+		uint16_t missing = stream->held != 0 ? 1 : (uint16_t)(seq - seq_of(next));
+
+		if (!release(order, stream, next)) {
+			if ((stream->flags & STREAM_AFTER_GAP) == 0)
+				efa_stat_add(&order->stats->gaps, 1);
+			efa_stat_add(&order->stats->gap_frames, missing);
+			stream->flags |= STREAM_AFTER_GAP;
+		}
+		next += missing * EFA_SEQ_ONE;
+	}
+	resume(order, stream, next);
+}
+
+static void
+release_all(struct efa_rx_order *order, uint16_t id)
+{
+	if (order->streams[id].held != 0)
+		skip_to(order, id, order->streams[id].newest);
+}
+
+static union efa_grant
+load_grant(const struct efa_rx_order *order, uint16_t id)
+{
+	return (union efa_grant){.word = EFA_LOAD_ACQUIRE(&order->grants[id].word)};
+}
+
+static bool
+is_of_grant(const struct efa_rx_stream *stream, union efa_grant grant)
+{
+	return (stream->flags & STREAM_KNOWN) != 0 &&
+	       (stream->expected & GENERATION_MASK) >> EFA_STREAM_ID_BITS == grant.generation;
+}
+
+/* Begin the stream that the grant is for, ending whichever had its id. */
+static void
+open_stream(struct efa_rx_order *order, uint16_t id, union efa_grant grant)
+{
+	struct efa_rx_stream *stream = &order->streams[id];
+
+	release_all(order, id);
+	*stream = (struct efa_rx_stream){
+		.expected = (uint32_t)grant.generation << EFA_STREAM_ID_BITS,
+		.peer_id = grant.peer_id,
+		.tx_queue = grant.tx_queue,
+		.next_holder = stream->next_holder,
+		.flags = (stream->flags & STREAM_LISTED) | STREAM_KNOWN |
+			 (grant.ordered ? 0 : STREAM_UNORDERED),
+	};
+}
+
+static void
+close_stream(struct efa_rx_order *order, uint16_t id)
+{
+	release_all(order, id);
+	order->streams[id].flags |= STREAM_CLOSED;
+	order->streams[id].expected &= ~EFA_STREAM_ID_MASK;
+}
+
+/* The first frame of a stream has come, or a stray. */
+static __rte_noinline bool
+admit(struct efa_rx_order *order, uint32_t imm)
+{
+	uint16_t id = imm & EFA_STREAM_ID_MASK;
+	union efa_grant grant = load_grant(order, id);
+
+	if (grant.state == EFA_GRANT_NONE || is_of_grant(&order->streams[id], grant) ||
+	    (imm & GENERATION_MASK) >> EFA_STREAM_ID_BITS != grant.generation)
+		return false;
+	/* What the same Tx queue sent before its restart comes out first. */
+	for (uint16_t old = order->first_holder; old != 0; old = order->streams[old].next_holder)
+		if (order->streams[old].peer_id == grant.peer_id &&
+		    order->streams[old].tx_queue == grant.tx_queue &&
+		    load_grant(order, old).state != EFA_GRANT_LIVE)
+			close_stream(order, old);
+	open_stream(order, id, grant);
+	return true;
+}
+
+static __rte_noinline void
+drop(struct rte_mbuf *frame, uint64_t *counter)
+{
+	efa_stat_add(counter, 1);
+	rte_pktmbuf_free(frame);
+}
+
+static __rte_always_inline void
+hold(struct efa_rx_order *order, struct efa_rx_stream *stream, struct rte_mbuf *frame, uint32_t imm)
+{
+	struct rte_mbuf **bucket = bucket_of(order, imm);
+
+	for (const struct rte_mbuf *other = *bucket; unlikely(other != NULL);
+	     other = efa_rx_link(other)) {
+		if (held_imm(other) == imm) {
+			drop(frame, &order->stats->drop_late);
+			return;
+		}
+	}
+	frame->hash.fdir.hi = imm;
+	set_link(frame, *bucket);
+	*bucket = frame;
+	order->nb_held++;
+	efa_stat_add(&order->stats->reordered, 1);
+	if (stream->held++ != 0) {
+		if ((int16_t)(seq_of(imm) - stream->newest) > 0)
+			stream->newest = seq_of(imm);
+		return;
+	}
+	stream->newest = seq_of(imm);
+	stream->expected &= ~EFA_STREAM_ID_MASK;
+	if ((stream->flags & STREAM_LISTED) == 0) {
+		stream->flags |= STREAM_LISTED;
+		stream->next_holder = order->first_holder;
+		order->first_holder = imm & EFA_STREAM_ID_MASK;
+	}
+}
+
+void
+efa_rx_order_push(struct efa_rx_order *order, struct rte_mbuf *frame, uint32_t imm)
+{
+	struct efa_rx_stream *stream = &order->streams[imm & EFA_STREAM_ID_MASK];
+	uint16_t ahead;
+
+	if (unlikely((stream->flags & (STREAM_KNOWN | STREAM_CLOSED)) != STREAM_KNOWN ||
+		     ((stream->expected ^ imm) & GENERATION_MASK) != 0) &&
+	    !admit(order, imm)) {
+		drop(frame, &order->stats->drop_unknown_sender);
+		return;
+	}
+	ahead = (stream->flags & STREAM_UNORDERED) != 0 ? 0 :
+							  seq_of(imm) - seq_of(stream->expected);
+	if (unlikely(ahead >= EFA_WINDOW)) {
+		if (ahead > UINT16_MAX - MAX_LATENESS) {
+			drop(frame, &order->stats->drop_late);
+			return;
+		}
+		/* The sender saw all before this frame's window end, so what is missing failed. */
+		skip_to(order, imm & EFA_STREAM_ID_MASK, seq_of(imm) - (EFA_WINDOW - 1));
+		ahead = seq_of(imm) - seq_of(stream->expected);
+	}
+	if (ahead != 0) {
+		hold(order, stream, frame, imm);
+		return;
+	}
+	deliver(order, stream, frame);
+	resume(order, stream, imm + EFA_SEQ_ONE);
+}
+
+static void
+age_stream(struct efa_rx_order *order, uint16_t id, uint32_t timeout_ms)
+{
+	struct efa_rx_stream *stream = &order->streams[id];
+
+	/* One timer covers every gap that was there when it began. */
+	if ((stream->flags & STREAM_TIMED) == 0 ||
+	    (uint16_t)(stream->timed - seq_of(stream->expected)) >= EFA_WINDOW) {
+		stream->flags |= STREAM_TIMED;
+		stream->timed = stream->newest;
+		stream->timer_ms = order->clock_ms;
+	} else if (order->clock_ms - stream->timer_ms >= timeout_ms) {
+		skip_to(order, id, stream->timed);
+	}
+}
+
+void
+efa_rx_order_age(struct efa_rx_order *order, uint32_t elapsed_ms, uint32_t timeout_ms)
+{
+	uint16_t *link = &order->first_holder;
+
+	order->clock_ms += elapsed_ms;
+	while (*link != 0) {
+		struct efa_rx_stream *stream = &order->streams[*link];
+
+		if (stream->held != 0) {
+			age_stream(order, *link, timeout_ms);
+			link = &stream->next_holder;
+		} else {
+			stream->flags &= (uint8_t)~STREAM_LISTED;
+			*link = stream->next_holder;
+		}
+	}
+}
+
+void
+efa_rx_order_force(struct efa_rx_order *order)
+{
+	uint16_t most = 0, held;
+
+	for (uint16_t id = order->first_holder; id != 0; id = order->streams[id].next_holder)
+		if (order->streams[id].held > order->streams[most].held)
+			most = id;
+	held = order->streams[most].held;
+	if (held == 0)
+		return;
+	efa_stat_add(&order->stats->gaps_forced, 1);
+	while (order->streams[most].held == held)
+		skip_to(order, most, seq_of(order->streams[most].expected) + 1);
+}
+
+void
+efa_rx_order_close_revoked(struct efa_rx_order *order)
+{
+	for (uint16_t id = 1; id < EFA_MAX_STREAMS; id++) {
+		union efa_grant grant = load_grant(order, id);
+
+		if (grant.state != EFA_GRANT_REVOKED)
+			continue;
+		if (!is_of_grant(&order->streams[id], grant))
+			open_stream(order, id, grant);
+		close_stream(order, id);
+	}
+}
+
+static uint32_t
+free_chain(struct rte_mbuf **chain)
+{
+	uint32_t count = 0;
+
+	for (; *chain != NULL; count++) {
+		struct rte_mbuf *frame = *chain;
+
+		*chain = efa_rx_link(frame);
+		rte_pktmbuf_free(frame);
+	}
+	return count;
+}
+
+uint32_t
+efa_rx_order_reset(struct efa_rx_order *order)
+{
+	uint32_t count = free_chain(&order->ready);
+
+	for (unsigned int i = 0; i < EFA_HELD_BUCKETS; i++)
+		count += free_chain(&order->held[i]);
+	order->nb_ready = 0;
+	order->nb_held = 0;
+	order->first_holder = 0;
+	memset(order->streams, 0, sizeof(order->streams));
+	memset(order->grants, 0, sizeof(order->grants));
+	/* Id 0 is never granted, and a cleared id would match it. */
+	order->streams[0].expected = 1;
+	return count;
+}

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_RX_ORDER_H
+#define EFA_RX_ORDER_H
+
+/*
+ * Putting an Rx queue's streams in order. Frames go in as they arrive, and come out on the ready
+ * list. It knows nothing of the device, and only the queue's lcore calls it.
+ */
+
+#include <rte_mbuf.h>
+
+#include "efa_queue_stats.h"
+#include "hw/efa_sync.h"
+#include "peer/efa_peer.h"
+
+#define EFA_SEQ_ONE (UINT32_C(1) << EFA_SEQ_SHIFT)
+#define EFA_HELD_BUCKETS 2048
+
+enum efa_grant_state {
+	EFA_GRANT_NONE,
+	EFA_GRANT_LIVE,
+	EFA_GRANT_RETIRED, /* the sender has finished, but its last frames may be on their way */
+	EFA_GRANT_REVOKED, /* only what is in the completion ring is still good */
+};
+
+/* The control path's word on a stream id. Loaded and stored whole. */
+union efa_grant {
+	uint32_t word;
+	struct {
+		uint32_t peer_id : 16;
+		uint32_t tx_queue : 8;
+		uint32_t generation : 16 - EFA_STREAM_ID_BITS;
+		uint32_t state : 2;
+		uint32_t ordered : 1;
+	};
+};
+
+/* The receiving end of a stream. */
+struct efa_rx_stream {
+	/*
+	 * The immediate of the next frame. The id in it is cleared whenever that frame needs more
+	 * than passing on, so one comparison admits an ordinary frame.
+	 */
+	uint32_t expected;
+	uint16_t peer_id;
+	uint16_t held;
+	uint16_t newest;      /* the furthest frame held */
+	uint16_t timed;	      /* what newest was when the timer began */
+	uint32_t timer_ms;    /* on the order's own clock */
+	uint16_t next_holder; /* stream id, or 0 */
+	uint8_t tx_queue;
+	uint8_t flags;
+};
+
+struct efa_rx_order {
+	struct rte_mbuf *ready;
+	struct rte_mbuf *ready_last;
+	uint32_t nb_ready;
+	uint32_t nb_held;
+	uint32_t clock_ms;
+	uint16_t first_holder; /* lists every stream that holds frames, and some that did */
+	int peer_id_offset;
+	uint64_t gap_flag;
+	struct efa_rx_stats *stats;
+	struct efa_rx_stream streams[EFA_MAX_STREAMS];
+	union efa_grant grants[EFA_MAX_STREAMS];
+	struct rte_mbuf *held[EFA_HELD_BUCKETS];
+	uint64_t peer_frames[EFA_MAX_PEERS]; /* never reset */
+};
+
+/* While a frame is ours, fields that Rx does not use chain it and keep its immediate. */
+static __rte_always_inline struct rte_mbuf *
+efa_rx_link(const struct rte_mbuf *frame)
+{
+	return (struct rte_mbuf *)(uintptr_t)frame->tx_offload;
+}
+
+/* Take a frame off the ready list, which is not empty. */
+static __rte_always_inline struct rte_mbuf *
+efa_rx_order_pop(struct efa_rx_order *order)
+{
+	struct rte_mbuf *frame = order->ready;
+
+	order->ready = efa_rx_link(frame);
+	order->nb_ready--;
+	frame->tx_offload = 0;
+	return frame;
+}
+
+/* Forget every stream and grant, and free every frame. Returns how many there were. */
+uint32_t efa_rx_order_reset(struct efa_rx_order *order);
+
+/* Take a frame with an immediate: make it ready, hold it, or drop and count it. */
+void efa_rx_order_push(struct efa_rx_order *order, struct rte_mbuf *frame, uint32_t imm);
+
+/* Take a frame that has no place in any order. */
+void efa_rx_order_push_raw(struct efa_rx_order *order, struct rte_mbuf *frame, uint16_t peer_id);
+
+/* The missing frames could have come for so much longer: skip those that have had the timeout. */
+void efa_rx_order_age(struct efa_rx_order *order, uint32_t elapsed_ms, uint32_t timeout_ms);
+
+/* Skip one gap of the stream that holds most. */
+void efa_rx_order_force(struct efa_rx_order *order);
+
+/* Release what revoked streams hold, and accept no more from them. */
+void efa_rx_order_close_revoked(struct efa_rx_order *order);
+
+#endif /* EFA_RX_ORDER_H */

@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Sending any frame: flooding, RSS, chains, copies, slow peers, and every reason to drop one. */
+
+#include <rte_cycles.h>
+
+#include "efa_frame.h"
+#include "efa_tx.h"
+#include "hw/efa_ring.h"
+
+/* More than a fabric reorders by itself, in ring entries. */
+#define MIN_OVERTAKE 64u
+/* With slow_peer=drop, a peer may hold the queue up for this part of peer_timeout_ms. */
+#define LAG_FRACTION 10
+
+enum verdict {
+	SEND_NOW,
+	SEND_LATER,
+	DROP_QUEUE_STOPPED,
+	DROP_TOO_LONG,
+	DROP_SLOW,
+	DROP_STALLED,
+};
+
+/* A frame's buffers, as a send entry names them. */
+struct payload {
+	struct rte_mbuf *mbuf;
+	struct efa_sge sges[EFA_WQE_MAX_SGE];
+	uint16_t nb_sges;
+};
+
+static bool
+drop(struct rte_mbuf *frame, uint64_t *counter)
+{
+	efa_stat_add(counter, 1);
+	rte_pktmbuf_free(frame);
+	return true;
+}
+
+static bool
+is_well_formed(const struct rte_mbuf *frame)
+{
+	uint32_t length = 0, nb_segs = 0;
+
+	for (const struct rte_mbuf *seg = frame; seg != NULL; seg = seg->next) {
+		if (++nb_segs > frame->nb_segs)
+			return false;
+		length += seg->data_len;
+	}
+	return length == frame->pkt_len && length >= RTE_ETHER_HDR_LEN;
+}
+
+/* Where in the ring the stream's oldest frame was. A free slot may still name an earlier lap's. */
+static uint32_t
+find_oldest_posted_at(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+{
+	const uint8_t *done = &stream->done[stream->oldest % EFA_WINDOW];
+	uint32_t least_age = UINT32_MAX;
+
+	for (uint32_t id = 0; id < txq->depth; id++)
+		if (txq->slots[id].done == done)
+			least_age = RTE_MIN(least_age, txq->qp.sq.produced - txq->posted_at[id]);
+	return txq->qp.sq.produced - least_age;
+}
+
+/* A peer is to blame for its backlog if frames posted well after its own have completed. */
+static bool
+is_overtaken(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+{
+	int32_t lead = (int32_t)(txq->completed_up_to - stream->oldest_posted_at);
+
+	return lead >= (int32_t)RTE_MAX(MIN_OVERTAKE, txq->depth / 4u);
+}
+
+/* The stream has used its span: is that the peer's fault, and may others be made to wait? */
+static enum verdict
+judge_full_stream(const struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	uint64_t now = rte_get_timer_cycles();
+	uint64_t waited;
+
+	if (stream->blocked_at != stream->oldest + 1) {
+		/* It is forgiven once it has taken two spans without blocking. */
+		if (stream->oldest > stream->blocked_at + 2 * (uint64_t)EFA_LOAD(&stream->span))
+			stream->lagging = false;
+		stream->blocked_at = stream->oldest + 1;
+		stream->blocked_since = now;
+		if (txq->drop_for_slow_peer && !stream->lagging)
+			stream->oldest_posted_at = find_oldest_posted_at(txq, stream);
+	}
+	waited = now - stream->blocked_since;
+	if (waited >= txq->timeout_cycles &&
+	    (txq->drop_for_slow_peer || txq->routes->nb_routes > 1)) {
+		EFA_STORE(&stream->stalled_at, stream->blocked_at);
+		return DROP_STALLED;
+	}
+	if (!txq->drop_for_slow_peer)
+		return SEND_LATER;
+	stream->lagging = stream->lagging || is_overtaken(txq, stream) ||
+			  waited >= txq->timeout_cycles / LAG_FRACTION;
+	return stream->lagging ? DROP_SLOW : SEND_LATER;
+}
+
+static enum verdict
+judge(struct efa_txq *txq, struct efa_tx_stream *stream, const struct rte_mbuf *frame)
+{
+	if (stream == NULL)
+		return DROP_QUEUE_STOPPED;
+	if (!efa_frame_fits(frame, EFA_LOAD(&stream->max_payload) + RTE_ETHER_HDR_LEN,
+			    EFA_LOAD(&stream->max_vlan_frame)))
+		return DROP_TOO_LONG;
+	if (stream->sent != stream->limit)
+		return SEND_NOW;
+	efa_tx_reap(txq, UINT32_MAX);
+	return efa_tx_stream_renew(stream) ? SEND_NOW : judge_full_stream(txq, stream);
+}
+
+static struct efa_tx_stream *
+choose_stream(const struct efa_route *route, const struct rte_mbuf *frame)
+{
+	uint32_t hash;
+
+	if (route->nb_streams == 1 || !efa_frame_hash(frame, &route->rss, &hash))
+		return route->streams[0];
+	return route->streams[route->rss.reta[hash % EFA_RSS_RETA_SIZE]];
+}
+
+static void
+count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets)
+{
+	struct efa_tx_stats *stats = txq->stats;
+	uint64_t *const counters[] = {
+		[DROP_QUEUE_STOPPED] = &stats->drop_queue_stopped,
+		[DROP_TOO_LONG] = &stats->drop_too_long,
+		[DROP_SLOW] = &stats->drop_slow_peer,
+		[DROP_STALLED] = &stats->drop_stalled_peer,
+	};
+
+	for (uint32_t i = 0; i < nb_targets; i++) {
+		enum verdict verdict = txq->verdicts[i];
+
+		if (verdict == SEND_NOW)
+			continue;
+		efa_stat_add(counters[verdict], 1);
+		if (verdict == DROP_SLOW || verdict == DROP_STALLED)
+			efa_stat_add(&txq->targets[i]->dropped, 1);
+	}
+}
+
+/* Name the frame's own buffers. False if there are too many, or one cannot be registered. */
+static bool
+map_in_place(struct efa_txq *txq, struct rte_mbuf *frame, struct payload *payload)
+{
+	*payload = (struct payload){.mbuf = frame};
+	for (struct rte_mbuf *seg = frame; seg != NULL; seg = seg->next) {
+		uintptr_t data = rte_pktmbuf_mtod(seg, uintptr_t);
+
+		if (seg->data_len == 0)
+			continue;
+		if (payload->nb_sges == txq->port->hw.attr.max_send_sge)
+			return false;
+		if (!efa_mr_range_holds(&txq->memory, data, seg->data_len) &&
+		    efa_mr_cache_resolve(&txq->port->mrs, seg, data, seg->data_len, &txq->memory) !=
+			    0)
+			return false;
+		payload->sges[payload->nb_sges++] =
+			efa_sge_make(data, seg->data_len, txq->memory.lkey);
+	}
+	return true;
+}
+
+/* Returns 0, -EAGAIN while all the copy buffers are in flight, or -ENOMEM. */
+static int
+map_copy(struct efa_txq *txq, const struct rte_mbuf *frame, struct payload *payload)
+{
+	struct rte_mbuf *copy = rte_pktmbuf_alloc(txq->copy_pool);
+
+	if (copy == NULL && efa_tx_reap(txq, UINT32_MAX) != 0)
+		copy = rte_pktmbuf_alloc(txq->copy_pool);
+	if (copy == NULL)
+		return -EAGAIN;
+	copy->data_off = 0;
+	for (const struct rte_mbuf *seg = frame; seg != NULL; seg = seg->next)
+		memcpy(rte_pktmbuf_append(copy, seg->data_len), rte_pktmbuf_mtod(seg, const void *),
+		       seg->data_len);
+	if (map_in_place(txq, copy, payload))
+		return 0;
+	rte_pktmbuf_free(copy);
+	return -ENOMEM;
+}
+
+/*
+ * The ring or the copy buffers are used up. If nothing comes back for a whole timeout, hung peers
+ * hold them, and the others must not wait for ever.
+ */
+static bool
+wait_or_drop(struct efa_txq *txq, struct rte_mbuf *frame)
+{
+	uint64_t now = rte_get_timer_cycles();
+
+	if (txq->starved_since == 0 || txq->starved_at != txq->qp.cq.consumed) {
+		txq->starved_since = now;
+		txq->starved_at = txq->qp.cq.consumed;
+	}
+	if (now - txq->starved_since < txq->timeout_cycles ||
+	    (txq->routes->nb_routes == 1 && !txq->drop_for_slow_peer))
+		return false;
+	return drop(frame, &txq->stats->drop_stalled_peer);
+}
+
+static void
+post(struct efa_txq *txq, struct efa_tx_stream *stream, const struct payload *payload,
+     uint16_t id_flags)
+{
+	uint16_t id = txq->free_ids[--txq->nb_free];
+	/* The stream's head is for one buffer. */
+	uint64_t head = stream->head + ((uint64_t)(payload->nb_sges - 1) << EFA_WQE_NB_SGE_SHIFT);
+
+	txq->slots[id] = (struct efa_tx_slot){.mbuf = payload->mbuf,
+					      .done = &stream->done[stream->sent % EFA_WINDOW]};
+	txq->posted_at[id] = txq->qp.sq.produced;
+	efa_sq_push(&txq->qp, head | id | id_flags, efa_tx_imm_ah(stream, stream->sent),
+		    stream->qkey, payload->sges[0], payload->sges[1]);
+	efa_stat_add(&stream->sent, 1);
+}
+
+static void
+post_copies(struct efa_txq *txq, const struct payload *payload, uint32_t nb_targets,
+	    uint32_t nb_sends)
+{
+	struct efa_tx_stats *stats = txq->stats;
+	struct rte_mbuf *mbuf = payload->mbuf;
+	bool careful = nb_sends > 1 || mbuf->nb_segs > 1 || mbuf->pool == txq->copy_pool;
+
+	efa_stat_add(&stats->packets, 1);
+	efa_stat_add(&stats->bytes, mbuf->pkt_len);
+	if (nb_sends > 1) {
+		efa_stat_add(&stats->flooded, 1);
+		efa_stat_add(&stats->flood_copies, nb_sends - 1);
+		efa_stat_add(&stats->flood_bytes, (uint64_t)(nb_sends - 1) * mbuf->pkt_len);
+		rte_pktmbuf_refcnt_update(mbuf, (int16_t)(nb_sends - 1));
+	}
+	for (uint32_t i = 0; i < nb_targets; i++)
+		if (txq->verdicts[i] == SEND_NOW)
+			post(txq, txq->targets[i], payload, careful ? EFA_TX_ID_CAREFUL : 0);
+}
+
+/* Take the frame for all these routes, or for none. */
+static bool
+send_to(struct efa_txq *txq, struct rte_mbuf *frame, const struct efa_route *routes,
+	uint32_t nb_routes)
+{
+	struct payload payload;
+	uint32_t nb_sends = 0;
+
+	for (uint32_t i = 0; i < nb_routes; i++) {
+		txq->targets[i] = choose_stream(&routes[i], frame);
+		txq->verdicts[i] = (uint8_t)judge(txq, txq->targets[i], frame);
+		if (txq->verdicts[i] == SEND_LATER)
+			return false;
+		nb_sends += txq->verdicts[i] == SEND_NOW;
+	}
+	if (nb_sends == 0) {
+		count_dropped_copies(txq, nb_routes);
+		rte_pktmbuf_free(frame);
+		return true;
+	}
+	if (nb_sends > txq->depth)
+		return drop(frame, &txq->stats->drop_ring_too_small);
+	if (nb_sends > txq->nb_free)
+		efa_tx_reap(txq, UINT32_MAX);
+	if (nb_sends > txq->nb_free)
+		return wait_or_drop(txq, frame);
+	if (!map_in_place(txq, frame, &payload)) {
+		int ret = map_copy(txq, frame, &payload);
+
+		if (ret == -EAGAIN)
+			return wait_or_drop(txq, frame);
+		if (ret != 0)
+			return drop(frame, &txq->stats->drop_no_memory);
+		efa_stat_add(&txq->stats->copied, 1);
+		rte_pktmbuf_free(frame);
+	}
+	if (nb_sends != nb_routes)
+		count_dropped_copies(txq, nb_routes);
+	post_copies(txq, &payload, nb_routes, nb_sends);
+	return true;
+}
+
+bool
+efa_tx_general(struct efa_txq *txq, struct rte_mbuf *frame)
+{
+	const struct efa_routes *routes = txq->routes;
+	const struct efa_mac_entry *entry;
+
+	if (!is_well_formed(frame))
+		return drop(frame, &txq->stats->drop_malformed);
+	entry = efa_mac_search(routes->macs, routes->mac_mask, efa_frame_destination(frame));
+	if (entry->route != NULL)
+		return send_to(txq, frame, entry->route, 1);
+	if (entry->mac != EFA_MAC_NONE)
+		return drop(frame, &txq->stats->drop_peer_departed);
+	if (routes->nb_routes == 0)
+		return drop(frame, &txq->stats->drop_no_peer);
+	return send_to(txq, frame, routes->routes, routes->nb_routes);
+}

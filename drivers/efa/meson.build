@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+if not is_linux or not ['x86', 'arm'].contains(arch_subdir)
+    build = false
+    reason = 'only supported on Linux, on x86-64 and arm64'
+    subdir_done()
+endif
+
+foreach name: ['libefa', 'libibverbs', 'libmnl']
+    lib = dependency(name, required: false)
+    if not lib.found()
+        build = false
+        reason = 'missing dependency, "@0@"'.format(name)
+        subdir_done()
+    endif
+    ext_deps += lib
+endforeach
+ext_deps += cc.find_library('dl', required: false)
+
+deps += ['bus_pci', 'bus_vdev', 'hash', 'kvargs', 'telemetry']
+headers = files('rte_pmd_efa.h')
+sources = files(
+        'efa_control.c',
+        'efa_counter.c',
+        'efa_counter_wait.c',
+        'efa_devargs.c',
+        'efa_ethdev.c',
+        'efa_event.c',
+        'efa_filter.c',
+        'efa_frame.c',
+        'efa_grant.c',
+        'efa_peer_api.c',
+        'efa_port.c',
+        'efa_probe.c',
+        'efa_rdma.c',
+        'efa_rdmaq.c',
+        'efa_region.c',
+        'efa_route.c',
+        'efa_rx.c',
+        'efa_rx_general.c',
+        'efa_rx_order.c',
+        'efa_rx_wait.c',
+        'efa_rxq.c',
+        'efa_stats.c',
+        'efa_telemetry.c',
+        'efa_tx.c',
+        'efa_tx_general.c',
+        'efa_txq.c',
+        'efa_xstats.c',
+        'hw/efa_ah.c',
+        'hw/efa_cntr.c',
+        'hw/efa_hw.c',
+        'hw/efa_kstats.c',
+        'hw/efa_mr.c',
+        'hw/efa_mr_cache.c',
+        'hw/efa_netlink.c',
+        'hw/efa_qp.c',
+        'hw/efa_shadow.c',
+        'hw/efa_verbs.c',
+        'peer/efa_addr.c',
+        'peer/efa_channel.c',
+        'peer/efa_dialer.c',
+        'peer/efa_listener.c',
+        'peer/efa_message.c',
+        'peer/efa_peer.c',
+        'peer/efa_peer_names.c',
+        'peer/efa_rendezvous.c',
+        'peer/efa_resolver.c',
+        'peer/efa_session.c',
+)
+
+check_args = get_variable('efa_check_args', [])
+check_deps = get_variable('efa_check_deps', []) + ext_deps
+
+# What the rdma-core that we build against declares. The one at run time may be older.
+foreach check: [
+        ['HAVE_EFADV_RDMA_WRITE', 'EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE'],
+        ['HAVE_EFADV_QUERY_QP_WQS', 'efadv_query_qp_wqs'],
+        ['HAVE_EFADV_COMP_CNTR', 'efadv_create_comp_cntr'],
+]
+    if cc.has_header_symbol('infiniband/efadv.h', check[1],
+            args: check_args, dependencies: check_deps)
+        cflags += '-D' + check[0]
+    endif
+endforeach
+foreach check: [
+        ['HAVE_EFADV_SL', 'struct efadv_qp_init_attr', 'sl'],
+        ['HAVE_EFADV_CQ_DOORBELL', 'struct efadv_cq_attr', 'doorbell'],
+]
+    if cc.has_member(check[1], check[2], prefix: '#include <infiniband/efadv.h>',
+            args: check_args, dependencies: check_deps)
+        cflags += '-D' + check[0]
+    endif
+endforeach
