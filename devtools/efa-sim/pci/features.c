@@ -4,6 +4,7 @@
 
 /* Admin commands that describe the adapter: features and statistics. */
 
+#include <endian.h>
 #include <errno.h>
 #include <string.h>
 
@@ -56,7 +57,7 @@ describe_device(const struct sim_attr *attr, struct device_feature *out)
 	if (attr->caps & SIM_CAP_64_BIT_REQ_ID)
 		out->caps |= CAP_REQ_ID_64;
 	out->max_rdma_size = attr->max_rdma_size;
-	out->guid = attr->guid;
+	out->guid = htobe64(attr->guid); /* the driver passes it on as it is */
 	out->link_speed_gbps = attr->link_speed_gbps;
 }
 
