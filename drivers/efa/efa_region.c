@@ -11,7 +11,7 @@
 #include "peer/efa_wire.h"
 
 /* doc/protocol.rst has the layout. */
-#define DESC_MAGIC 0x52414645 /* "EFAR" */
+#define DESC_MAGIC 0x4d414645 /* "EFAM" */
 #define REMOTE_ACCESS (RTE_PMD_EFA_ACCESS_REMOTE_READ | RTE_PMD_EFA_ACCESS_REMOTE_WRITE)
 
 /* Where regions lie in the device's view: among the values that a user address can have. */
