@@ -76,7 +76,7 @@ choose_defaults(int argc, char **argv, const char *defaults[MAX_DEFAULTS])
 		defaults[count++] = floating_lcores();
 	/* An allow list that matches nothing leaves the host's other devices alone. */
 	if (!names_pci && !HAS_OPTION(argc, argv, "--no-pci"))
-		defaults[count++] = "--allow=0000:00:00.0";
+		defaults[count++] = "--allow=ffff:ff:1f.7";
 	if (no_huge && !HAS_OPTION(argc, argv, "--no-huge"))
 		defaults[count++] = "--no-huge";
 	if (no_huge && !HAS_OPTION(argc, argv, "-m", "--memory-size"))

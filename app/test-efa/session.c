@@ -151,6 +151,10 @@ judge(struct session *session, const json_t *reply, uint64_t waited)
 	}
 	if (stop_requested() && !session->connected)
 		return fail("interrupted before the server answered");
+	if (wait != NULL && !session->said_why_waiting) {
+		say("waiting for the server: %s", wait);
+		session->said_why_waiting = true;
+	}
 	if (wait != NULL && waited >= ticks_from_ms(session->options->timeout_ms))
 		return fail("the server cannot start the test: %s", wait);
 	return reply == NULL && session_check_silence(session, waited) < 0 ? -1 : 1;

@@ -16,6 +16,7 @@ struct session {
 	struct route route;
 	struct server *local_server; /* one that this thread must run too, or NULL */
 	bool connected;		     /* the server has answered, and has not been lost since */
+	bool said_why_waiting;
 
 	uint64_t request;
 	json_t *reply;

@@ -179,7 +179,7 @@ def test_progress_and_interrupt(start, command):
     (["--op", "read"], "need an EFA port"),
     (["--completion", "counter"], "need an EFA port"),
     (["--size", 1515], "takes at most 1514"),
-    (["--peer", "127.0.0.1:1"], "--peer is for EFA ports"),
+    (["--peer", "fe80::1/1/1"], "--peer is for EFA ports"),
 ])
 def test_what_memif_cannot_do(arguments, message):
     done = on_memif("lat", *arguments, check=False)
@@ -258,18 +258,37 @@ def test_server_refuses_bad_requests(start, tmp_path):
         assert message in reply["error"] if message else "server" in reply
 
 
-def test_info_without_a_usable_device(tmp_path):
-    for slot, (device, driver, node) in enumerate([
-            ("0xefa1", "vfio-pci", None), ("0xefa2", None, None), ("0xefa0", "efa", None),
-            ("0xefa3", "efa", "uverbs9999"), ("0xec20", "ena", None)]):
-        folder = tmp_path / f"0000:7f:0{slot}.0"
+def host_with(sysfs, *devices):
+    """The environment of a host that has these devices: PCI id, bound driver and uverbs node."""
+    for slot, (device, driver, node) in enumerate(devices):
+        folder = sysfs / f"0000:7f:0{slot}.0"
         (folder / "infiniband_verbs" / (node or "")).mkdir(parents=True)
         (folder / "vendor").write_text("0x1d0f\n")
         (folder / "device").write_text(f"{device}\n")
         if driver:
             (folder / "driver").symlink_to(f"../drivers/{driver}")
-    env = os.environ | {"SYSFS_PCI_DEVICES": str(tmp_path)}
+    return os.environ | {"SYSFS_PCI_DEVICES": str(sysfs)}
 
+
+def test_info_with_a_forbidden_node(tmp_path):
+    private_dev = ["unshare", "--map-root-user", "--mount", "sh", "-ec", """
+        mount -t tmpfs none /dev
+        mkdir /dev/infiniband
+        : >/dev/infiniband/uverbs0
+        chmod 0 /dev/infiniband/uverbs0
+        exec setpriv --bounding-set=-all "$@"
+    """, "sh"]
+    if run([*private_dev, "true"], check=False).returncode != 0:
+        pytest.skip("needs a user namespace")
+    done = run([*private_dev, TOOL, "info"], env=host_with(tmp_path, ("0xefa1", "efa", "uverbs0")),
+               check=False)
+    assert done.returncode == 1 and "chmod 666 /dev/infiniband/uverbs0" in done.stdout
+
+
+def test_info_without_a_usable_device(tmp_path):
+    env = host_with(tmp_path, ("0xefa1", "vfio-pci", None), ("0xefa2", None, None),
+                    ("0xefa0", "efa", None), ("0xefa3", "efa", "uverbs9999"),
+                    ("0xec20", "ena", None))
     for eal in [], ["--lcores", "nonsense"]:
         done = run([TOOL, *eal, "--", "info", "--json"], env=env, check=False)
         host, *devices = records_among(done.stdout)
@@ -283,7 +302,7 @@ def test_info_without_a_usable_device(tmp_path):
 
 
 def test_no_device_and_a_low_memlock_limit(tmp_path):
-    env = os.environ | {"SYSFS_PCI_DEVICES": str(tmp_path)}
+    env = host_with(tmp_path)
     powerless = ["setpriv", "--bounding-set=-ipc_lock"] if os.geteuid() == 0 else []
     done = run(["prlimit", "--memlock=65536", *powerless, TOOL, "info"], env=env, check=False)
     assert re.search(r"error +memlock: 64 KiB.*\n +remedy: .*limits.conf", done.stdout)

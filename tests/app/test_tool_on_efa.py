@@ -6,10 +6,11 @@
 import itertools
 import re
 import signal
+import socket
 
 import pytest
 
-from harness import both_rdma_cores, free_port
+from harness import ROOT, both_rdma_cores, free_port
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
                   records_among)
 
@@ -22,15 +23,15 @@ def describe(fabric):
     return next(record for record in found if record["name"] == fabric.devices[0])
 
 
-def serve(fabric, *arguments, devargs=()):
+def serve(fabric):
     """Start a server, and return it with the start of a client's command."""
     endpoint = f"127.0.0.1:{free_port()}"
-    server = fabric.start([TOOL, "--no-huge", *fabric.port(1, *devargs), "--", "server", "--listen",
-                           endpoint, *GENTLE, *arguments])
+    server = fabric.start([TOOL, "--no-huge", *fabric.port(1), "--", "server", "--listen",
+                           endpoint, *GENTLE])
     server.expect("serving on")
 
     def client(command, *arguments):
-        return [TOOL, "--no-huge", *fabric.port(0, *devargs), "--", command, "--peer", endpoint,
+        return [TOOL, "--no-huge", *fabric.port(0), "--", command, "--peer", endpoint,
                 *PATIENT, "--json", *arguments]
 
     return server, client
@@ -48,6 +49,12 @@ def test_table_and_statistics(fabric):
     assert ("SIMULATED" in text) == fabric.simulated
     assert re.search(r"^send +queue +64 +1 +1 +50 ", text, re.MULTILINE)
     assert len(re.findall(r"^  dev_tx_pkts +[1-9]", text, re.MULTILINE)) == 2
+
+
+@pytest.mark.simulator
+def test_command_of_the_manual(fabric):
+    command, = re.findall(r"devtools/run.sh -- (.*)", (ROOT / "doc/tool.rst").read_text())
+    assert re.findall(r"^(\S+) +queue ", fabric.run(command.split()).stdout, re.MULTILINE) == OPS
 
 
 @both_rdma_cores
@@ -155,20 +162,21 @@ def test_server_takes_the_shape_of_each_client(fabric):
 
 @pytest.mark.simulator
 def test_server_is_busy_until_its_client_dies(fabric):
-    server, client = serve(fabric, devargs=["peer_timeout_ms=1500"])
+    server, client = serve(fabric)
     first = endless(fabric, client("lat", "--op", "read"))
-    refused = fabric.run(client("lat", "--timeout", 2), check=False)
-    assert refused.returncode == 1 and "busy with another client" in refused.stderr
+    second = fabric.start(client("lat", "--iters", 10))
+    second.expect("busy with another client")
     first.kill()
-    assert_clean(records(fabric.run(client("lat", "--iters", 10)).stdout)[0], 10)
-    assert "has gone" in server.output
+    second.wait()
+    assert_clean(records_among(second.output)[0], 10)
+    server.expect("has gone")
 
 
 @pytest.mark.simulator
 @pytest.mark.parametrize("arguments, how, message", [
     (["lat"], signal.SIGKILL, "the server has gone"),
     (["bw", "--op", "write"], signal.SIGKILL, "gone|does not answer"),
-    (["bw", "--timeout", 2], signal.SIGSTOP, "has not answered"),
+    (["bw", "--timeout", 3], signal.SIGSTOP, "has not answered"),
 ])
 def test_dead_server(fabric, arguments, how, message):
     server, client = serve(fabric)
@@ -181,8 +189,10 @@ def test_dead_server(fabric, arguments, how, message):
 
 
 def test_absent_server(fabric):
-    done = fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "lat", *GENTLE, "--timeout", 0.2,
-                       "--peer", f"127.0.0.1:{free_port()}"], check=False)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "lat", *GENTLE, "--timeout",
+                           0.2, "--peer", f"127.0.0.1:{deaf.getsockname()[1]}"], check=False)
     assert done.returncode == 1 and "does --peer match its --listen" in done.stderr
 
 
