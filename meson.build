@@ -63,7 +63,7 @@ endif
 if is_variable('efa_dep') and fs.is_file('examples/meson.build')
     subdir('examples')
 endif
-if get_option('benchmarks') and is_variable('efa_dep') and fs.is_file('devtools/bench/meson.build')
+if get_option('benchmarks')
     subdir('devtools/bench')
 endif
 if get_option('tests')

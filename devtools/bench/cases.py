@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""What the benchmark measures, and the targets that the driver is held to."""
+
+from dataclasses import dataclass
+from typing import Optional
+
+# The command of each path.
+PATHS = {
+    "pmd": ["efa-bench-pmd"],
+    "pmd-verbs": ["efa-bench-pmd", "--devargs=datapath=verbs"],
+    "verbs": ["efa-bench-verbs"],
+    "libfabric": ["efa-bench-libfabric"],
+    "bare": ["efa-bench-bare"],
+}
+DRIVER = ("pmd", "pmd-verbs")
+HEADLINE = "64B-burst32"
+
+
+@dataclass(frozen=True)
+class Case:
+    options: str = ""
+    paths: tuple[str, ...] = tuple(PATHS)
+    simulator: str = "--devices 1"
+    # Measured bursts in a run: whole laps of the rings, so that periodic work has its true share.
+    rounds: int = 64
+
+
+CASES = {
+    HEADLINE: Case(),
+    "64B-burst32-no-fast-free": Case("--no-fast-free", DRIVER),
+    # This fault holds a request back for some of the simulator's passes, so wait for more.
+    "64B-burst32-shuffled": Case("--trips=9", simulator="--devices 1 --fault reorder"),
+    "64B-burst1": Case("--burst=1", rounds=256),
+    "1500B-burst32": Case("--size=1500"),
+    "max-burst32": Case("--size=max"),
+    "64B-burst32-256peers": Case("--peers=256", DRIVER, simulator="--devices 9"),
+    "64B-burst32-rss": Case("--queues=4", DRIVER),
+    "write-64B-burst32": Case("--op=write"),
+    "empty-poll": Case("--op=poll"),
+    "idle-64-queues": Case("--op=poll --queues=64", DRIVER, rounds=16),
+    "idle-64-queues-counter": Case("--op=poll-counter --queues=64", DRIVER),
+    "counter-read": Case("--op=read-counter", DRIVER),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A limit on the figure of the `pmd` path: itself, or divided by that of (path, case)."""
+
+    case: str
+    limit: float
+    against: Optional[tuple[str, str]] = None
+    metric: str = "instructions"
+    floor: float = 0
+
+
+TARGETS = [
+    Target(HEADLINE, 1 / 3, ("verbs", HEADLINE)),
+    Target(HEADLINE, 1 / 5, ("libfabric", HEADLINE)),
+    Target(HEADLINE, 0.4, ("verbs", HEADLINE), metric="cycles"),
+    Target(HEADLINE, 100),
+    Target("64B-burst32-no-fast-free", 1 / 2, ("verbs", HEADLINE)),
+    Target("64B-burst32-shuffled", 1 / 2, ("verbs", "64B-burst32-shuffled")),
+    Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),
+    Target("write-64B-burst32", 1 / 3, ("verbs", "write-64B-burst32")),
+    Target("64B-burst32-256peers", 1.3, ("pmd", HEADLINE)),
+    Target("1500B-burst32", 1.1, ("pmd", HEADLINE), floor=0.9),
+    Target("max-burst32", 1.1, ("pmd", HEADLINE), floor=0.9),
+    Target("empty-poll", 25),
+    Target("counter-read", 12),
+]

@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""Measure one case on the simulator that this runs under: a JSON request in, results out."""
+
+import json
+import math
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Optional, Sequence
+
+from cases import CASES, PATHS
+
+Result = dict[str, Any]
+
+ATTEMPTS = 20
+
+# The programs themselves turn instrumentation and collection on. The driver's control thread must
+# get its turn under valgrind, or peers time out.
+CALLGRIND = ["valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no",
+             "--collect-atstart=no", "--fair-sched=yes", "--dump-instr=yes"]
+
+
+class Missing(Exception):
+    """This machine cannot run a path."""
+
+
+class Worker:
+    """The program of one path, set up for one case. See bench.c."""
+
+    def __init__(self, path: str, case: str, wrapper: Sequence[str] = ()):
+        self.name = f"{path} in {case}"
+        program, *options = PATHS[path]
+        if shutil.which(program) is None:
+            raise Missing(f"{program} could not be built here")
+        env = dict(os.environ)
+        if path == "libfabric":
+            if not env.get("EFA_LIBFABRIC"):
+                raise Missing("no libfabric with efa-direct could be fetched")
+            env["LD_LIBRARY_PATH"] = f"{env['EFA_LIBFABRIC']}/lib:{env['LD_LIBRARY_PATH']}"
+        options += [*CASES[case].options.split(), f"--rounds={CASES[case].rounds}"]
+        self.process = subprocess.Popen([*wrapper, program, *options], env=env, text=True,
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        state, _, reason = self._answer().partition(" ")
+        if state == "missing":
+            self.process.communicate()
+            raise Missing(reason)
+
+    def _answer(self) -> str:
+        assert self.process.stdout is not None
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} ended early, with status {self.process.wait()}")
+        return line.strip()
+
+    def run(self) -> tuple[int, float]:
+        """The operations of one run, and the ticks of each."""
+        print(file=self.process.stdin, flush=True)
+        operations, ticks = self._answer().split()
+        return int(operations), float(ticks)
+
+    def time(self) -> float:
+        for _ in range(ATTEMPTS):
+            _, ticks = self.run()
+            if not math.isnan(ticks):
+                return round(ticks, 1)
+        sys.exit(f"{self.name} never runs undisturbed here; --runs 0 counts only instructions")
+
+    def close(self) -> None:
+        self.process.communicate()
+        if self.process.returncode != 0:
+            sys.exit(f"{self.name} ended with status {self.process.returncode}")
+
+
+def total(dump: Path) -> int:
+    return int(re.findall(r"^totals: (\d+)", dump.read_text(), re.MULTILINE)[0])
+
+
+def count_instructions(path: str, case: str, keep: Optional[str]) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        worker = Worker(path, case, [*CALLGRIND, f"--callgrind-out-file={folder}/dump"])
+        operations, _ = worker.run()
+        worker.close()
+        overhead, profile = Path(folder, "dump.1"), Path(folder, "dump.2")
+        if keep is not None:
+            shutil.copy(profile, Path(keep, f"callgrind.out.{path}.{case}"))
+        return {"instructions": round((total(profile) - total(overhead)) / operations, 1),
+                "operations": operations}
+
+
+def count_cycles(paths: list[str], case: str, runs: int) -> dict[str, Result]:
+    """The paths take turns, so that a slow spell of the machine hits them all."""
+    workers = {path: Worker(path, case) for path in paths}
+    samples: dict[str, list[float]] = {path: [] for path in paths}
+    for _ in range(runs):
+        for path, worker in workers.items():
+            samples[path].append(worker.time())
+    for worker in workers.values():
+        worker.close()
+    return {path: {"cycles": statistics.median_low(values), "cycles_min": min(values),
+                   "cycles_max": max(values)} for path, values in samples.items()}
+
+
+def measure(case: str, paths: list[str], runs: int, keep: Optional[str]) -> list[Result]:
+    results: dict[str, Result] = {}
+    for path in paths:
+        results[path] = {"path": path, "case": case, "instructions": None, "cycles": None,
+                         "simulated": True}
+        try:
+            results[path] |= count_instructions(path, case, keep)
+        except Missing as reason:
+            results[path]["missing"] = str(reason)
+    if runs > 0:
+        present = [path for path in paths if "missing" not in results[path]]
+        for path, cycles in count_cycles(present, case, runs).items():
+            results[path] |= cycles
+    return list(results.values())
+
+
+if __name__ == "__main__":
+    json.dump(measure(**json.loads(sys.argv[1])), sys.stdout)

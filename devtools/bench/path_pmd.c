@@ -1,0 +1,433 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The driver, through ethdev, the mbuf library's usual bulk calls and rte_pmd_efa.h. */
+
+#include <stdlib.h>
+
+#include <rte_ip.h>
+#include <rte_udp.h>
+
+#include "bench.h"
+#include "echo.h"
+#include "port.h"
+#include "srd.h"
+
+#define NB_FLOWS 256
+
+/* What the frames of one burst have in their headers. */
+enum traffic {
+	ONE_FLOW,
+	MANY_PEERS,
+	MANY_FLOWS,
+};
+
+struct udp_headers {
+	uint8_t bytes[48];
+};
+
+static struct rte_mempool *pool;
+static uint16_t sender, receiver, nb_queues, burst, size;
+
+static struct bench_header peer_headers[ECHO_MAX_GROUPS][BENCH_BATCH];
+static unsigned int nb_groups, group;
+static struct udp_headers flow_headers[NB_FLOWS];
+
+static struct rte_pmd_efa_counter *counter;
+
+static char *source, *target;
+static struct rte_pmd_efa_region *source_region, *target_region;
+static struct rte_pmd_efa_remote remote;
+static struct rte_pmd_efa_rdma_op ops[BENCH_BATCH];
+
+static __rte_always_inline void
+send_burst(uint64_t stamp, enum traffic traffic)
+{
+	const struct bench_header header = bench_header, *peers = peer_headers[group];
+	const unsigned int count = burst;
+	const uint16_t length = size;
+	struct rte_mbuf *frames[BENCH_BATCH];
+
+	BENCH_REQUIRE(rte_pktmbuf_alloc_bulk(pool, frames, count) == 0);
+	for (size_t i = 0; i < count; i++, stamp++) {
+		struct rte_mbuf *frame = frames[i];
+		void *data = rte_pktmbuf_mtod(frame, void *);
+
+		frame->data_len = length;
+		frame->pkt_len = length;
+		if (traffic == MANY_FLOWS) {
+			memcpy(data, &flow_headers[stamp % NB_FLOWS], sizeof(flow_headers[0]));
+			bench_stamp(data, stamp);
+		} else {
+			bench_fill(data, traffic == MANY_PEERS ? peers[i] : header, stamp);
+		}
+	}
+	BENCH_REQUIRE(rte_eth_tx_burst(sender, 0, frames, count) == count);
+}
+
+static void
+pmd_send(uint64_t stamp)
+{
+	send_burst(stamp, ONE_FLOW);
+}
+
+static void
+pmd_send_to_peers(uint64_t stamp)
+{
+	send_burst(stamp, MANY_PEERS);
+}
+
+static void
+pmd_send_flows(uint64_t stamp)
+{
+	send_burst(stamp, MANY_FLOWS);
+}
+
+static void
+pmd_relay(void)
+{
+	echo_burst(group);
+	group = (group + 1) % nb_groups;
+}
+
+static __rte_always_inline void
+receive_burst(struct bench_tally *tally, uint16_t queue)
+{
+	struct rte_mbuf *frames[BENCH_BATCH];
+	const uint16_t count = rte_eth_rx_burst(receiver, queue, frames, burst);
+
+	for (size_t i = 0; i < count; i++)
+		bench_check(tally, rte_pktmbuf_mtod(frames[i], void *), frames[i]->pkt_len);
+	rte_pktmbuf_free_bulk(frames, count);
+	tally->messages += count;
+}
+
+static struct bench_tally
+pmd_receive(void)
+{
+	struct bench_tally tally = {0};
+
+	receive_burst(&tally, 0);
+	return tally;
+}
+
+static struct bench_tally
+pmd_receive_all_queues(void)
+{
+	struct bench_tally tally = {0};
+
+	for (uint16_t queue = 0; queue < nb_queues; queue++)
+		receive_burst(&tally, queue);
+	return tally;
+}
+
+static void
+pmd_write(uint64_t stamp)
+{
+	const size_t stride = bench_stride(size), count = burst;
+	const uint32_t length = size;
+	char *buffers = source;
+
+	for (size_t i = 0, offset = 0; i < count; i++, offset += stride) {
+		bench_stamp(buffers + offset, stamp++);
+		ops[i].local_offset = offset;
+		ops[i].remote_offset = offset;
+		ops[i].cookie = offset;
+		ops[i].length = length;
+	}
+	BENCH_REQUIRE(rte_pmd_efa_rdma_write(sender, 0, ops, count) == (int)count);
+}
+
+static struct bench_tally
+pmd_reap_writes(void)
+{
+	struct rte_pmd_efa_rdma_completion done[BENCH_BATCH];
+	const int count = rte_pmd_efa_rdma_poll(sender, 0, done, burst);
+	struct bench_tally tally = {.messages = count};
+
+	BENCH_REQUIRE(count >= 0);
+	for (int i = 0; i < count; i++) {
+		BENCH_REQUIRE(done[i].status == 0);
+		bench_check(&tally, target + done[i].cookie, size);
+	}
+	return tally;
+}
+
+static bool
+pmd_poll(void)
+{
+	struct rte_mbuf *frames[BENCH_BATCH];
+	const uint16_t port = receiver;
+
+	BENCH_UNROLL
+	for (int i = 0; i < BENCH_IDLE_CALLS; i++)
+		if (rte_eth_rx_burst(port, 0, frames, BENCH_BATCH) != 0)
+			return false;
+	return true;
+}
+
+static bool
+pmd_poll_all_queues(void)
+{
+	const uint16_t port = receiver, count = nb_queues;
+	struct rte_mbuf *frames[BENCH_BATCH];
+
+	for (int i = 0; i < BENCH_IDLE_CALLS; i++)
+		for (uint16_t queue = 0; queue < count; queue++)
+			if (rte_eth_rx_burst(port, queue, frames, BENCH_BATCH) != 0)
+				return false;
+	return true;
+}
+
+/* The counter has seen the one burst of prime_queues(). */
+static bool
+pmd_poll_counter(void)
+{
+	const struct rte_pmd_efa_counter *shared = counter;
+	const uint64_t seen = burst;
+
+	BENCH_UNROLL
+	for (int i = 0; i < BENCH_IDLE_CALLS; i++)
+		if (rte_pmd_efa_counter_read(shared) != seen)
+			return false;
+	return true;
+}
+
+static bool
+pmd_read_counter(void)
+{
+	const struct rte_pmd_efa_counter *own = counter;
+	uint64_t value;
+
+	BENCH_UNROLL
+	for (int i = 0; i < BENCH_IDLE_CALLS; i++) {
+		value = rte_pmd_efa_counter_read(own);
+		/* Every value must be worked out, although only the last is looked at. */
+		asm volatile("" : : "r"(value));
+	}
+	return value == burst;
+}
+
+static void
+address_header(void *header, struct rte_ether_addr destination)
+{
+	struct rte_ether_hdr ether = {
+		.dst_addr = destination,
+		.ether_type = RTE_BE16(0x88b5),
+	};
+
+	BENCH_REQUIRE(rte_eth_macaddr_get(sender, &ether.src_addr) == 0);
+	memcpy(header, &ether, sizeof(ether));
+}
+
+static void
+prepare_flows(void)
+{
+	const rte_be16_t type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	const struct rte_ipv4_hdr ip = {
+		.version_ihl = RTE_IPV4_VHL_DEF,
+		.total_length = rte_cpu_to_be_16(size - RTE_ETHER_HDR_LEN),
+		.time_to_live = 64,
+		.next_proto_id = IPPROTO_UDP,
+		.src_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 1)),
+		.dst_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 2)),
+	};
+
+	for (int i = 0; i < NB_FLOWS; i++) {
+		const struct rte_udp_hdr udp = {
+			.src_port = rte_cpu_to_be_16(1024 + i),
+			.dst_port = RTE_BE16(9),
+			.dgram_len = rte_cpu_to_be_16(size - RTE_ETHER_HDR_LEN - sizeof(ip)),
+		};
+		void *next = mempcpy(&flow_headers[i], &bench_header, 2 * RTE_ETHER_ADDR_LEN);
+
+		next = mempcpy(next, &type, sizeof(type));
+		next = mempcpy(next, &ip, sizeof(ip));
+		memcpy(next, &udp, sizeof(udp));
+	}
+}
+
+/* An idle queue has had traffic before, and a counter must be shown to count. */
+static void
+prime_queues(void)
+{
+	unsigned int steps = 0;
+
+	pmd_send(0);
+	for (uint64_t got = 0; got < burst; got += pmd_receive().messages)
+		bench_pause(&steps, "the first frames");
+	while (counter != NULL && rte_pmd_efa_counter_read(counter) != burst)
+		bench_pause(&steps, "the counter");
+}
+
+static void
+share_counter(void)
+{
+	if (rte_pmd_efa_counter_create(receiver, RTE_PMD_EFA_COUNTER_HARDWARE, &counter) != 0)
+		bench_missing("this rdma-core has no hardware counters");
+	for (uint16_t queue = 0; queue < nb_queues; queue++)
+		BENCH_REQUIRE(rte_pmd_efa_counter_attach(counter, RTE_PMD_EFA_QUEUE_RX, queue,
+							 RTE_PMD_EFA_COUNT_RECV) == 0);
+}
+
+static void
+start_pair(const struct bench_case *test, struct port_conf conf)
+{
+	struct rte_ether_addr mac;
+
+	receiver = port_probe(BENCH_DEVICE, test->devargs);
+	conf.rx_queues = nb_queues;
+	conf.rss = test->op == BENCH_SEND && nb_queues > 1;
+	port_configure(receiver, &conf);
+	if (test->op == BENCH_POLL_COUNTER)
+		share_counter();
+	BENCH_REQUIRE(rte_eth_dev_start(receiver) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_peer_add(sender, port_info(receiver).address) == 0);
+	port_await_peers(sender, 1);
+	port_await_peers(receiver, 1);
+	BENCH_REQUIRE(rte_eth_macaddr_get(receiver, &mac) == 0);
+	address_header(&bench_header, mac);
+}
+
+static void
+close_with_peers(void)
+{
+	echo_stop();
+	port_close_all();
+}
+
+/* One port sends to each peer in turn, and receives what they send back. */
+static struct bench_path
+open_with_peers(const struct bench_case *test)
+{
+	BENCH_REQUIRE(test->burst == BENCH_BATCH && test->peers % BENCH_BATCH == 0);
+	receiver = sender;
+	nb_groups = test->peers / BENCH_BATCH;
+	echo_start(nb_groups, port_info(sender).address);
+	port_await_peers(sender, test->peers);
+	for (unsigned int i = 0; i < nb_groups; i++)
+		for (unsigned int member = 0; member < BENCH_BATCH; member++)
+			address_header(&peer_headers[i][member], echo_mac(i, member));
+	return (struct bench_path){pmd_send_to_peers, pmd_relay, pmd_receive,
+				   .close = close_with_peers};
+}
+
+static char *
+start_rdma(uint16_t port, uint32_t access, struct rte_pmd_efa_region **region)
+{
+	struct rte_pmd_efa_region_conf conf = {
+		.length = BENCH_BATCH * bench_stride(size),
+		.access = access,
+	};
+
+	conf.addr = bench_alloc(conf.length);
+	BENCH_REQUIRE(rte_pmd_efa_region_register(port, &conf, region) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_rdma_queue_setup(port, 0, BENCH_RING, SOCKET_ID_ANY) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_rdma_queue_start(port, 0) == 0);
+	return conf.addr;
+}
+
+static void
+close_rdma(void)
+{
+	BENCH_REQUIRE(rte_pmd_efa_region_deregister(source_region) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_region_deregister(target_region) == 0);
+	port_close_all();
+	free(source);
+	free(target);
+}
+
+static struct bench_path
+open_rdma(void)
+{
+	struct rte_pmd_efa_region_desc desc;
+	struct rte_pmd_efa_peer_info peer;
+	unsigned int steps = 0;
+
+	if (!(port_info(sender).caps & RTE_PMD_EFA_CAP_RDMA_WRITE))
+		bench_missing("this rdma-core has no RDMA write");
+	source = start_rdma(sender, 0, &source_region);
+	target = start_rdma(receiver, RTE_PMD_EFA_ACCESS_REMOTE_WRITE, &target_region);
+	while (rte_pmd_efa_peer_list(sender, &peer, 1) != 1 || peer.rdma_queues == 0)
+		bench_pause(&steps, "the target's RDMA queue");
+	BENCH_REQUIRE(rte_pmd_efa_region_export(target_region, &desc) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_region_import(sender, &desc, &remote) == 0);
+	for (int i = 0; i < BENCH_BATCH; i++)
+		ops[i] = (struct rte_pmd_efa_rdma_op){.local = source_region, .remote = &remote};
+	return (struct bench_path){pmd_write, .receive = pmd_reap_writes, .close = close_rdma};
+}
+
+static void
+close_shared_counter(void)
+{
+	BENCH_REQUIRE(rte_eth_dev_stop(receiver) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_counter_destroy(counter) == 0);
+	port_close_all();
+}
+
+static struct bench_path
+open_idle(enum bench_op op)
+{
+	struct bench_path path = {
+		.idle = nb_queues == 1 ? pmd_poll : pmd_poll_all_queues,
+		.close = port_close_all,
+	};
+
+	if (op == BENCH_POLL_COUNTER) {
+		path.idle = pmd_poll_counter;
+		path.close = close_shared_counter;
+	} else if (op == BENCH_READ_COUNTER) {
+		BENCH_REQUIRE(rte_pmd_efa_queue_counter(receiver, RTE_PMD_EFA_QUEUE_RX, 0,
+							&counter) == 0);
+		path.idle = pmd_read_counter;
+	}
+	prime_queues();
+	return path;
+}
+
+static struct bench_path
+pmd_open(struct bench_case *test)
+{
+	struct port_conf conf = {
+		.rx_queues = 1,
+		.ring_size = test->queues > 4 ? BENCH_RING / 8 : BENCH_RING,
+		.fast_free = test->fast_free,
+	};
+
+	port_eal_init(256);
+	sender = port_probe(BENCH_DEVICE, test->devargs);
+	if (*test->devargs == '\0' && !(port_info(sender).caps & RTE_PMD_EFA_CAP_DIRECT))
+		bench_missing("this rdma-core has no direct rings");
+	if (test->size == 0)
+		test->size = srd_max_message_size();
+	burst = test->burst;
+	size = conf.frame_size = test->size;
+	nb_queues = test->queues;
+	pool = conf.pool =
+		port_pool_create((nb_queues + 1) * conf.ring_size + 2 * BENCH_RING, size);
+	port_configure(sender, &conf);
+	BENCH_REQUIRE(rte_eth_dev_start(sender) == 0);
+	if (test->peers > 1)
+		return open_with_peers(test);
+
+	start_pair(test, conf);
+	if (test->op == BENCH_WRITE)
+		return open_rdma();
+	if (test->op != BENCH_SEND)
+		return open_idle(test->op);
+	if (nb_queues == 1)
+		return (struct bench_path){pmd_send, .receive = pmd_receive,
+					   .close = port_close_all};
+	prepare_flows();
+	return (struct bench_path){pmd_send_flows, .receive = pmd_receive_all_queues,
+				   .close = port_close_all};
+}
+
+int
+main(int argc, char **argv)
+{
+	if (argc == 4 && strcmp(argv[1], ECHO_OPTION) == 0)
+		return echo_main(argv[2], argv[3]);
+	return bench_main(argc, argv, pmd_open);
+}

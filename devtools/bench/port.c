@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rte_dev.h>
+#include <rte_eal.h>
+
+#include "bench.h"
+#include "port.h"
+
+#define POOL_CACHE_SIZE 256
+
+void
+port_eal_init(unsigned int megabytes)
+{
+	const char *plugin = getenv("EFA_PMD");
+	char line[PATH_MAX + 256], *argv[32];
+	int argc;
+
+	if (plugin == NULL)
+		bench_fail("EFA_PMD is not set; run this through devtools/bench.sh");
+	/* Tabs, because the plugin's path may have spaces. */
+	snprintf(line, sizeof(line),
+		 "bench\t--lcores=0@%d\t--no-huge\t-m%u\t--no-pci\t--no-shconf\t--no-telemetry\t"
+		 "--log-level=*:warning\t-d%s",
+		 sched_getcpu(), megabytes, plugin);
+	argc = rte_strsplit(line, sizeof(line), argv, RTE_DIM(argv), '\t');
+	/* Standard output is for the results alone. */
+	rte_openlog_stream(stderr);
+	optind = 1;
+	BENCH_REQUIRE(rte_eal_init(argc, argv) >= 0);
+}
+
+struct rte_mempool *
+port_pool_create(unsigned int nb_mbufs, unsigned int frame_size)
+{
+	const uint16_t room = RTE_MAX(frame_size, (unsigned int)RTE_MBUF_DEFAULT_DATAROOM);
+	struct rte_mempool *pool = rte_pktmbuf_pool_create(
+		"bench", nb_mbufs, POOL_CACHE_SIZE, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
+
+	BENCH_REQUIRE(pool != NULL);
+	return pool;
+}
+
+uint16_t
+port_probe(const char *ibdev, const char *devargs)
+{
+	char name[RTE_ETH_NAME_MAX_LEN], args[256];
+	uint16_t port;
+
+	snprintf(name, sizeof(name), "net_efa%u", rte_eth_dev_count_total());
+	snprintf(args, sizeof(args), "ibdev=%s%s%s", ibdev, *devargs != '\0' ? "," : "", devargs);
+	BENCH_REQUIRE(rte_eal_hotplug_add("vdev", name, args) == 0);
+	BENCH_REQUIRE(rte_eth_dev_get_port_by_name(name, &port) == 0);
+	return port;
+}
+
+struct rte_pmd_efa_info
+port_info(uint16_t port)
+{
+	struct rte_pmd_efa_info info;
+
+	BENCH_REQUIRE(rte_pmd_efa_info_get(port, &info) == 0);
+	return info;
+}
+
+void
+port_configure(uint16_t port, const struct port_conf *conf)
+{
+	struct rte_eth_conf eth = {
+		.rxmode.mtu = RTE_MAX(conf->frame_size - RTE_ETHER_HDR_LEN, RTE_ETHER_MTU),
+		.txmode.offloads = conf->fast_free ? RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE : 0,
+	};
+
+	if (conf->rss) {
+		eth.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+		eth.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP;
+	}
+	BENCH_REQUIRE(rte_eth_dev_configure(port, conf->rx_queues, 1, &eth) == 0);
+	BENCH_REQUIRE(rte_eth_tx_queue_setup(port, 0, conf->ring_size, SOCKET_ID_ANY, NULL) == 0);
+	for (uint16_t i = 0; i < conf->rx_queues; i++)
+		BENCH_REQUIRE(rte_eth_rx_queue_setup(port, i, conf->ring_size, SOCKET_ID_ANY, NULL,
+						     conf->pool) == 0);
+}
+
+static bool
+peers_are_up(uint16_t port, unsigned int nb_peers)
+{
+	static struct rte_pmd_efa_peer_info peers[256];
+	int count = rte_pmd_efa_peer_list(port, peers, RTE_DIM(peers));
+	struct rte_eth_link link;
+	unsigned int up = 0;
+
+	BENCH_REQUIRE(count >= 0 && count <= (int)RTE_DIM(peers));
+	for (int i = 0; i < count; i++)
+		up += peers[i].state == RTE_PMD_EFA_PEER_UP && peers[i].nb_rx_queues != 0;
+	BENCH_REQUIRE(rte_eth_link_get_nowait(port, &link) == 0);
+	return up == nb_peers && link.link_status == RTE_ETH_LINK_UP;
+}
+
+void
+port_await_peers(uint16_t port, unsigned int nb_peers)
+{
+	unsigned int steps = 0;
+
+	while (!peers_are_up(port, nb_peers))
+		bench_pause(&steps, "the link");
+}
+
+void
+port_close_all(void)
+{
+	uint16_t port;
+
+	RTE_ETH_FOREACH_DEV(port) {
+		BENCH_REQUIRE(rte_eth_dev_stop(port) == 0);
+		BENCH_REQUIRE(rte_eth_dev_close(port) == 0);
+	}
+	BENCH_REQUIRE(rte_eal_cleanup() == 0);
+}
