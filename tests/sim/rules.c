@@ -229,7 +229,7 @@ cq_overflow(void)
 }
 
 static void
-cq_doorbell_never_written(void)
+correct_with_no_cq_doorbell(void)
 {
 	open_rings();
 	FAULT("inject=0,every=1");
@@ -319,7 +319,7 @@ const struct test_case cases[] = {
 	CASE(recv_without_last),
 	CASE(recv_reserved_bit),
 	CASE(cq_overflow),
-	CASE(cq_doorbell_never_written),
+	CASE(correct_with_no_cq_doorbell),
 	CASE(cq_doorbell_ahead),
 	CASE(closed_with_objects),
 	CASE(batch_too_large),

@@ -40,7 +40,6 @@ REPORTS = {
     "recv_without_last": "doorbell falls inside a request",
     "recv_reserved_bit": "must-be-zero",
     "cq_overflow": "overflows its 4 entries",
-    "cq_doorbell_never_written": "its doorbell is not written",
     "cq_doorbell_ahead": "is ahead of the 0 completions",
     "closed_with_objects": "1 pd still alive",
     "batch_too_large": "5 send entries between doorbells; max_batch is 4",

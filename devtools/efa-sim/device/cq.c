@@ -42,19 +42,19 @@ sim_create_cq(struct sim_device *dev, const struct sim_cq_params *params,
 static void
 take_doorbell(struct sim_cq *cq, uint32_t value, bool polled)
 {
-	uint16_t advance = value - cq->consumed;
+	uint16_t unread = cq->produced - value;
 
 	if ((value & CQ_DB_ZERO) != 0)
 		sim_violation(cq->dev, "CQ %u: doorbell %#x has must-be-zero bits set", cq->index,
 			      value);
-	if (advance > cq->produced - cq->consumed) {
+	if (unread > cq->produced - cq->consumed) {
 		sim_violation(cq->dev, "CQ %u: doorbell %u is ahead of the %u completions written",
 			      cq->index, (uint16_t)value, (uint16_t)cq->produced);
 		return;
 	}
-	cq->consumed += advance;
-	if (advance > 0)
+	if (cq->consumed != cq->produced - unread)
 		cq->unread_since = cq->dev->fabric->now;
+	cq->consumed = cq->produced - unread;
 	if ((value >> CQ_DB_SEQUENCE_SHIFT & CQ_DB_SEQUENCE_MASK) != cq->event_sequence)
 		return;
 	/* Between two looks at a polled doorbell, a later write may have hidden one that armed. */
@@ -122,19 +122,18 @@ sim_ring_cq(struct sim_device *dev, uint16_t cq, uint32_t value)
 }
 
 /*
- * Only the doorbell tells what the host has read, and a host may post again before it rings.
- * So a ring that has room for all its queues, and thus cannot overflow, gets a lap of grace.
+ * Only the doorbell tells what the host has read, and libefa skips it when ibv_next_poll() has
+ * emptied the queue. So it is believed only for a ring that its queues are able to overflow.
  */
 static void
 check_room(struct sim_cq *cq)
 {
 	uint64_t room = (uint64_t)cq->params.depth * cq->params.sub_cqs;
 
-	if (!cq->has_doorbell || cq->overflowed || cq->produced - cq->consumed < room)
+	if (!cq->has_doorbell || cq->overflowed || (cq->queue_entries <= room && !cq->unbounded))
 		return;
-	read_doorbell(cq);
-	if (cq->queue_entries <= room && !cq->unbounded)
-		room = room * 2 > UINT16_MAX ? UINT16_MAX : room * 2;
+	if (cq->produced - cq->consumed >= room)
+		read_doorbell(cq);
 	if (cq->produced - cq->consumed < room)
 		return;
 	cq->overflowed = true;
