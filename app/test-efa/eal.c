@@ -72,6 +72,7 @@ choose_defaults(int argc, char **argv, const char *defaults[MAX_DEFAULTS])
 	unsigned int count = 0;
 
 	defaults[count++] = "--log-level=lib.eal:warning";
+	defaults[count++] = "--log-level=pmd.net.efa:warning";
 	if (!HAS_OPTION(argc, argv, "-l", "-c", "--lcores", "--main-lcore"))
 		defaults[count++] = floating_lcores();
 	/* An allow list that matches nothing leaves the host's other devices alone. */

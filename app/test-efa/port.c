@@ -15,7 +15,7 @@
 /* Other devices drop what a full ring cannot take. */
 #define MIN_OTHER_RING 1024
 #define MAX_OTHER_FRAME 9216
-#define POOL_CACHE (2 * BURST)
+#define POOL_CACHE BURST
 
 int
 port_init(struct port *port, uint16_t id)
@@ -140,7 +140,8 @@ static int
 set_up_queues(struct port *port, const struct port_shape *shape)
 {
 	uint32_t least = port->is_efa ? MIN_EFA_RING : MIN_OTHER_RING;
-	uint16_t nb_rx = rte_align32pow2(RTE_MAX(2 * shape->depth, least)), nb_tx = nb_rx;
+	uint16_t nb_rx = rte_align32pow2(RTE_MAX(2 * shape->depth, least));
+	uint16_t nb_tx = rte_align32pow2(RTE_MAX(shape->depth, least));
 	int socket = rte_eth_dev_socket_id(port->id);
 	struct rte_mempool *pool;
 	int ret;

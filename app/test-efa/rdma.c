@@ -71,17 +71,12 @@ static int
 count_arrivals(struct rdma_end *end, unsigned int id)
 {
 	struct rte_pmd_efa_counter **counter = &end->queues[id].arrivals;
-	bool plain = end->test->op == OP_WRITE;
-	int ret;
+	int ret = rte_pmd_efa_counter_create(end->port->id, RTE_PMD_EFA_COUNTER_HARDWARE, counter);
 
-	ret = rte_pmd_efa_counter_create(
-		end->port->id, plain ? RTE_PMD_EFA_COUNTER_HARDWARE : RTE_PMD_EFA_COUNTER_ANY,
-		counter);
 	if (ret < 0)
 		return ret;
 	return rte_pmd_efa_counter_attach(*counter, RTE_PMD_EFA_QUEUE_RDMA, id,
-					  plain ? RTE_PMD_EFA_COUNT_REMOTE_WRITE :
-						  RTE_PMD_EFA_COUNT_RECV);
+					  RTE_PMD_EFA_COUNT_REMOTE_WRITE);
 }
 
 static int
@@ -97,7 +92,8 @@ open_queue(struct rdma_end *end, unsigned int id)
 					   rte_eth_dev_socket_id(port_id));
 	if (ret == 0)
 		end->nb_queues++;
-	if (ret == 0 && end->test->echo && end->test->completion == COMPLETION_COUNTER)
+	if (ret == 0 && end->test->echo && end->test->completion == COMPLETION_COUNTER &&
+	    (end->port->efa.caps & RTE_PMD_EFA_CAP_HW_COUNTERS))
 		ret = count_arrivals(end, id);
 	if (ret == 0)
 		ret = rte_pmd_efa_rdma_queue_start(port_id, id);

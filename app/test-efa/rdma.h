@@ -16,9 +16,10 @@
 #include "tracker.h"
 
 struct rdma_queue {
-	struct rte_pmd_efa_counter *posted; /* the queue's own: its reads and writes */
-	struct rte_pmd_efa_counter
-		*arrivals; /* the other end's writes; only for an echo by counter */
+	/* The queue's own: its reads and writes. */
+	struct rte_pmd_efa_counter *posted;
+	/* The other end's writes; only for an echo by counter, and only in hardware. */
+	struct rte_pmd_efa_counter *arrivals;
 };
 
 struct rdma_end {

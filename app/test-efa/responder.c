@@ -136,8 +136,7 @@ poll_queue(struct responder *responder, unsigned int id)
 	struct responder_queue *queue = &responder->queues[id];
 	int taken, echoed;
 
-	if (arrivals != NULL && queue->nb_writes == 0 &&
-	    rte_pmd_efa_counter_kind_get(arrivals) == RTE_PMD_EFA_COUNTER_HARDWARE) {
+	if (arrivals != NULL && queue->nb_writes == 0) {
 		if (rte_pmd_efa_counter_read(arrivals) <= queue->arrivals)
 			return 0;
 		if (responder->test.op == OP_WRITE) {

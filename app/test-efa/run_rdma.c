@@ -123,24 +123,27 @@ take_count(struct run *run, struct lane *lane, uint64_t count)
 	return count - first;
 }
 
+/* Even a test that waits on a counter has its reasons to read the completion queue. */
+static bool
+must_poll(const struct run *run, const struct lane *lane, bool has_new_immediate)
+{
+	const struct rte_pmd_efa_counter *posted = run->rdma.queues[lane->queue].posted;
+	bool has_failed = rte_pmd_efa_counter_read_errors(posted) > 0;
+	bool needs_draining = lane->completions < lane->oldest;
+
+	return has_new_immediate || has_failed || needs_draining ||
+	       rte_pmd_efa_counter_kind_get(posted) == RTE_PMD_EFA_COUNTER_SOFTWARE;
+}
+
 static int
 poll_counter(struct run *run, struct lane *lane)
 {
 	const struct rte_pmd_efa_counter *counter = counter_of(run, lane->queue);
-	const struct rte_pmd_efa_counter *posted = run->rdma.queues[lane->queue].posted;
 	bool has_immediates = run->test->echo && run->test->op == OP_WRITE_IMM;
 	uint64_t count = rte_pmd_efa_counter_read(counter);
 	int work = has_immediates ? 0 : take_count(run, lane, count), polled;
 
-	/*
-	 * The completion queue is read for a software counter, which only that moves; for a
-	 * failure's cause; for an immediate that has been counted; and to drain it of finished
-	 * work.
-	 */
-	if (rte_pmd_efa_counter_kind_get(counter) == RTE_PMD_EFA_COUNTER_HARDWARE &&
-	    rte_pmd_efa_counter_kind_get(posted) == RTE_PMD_EFA_COUNTER_HARDWARE &&
-	    rte_pmd_efa_counter_read_errors(posted) == 0 &&
-	    !(has_immediates && count > lane->immediates) && lane->completions >= lane->oldest)
+	if (!must_poll(run, lane, has_immediates && count > lane->immediates))
 		return work;
 	polled = poll_completions(run, lane);
 	if (polled > 0 && !has_immediates)

@@ -15,6 +15,9 @@ from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, r
                   records_among)
 
 OPS = ["send", "write", "write-imm", "read"]
+RDMA_CORE_WITH_WRITE = 46
+
+needs_write = pytest.mark.rdma_core(RDMA_CORE_WITH_WRITE)
 
 
 def describe(fabric):
@@ -51,6 +54,7 @@ def test_table_and_statistics(fabric):
     assert len(re.findall(r"^  dev_tx_pkts +[1-9]", text, re.MULTILINE)) == 2
 
 
+@needs_write
 @pytest.mark.simulator
 def test_command_of_the_manual(fabric):
     command, = re.findall(r"devtools/run.sh -- (.*)", (ROOT / "doc/tool.rst").read_text())
@@ -61,11 +65,12 @@ def test_command_of_the_manual(fabric):
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_every_operation(efa, command):
     fabric = efa(faults=["reorder"], seed=1)
-    done = on_efa(fabric, command, "--op", ",".join(OPS), "--completion", "queue,counter", "--size",
+    ops = OPS if fabric.rdma_core >= RDMA_CORE_WITH_WRITE else ["send", "read"]
+    done = on_efa(fabric, command, "--op", ",".join(ops), "--completion", "queue,counter", "--size",
                   "61,max", "--depth", 6, "--queues", 2, "--iters", 60, "--warmup", 9, "--json")
     results = records(done.stdout)
     assert [(result["op"], result["completion"]) for result in results[::2]] == \
-        list(itertools.product(OPS, ["queue", "counter"]))
+        list(itertools.product(ops, ["queue", "counter"]))
     for result in results:
         assert_clean(result, 60)
         assert result["simulated"] and result["verified"] > 0
@@ -77,6 +82,7 @@ def test_every_operation(efa, command):
             assert (result["round_trip"] == "echo") == (result["op"] in ("send", "write-imm"))
 
 
+@needs_write
 @pytest.mark.simulator
 @pytest.mark.parametrize("op, statistic", [
     ("send", "tx_good_packets"), ("write", "dev_rdma_write_wrs"), ("read", "dev_rdma_read_wrs"),
@@ -104,6 +110,7 @@ def test_unordered_port_shows_reordering(efa):
     assert counts(result).keys() == {"reordered"}
 
 
+@needs_write
 @pytest.mark.simulator
 @pytest.mark.parametrize("command, op, fault, corrupted", [
     ("lat", "read", "5 10", 3), ("lat", "write-imm", "5 10", 3),
@@ -115,6 +122,7 @@ def test_rdma_corruption_is_counted(fabric, command, op, fault, corrupted):
     assert (done.returncode, records(done.stdout)[0]["corrupted"]) == (1, corrupted)
 
 
+@needs_write
 @pytest.mark.parametrize("profile, arguments, message", [
     ("efa0", ["--op", "read"], "has no RDMA read"),
     ("efa1", ["--op", "write-imm"], "has no RDMA write"),
@@ -127,6 +135,7 @@ def test_what_the_device_cannot_do(efa, profile, arguments, message):
     assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
 
 
+@needs_write
 @pytest.mark.simulator
 def test_no_eal_option_within_the_default_memlock_limit(efa):
     fabric = efa(devices=1, faults=[f"memlock={8 << 20}"])
@@ -148,6 +157,7 @@ def test_too_little_memlock_is_named(efa):
     assert done.returncode == 1 and re.search(f"^{TOOL}: .*memlock", done.stderr, re.MULTILINE)
 
 
+@needs_write
 @pytest.mark.simulator
 def test_server_takes_the_shape_of_each_client(fabric):
     server, client = serve(fabric)
@@ -172,6 +182,7 @@ def test_server_is_busy_until_its_client_dies(fabric):
     server.expect("has gone")
 
 
+@needs_write
 @pytest.mark.simulator
 @pytest.mark.parametrize("arguments, how, message", [
     (["lat"], signal.SIGKILL, "the server has gone"),
