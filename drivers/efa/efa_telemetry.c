@@ -162,6 +162,21 @@ describe_port(struct rte_tel_data *answer, const struct efa_port *port,
 	rte_tel_data_add_dict_uint(answer, "max_hw_counters", info->max_hw_counters);
 }
 
+/* Where raw peers send to. */
+static void
+describe_rx_queues(struct rte_tel_data *answer, uint16_t port_id)
+{
+	struct rte_tel_data *queues = add_dict(answer, "rx_queues");
+	char address[RTE_PMD_EFA_ADDR_SIZE], key[SHORT_NAME_SIZE];
+
+	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES && queues != NULL; id++) {
+		if (rte_pmd_efa_rx_queue_address(port_id, id, address) != 0)
+			continue;
+		snprintf(key, sizeof(key), "%u", id);
+		rte_tel_data_add_dict_string(queues, key, address);
+	}
+}
+
 static int
 show_info(const char *command __rte_unused, const char *params, struct rte_tel_data *answer)
 {
@@ -176,8 +191,10 @@ show_info(const char *command __rte_unused, const char *params, struct rte_tel_d
 	if (port == NULL)
 		return -ENODEV;
 	ret = rte_pmd_efa_info_get(port_id, &info);
-	if (ret == 0)
+	if (ret == 0) {
 		describe_port(answer, port, &info);
+		describe_rx_queues(answer, port_id);
+	}
 	efa_stats_leave(port);
 	return ret;
 }

@@ -413,6 +413,7 @@ struct rte_pmd_efa_rdma_completion {
 	uint32_t length;
 	/**
 	 * 0, or why it failed:
+	 * - -EINVAL: a region is missing, or the local one is another port's;
 	 * - -ERANGE: it does not lie within both regions;
 	 * - -EMSGSIZE: it is longer than max_rdma_size;
 	 * - -EACCES: a region lacks the right, or the owner refused the key or the range;
