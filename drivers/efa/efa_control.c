@@ -296,6 +296,9 @@ tick(struct efa_port *port, uint64_t now_ms)
 		port->control.routes_stale = true;
 	efa_grants_revoke(port, now_ms);
 	tend_tx_queues(port);
+	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
+		if (port->rdma[id].counters.started)
+			efa_rdmaq_collect_targets(port->rdma[id].queue);
 	if (now_ms >= port->control.check_at_ms) {
 		port->control.check_at_ms = now_ms + CHECK_INTERVAL_MS;
 		check_device(port);

@@ -88,8 +88,11 @@ efa_counter_device_total(const struct efa_counter *counter)
 	       rte_pmd_efa_count_widen(&counts->errors, counts->device_max);
 }
 
-/* Spin until the wait is over, calling progress(), if it is given, before each look. */
+/*
+ * Spin until the wait is over. progress(), if it is given, is called after each look, and can
+ * put off the end, until the timeout, by returning false.
+ */
 int efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t errors,
-		     uint64_t timeout_us, void (*progress)(void *arg), void *arg);
+		     uint64_t timeout_us, bool (*progress)(void *arg), void *arg);
 
 #endif /* EFA_COUNTER_H */

@@ -69,7 +69,7 @@ cycles_in(uint64_t us)
 
 int
 efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t errors,
-		 uint64_t timeout_us, void (*progress)(void *arg), void *arg)
+		 uint64_t timeout_us, bool (*progress)(void *arg), void *arg)
 {
 	uint64_t limit = cycles_in(timeout_us);
 	uint64_t start = rte_get_timer_cycles();
@@ -80,11 +80,14 @@ efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t error
 	for (;; rte_pause()) {
 		/* The time comes first, so that a thread that was descheduled has a last look. */
 		bool expired = rte_get_timer_cycles() - start >= limit;
+		bool caught_up;
 
-		if (progress != NULL)
-			progress(arg);
 		ret = outcome(counter, threshold, errors);
-		if (ret != -EAGAIN || expired)
+		caught_up = progress == NULL || progress(arg);
+		/* Progress moves a software counter. */
+		if (ret == -EAGAIN && expired)
+			ret = outcome(counter, threshold, errors);
+		if (expired || (ret != -EAGAIN && (caught_up || EFA_LOAD(&counter->closed))))
 			break;
 	}
 	__atomic_fetch_sub(&counter->waiters, 1, __ATOMIC_RELEASE);

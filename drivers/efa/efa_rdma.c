@@ -404,14 +404,29 @@ efa_rdma_keep_all(struct efa_rdmaq *queue)
 }
 
 static void
-discard_successes(void *arg)
+discard_successes(struct efa_rdmaq *queue)
 {
 	struct rte_pmd_efa_rdma_completion discarded[DISCARD_BATCH];
-	struct efa_rdmaq *queue = arg;
 
 	efa_cq_refresh(&queue->qp);
 	while (efa_cq_has_entry(&queue->qp.cq))
 		take_run(queue, discarded, RTE_DIM(discarded), false);
+}
+
+/*
+ * A count may lead its completion. So this says whether the ring has caught up with the queue's own
+ * counter: only then does the next burst find the room of all that was counted.
+ */
+static bool
+drain(void *arg)
+{
+	struct efa_rdmaq *queue = arg;
+	uint32_t counted =
+		(uint32_t)(efa_counter_device_total(queue->own_counter) - queue->counter_at_start);
+	int32_t uncounted = (int32_t)(queue->qp.sq.produced - counted);
+
+	discard_successes(queue);
+	return (int32_t)(queue->depth - queue->nb_free) <= RTE_MAX(uncounted, 0);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_wait)
@@ -420,10 +435,10 @@ rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_co
 		      uint64_t threshold, uint64_t errors, uint64_t timeout_us)
 {
 	struct efa_rdmaq *queue = find_queue(port_id, queue_id);
+	struct efa_counter *waited;
 
 	if (queue == NULL)
 		return efa_rdmaq_missing(port_id);
-	return efa_counter_wait(counter != NULL ? efa_counter_of(counter) :
-						  queue->port->rdma[queue_id].counters.own,
-				threshold, errors, timeout_us, discard_successes, queue);
+	waited = counter != NULL ? efa_counter_of(counter) : queue->own_counter;
+	return efa_counter_wait(waited, threshold, errors, timeout_us, drain, queue);
 }

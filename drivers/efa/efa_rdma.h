@@ -48,6 +48,8 @@ struct efa_rdmaq {
 	struct efa_counter *counters[EFA_RDMA_KINDS];
 	struct efa_counter *software_counters[EFA_RDMA_KINDS];
 
+	struct efa_counter *own_counter;
+	uint64_t counter_at_start;
 	struct efa_rdma_stats *stats;
 	struct efa_buffer
 		recv_buffer; /* an immediate uses up a receive, but writes nothing to it */
@@ -74,6 +76,8 @@ void efa_rdma_post_recvs(struct efa_rdmaq *queue);
 int efa_rdmaq_missing(uint16_t port_id);
 /* It needs the port's lock. */
 int efa_rdmaq_publish_targets(struct efa_rdmaq *queue);
+/* So does this, which frees the tables that the lcore has finished with. */
+void efa_rdmaq_collect_targets(struct efa_rdmaq *queue);
 /* Stop and start the queues whose queue pairs have failed. */
 int efa_rdma_queues_recover(struct efa_port *port);
 void efa_rdma_queues_release(struct efa_port *port);

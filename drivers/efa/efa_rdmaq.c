@@ -67,6 +67,12 @@ targets_free(struct efa_letter *letter)
 	free(targets);
 }
 
+void
+efa_rdmaq_collect_targets(struct efa_rdmaq *queue)
+{
+	efa_mailbox_collect(&queue->mailbox, targets_free);
+}
+
 int
 efa_rdmaq_publish_targets(struct efa_rdmaq *queue)
 {
@@ -124,6 +130,7 @@ start_locked(struct efa_rdmaq *queue)
 							 counter :
 							 efa_counter_if_software(counter);
 	}
+	queue->counter_at_start = efa_counter_device_total(counters->own);
 	ret = efa_qp_create(&queue->qp, &port->hw, &conf);
 	if (ret != 0)
 		return ret;
@@ -291,6 +298,7 @@ rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_de
 		queue_free(queue);
 		return ret;
 	}
+	queue->own_counter = port->rdma[queue_id].counters.own;
 	efa_rdma_queues[port_id][queue_id] = queue;
 	return 0;
 }
