@@ -318,11 +318,17 @@ static struct bench_case
 parse_case(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{"op", required_argument, NULL, 'o'},	   {"burst", required_argument, NULL, 'b'},
-		{"size", required_argument, NULL, 's'},	   {"rounds", required_argument, NULL, 'r'},
-		{"trips", required_argument, NULL, 't'},   {"peers", required_argument, NULL, 'p'},
-		{"queues", required_argument, NULL, 'q'},  {"no-fast-free", no_argument, NULL, 'f'},
-		{"devargs", required_argument, NULL, 'd'}, {0},
+		{"op", required_argument, NULL, 'o'},
+		{"burst", required_argument, NULL, 'b'},
+		{"size", required_argument, NULL, 's'},
+		{"rounds", required_argument, NULL, 'r'},
+		{"trips", required_argument, NULL, 't'},
+		{"peers", required_argument, NULL, 'p'},
+		{"queues", required_argument, NULL, 'q'},
+		{"no-fast-free", no_argument, NULL, 'f'},
+		{"raw-mbufs", no_argument, NULL, 'm'},
+		{"devargs", required_argument, NULL, 'd'},
+		{0},
 	};
 	struct bench_case test = {
 		.burst = BENCH_BATCH,
@@ -362,6 +368,9 @@ parse_case(int argc, char **argv)
 			break;
 		case 'f':
 			test.fast_free = false;
+			break;
+		case 'm':
+			test.raw_mbufs = true;
 			break;
 		case 'd':
 			test.devargs = optarg;

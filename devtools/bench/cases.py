@@ -30,6 +30,7 @@ class Case:
 CASES = {
     HEADLINE: Case(),
     "64B-burst32-no-fast-free": Case("--no-fast-free", DRIVER),
+    "64B-burst32-raw-mbufs": Case("--raw-mbufs", DRIVER),
     # This fault holds a request back for some of the simulator's passes, so wait for more.
     "64B-burst32-shuffled": Case("--trips=9", simulator="--devices 1 --fault reorder"),
     "64B-burst1": Case("--burst=1", rounds=256),

@@ -65,10 +65,10 @@ spawn_group(unsigned int group, const char *address)
 void
 echo_start(unsigned int nb_groups, const char *address)
 {
-	for (; nb_started < nb_groups; nb_started++) {
+	for (; nb_started < nb_groups; nb_started++)
 		spawn_group(nb_started, address);
-		BENCH_REQUIRE(await(groups[nb_started].socket));
-	}
+	for (unsigned int i = 0; i < nb_groups; i++)
+		BENCH_REQUIRE(await(groups[i].socket));
 }
 
 void

@@ -16,6 +16,10 @@
 
 #define NB_FLOWS 256
 
+/* For what BENCH_UNROLL cannot do: gcc unrolls no loop that has another inside. */
+#define FOUR_TIMES(statement) statement statement statement statement
+#define SIXTEEN_TIMES(statement) FOUR_TIMES(FOUR_TIMES(statement))
+
 /* What the frames of one burst have in their headers. */
 enum traffic {
 	ONE_FLOW,
@@ -84,6 +88,28 @@ pmd_send_flows(uint64_t stamp)
 	send_burst(stamp, MANY_FLOWS);
 }
 
+/* A free mbuf has one segment and one reference, so the rest is all that needs setting. */
+static void
+pmd_send_raw(uint64_t stamp)
+{
+	const struct bench_header header = bench_header;
+	const unsigned int count = burst;
+	const uint16_t length = size;
+	struct rte_mbuf *frames[BENCH_BATCH];
+
+	BENCH_REQUIRE(rte_mempool_get_bulk(pool, (void **)frames, count) == 0);
+	for (size_t i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+
+		frame->data_off = RTE_PKTMBUF_HEADROOM;
+		frame->ol_flags = 0;
+		frame->data_len = length;
+		frame->pkt_len = length;
+		bench_fill(rte_pktmbuf_mtod(frame, void *), header, stamp++);
+	}
+	BENCH_REQUIRE(rte_eth_tx_burst(sender, 0, frames, count) == count);
+}
+
 static void
 pmd_relay(void)
 {
@@ -92,14 +118,17 @@ pmd_relay(void)
 }
 
 static __rte_always_inline void
-receive_burst(struct bench_tally *tally, uint16_t queue)
+receive_burst(struct bench_tally *tally, uint16_t queue, bool raw)
 {
 	struct rte_mbuf *frames[BENCH_BATCH];
 	const uint16_t count = rte_eth_rx_burst(receiver, queue, frames, burst);
 
 	for (size_t i = 0; i < count; i++)
 		bench_check(tally, rte_pktmbuf_mtod(frames[i], void *), frames[i]->pkt_len);
-	rte_pktmbuf_free_bulk(frames, count);
+	if (raw)
+		rte_mempool_put_bulk(pool, (void **)frames, count);
+	else
+		rte_pktmbuf_free_bulk(frames, count);
 	tally->messages += count;
 }
 
@@ -108,7 +137,16 @@ pmd_receive(void)
 {
 	struct bench_tally tally = {0};
 
-	receive_burst(&tally, 0);
+	receive_burst(&tally, 0, false);
+	return tally;
+}
+
+static struct bench_tally
+pmd_receive_raw(void)
+{
+	struct bench_tally tally = {0};
+
+	receive_burst(&tally, 0, true);
 	return tally;
 }
 
@@ -118,7 +156,7 @@ pmd_receive_all_queues(void)
 	struct bench_tally tally = {0};
 
 	for (uint16_t queue = 0; queue < nb_queues; queue++)
-		receive_burst(&tally, queue);
+		receive_burst(&tally, queue, false);
 	return tally;
 }
 
@@ -187,11 +225,18 @@ pmd_poll_counter(void)
 	const struct rte_pmd_efa_counter *shared = counter;
 	const uint64_t seen = burst;
 
-	BENCH_UNROLL
-	for (int i = 0; i < BENCH_IDLE_CALLS; i++)
-		if (rte_pmd_efa_counter_read(shared) != seen)
-			return false;
+	for (int i = 0; i < BENCH_IDLE_CALLS; i += 16) {
+		SIXTEEN_TIMES(if (rte_pmd_efa_counter_read(shared) != seen) return false;)
+	}
 	return true;
+}
+
+/* Makes the compiler work out a value that nothing looks at. */
+static inline uint64_t
+keep(uint64_t value)
+{
+	asm volatile("" : : "r"(value));
+	return value;
 }
 
 static bool
@@ -200,11 +245,8 @@ pmd_read_counter(void)
 	const struct rte_pmd_efa_counter *own = counter;
 	uint64_t value;
 
-	BENCH_UNROLL
-	for (int i = 0; i < BENCH_IDLE_CALLS; i++) {
-		value = rte_pmd_efa_counter_read(own);
-		/* Every value must be worked out, although only the last is looked at. */
-		asm volatile("" : : "r"(value));
+	for (int i = 0; i < BENCH_IDLE_CALLS; i += 16) {
+		SIXTEEN_TIMES(value = keep(rte_pmd_efa_counter_read(own));)
 	}
 	return value == burst;
 }
@@ -416,6 +458,9 @@ pmd_open(struct bench_case *test)
 		return open_rdma();
 	if (test->op != BENCH_SEND)
 		return open_idle(test->op);
+	if (test->raw_mbufs)
+		return (struct bench_path){pmd_send_raw, .receive = pmd_receive_raw,
+					   .close = port_close_all};
 	if (nb_queues == 1)
 		return (struct bench_path){pmd_send, .receive = pmd_receive,
 					   .close = port_close_all};
