@@ -4,6 +4,7 @@
 """What the guest can learn about an adapter from sysfs."""
 
 import struct
+import time
 from pathlib import Path
 
 # A vendor capability of efa-sim-pci; see devtools/efa-sim/pci/function.c.
@@ -30,8 +31,7 @@ def counter_folders(address):
 
 
 def read_counters(*folders):
-    """Uncached readings, under the names of the xstats."""
-    for folder in folders:
-        (folder / "lifespan").write_text("0")
+    """Readings newer than the kernel's cache, under the names of the xstats."""
+    time.sleep(2 * int((folders[0] / "lifespan").read_text()) / 1000)
     return {f"dev_{file.name}": int(file.read_text())
             for folder in folders for file in folder.iterdir() if file.name != "lifespan"}

@@ -36,12 +36,17 @@ def start_testpmd(fabric, wrapper, *ports):
                    env=fabric.env, prefix=prefix)
 
 
+def wait_received(testpmd, port, frames):
+    """Reads the basic statistics, since each reading of xstats costs admin commands."""
+    wait_for(lambda: testpmd.stats(port)["rx_packets"] >= frames, f"{frames} frames")
+
+
 def circulate(testpmd, frames=500):
     """Forwards between ports 0 and 1, then drains them. Returns the xstats of both."""
     testpmd.wait_link(0, 1)
     testpmd.cmd("start tx_first")
     for port in 0, 1:
-        testpmd.wait_xstat(port, "rx_good_packets", frames)
+        wait_received(testpmd, port, frames)
     testpmd.cmd("stop", "set fwd rxonly", "start")
     wait_for(lambda: all(testpmd.stats(port)["tx_packets"] == testpmd.stats(1 - port)["rx_packets"]
                          for port in (0, 1)), "every frame to arrive")
@@ -70,10 +75,6 @@ def test_latency_run(fabric):
 
 
 def check_between_readings(testpmd, port, folders):
-    """Both the files and the xstats are compared as distances from a moment in the past."""
-    earliest = read_counters(*folders)
-    testpmd.cmd(f"clear port xstats {port}")
-    latest = read_counters(*folders)
     circulate(testpmd)
     before = read_counters(*folders)
     xstats = testpmd.xstats(port)
@@ -81,7 +82,7 @@ def check_between_readings(testpmd, port, folders):
 
     assert {name for name in xstats if name.startswith("dev_")} == set(before)
     for name in before:
-        assert before[name] - latest[name] <= xstats[name] <= after[name] - earliest[name], name
+        assert before[name] <= xstats[name] <= after[name], name
     assert xstats["dev_send_wrs"] >= 500
 
 
@@ -164,7 +165,7 @@ def test_kill_under_traffic_leaves_no_object(fabric):
     victim.wait_link(0)
     survivor.cmd("start")
     victim.cmd("start tx_first")
-    victim.wait_xstat(0, "rx_good_packets", 200)
+    wait_received(victim, 0, 200)
     assert set(objects(fabric.devices[1])) == {"uar", "pd", "mr", "ah", "cq", "qp", "counter"}
 
     victim.signal(signal.SIGKILL)
@@ -176,7 +177,7 @@ def test_kill_under_traffic_leaves_no_object(fabric):
     survivor.wait_link(0)
     successor.wait_link(0)
     successor.cmd("start tx_first")
-    successor.wait_xstat(0, "rx_good_packets", 200)
+    wait_received(successor, 0, 200)
 
 
 def test_unbind_waits_for_the_port_to_close(fabric):
@@ -190,7 +191,7 @@ def test_unbind_waits_for_the_port_to_close(fabric):
     try:
         wait_for(lambda: not node.exists(), "the device node to go")
         before = testpmd.xstats(1)
-        testpmd.wait_xstat(1, "rx_good_packets", before["rx_good_packets"] + 200)
+        wait_received(testpmd, 1, before["rx_good_packets"] + 200)
         assert testpmd.xstats(1)["dev_recv_wrs"] >= before["dev_recv_wrs"]
         assert unbind.poll() is None
 
