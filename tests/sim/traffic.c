@@ -114,6 +114,32 @@ order_holds_past_every_wrap(void)
 	}
 }
 
+/* libefa writes no doorbell here. The unused send ring and the spare descriptors need no room. */
+static void
+drained_queue_is_no_overflow(void)
+{
+	struct ibv_cq_init_attr_ex cq_attr = {.cqe = 8};
+	struct ibv_poll_cq_attr poll_attr = {0};
+	struct ibv_qp_init_attr_ex attr;
+	struct ibv_cq_ex *cq;
+
+	open_pair();
+	cq = ibv_create_cq_ex(b.context, &cq_attr);
+	CHECK(cq != NULL);
+	b.send_cq = b.recv_cq = ibv_cq_ex_to_cq(cq);
+	attr = qp_attributes(&b);
+	attr.cap.max_recv_wr = 8;
+	attr.cap.max_recv_sge = 2;
+	b.qp = create_qp(&b, attr, 0);
+	start_qp(b.qp, -1);
+	for (int i = 0; i < 40; i++) {
+		EQUAL(exchange(&a), 0);
+		EQUAL(ibv_start_poll(cq, &poll_attr), 0);
+		EQUAL(ibv_next_poll(cq), ENOENT);
+		ibv_end_poll(cq);
+	}
+}
+
 static void
 responder_refusals_leave_the_queue_usable(void)
 {
@@ -308,6 +334,7 @@ const struct test_case cases[] = {
 	CASE(sends_arrive_whole),
 	CASE(gather_scatter_and_inline),
 	CASE(order_holds_past_every_wrap),
+	CASE(drained_queue_is_no_overflow),
 	CASE(responder_refusals_leave_the_queue_usable),
 	CASE(full_receiver_is_retried),
 	CASE(retries_run_out),

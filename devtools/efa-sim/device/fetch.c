@@ -22,6 +22,7 @@ static void
 take_doorbell(struct sim_qp *qp, struct sim_queue *queue, uint32_t value)
 {
 	const char *name = queue == &qp->sq ? "send" : "receive";
+	uint32_t requests = queue == &qp->sq ? qp->params.sq_depth : qp->params.rq_depth;
 	uint32_t posted = queue->posted + (uint16_t)(value - queue->posted);
 
 	if (posted == queue->posted || qp->broken)
@@ -38,6 +39,8 @@ take_doorbell(struct sim_qp *qp, struct sim_queue *queue, uint32_t value)
 		break_qp(qp);
 	} else {
 		queue->posted = posted;
+		queue->cq->queue_entries += requests - queue->cq_share;
+		queue->cq_share = requests;
 	}
 }
 

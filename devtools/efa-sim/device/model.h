@@ -61,7 +61,7 @@ struct sim_cq {
 	uint64_t produced;
 	uint64_t consumed;
 	uint64_t unread_since;
-	uint32_t queue_entries; /* of all the queues that complete here */
+	uint32_t queue_entries; /* the shares of the queues that complete here */
 	uint32_t users;
 	uint32_t last_doorbell;
 	uint16_t index;
@@ -122,6 +122,7 @@ struct sim_queue {
 	uint32_t posted;
 	uint32_t fetched;
 	uint32_t completed;
+	uint32_t cq_share; /* the completions it may have unread; 0 until it is used */
 	uint16_t sub_cq;
 };
 

@@ -61,14 +61,13 @@ bind_queue(struct sim_queue *queue, struct sim_cq *cq, uint32_t entries, uint32_
 	/* Not the first sub-CQ first, since that would suit a host that knows of no others. */
 	queue->sub_cq = (handle + cq->users + 1) % cq->params.sub_cqs;
 	cq->users++;
-	cq->queue_entries += entries;
 }
 
 static void
 unbind_queue(struct sim_queue *queue)
 {
 	queue->cq->users--;
-	queue->cq->queue_entries -= queue->entries;
+	queue->cq->queue_entries -= queue->cq_share;
 }
 
 /* Forgets all requests, with no completion. */
