@@ -93,3 +93,20 @@ foreach check: [
         cflags += '-D' + check[0]
     endif
 endforeach
+
+# What DPDK declares. In a DPDK tree no header compiles yet, but there the release is exact.
+foreach check: [
+        ['HAVE_TEL_DICT_UINT', 'void *p = rte_tel_data_add_dict_uint;', '>= 23.03'],
+        ['HAVE_ETH_QUEUE_STATS', 'struct eth_queue_stats stats;', '>= 25.11'],
+]
+    if is_variable('efa_check_deps')
+        found = cc.compiles('#include <ethdev_driver.h>\n#include <rte_telemetry.h>\n' +
+                'void check(void) { @0@ }'.format(check[1]),
+                name: check[0], args: check_args, dependencies: check_deps)
+    else
+        found = meson.project_version().version_compare(check[2])
+    endif
+    if found
+        cflags += '-D' + check[0]
+    endif
+endforeach

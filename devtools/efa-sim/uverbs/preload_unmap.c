@@ -49,7 +49,7 @@ was_registered(uint64_t start, uint64_t end)
 void
 preload_note_unmapping(const void *addr, size_t length)
 {
-	char command[80], path[sizeof(struct sockaddr_un)], reply[1];
+	char command[80], path[sizeof(struct sockaddr_un)], reply[8];
 	int saved = errno;
 
 	if (!was_registered((uintptr_t)addr, (uintptr_t)addr + length) ||

@@ -41,7 +41,7 @@ static int
 match_device(const struct nlmsghdr *message, void *arg)
 {
 	struct device_search *search = arg;
-	const struct nlattr *attr, *index = NULL;
+	struct nlattr *attr, *index = NULL;
 	const char *name = "";
 
 	mnl_attr_for_each(attr, message, 0) {
@@ -60,7 +60,7 @@ match_device(const struct nlmsghdr *message, void *arg)
 static void
 report_entry(const struct nlattr *entry, struct counter_sink *sink)
 {
-	const struct nlattr *attr, *name = NULL, *value = NULL;
+	struct nlattr *attr, *name = NULL, *value = NULL;
 
 	mnl_attr_for_each_nested(attr, entry) {
 		if (attr_is(attr, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, MNL_TYPE_NUL_STRING))
@@ -75,7 +75,7 @@ report_entry(const struct nlattr *entry, struct counter_sink *sink)
 static int
 report_table(const struct nlmsghdr *message, void *arg)
 {
-	const struct nlattr *table, *entry;
+	struct nlattr *table, *entry;
 	struct counter_sink *sink = arg;
 
 	mnl_attr_for_each(table, message, 0) {
