@@ -79,8 +79,10 @@ rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_region_co
 	if (ret != 0)
 		return ret;
 	region = malloc(sizeof(*region));
-	if (region == NULL)
+	if (region == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for a region");
 		return -ENOMEM;
+	}
 	*region = (struct rte_pmd_efa_region){
 		.port = port, .length = conf->length, .access = conf->access};
 	if ((conf->access & RTE_PMD_EFA_ACCESS_REMOTE_WRITE) != 0)
