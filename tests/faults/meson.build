@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+faults_dep = declare_dependency(
+        link_with: static_library('faults', 'faults.c', 'usage.c',
+                dependencies: [pmd_fixture_deps, efa_sim_ctl_dep],
+                include_directories: include_directories('../pmd'),
+        ),
+        include_directories: include_directories('.'),
+        dependencies: [pmd_fixture_dep, efa_sim_ctl_dep],
+)
+
+executable('test-devargs', 'devargs.c', dependencies: faults_dep)
+executable('test-rendezvous', 'rendezvous.c', 'resolver_mock.c', dependencies: faults_dep)
+foreach name: ['field', 'properties', 'scenarios', 'statuses']
+    executable('test-' + name, name + '.c', dependencies: faults_dep)
+endforeach
+
+failures_link_args = []
+foreach function: ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'free', 'rte_zmalloc',
+        'rte_zmalloc_socket', 'rte_calloc', 'rte_intr_instance_alloc', 'rte_eal_alarm_set',
+        'rte_thread_create_internal_control', 'rte_ctrl_thread_create', 'eventfd']
+    failures_link_args += '-Wl,--wrap=' + function
+endforeach
+executable('test-failures', 'failures.c',
+        objects: efa_objects,
+        link_args: failures_link_args,
+        dependencies: [faults_dep, efa_internal_dep],
+)

@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Awkward traffic, and awkward processes. */
+
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "faults.h"
+#include "usage.h"
+
+#define BURST 32
+
+/* Arguments: senders, frames from each. The senders are in other processes. */
+TEST_CASE(incast_receiver)
+{
+	const struct port_conf conf = {.nb_rxd = 128, .pool = pool_create(255, 2048)};
+	unsigned long senders = strtoul(test_args[0], NULL, 10);
+	unsigned long frames = strtoul(test_args[1], NULL, 10);
+	uint32_t next[64] = {0};
+	uint16_t port = port_open(0, "mac=02:00:00:00:00:01");
+
+	port_start(port, &conf);
+	printf("address %s\n", port_address(port));
+	for (unsigned long received = 0; received < senders * frames; received++) {
+		struct frame frame = frame_consume(receive_one(port, 0));
+
+		TEST_ASSERT(frame.flow < senders && senders <= RTE_DIM(next));
+		TEST_ASSERT_EQUAL(frame.seq, next[frame.flow]++);
+	}
+	TEST_ASSERT(port_xstat(port, "rx_reordered_packets") > 0);
+	TEST_ASSERT_EQUAL(port_xstat(port, "rx_gap_events"), 0);
+	TEST_ASSERT_EQUAL(port_stats(port).ierrors, 0);
+}
+
+/* Sends back what it receives, and reads no more until that is taken. */
+struct forwarder {
+	uint16_t port;
+	struct rte_mbuf *held[BURST];
+	uint16_t first, count;
+	uint64_t forwarded;
+};
+
+static unsigned int
+forward(struct forwarder *f)
+{
+	uint16_t taken;
+
+	if (f->first == f->count) {
+		f->first = 0;
+		f->count = rte_eth_rx_burst(f->port, 0, f->held, BURST);
+	}
+	taken = rte_eth_tx_burst(f->port, 0, f->held + f->first, f->count - f->first);
+	f->first += taken;
+	f->forwarded += taken;
+	return taken;
+}
+
+/* Takes one frame out of the loop, if there is one. */
+static unsigned int
+absorb(struct forwarder *f, bool *seen)
+{
+	struct rte_mbuf *mbuf;
+	struct frame frame;
+
+	rte_eth_tx_burst(f->port, 0, NULL, 0);
+	if (f->first != f->count)
+		mbuf = f->held[f->first++];
+	else if (rte_eth_rx_burst(f->port, 0, &mbuf, 1) == 0)
+		return 0;
+	frame = frame_consume(mbuf);
+	TEST_ASSERT(!seen[frame.seq], "frame %u exists twice", frame.seq);
+	seen[frame.seq] = true;
+	return 1;
+}
+
+TEST_CASE(forwarders_push_back_on_each_other)
+{
+	const struct port_conf conf = {.nb_rxd = 64, .nb_txd = 64};
+	struct forwarder left = {0}, right = {0};
+	unsigned int absorbed = 0;
+	bool seen[1024] = {0};
+	struct flow flow;
+	uint64_t moved_ms;
+
+	sim_fault("reorder");
+	pair_start(&left.port, &right.port, SHORT_TIMEOUT, &conf);
+	flow = flow_between(left.port, right.port);
+	memset(&flow.next.dst, 0xff, sizeof(flow.next.dst));
+
+	/* Add frames until the loop has been jammed for longer than a peer may be silent. */
+	for (moved_ms = test_now_ms(); test_now_ms() < moved_ms + 2 * SHORT_TIMEOUT_MS;) {
+		if (flow_send(&flow, 8) + forward(&left) + forward(&right) != 0)
+			moved_ms = test_now_ms();
+		TEST_ASSERT(flow.next.seq < RTE_DIM(seen), "nothing pushes back");
+		test_pause(0);
+	}
+	TEST_ASSERT(flow.next.seq >= 2 * conf.nb_txd);
+
+	/* With room again it turns, and every frame is still there. */
+	WAIT_FOR((absorbed += absorb(&left, seen) + absorb(&right, seen)) >= flow.next.seq - 64);
+	while (left.forwarded < 20000)
+		WAIT_FOR(forward(&left) + forward(&right) != 0);
+	WAIT_FOR((absorbed += absorb(&left, seen) + absorb(&right, seen)) == flow.next.seq);
+	TEST_ASSERT_EQUAL(port_stats(left.port).oerrors + port_stats(right.port).oerrors, 0);
+	TEST_ASSERT_EQUAL(port_xstat(left.port, "peer_down_events"), 0);
+}
+
+TEST_CASE(sender_goes_idle_after_a_lost_frame)
+{
+	struct lossy_flow lossy;
+	uint16_t a, b;
+
+	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
+	lossy = lossy_between(a, b);
+	sim_fault("inject=13,imm=1,skip=2");
+	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 5), 5);
+	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 4));
+	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+
+	/* The very last frame is lost: only the next one can tell. */
+	sim_fault("inject=13,imm=1");
+	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
+	WAIT_FOR(efa_sim_query("status", "injected") == 2);
+	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
+	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 5));
+	TEST_ASSERT_EQUAL(lossy.flagged, 2);
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 2);
+}
+
+TEST_CASE(sender_goes_idle_after_a_full_ring)
+{
+	uint16_t a, b, third = port_open(1, SHORT_TIMEOUT);
+	struct flow flow;
+
+	sim_fault("reorder");
+	pair_start(&a, &b, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = 64});
+	/* With several peers, one that completes nothing would be stalled. */
+	port_start(third, NULL);
+	port_introduce(a, third);
+	flow = flow_between(a, b);
+	while (flow_send(&flow, BURST) != 0)
+		;
+	WAIT_FOR((flow_receive(&flow), flow.received == flow.next.seq));
+
+	for (uint64_t end = test_now_ms() + 2 * SHORT_TIMEOUT_MS; test_pause(end);)
+		TEST_ASSERT(is_up(a, b));
+	flow_run(&flow, 1000);
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
+}
+
+TEST_CASE(sequence_numbers_wrap)
+{
+	struct lossy_flow lossy;
+	uint16_t a, b;
+
+	sim_fault("reorder");
+	pair_start(&a, &b, "", NULL);
+	lossy = lossy_between(a, b);
+	flow_run(&lossy.flow, 2 * 65536 - 16);
+
+	/* A gap that spans the wrap. */
+	sim_fault("inject=13,imm=1,count=32");
+	lossy_send(&lossy, 32);
+	WAIT_FOR(efa_sim_query("status", "injected") == 32);
+	lossy_send(&lossy, 1000);
+	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 1000));
+	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 32);
+}
+
+TEST_CASE(stream_generations_wrap)
+{
+	struct flow flow;
+	uint16_t a, b;
+
+	sim_fault("reorder");
+	pair_start(&a, &b, "", NULL);
+	flow = flow_between(a, b);
+	for (int i = 0; i < 100; i++) {
+		flow_run(&flow, 1 + i);
+		TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(a, 0));
+		TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_start(a, 0));
+	}
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), 0);
+}
+
+static void
+partition_heals(const char *fault)
+{
+	struct lossy_flow there, back;
+	uint16_t a, b;
+
+	sim_fault("timeout-ms=50");
+	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
+	there = lossy_between(a, b);
+	back = lossy_between(b, a);
+	sim_fault("%s", fault);
+	WAIT_FOR((flow_send(&there.flow, 4), flow_send(&back.flow, 4), lossy_receive(&there, BURST),
+		  lossy_receive(&back, BURST), !port_link_up(a) && !port_link_up(b)));
+	TEST_ASSERT_EQUAL(there.delivered, 0);
+
+	/* Hearing the other side is not enough to bring it up. */
+	for (uint64_t end = test_now_ms() + 2 * SHORT_TIMEOUT_MS; test_pause(end);)
+		TEST_ASSERT(!port_link_up(a) && !port_link_up(b));
+	sim_fault("partition=none");
+	wait_met(a, b);
+	lossy_resume(&there);
+	lossy_resume(&back);
+}
+
+TEST_CASE(one_way_partition)
+{
+	partition_heals("partition=0,to=1,one-way");
+}
+
+TEST_CASE(one_way_partition_of_requests_only)
+{
+	partition_heals("partition=0,to=1,requests-only");
+}
+
+static unsigned int frozen;
+static bool thawed;
+
+static void
+freeze(int signal __rte_unused)
+{
+	const struct timespec moment = {.tv_nsec = 1000000};
+	int saved_errno = errno;
+
+	__atomic_fetch_add(&frozen, 1, __ATOMIC_RELAXED);
+	while (!__atomic_load_n(&thawed, __ATOMIC_RELAXED))
+		nanosleep(&moment, NULL);
+	__atomic_fetch_sub(&frozen, 1, __ATOMIC_RELAXED);
+	errno = saved_errno;
+}
+
+/* Keeps the first count of the driver's threads from running. */
+static void
+starve_control_threads(unsigned int count)
+{
+	unsigned int signalled = 0;
+	glob_t found;
+
+	__atomic_store_n(&thawed, false, __ATOMIC_RELAXED);
+	signal(SIGUSR1, freeze);
+	TEST_ASSERT_SUCCESS(glob("/proc/self/task/*/comm", 0, NULL, &found));
+	for (size_t i = 0; i < found.gl_pathc && signalled < count; i++) {
+		long thread = strtol(found.gl_pathv[i] + strlen("/proc/self/task/"), NULL, 10);
+		FILE *file = fopen(found.gl_pathv[i], "r");
+		char name[32] = "";
+
+		TEST_ASSERT(file != NULL && fgets(name, sizeof(name), file) != NULL);
+		fclose(file);
+		if (strstr(name, "efa-") != NULL)
+			signalled += syscall(SYS_tgkill, getpid(), thread, SIGUSR1) == 0;
+	}
+	globfree(&found);
+	WAIT_FOR(__atomic_load_n(&frozen, __ATOMIC_RELAXED) == count);
+}
+
+TEST_CASE(starved_control_threads_evict_nobody)
+{
+	struct flow flow;
+	uint16_t a, b;
+
+	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
+	flow = flow_between(a, b);
+	flow_run(&flow, 1);
+	/* First one port's, with no traffic to vouch for it; then both, under traffic. */
+	for (unsigned int count = 1; count <= 2; count++) {
+		starve_control_threads(count);
+		for (uint64_t end = test_now_ms() + 2 * SHORT_TIMEOUT_MS; test_pause(end);)
+			flow_run(&flow, count == 1 ? 0 : BURST);
+		__atomic_store_n(&thawed, true, __ATOMIC_RELAXED);
+		WAIT_FOR(__atomic_load_n(&frozen, __ATOMIC_RELAXED) == 0);
+
+		/* Returns once both threads have run. */
+		TEST_ASSERT_SUCCESS(rte_eth_dev_set_mtu(a, RTE_ETHER_MTU - count));
+		flow_run(&flow, 100);
+		TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
+		TEST_ASSERT_EQUAL(port_xstat(b, "peer_down_events"), 0);
+	}
+}
+
+/* Argument: how many restarts. */
+TEST_CASE(peer_restarts_leave_nothing_behind)
+{
+	const struct port_conf conf = {.nb_rxd = 32, .nb_txd = 32, .pool = pool_create(255, 2048)};
+	unsigned long restarts = strtoul(test_args[0], NULL, 10);
+	uint16_t a = port_open(0, "");
+	struct usage before = {0};
+	long long objects = 0;
+
+	rte_log_set_level_pattern("pmd.net.efa", RTE_LOG_ERR);
+	port_start(a, &conf);
+	for (unsigned long i = 1; i <= restarts; i++) {
+		uint16_t b = port_open(1, "mac=02:00:00:00:00:02");
+		struct flow flow = flow_between(b, a);
+
+		port_start(b, &conf);
+		port_introduce(b, a);
+		WAIT_FOR(port_link_up(b));
+		flow.pool = conf.pool;
+		flow_run(&flow, 2);
+		port_close(b);
+		WAIT_FOR(port_count_peers(a, RTE_PMD_EFA_PEER_UP) == 0);
+		if (i == restarts / 10) {
+			before = usage_now();
+			objects = fabric_objects("total");
+		}
+	}
+	TEST_ASSERT(fabric_objects("total") <= objects);
+	TEST_ASSERT_EQUAL(fabric_objects("ah"), 1);
+	usage_assert_flat(&before, 16 << 10);
+}
+
+TEST_CASE(fork_under_traffic)
+{
+	struct flow there, back;
+	int keep_alive[2];
+	pid_t lingerer;
+	uint16_t a, b;
+	int status;
+
+	pair_start(&a, &b, "", NULL);
+	there = flow_between(a, b);
+	back = flow_between(b, a);
+	TEST_ASSERT_SUCCESS(pipe(keep_alive));
+	lingerer = fork();
+	if (lingerer == 0) {
+		close(keep_alive[1]);
+		_exit(read(keep_alive[0], &status, 1) != 0);
+	}
+	close(keep_alive[0]);
+
+	for (int i = 0; i < 20; i++) {
+		pid_t child;
+
+		flow_send(&there, BURST);
+		flow_send(&back, BURST);
+		child = fork();
+		if (child == 0) {
+			if (i % 2 == 0)
+				_exit(0);
+			execlp("true", "true", NULL);
+			_exit(1);
+		}
+		flow_run(&there, 500);
+		flow_run(&back, 500);
+		TEST_ASSERT(waitpid(child, &status, 0) == child && status == 0);
+	}
+
+	/* The ports close, and their objects go, while a child still has the descriptors. */
+	port_close(a);
+	port_close(b);
+	TEST_ASSERT_EQUAL(fabric_objects("qp") + fabric_objects("mr") + fabric_objects("pd"), 0);
+	close(keep_alive[1]);
+	TEST_ASSERT(waitpid(lingerer, &status, 0) == lingerer && status == 0);
+}

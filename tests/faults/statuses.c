@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Every completion status, and queue pairs that fall into the error state. */
+
+#include <stdio.h>
+
+#include "faults.h"
+
+/* More than the window, so that a later frame proves the gap and no timeout is needed. */
+#define FRAMES 600
+
+static const struct status {
+	unsigned int code;
+	const char *xstat;
+} statuses[] = {
+	{1, "tx_flushed_errors"},
+	{2, "tx_qp_internal_errors"},
+	{3, "tx_unsupported_op_errors"},
+	{4, "tx_bad_ah_errors"},
+	{5, "tx_bad_lkey_errors"},
+	{6, "tx_too_long_errors"},
+	{7, "tx_remote_bad_address_errors"},
+	{8, "tx_remote_abort_errors"},
+	{9, "tx_remote_bad_qpn_errors"},
+	{10, "tx_remote_not_ready_errors"},
+	{11, "tx_remote_too_long_errors"},
+	{12, "tx_remote_bad_status_errors"},
+	{13, "tx_unresponsive_errors"},
+	{14, "tx_remote_unknown_peer_errors"},
+	{15, "tx_unreachable_errors"},
+	{18, "tx_feature_mismatch_errors"},
+	{200, "tx_other_status_errors"},
+};
+
+static unsigned int resets[RTE_MAX_ETHPORTS];
+
+static int
+count_reset(uint16_t port, enum rte_eth_event_type type __rte_unused, void *arg __rte_unused,
+	    void *result __rte_unused)
+{
+	__atomic_fetch_add(&resets[port], 1, __ATOMIC_RELAXED);
+	return 0;
+}
+
+static unsigned int
+resets_of(uint16_t port)
+{
+	return __atomic_load_n(&resets[port], __ATOMIC_RELAXED);
+}
+
+static struct lossy_flow
+watched_pair(uint16_t *a, uint16_t *b, const char *devargs)
+{
+	pair_start(a, b, devargs, NULL);
+	for (int i = 0; i < 2; i++)
+		TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(
+			i == 0 ? *a : *b, RTE_ETH_EVENT_INTR_RESET, count_reset, NULL));
+	return lossy_between(*a, *b);
+}
+
+static uint64_t
+failed_sends(struct lossy_flow *lossy)
+{
+	flow_send(&lossy->flow, 0);
+	return port_stats(lossy->flow.tx_port).oerrors;
+}
+
+static void
+fail_with_each_status(bool delivered)
+{
+	uint16_t a, b;
+	struct lossy_flow lossy = watched_pair(&a, &b, "");
+	unsigned int failed = 0;
+
+	for (const struct status *status = statuses; status < statuses + RTE_DIM(statuses);
+	     status++) {
+		sim_fault("inject=%u,imm=1,skip=3%s", status->code, delivered ? ",delivered" : "");
+		lossy_send(&lossy, FRAMES);
+		WAIT_FOR((lossy_receive(&lossy, 32), lossy.flow.received == lossy.flow.next.seq));
+		failed++;
+		WAIT_FOR(failed_sends(&lossy) == failed);
+		TEST_ASSERT_EQUAL(lossy.delivered, failed * (delivered ? FRAMES : FRAMES - 1));
+		TEST_ASSERT_EQUAL(lossy.flagged, delivered ? 0 : failed);
+		TEST_ASSERT(port_xstat(a, status->xstat) == 1, "%s", status->xstat);
+	}
+	TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
+	TEST_ASSERT_EQUAL(resets_of(a) + resets_of(b), 0);
+}
+
+TEST_CASE(each_status_loses_one_counted_frame)
+{
+	fail_with_each_status(false);
+}
+
+TEST_CASE(a_failed_frame_that_arrived_is_not_sent_again)
+{
+	fail_with_each_status(true);
+}
+
+TEST_CASE(peers_join_despite_each_status)
+{
+	uint16_t a = port_open(0, "");
+
+	for (const struct status *status = statuses; status < statuses + RTE_DIM(statuses);
+	     status++) {
+		uint16_t b = port_open(1, "");
+
+		sim_fault("inject=%u,device=0", status->code);
+		sim_fault("inject=%u,device=1", status->code);
+		port_introduce(a, b);
+		TEST_ASSERT_EQUAL(port_xstat(b, "control_tx_errors"), 1);
+		port_close(b);
+		WAIT_FOR(port_count_peers(a, RTE_PMD_EFA_PEER_UP) == 0);
+	}
+}
+
+static void
+reset_and_resume(uint16_t port, unsigned int events, struct lossy_flow *lossy)
+{
+	WAIT_FOR((flow_send(&lossy->flow, 1), lossy_receive(lossy, 32), resets_of(port) == events));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(port));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(port));
+	port_start(port, NULL);
+	wait_met(lossy->flow.tx_port, lossy->flow.rx_port);
+	lossy_resume(lossy);
+	flow_run(&lossy->flow, 1000);
+	TEST_ASSERT_EQUAL(resets_of(port), events);
+}
+
+/* Some devices may answer a local error by failing the whole queue pair. */
+TEST_CASE(fatal_status_raises_the_reset_event)
+{
+	uint16_t a, b;
+	struct lossy_flow lossy = watched_pair(&a, &b, "");
+
+	sim_fault("fatal-errors");
+	for (unsigned int code = 2; code <= 6; code++) {
+		sim_fault("inject=%u,imm=1", code);
+		reset_and_resume(a, code - 1, &lossy);
+	}
+	TEST_ASSERT_EQUAL(resets_of(b), 0);
+}
+
+static void
+fail_queue_pairs(void)
+{
+	uint16_t a, b;
+	struct lossy_flow lossy = watched_pair(&a, &b, "");
+	char address[RTE_PMD_EFA_ADDR_SIZE];
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(b, 0, address));
+	lossy_send(&lossy, 100);
+	sim_fault("qp-error=1,qpn=%u", address_qpn(address));
+	reset_and_resume(b, 1, &lossy);
+
+	sim_fault("qp-error=1,qpn=%u", address_qpn(port_address(b)));
+	reset_and_resume(b, 2, &lossy);
+
+	lossy_send(&lossy, 100);
+	sim_fault("qp-error=0");
+	reset_and_resume(a, 1, &lossy);
+}
+
+TEST_CASE(failed_queue_pairs_raise_the_reset_event)
+{
+	fail_queue_pairs();
+}
+
+TEST_CASE(failed_queue_pairs_are_noticed_with_no_flush)
+{
+	sim_fault("no-flush");
+	fail_queue_pairs();
+}
+
+TEST_CASE(stop_and_close_return_whatever_the_device_does)
+{
+	static const char *const faults[][2] = {
+		{"rnr=1", "rnr=none"},
+		{"pause=0", "resume=0"},
+		{"partition=0", "partition=none"},
+		{"qp-error=0", "no-flush=0"},
+	};
+
+	sim_fault("timeout-ms=3600000");
+	sim_fault("no-flush");
+	for (size_t i = 0; i < RTE_DIM(faults); i++) {
+		struct flow flow;
+		uint16_t a, b;
+
+		pair_start(&a, &b, "", NULL);
+		flow = flow_between(a, b);
+		flow_run(&flow, 32);
+		sim_fault("%s", faults[i][0]);
+		for (int burst = 0; burst < 20; burst++)
+			flow_send(&flow, 32);
+		port_close(a);
+		sim_fault("%s", faults[i][1]);
+		port_close(b);
+		TEST_ASSERT(rte_mempool_full(flow.pool), "after %s", faults[i][0]);
+		TEST_ASSERT_EQUAL(fabric_objects("total"), 0);
+	}
+}
