@@ -1,0 +1,414 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/*
+ * test-soak run FRAMES SEED [FRAMES-PER-ROUND]: four ports in a full mesh, on four simulated
+ * devices.
+ *
+ * Each round disturbs the traffic in one way, lets it settle, and balances the books. The seed
+ * fixes the rounds; what happens within one also depends on timing.
+ */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "soak.h"
+#include "usage.h"
+
+#define PEER_TIMEOUT_MS 1000
+#define POOL_SIZE (2 * MAX_QUEUES * MAX_DESC + 2047)
+/* Peers that have left are remembered for a while, and the fixture keeps the log. */
+#define HEAP_SLACK (1 << 20)
+
+static uint64_t round_frames = 200000;
+
+static void
+choose_conf(struct station *station, bool largest)
+{
+	station->conf = (struct port_conf){
+		.nb_rxq = largest ? MAX_QUEUES : 1 + pick(MAX_QUEUES),
+		.nb_txq = largest ? MAX_QUEUES : 1 + pick(MAX_QUEUES),
+		.nb_rxd = largest ? MAX_DESC : MAX_DESC >> pick(4),
+		.nb_txd = largest ? MAX_DESC : MAX_DESC >> pick(4),
+		.pool = station->pool,
+	};
+}
+
+static bool
+is_meshed(const struct station *station)
+{
+	for (const struct station *other = stations; other < stations + NB_STATIONS; other++) {
+		if (other != station && port_peer(station->port, port_address(other->port)).state !=
+						RTE_PMD_EFA_PEER_UP)
+			return false;
+	}
+	return true;
+}
+
+static void
+open_port(struct station *station)
+{
+	struct rte_ether_addr mac = station_mac(station);
+	char devargs[128];
+
+	snprintf(devargs, sizeof(devargs),
+		 "mac=" RTE_ETHER_ADDR_PRT_FMT ",datapath=%s,slow_peer=%s,peer_timeout_ms=%u",
+		 RTE_ETHER_ADDR_BYTES(&mac), pick(3) == 0 ? "verbs" : "auto",
+		 pick(3) == 0 ? "drop" : "block", PEER_TIMEOUT_MS);
+	station->port = port_open(station - stations, devargs);
+}
+
+/* It sends only once it knows every MAC, or its unicasts would be flooded. */
+static void
+join(struct station *station)
+{
+	for (const struct station *other = stations; other < stations + NB_STATIONS; other++) {
+		if (other != station)
+			TEST_ASSERT_SUCCESS(
+				rte_pmd_efa_peer_add(station->port, port_address(other->port)));
+	}
+	port_start(station->port, &station->conf);
+	station->read_one_in = 1;
+	WAIT_FOR((traffic_step(), is_meshed(station)));
+	station->sends = true;
+}
+
+static void
+stop(struct station *station)
+{
+	station->sends = false;
+	station->read_one_in = 0;
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(station->port));
+}
+
+static void
+leave(struct station *station)
+{
+	stop(station);
+	station->counted_before = station_counted(station);
+	port_close(station->port);
+	station->restarts++;
+	TEST_ASSERT(rte_mempool_full(station->pool), "%u mbufs are missing",
+		    rte_mempool_in_use_count(station->pool));
+}
+
+/* Rounds in which every frame is delivered or counted */
+
+static void
+plain(struct station *station __rte_unused)
+{
+	traffic_run_frames(round_frames);
+}
+
+static void
+failed_sends(struct station *station __rte_unused)
+{
+	static const unsigned int statuses[] = {8, 10, 11, 12, 13, 15};
+
+	sim_fault("inject=%u,imm=1,every=%u", statuses[pick(RTE_DIM(statuses))], 100 + pick(5000));
+	traffic_run_frames(round_frames / 2);
+	sim_fault("inject=none");
+	traffic_run_frames(round_frames / 2);
+}
+
+static void
+lost_control_messages(struct station *station)
+{
+	sim_fault("inject=10,imm=0,every=3");
+	for (int i = 0; i < 4; i++) {
+		TEST_ASSERT_SUCCESS(rte_eth_dev_set_mtu(station->port, RTE_ETHER_MTU + pick(400)));
+		traffic_run_frames(round_frames / 4);
+	}
+	sim_fault("inject=none");
+}
+
+static void
+receiver_not_ready(struct station *station)
+{
+	sim_fault("rnr=%td", station - stations);
+	traffic_run_ms(pick(100));
+	sim_fault("rnr=none");
+	traffic_run_frames(round_frames);
+}
+
+static void
+paused_device(struct station *station)
+{
+	sim_fault("pause=%td", station - stations);
+	traffic_run_ms(pick(100));
+	sim_fault("resume=%td", station - stations);
+	traffic_run_frames(round_frames);
+}
+
+static void
+slow_reader(struct station *station)
+{
+	station->read_one_in = 2 + pick(8);
+	traffic_run_frames(round_frames / 2);
+	station->read_one_in = 1;
+}
+
+static void
+hung_reader(struct station *station)
+{
+	station->read_one_in = 0;
+	traffic_run_ms(pick(3 * PEER_TIMEOUT_MS / 2));
+	station->read_one_in = 1;
+	traffic_run_frames(round_frames);
+}
+
+/* Rounds that may lose what the rings hold */
+
+static void
+queue_restarts(struct station *station)
+{
+	for (int i = 0; i < 2; i++) {
+		uint16_t rx = pick(station->conf.nb_rxq), tx = pick(station->conf.nb_txq);
+
+		TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(station->port, rx));
+		traffic_run_frames(round_frames / 8);
+		TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(station->port, rx));
+		TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(station->port, tx));
+		TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_start(station->port, tx));
+		traffic_run_frames(round_frames / 4);
+	}
+}
+
+static void
+reconfiguration(struct station *station)
+{
+	stop(station);
+	traffic_run_frames(round_frames / 8);
+	choose_conf(station, false);
+	join(station);
+	traffic_run_frames(round_frames);
+}
+
+static void
+restart(struct station *station)
+{
+	leave(station);
+	traffic_run_frames(round_frames / 8);
+	open_port(station);
+	choose_conf(station, false);
+	join(station);
+	traffic_run_frames(round_frames);
+}
+
+/* To the others it is a kill: the port vanishes with no goodbye. */
+static void
+kill_and_restart(struct station *station)
+{
+	sim_fault("partition=%td", station - stations);
+	leave(station);
+	sim_fault("partition=none");
+	traffic_run_ms(pick(PEER_TIMEOUT_MS / 2));
+	open_port(station);
+	join(station);
+	traffic_run_frames(round_frames);
+}
+
+static void
+partition(struct station *station)
+{
+	sim_fault("partition=%td%s", station - stations, pick(2) == 0 ? ",one-way" : "");
+	traffic_run_ms(pick(2 * PEER_TIMEOUT_MS));
+	sim_fault("partition=none");
+	traffic_run_frames(round_frames);
+}
+
+static int
+note_reset(uint16_t port __rte_unused, enum rte_eth_event_type type __rte_unused, void *flag,
+	   void *result __rte_unused)
+{
+	__atomic_store_n((bool *)flag, true, __ATOMIC_RELEASE);
+	return 0;
+}
+
+static void
+queue_pair_errors(struct station *station)
+{
+	bool raised = false;
+
+	TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(station->port, RTE_ETH_EVENT_INTR_RESET,
+							  note_reset, &raised));
+	sim_fault("qp-error=%td", station - stations);
+	WAIT_FOR((traffic_step(), __atomic_load_n(&raised, __ATOMIC_ACQUIRE)));
+	WAIT_FOR(rte_eth_dev_callback_unregister(station->port, RTE_ETH_EVENT_INTR_RESET,
+						 note_reset, &raised) == 0);
+	stop(station);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(station->port));
+	join(station);
+	traffic_run_frames(round_frames);
+}
+
+#define EXACT(name)                                                                                \
+	{                                                                                          \
+#name, name, true                                                                  \
+	}
+#define BOUNDED(name)                                                                              \
+	{                                                                                          \
+#name, name, false                                                                 \
+	}
+static const struct round {
+	const char *name;
+	void (*run)(struct station *station);
+	bool exact;
+} rounds[] = {
+	EXACT(plain),
+	EXACT(failed_sends),
+	EXACT(lost_control_messages),
+	EXACT(receiver_not_ready),
+	EXACT(paused_device),
+	EXACT(slow_reader),
+	EXACT(hung_reader),
+	BOUNDED(queue_restarts),
+	BOUNDED(reconfiguration),
+	BOUNDED(restart),
+	BOUNDED(kill_and_restart),
+	BOUNDED(partition),
+	BOUNDED(queue_pair_errors),
+};
+
+/* Frames that were due since then, and are neither delivered nor counted. */
+static int64_t
+unexplained(const struct ledger *then)
+{
+	struct ledger now = ledger_now();
+
+	return (int64_t)(now.taken - then->taken) +
+	       (int64_t)(now.broadcasts - then->broadcasts) * (NB_STATIONS - 2) -
+	       (int64_t)(now.delivered - then->delivered) - (int64_t)(now.counted - then->counted);
+}
+
+static int64_t
+ring_sizes(void)
+{
+	int64_t total = 0;
+
+	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
+		total += s->conf.nb_rxq * s->conf.nb_rxd + s->conf.nb_txq * s->conf.nb_txd;
+	return total;
+}
+
+static bool
+all_sends_are_reaped(void)
+{
+	traffic_drain();
+	return efa_sim_query("activity", "sends_posted") ==
+	       efa_sim_query("activity", "sends_completed");
+}
+
+static void
+settle(void)
+{
+	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
+		WAIT_FOR((traffic_drain(), is_meshed(s)));
+	traffic_flush();
+	WAIT_FOR(all_sends_are_reaped());
+	traffic_drain();
+}
+
+static void
+play(const struct round *round, unsigned int number)
+{
+	struct ledger before = ledger_now(), after;
+	struct station *station = &stations[pick(NB_STATIONS)];
+	int64_t rings = ring_sizes(), uncertain, difference;
+	uint64_t deadline;
+
+	printf("round %u: %s at station %td\n", number, round->name, station - stations);
+	sim_fault("reorder=%u", pick(4) != 0);
+	sim_fault("counter-lag=%u", pick(2) * 2000);
+	sim_fault("unknown-ah=%u", pick(2));
+	traffic_set_mix(round->exact || pick(2) == 0, pick(4) == 0);
+	traffic_run_frames(round_frames / 8);
+	round->run(station);
+	settle();
+
+	deadline = test_deadline();
+	while (round->exact && (difference = unexplained(&before)) != 0) {
+		TEST_ASSERT(test_pause(deadline), "%" PRId64 " frames are unexplained", difference);
+		traffic_drain();
+	}
+	/* A broadcast has no copy for a peer that is down. */
+	after = ledger_now();
+	uncertain = (int64_t)(after.broadcasts - before.broadcasts) * (NB_STATIONS - 2);
+	difference = unexplained(&before);
+	TEST_ASSERT(difference >= -rings && difference <= rings + uncertain,
+		    "%" PRId64 " frames are unexplained, and the rings hold %" PRId64, difference,
+		    rings);
+}
+
+/* Each kind of round comes once before any comes again. */
+static const struct round *
+next_round(void)
+{
+	static unsigned int played;
+	unsigned int index;
+
+	if (played == RTE_BIT32(RTE_DIM(rounds)) - 1)
+		played = 0;
+	do
+		index = pick(RTE_DIM(rounds));
+	while ((played & RTE_BIT32(index)) != 0);
+	played |= RTE_BIT32(index);
+	return &rounds[index];
+}
+
+static void
+begin(void)
+{
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++) {
+		choose_conf(s, true);
+		open_port(s);
+	}
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
+		join(s);
+}
+
+TEST_CASE(run)
+{
+	struct usage empty, largest, now;
+	unsigned int number = 0;
+	struct ledger total;
+	uint64_t frames, seed;
+
+	TEST_ASSERT(test_args[0] != NULL && test_args[1] != NULL, "give FRAMES and SEED");
+	frames = strtoull(test_args[0], NULL, 0);
+	seed = strtoull(test_args[1], NULL, 0);
+	if (test_args[2] != NULL)
+		round_frames = strtoull(test_args[2], NULL, 0);
+	rte_log_set_level_pattern("pmd.net.efa", RTE_LOG_ERR);
+	sim_fault("key-reuse");
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
+		s->pool = pool_create(POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
+	port_close(port_open(0, ""));
+	empty = usage_now();
+
+	traffic_init(seed);
+	begin();
+	largest = usage_now();
+	do {
+		/* Apart from what the traffic has drawn, so that a seed repeats its rounds. */
+		traffic_init(seed * 1000003 + number);
+		play(next_round(), ++number);
+		now = usage_now();
+		TEST_ASSERT(now.heap <= largest.heap + HEAP_SLACK &&
+				    now.dpdk_heap <= largest.dpdk_heap + HEAP_SLACK,
+			    "memory has grown: %zu + %zu bytes, from %zu + %zu", now.heap,
+			    now.dpdk_heap, largest.heap, largest.dpdk_heap);
+		total = ledger_now();
+	} while (total.taken < frames || number < RTE_DIM(rounds));
+
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
+		leave(s);
+	usage_assert_flat(&empty, HEAP_SLACK);
+	TEST_ASSERT_EQUAL(efa_sim_query("objects", "total"), 0);
+	printf("seed %" PRIu64 ": %u rounds, %" PRIu64 " frames taken (%" PRIu64
+	       " broadcasts), %" PRIu64 " delivered, %" PRIu64
+	       " counted; heap %zu KiB at first and %zu at last\n",
+	       seed, number, total.taken, total.broadcasts, total.delivered, total.counted,
+	       (largest.heap + largest.dpdk_heap) >> 10, (now.heap + now.dpdk_heap) >> 10);
+}

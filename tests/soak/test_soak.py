@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+import pytest
+
+
+@pytest.mark.simulator
+def test_short_soak(efa):
+    """One round of each kind. devtools/test.sh soak is the long run."""
+    result = efa(devices=4, seed=1).run_case("test-soak", "run", 0, 1, 20000, timeout=300)
+    assert "13 rounds" in result.stdout
