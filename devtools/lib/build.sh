@@ -10,6 +10,9 @@
 # The first rdma-core with both direct rings and completion counters.
 RDMA_CORE_WANTED=65
 
+# What to build; everything if empty.
+BUILD_TARGETS=()
+
 BUILD_PACKAGES=(build-essential meson ninja-build pkgconf python3-pyelftools xz-utils
 	libibverbs-dev ibverbs-providers ibverbs-utils libjansson-dev libmnl-dev)
 DPDK_PACKAGES=(dpdk dpdk-dev libdpdk-dev)
@@ -74,8 +77,13 @@ variant_options() {
 		;;
 	asan) OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined") ;;
 	tsan) OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread) ;;
+	fuzz)
+		OPTIONS=(-Dtests=true -Doptimization=1 "-Db_sanitize=address,undefined" -Db_lundef=false
+			-Dc_args=-fsanitize=fuzzer-no-link -Dc_link_args=-fsanitize=fuzzer-no-link)
+		export CC=clang
+		;;
 	arm64) OPTIONS=("${checked[@]}" --cross-file "$ROOT/buildtools/arm64-linux-gnu.ini") ;;
-	*) die "no build is called '$1'; choose release, bench, test, clang, asan, tsan or arm64" ;;
+	*) die "no build is called '$1'; choose release, bench, test, clang, asan, tsan, fuzz or arm64" ;;
 	esac
 }
 
@@ -102,7 +110,7 @@ remove_orphan_builds() {
 
 # Reports every file that fails, and leaves out the lines of progress.
 compile() {
-	ninja -C "$EFA_BUILD_DIR" -k 0 | sed -E '/^\[[0-9]+\/[0-9]+\] /d'
+	ninja -C "$EFA_BUILD_DIR" -k 0 "${BUILD_TARGETS[@]}" | sed -E '/^\[[0-9]+\/[0-9]+\] /d'
 	return "${PIPESTATUS[0]}"
 }
 
