@@ -285,8 +285,8 @@ set_defaults(struct options *options, enum command command)
 	*options = (struct options){
 		.command = command,
 		/* RFC 2544 sets these addresses aside for benchmarks. */
-		.route.ip = RTE_BE32(RTE_IPV4(198, 18, 0, 1)),
-		.route.peer_ip = RTE_BE32(RTE_IPV4(198, 18, 0, 2)),
+		.route.ip = RTE_BE32(RTE_IPV4(198u, 18, 0, 1)),
+		.route.peer_ip = RTE_BE32(RTE_IPV4(198u, 18, 0, 2)),
 		.route.peer_mac = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
 		.ops = {{OP_SEND}, 1},
 		.sizes = {{64}, 1},

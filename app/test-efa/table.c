@@ -64,8 +64,7 @@ print_heading(bool latency)
 {
 	printf("\n%-9s %-7s %8s %5s %6s", "op", "by", "size", "depth", "queues");
 	if (!latency) {
-		printf(" %11s %8s %9s %9s %6s\n", "messages", "seconds", "Mmsg/s", "Gbit/s",
-		       "lost");
+		printf(" %11s %8s %9s %9s %6s\n", "messages", "seconds", "msg/s", "Gbit/s", "lost");
 		return;
 	}
 	printf(" %9s %8s ", "samples", "min");
@@ -188,9 +187,9 @@ table_add(struct table *table, const struct result *result, bool details)
 	if (test->latency)
 		print_latency(table, result);
 	else
-		printf(" %11" PRIu64 " %8.3f %9.4f %9.3f %6" PRIu64 "\n", result->messages,
-		       result->seconds, result_messages_per_s(result) / 1e6,
-		       result_gbit_per_s(result), result_lost(result));
+		printf(" %11" PRIu64 " %8.3f %9.0f %9.3f %6" PRIu64 "\n", result->messages,
+		       result->seconds, result_messages_per_s(result), result_gbit_per_s(result),
+		       result_lost(result));
 	print_remarks(result, details);
 	table->needs_heading = details && result->measured.samples > 0;
 	if (table->needs_heading) {
