@@ -92,27 +92,13 @@ run_sink(const struct rte_pmd_efa_region *region, struct rte_pmd_efa_counter *la
 }
 
 static void
-post_writes(const struct rte_pmd_efa_rdma_op *ops, bool with_immediates)
-{
-	for (int left = BLOCKS; left > 0;) {
-		const struct rte_pmd_efa_rdma_op *next = ops + BLOCKS - left;
-
-		/* Make room: the last batch's count may have come before its completions. */
-		check(rte_pmd_efa_rdma_wait(PORT, QUEUE, NULL, 0, 0, 0), "drain the queue");
-		left -= check(with_immediates ?
-				      rte_pmd_efa_rdma_write_imm(PORT, QUEUE, next, left) :
-				      rte_pmd_efa_rdma_write(PORT, QUEUE, next, left),
-			      "write");
-	}
-}
-
-static void
 run_source(const struct rte_pmd_efa_region *region)
 {
 	struct rte_pmd_efa_rdma_op ops[BLOCKS];
 	struct rte_pmd_efa_remote remote;
 	struct offer offer;
 	uint64_t consumed;
+	int posted;
 
 	receive_message(&offer, sizeof(offer));
 	check(rte_pmd_efa_region_import(PORT, &offer.desc, &remote), "import");
@@ -130,7 +116,12 @@ run_source(const struct rte_pmd_efa_region *region)
 				.target_queue = QUEUE,
 			};
 		}
-		post_writes(ops, offer.wants_immediates);
+		/* The queue is as deep as a batch, and the last wait has drained it. */
+		if (offer.wants_immediates)
+			posted = rte_pmd_efa_rdma_write_imm(PORT, QUEUE, ops, BLOCKS);
+		else
+			posted = rte_pmd_efa_rdma_write(PORT, QUEUE, ops, BLOCKS);
+		check(check(posted, "write") == BLOCKS ? 0 : -ENOBUFS, "write");
 		/* After this the blocks may be filled again. */
 		check(rte_pmd_efa_rdma_wait(PORT, QUEUE, NULL, (batch + 1) * BLOCKS, 0, TIMEOUT_US),
 		      "wait for the writes");

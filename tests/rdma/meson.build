@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+executable('test-rdma', 'counters.c', 'failures.c', 'killed_peer.c', 'rig.c', 'transfers.c',
+        dependencies: pmd_fixture_dep,
+)

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""The programs in examples/, built as a user would build them."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, run
+
+pytestmark = [
+    pytest.mark.packaging,
+    pytest.mark.skipif("EFA_BUILD_DIR" not in os.environ, reason="needs a build to install"),
+]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Compiler flags for a copy that is installed below a folder of its own."""
+    root = tmp_path_factory.mktemp("root")
+    run(["meson", "install", "--quiet", "--no-rebuild", "-C", os.environ["EFA_BUILD_DIR"],
+         "--destdir", root])
+    pc_file, = root.rglob("libdpdk-efa.pc")
+    pc_file.write_text(pc_file.read_text().replace("prefix=/", f"prefix={root}/", 1))
+    return dict(os.environ, PKG_CONFIG_PATH=str(pc_file.parent))
+
+
+@pytest.fixture(scope="module")
+def examples(installed, tmp_path_factory):
+    folder = Path(shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("user") / "examples"))
+    run(["make", "-j2", "CFLAGS=-O1 -Wall -Wextra -Werror"], cwd=folder, env=installed, timeout=300)
+    return folder
+
+
+def run_both(fabric, program, *roles):
+    processes = [fabric.start([program, *fabric.eal(port, lcores=1, memory=64), "--", role])
+                 for port, role in zip(fabric.pair(), roles)]
+    for process in processes:
+        process.wait()
+    return [process.output for process in processes]
+
+
+@pytest.mark.parametrize("profile, means", [("efa3", "counter"), ("efa2", "immediates")])
+@pytest.mark.rdma_core(65)
+def test_push(efa, examples, profile, means):
+    fabric = efa(profile=profile, faults=["reorder"], seed=1)
+    sink, source = run_both(fabric, examples / "efa-rdma-push", "sink", "source")
+    assert f"received 512 blocks, by {means}" in sink
+    assert "pushed 512 blocks" in source
+
+
+@pytest.mark.parametrize("profile, rdma_core", [("efa3", "latest"), ("efa1", "system")],
+                         indirect=["rdma_core"])
+def test_read(efa, examples, profile):
+    fabric = efa(profile=profile, faults=["reorder"], seed=1)
+    owner, reader = run_both(fabric, examples / "efa-rdma-read", "owner", "reader")
+    assert "offered 1052672 bytes" in owner
+    assert "read 1052672 bytes" in reader
+
+
+@pytest.mark.parametrize("profile, program, role", [
+    ("efa0", "efa-rdma-read", "reader"),
+    ("efa1", "efa-rdma-push", "sink"),
+])
+def test_device_without_the_operation(efa, examples, profile, program, role):
+    fabric = efa(profile=profile)
+    eal = fabric.eal(fabric.port(0), lcores=1, memory=64)
+    result = fabric.run([examples / program, *eal, "--", role], check=False)
+    assert result.returncode == 1
+    assert "not supported" in result.stderr
+
+
+def test_header_works_in_cxx(installed, tmp_path):
+    (tmp_path / "user.cpp").write_text("""
+        #include <rte_pmd_efa.h>
+        int main() {
+            rte_pmd_efa_counter counter{};
+            rte_pmd_efa_counter_add(&counter, 7);
+            return rte_pmd_efa_counter_read(&counter) != 7;
+        }
+    """)
+    run(["sh", "-ec", "c++ -std=c++11 -Wall -Wextra -Werror user.cpp "
+         "$(pkg-config --cflags --libs libdpdk-efa); ./a.out"], cwd=tmp_path, env=installed)

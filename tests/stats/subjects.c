@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Processes for the tests of telemetry and of secondary processes. */
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_eal.h>
+
+#include "snapshot.h"
+
+#define FRAMES 100
+
+static bool
+next_line(void)
+{
+	char line[16];
+
+	puts("ready");
+	return fgets(line, sizeof(line), stdin) != NULL;
+}
+
+/* Ports 0 and 1 have passed frames, and port 2 shares a device with port 0. A line passes more. */
+TEST_CASE(helper_pair)
+{
+	struct rte_pmd_efa_counter *counter;
+	struct flow flow;
+	uint16_t a, b;
+
+	pair_start(&a, &b, "", NULL);
+	port_open(0, "");
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_counter_create(a, RTE_PMD_EFA_COUNTER_SOFTWARE, &counter));
+	rte_pmd_efa_counter_set(counter, UINT64_C(1) << 40);
+	rte_pmd_efa_counter_set_errors(counter, 3);
+	flow = flow_between(a, b);
+	do {
+		flow_run(&flow, FRAMES);
+		WAIT_FOR(port_xstat(b, "rx_q0_counter_completions") == flow.received);
+	} while (next_line());
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_counter_destroy(counter));
+}
+
+/* Port 0 has 100 peers that never answer, 96 queues and 300 more counters at their longest. */
+TEST_CASE(helper_crowd)
+{
+	const struct port_conf conf = {.nb_rxq = 64, .nb_txq = 32, .nb_rxd = 32, .nb_txd = 32};
+	struct rte_pmd_efa_counter *counters[300];
+	uint16_t port = port_open(0, "");
+
+	port_setup(port, &conf);
+	for (int i = 0; i < 100; i++) {
+		char address[RTE_PMD_EFA_ADDR_SIZE];
+
+		snprintf(address, sizeof(address), "fe80::1/%d/1", 60000 + i);
+		TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(port, address));
+	}
+	for (size_t i = 0; i < RTE_DIM(counters); i++) {
+		TEST_ASSERT_SUCCESS(rte_pmd_efa_counter_create(port, RTE_PMD_EFA_COUNTER_SOFTWARE,
+							       &counters[i]));
+		rte_pmd_efa_counter_set(counters[i], UINT64_MAX - i);
+		rte_pmd_efa_counter_set_errors(counters[i], UINT64_MAX);
+	}
+	while (next_line())
+		;
+	for (size_t i = 0; i < RTE_DIM(counters); i++)
+		TEST_ASSERT_SUCCESS(rte_pmd_efa_counter_destroy(counters[i]));
+}
+
+/* After a first line, port 0 comes and goes. */
+TEST_CASE(helper_churn)
+{
+	next_line();
+	for (int i = 0; i < 30; i++) {
+		uint16_t port = port_open(0, "");
+
+		port_setup(port, NULL);
+		rte_delay_us_sleep(2000);
+		port_close(port);
+	}
+	puts("done");
+	next_line();
+}
+
+static void
+check_changes_are_refused(uint16_t port)
+{
+	struct rte_pmd_efa_region_conf conf = {.addr = &conf, .length = sizeof(conf)};
+	struct rte_pmd_efa_rdma_completion done;
+	struct rte_pmd_efa_counter *counter;
+	struct rte_pmd_efa_rdma_op op = {0};
+	struct rte_pmd_efa_region *region;
+
+	TEST_ASSERT_EQUAL(rte_pmd_efa_counter_create(port, RTE_PMD_EFA_COUNTER_ANY, &counter),
+			  -EPERM);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_add(port, "127.0.0.1:1"), -EPERM);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_list(port, NULL, 0), -EPERM);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_region_register(port, &conf, &region), -EPERM);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_queue_setup(port, 0, 32, SOCKET_ID_ANY), -EPERM);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_read(port, 0, &op, 1), -EPERM);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_poll(port, 0, &done, 1), -EPERM);
+	TEST_ASSERT(rte_eth_dev_stop(port) < 0);
+	TEST_ASSERT(rte_eth_dev_rx_queue_stop(port, 0) < 0);
+	TEST_ASSERT(rte_eth_dev_set_mtu(port, 1400) < 0);
+}
+
+/* Beside helper_pair, which passes more frames once this is ready. */
+TEST_CASE(helper_secondary)
+{
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(rte_mempool_lookup("pool0"));
+	struct rte_pmd_efa_counter *counter;
+
+	TEST_ASSERT_EQUAL(rte_eal_process_type(), RTE_PROC_SECONDARY);
+	TEST_ASSERT_EQUAL(port_stats(0).opackets, FRAMES);
+	TEST_ASSERT(port_link_up(0) && strchr(port_address(0), '/') != NULL);
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(1, RTE_PMD_EFA_QUEUE_RX, 0, &counter));
+	TEST_ASSERT_EQUAL(rte_pmd_efa_counter_read(counter), FRAMES);
+
+	TEST_ASSERT(mbuf != NULL && rte_pktmbuf_append(mbuf, 64) != NULL);
+	TEST_ASSERT_EQUAL(rte_eth_tx_burst(0, 0, &mbuf, 1), 0);
+	rte_pktmbuf_free(mbuf);
+	TEST_ASSERT_EQUAL(rte_eth_rx_burst(1, 0, &mbuf, 1), 0);
+	TEST_ASSERT(rte_eth_rx_queue_count(1, 0) <= 0 && rte_eth_tx_done_cleanup(0, 0, 0) <= 0);
+	check_changes_are_refused(0);
+
+	TEST_ASSERT_SUCCESS(rte_eth_stats_reset(0));
+	puts("ready");
+	WAIT_FOR(rte_pmd_efa_counter_read(counter) == 2 * FRAMES);
+	WAIT_FOR(port_xstat(1, "dev_rx_pkts") >= 2 * FRAMES && port_stats(0).opackets == FRAMES);
+
+	/* The fixture would unplug the ports, which are the primary's. */
+	TEST_ASSERT_SUCCESS(rte_eth_dev_close(0));
+	TEST_ASSERT_SUCCESS(rte_eal_cleanup());
+	exit(EXIT_SUCCESS);
+}
