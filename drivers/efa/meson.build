@@ -7,11 +7,11 @@ if not is_linux or not ['x86', 'arm'].contains(arch_subdir)
     subdir_done()
 endif
 
-foreach name: ['libefa', 'libibverbs', 'libmnl']
-    lib = dependency(name, required: false)
+foreach libname: ['libefa', 'libibverbs', 'libmnl']
+    lib = dependency(libname, required: false)
     if not lib.found()
         build = false
-        reason = 'missing dependency, "@0@"'.format(name)
+        reason = 'missing dependency, "@0@"'.format(libname)
         subdir_done()
     endif
     ext_deps += lib
