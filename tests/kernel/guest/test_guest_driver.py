@@ -3,6 +3,7 @@
 
 """The plugin on the kernel driver: what no stand-in for the kernel can show."""
 
+import contextlib
 import json
 import os
 import re
@@ -180,34 +181,47 @@ def test_kill_under_traffic_leaves_no_object(fabric):
     wait_received(successor, 0, 200)
 
 
-def test_unbind_waits_for_the_port_to_close(fabric):
-    """The efa driver cannot take a device from its users, so it removes the names and waits."""
-    device = fabric.devices[1]
+@contextlib.contextmanager
+def unbinding(testpmd, device):
+    """Yields the process that unbinds, once the device's node is gone. Binds again at the end."""
     node = Path("/dev/infiniband") / os.listdir(pci_folder(device) / "infiniband_verbs")[0]
-    testpmd = fabric.testpmd(*fabric.pair(), **SMALL)
     testpmd.wait_link(0, 1)
     testpmd.cmd("start tx_first")
+    wait_received(testpmd, 1, 100)
     unbind = subprocess.Popen(["sh", "-c", f"echo {device} >{EFA_DRIVER}/unbind"])
     try:
         wait_for(lambda: not node.exists(), "the device node to go")
-        before = testpmd.xstats(1)
-        wait_received(testpmd, 1, before["rx_good_packets"] + 200)
-        assert testpmd.xstats(1)["dev_recv_wrs"] >= before["dev_recv_wrs"]
-        assert unbind.poll() is None
+        yield unbind
+    finally:
+        testpmd.kill()
+        unbind.wait()
+        (EFA_DRIVER / "bind").write_text(device)
 
-        testpmd.cmd("stop", "port stop 1", "port close 1")
-        wait_for(lambda: unbind.poll() is not None, "unbinding to end")
-        assert unbind.returncode == 0 and not objects(device)
+
+def test_unbind_raises_the_removal_event(fabric):
+    """testpmd closes the port at that event."""
+    testpmd = fabric.testpmd(*fabric.pair(), **SMALL)
+    with unbinding(testpmd, fabric.devices[1]) as unbind:
+        testpmd.expect("Port 1: device removal event")
+        wait_for(lambda: unbind.poll() == 0, "unbinding to end")
+        assert not objects(fabric.devices[1])
+        testpmd.expect("Port 1 is closed")
+        testpmd.wait_link(0, up=False)
         testpmd.quit()
 
         eal = fabric.eal(fabric.port(1), memory=64)
         refused = fabric.run(["dpdk-test-efa", *eal, "--", "info"], check=False)
         assert refused.returncode > 0 and re.search(r"efa\b.* driver", refused.stderr)
-    finally:
-        testpmd.kill()
-        unbind.wait()
-        (EFA_DRIVER / "bind").write_text(device)
-    circulate(fabric.testpmd(*fabric.pair(), **SMALL))
+
+
+def test_unbind_waits_for_the_port_to_close(fabric):
+    """The efa driver cannot take a device from its users, so it only removes the node."""
+    testpmd = fabric.testpmd(*fabric.pair(), args=["--no-rmv-interrupt"], **SMALL)
+    with unbinding(testpmd, fabric.devices[1]) as unbind:
+        testpmd.expect("has been removed")
+        assert unbind.poll() is None and objects(fabric.devices[1])
+        testpmd.quit()
+        wait_for(lambda: unbind.poll() == 0, "unbinding to end")
 
 
 def test_hardware_suite(fabric, tmp_path):
