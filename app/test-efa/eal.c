@@ -80,8 +80,10 @@ choose_defaults(int argc, char **argv, const char *defaults[MAX_DEFAULTS])
 		defaults[count++] = "--allow=ffff:ff:1f.7";
 	if (no_huge && !HAS_OPTION(argc, argv, "--no-huge"))
 		defaults[count++] = "--no-huge";
-	if (no_huge && !HAS_OPTION(argc, argv, "-m", "--memory-size"))
-		defaults[count++] = "-m512";
+	if (no_huge && !HAS_OPTION(argc, argv, "-m", "--memory-size")) {
+		defaults[count++] = "-m";
+		defaults[count++] = "512";
+	}
 	/* Without runtime files, any number of these programs can share a host. */
 	if (!names_files && (no_huge || !wants_huge)) {
 		defaults[count++] = no_huge ? "--no-shconf" : "--in-memory";

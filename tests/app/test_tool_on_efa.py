@@ -10,7 +10,7 @@ import socket
 
 import pytest
 
-from harness import ROOT, both_rdma_cores, free_port
+from harness import ROOT, both_rdma_cores, free_port, wait_for
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
                   records_among)
 
@@ -197,6 +197,34 @@ def test_dead_server(fabric, arguments, how, message):
     result, = records_among(process.output)
     assert re.search(message, result["error"]) and f"{TOOL}: {result['error']}" in process.output
     assert result["samples"] >= 9 and result["lost"] > 0
+
+
+@pytest.mark.simulator
+def test_retransmits_are_those_of_the_test(fabric):
+    def total():
+        return int(fabric.run(["cat", f"{fabric.env['SYSFS_PCI_DEVICES']}/{fabric.devices[0]}/"
+                               "infiniband/efa_0/ports/1/hw_counters/retrans_pkts"]).stdout)
+
+    _, client = serve(fabric)
+    process = endless(fabric, client("lat"))
+    fabric.run(["efa-sim", "ctl", "rnr=1"])
+    start = total()
+    wait_for(lambda: total() >= start + 5, "retransmissions")
+    fabric.run(["efa-sim", "ctl", "rnr=none"])
+    before = total()
+    process.signal(signal.SIGINT)
+    assert process.wait(check=False) == 130
+    assert records_among(process.output)[0]["retransmits"]["dev_retrans_pkts"] >= 5
+
+    result, = records(fabric.run(client("lat", "--iters", 10)).stdout)
+    assert result["retransmits"]["dev_retrans_pkts"] <= total() - before
+
+
+@pytest.mark.simulator
+def test_blocked_fabric_points_to_the_security_group(efa):
+    done = on_efa(efa(faults=["partition=0"]), "lat", "--timeout", 0.3, check=False)
+    assert done.returncode == 1
+    assert re.search(f"^{TOOL}: .*security group", done.stderr, re.MULTILINE)
 
 
 def test_absent_server(fabric):
