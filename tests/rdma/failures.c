@@ -325,6 +325,7 @@ TEST_CASE(rdma_bad_regions_are_refused)
 
 	conf = good, conf.length = port_info(end.port).max_region_size + 1;
 	TEST_ASSERT_EQUAL(try_register(end.port, conf), -E2BIG);
+	TEST_ASSERT_EQUAL(log_count("above the device's limit, "), 1);
 	conf = good, conf.length = 0;
 	TEST_ASSERT_EQUAL(try_register(end.port, conf), -EINVAL);
 	conf = good, conf.access = 1u << 3;
@@ -369,6 +370,7 @@ TEST_CASE(fault_transfer_above_the_limit)
 		expect_failure(&rig, verb, rig_op(&rig, 0, limit + 1), -EMSGSIZE);
 		rig_transfer(&rig, verb, 0, limit);
 	}
+	TEST_ASSERT_EQUAL(log_count("above the device's limit, 10000"), 1);
 	rig_free(&rig);
 }
 

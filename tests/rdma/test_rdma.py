@@ -25,7 +25,16 @@ def cases(needs):
     return [case for case in c_cases(PROGRAM) if case.split("_")[0] in needs.split()]
 
 
-@pytest.mark.parametrize("case", cases(EVERYTHING))
+def varying_cases(needs):
+    """Without those that are the same on every device, or have a test of their own."""
+    return [case for case in cases(needs) if not any(word in case for word in (
+        "_bad_", "another_port", "every_kind", "wait_ends", "missing_capability", "attach_rules"))]
+
+
+@pytest.mark.parametrize("case", [
+    pytest.param(case, marks=[pytest.mark.datapath] if "moves" in case else [])
+    for case in cases(EVERYTHING)
+])
 def test_default_device(fabric, case):
     """Runs on real devices too."""
     fabric.run_case(PROGRAM, case)
@@ -55,7 +64,7 @@ def test_profile_offers(efa, profile, rdma_core):
 
 
 @pytest.mark.parametrize("profile, rdma_core, case", [
-    (*device, case) for device, offers in OFFERS.items() for case in cases(offers)
+    (*device, case) for device, offers in OFFERS.items() for case in varying_cases(offers)
     if device != ("efa3", "latest")
 ], indirect=["rdma_core"])
 def test_profile(efa, profile, case):
@@ -66,7 +75,7 @@ def test_profile(efa, profile, case):
     ("direct", ["counter-lag", "stale-cqes"]),
     ("verbs", ["counter-lead", "flush-uncounted"]),
 ], ids=["direct-late", "verbs-early"])
-@pytest.mark.parametrize("case", cases(EVERYTHING))
+@pytest.mark.parametrize("case", varying_cases(EVERYTHING))
 @pytest.mark.rdma_core(65)
 def test_counts_out_of_step(efa, datapath, faults, case):
     fabric = efa(faults=["reorder", "key-reuse", *faults], seed=2)

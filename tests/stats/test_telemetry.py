@@ -196,7 +196,8 @@ def test_proc_info(fabric):
 
     def proc_info(*options):
         eal = fabric.eal(fabric.port(0), fabric.port(1), huge=True, prefix=testpmd.prefix)
-        return fabric.run(["dpdk-proc-info", *eal, "--", "-p", "2", *options]).stdout
+        # It chooses its own lcore, which is the first option.
+        return fabric.run(["dpdk-proc-info", *eal[2:], "--", "-p", "2", *options]).stdout
 
     assert re.search(r"RX-packets: 32\b", proc_info("--stats"))
     xstats = dict(re.findall(r"^(\w+): (\d+)$", proc_info("--xstats"), re.M))
