@@ -7,6 +7,7 @@
  * holds the driver's objects, so that the linker can wrap what they call.
  */
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +142,7 @@ has_allocation_failed(void)
 /* Kernel commands */
 
 static const char *command_filter = "";
+static bool library_leaks;
 
 static void
 fail_command(unsigned int number)
@@ -305,7 +307,7 @@ fail_each(void (*arm)(unsigned int number), bool (*has_failed)(void))
 	unsigned int number = 0, failures = 0;
 	bool failed;
 
-	rte_log_set_level_pattern("pmd.net.efa", RTE_LOG_ERR);
+	rte_log_set_global_level(RTE_LOG_ERR);
 	if (pool == NULL)
 		pool = pool_create(511, RTE_MBUF_DEFAULT_DATAROOM);
 	pool_default();
@@ -327,7 +329,8 @@ fail_each(void (*arm)(unsigned int number), bool (*has_failed)(void))
 		/* The first life, in which nothing fails, sets up what lasts. */
 		if (number != 0) {
 			TEST_ASSERT_EQUAL(blocks_in_use(), blocks_before);
-			usage_assert_flat(&before, 64 << 10);
+			if (!library_leaks)
+				usage_assert_flat(&before, 64 << 10);
 		}
 	} while (number++ == 0 || failed);
 	printf("%u places, %u failed calls\n", number - 2, failures);
@@ -354,6 +357,11 @@ TEST_CASE(each_command_that_destroys)
 	unsigned int places = 0;
 
 	for (size_t i = 0; i < RTE_DIM(filters); i++) {
+		bool is_queue =
+			strstr(filters[i], "_cq") != NULL || strstr(filters[i], "_qp") != NULL;
+
+		/* An old libefa can never free such a queue, nor then its completion channel. */
+		library_leaks = is_queue && dlsym(RTLD_DEFAULT, "efadv_query_mr") == NULL;
 		command_filter = filters[i];
 		places += fail_each(fail_command, has_command_failed);
 	}

@@ -181,6 +181,18 @@ TEST_CASE(other_devices_may_not_be_opened)
 	TEST_ASSERT_EQUAL(log_count("/dev/infiniband"), 1);
 }
 
+TEST_CASE(device_is_open_too_often)
+{
+	uint16_t port;
+
+	sim_fault("max-uar=1");
+	port = port_open(0, "");
+	TEST_ASSERT(port_try_open(0, "") < 0);
+	TEST_ASSERT_EQUAL(log_count("use fewer ports or stop other users"), 1);
+	port_close(port);
+	port_open(0, "");
+}
+
 TEST_CASE(other_ports_hold_all_queue_pairs)
 {
 	uint16_t port;
@@ -312,7 +324,7 @@ TEST_CASE(open_and_close_a_thousand_times)
 	const struct port_conf conf = {.nb_rxd = 32, .nb_txd = 32, .pool = pool_create(63, 2048)};
 	struct usage before = {0};
 
-	rte_log_set_level_pattern("pmd.net.efa", RTE_LOG_WARNING);
+	rte_log_set_global_level(RTE_LOG_WARNING);
 	for (int i = 0; i < 1000; i++) {
 		uint16_t port = port_open(0, "");
 

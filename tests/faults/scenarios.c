@@ -296,7 +296,7 @@ TEST_CASE(peer_restarts_leave_nothing_behind)
 	struct usage before = {0};
 	long long objects = 0;
 
-	rte_log_set_level_pattern("pmd.net.efa", RTE_LOG_ERR);
+	rte_log_set_global_level(RTE_LOG_ERR);
 	port_start(a, &conf);
 	for (unsigned long i = 1; i <= restarts; i++) {
 		uint16_t b = port_open(1, "mac=02:00:00:00:00:02");

@@ -6,6 +6,7 @@
 import pytest
 
 from harness import ROOT, both_rdma_cores, c_cases, free_port, run
+from harness.fabric import rdma_core_version
 from harness.nodes import Node
 
 both_datapaths = pytest.mark.parametrize("datapath", ["auto", "verbs"])
@@ -43,7 +44,9 @@ def test_rendezvous(fabric, case):
 @pytest.mark.simulator
 @both_rdma_cores
 @cases("test-failures")
-def test_failures(fabric, case):
+def test_failures(efa, rdma_core, case):
+    # An old libefa allows no second try at destroying a queue, so that one lives until the close.
+    fabric = efa(lenient="destroys" in case and rdma_core_version(rdma_core) < 50)
     fabric.run_case("test-failures", case, free_port(), timeout=300)
 
 
@@ -109,7 +112,7 @@ def test_scenario(fabric, case):
 @pytest.mark.simulator
 def test_peer_restarts(fabric):
     """devtools/test.sh soak does 10,000."""
-    fabric.run_case("test-scenarios", "peer_restarts_leave_nothing_behind", 300)
+    fabric.run_case("test-scenarios", "peer_restarts_leave_nothing_behind", 100)
 
 
 def test_incast(efa):

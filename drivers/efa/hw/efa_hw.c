@@ -79,10 +79,16 @@ open_context(struct efa_hw *hw, const char *ibdev, const struct rte_pci_addr *pc
 	hw->context = ibv_open_device(*device);
 	if (hw->context == NULL) {
 		ret = efa_verbs_errno();
-		EFA_LOG(ERR, hw->port_name,
-			"cannot open %s: %s; this user or container needs read and write "
-			"permission on /dev/infiniband/%s",
-			hw->attr.ibdev, rte_strerror(-ret), (*device)->dev_name);
+		if (ret == -ENOMEM || ret == -EMFILE || ret == -ENFILE)
+			EFA_LOG(ERR, hw->port_name,
+				"cannot open %s: %s; the device or this process has too many open, "
+				"so use fewer ports or stop other users",
+				hw->attr.ibdev, rte_strerror(-ret));
+		else
+			EFA_LOG(ERR, hw->port_name,
+				"cannot open %s: %s; this user or container needs read and write "
+				"permission on /dev/infiniband/%s",
+				hw->attr.ibdev, rte_strerror(-ret), (*device)->dev_name);
 	}
 free_list:
 	if (list != NULL)
@@ -218,7 +224,7 @@ query_cq_features(struct efa_hw *hw)
 	if (cq == NULL)
 		goto fail;
 	inspect_cq(hw, cq);
-	EFA_DESTROY(hw, ibv_destroy_cq, cq, "a completion queue");
+	EFA_DESTROY_QUEUE(hw, ibv_destroy_cq, cq, "a completion queue");
 	goto destroy_channel;
 
 fail:

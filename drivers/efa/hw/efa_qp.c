@@ -248,7 +248,7 @@ efa_qp_halt(struct efa_qp *qp)
 	if (qp->verbs == NULL)
 		return;
 	efa_cq_refresh(qp);
-	EFA_DESTROY(qp->hw, ibv_destroy_qp, qp->verbs, "a queue pair");
+	EFA_DESTROY_QUEUE(qp->hw, ibv_destroy_qp, qp->verbs, "a queue pair");
 	qp->verbs = NULL;
 }
 
@@ -259,8 +259,8 @@ efa_qp_destroy(struct efa_qp *qp)
 	if (qp->shadow != NULL)
 		efa_shadow_destroy(qp);
 	if (qp->verbs_cq != NULL)
-		EFA_DESTROY(qp->hw, ibv_destroy_cq, ibv_cq_ex_to_cq(qp->verbs_cq),
-			    "a completion queue");
+		EFA_DESTROY_QUEUE(qp->hw, ibv_destroy_cq, ibv_cq_ex_to_cq(qp->verbs_cq),
+				  "a completion queue");
 	efa_qp_init(qp);
 }
 

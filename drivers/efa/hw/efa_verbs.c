@@ -21,6 +21,12 @@ static struct efa_optional_verbs optional;
 static void
 find_optional_verbs(void)
 {
+	/*
+	 * Before rdma-core 48, libefa frees a queue's rings ahead of the destroy command, and would
+	 * free them again at a second try. This is the first function to come after that.
+	 */
+	optional.keeps_undestroyed_queues =
+		dlvsym(RTLD_DEFAULT, "efadv_query_mr", "EFA_1.3") != NULL;
 #ifdef HAVE_EFADV_QUERY_QP_WQS
 	optional.has_rings = FIND(query_qp_wqs, "efadv_query_qp_wqs", "EFA_1.4") &&
 			     FIND(query_cq, "efadv_query_cq", "EFA_1.4");
@@ -43,9 +49,9 @@ efa_optional_verbs(void)
 }
 
 bool
-efa_destroy_failed(const struct efa_hw *hw, int error, int attempt, const char *what)
+efa_destroy_failed(const struct efa_hw *hw, int error, int tries_left, const char *what)
 {
-	bool again = attempt < EFA_DESTROY_TRIES;
+	bool again = tries_left > 0;
 
 	if (error == 0)
 		return false;

@@ -34,6 +34,7 @@ struct efa_optional_verbs {
 #endif
 	bool has_rings;
 	bool has_cntrs;
+	bool keeps_undestroyed_queues;
 };
 
 const struct efa_optional_verbs *efa_optional_verbs(void);
@@ -47,15 +48,22 @@ efa_verbs_errno(void)
 
 #define EFA_DESTROY_TRIES 3
 
-/* An object that survives its destroy command pins all beneath it, so a failure is tried again. */
-#define EFA_DESTROY(hw, destroy, object, what)                                                     \
+#define EFA_DESTROY_WITHIN(tries, hw, destroy, object, what)                                       \
 	do {                                                                                       \
-		for (int try_ = 1; efa_destroy_failed(hw, destroy(object), try_, what); try_++)    \
+		for (int left_ = (tries); efa_destroy_failed(hw, destroy(object), --left_, what);) \
 			;                                                                          \
 	} while (0)
 
+/* An object that survives its destroy command pins all beneath it, so a failure is tried again. */
+#define EFA_DESTROY(...) EFA_DESTROY_WITHIN(EFA_DESTROY_TRIES, __VA_ARGS__)
+
+/* For a queue pair or a completion queue. */
+#define EFA_DESTROY_QUEUE(...)                                                                     \
+	EFA_DESTROY_WITHIN(efa_optional_verbs()->keeps_undestroyed_queues ? EFA_DESTROY_TRIES : 1, \
+			   __VA_ARGS__)
+
 /* Logs a failure, and says whether to try again. */
-bool efa_destroy_failed(const struct efa_hw *hw, int error, int attempt, const char *what);
+bool efa_destroy_failed(const struct efa_hw *hw, int error, int tries_left, const char *what);
 
 void efa_ah_destroy_all(struct efa_hw *hw);
 
