@@ -88,7 +88,7 @@ leave(struct station *station)
 	stop(station);
 	station->counted_before = station_counted(station);
 	port_close(station->port);
-	station->restarts++;
+	station->lives++;
 	TEST_ASSERT(rte_mempool_full(station->pool), "%u mbufs are missing",
 		    rte_mempool_in_use_count(station->pool));
 }
@@ -239,6 +239,7 @@ queue_pair_errors(struct station *station)
 						 note_reset, &raised) == 0);
 	stop(station);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(station->port));
+	station->lives++;
 	join(station);
 	traffic_run_frames(round_frames);
 }
@@ -380,7 +381,7 @@ TEST_CASE(run)
 	seed = strtoull(test_args[1], NULL, 0);
 	if (test_args[2] != NULL)
 		round_frames = strtoull(test_args[2], NULL, 0);
-	rte_log_set_level_pattern("pmd.net.efa", RTE_LOG_ERR);
+	rte_log_set_global_level(RTE_LOG_ERR);
 	sim_fault("key-reuse");
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		s->pool = pool_create(POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
@@ -389,6 +390,7 @@ TEST_CASE(run)
 
 	traffic_init(seed);
 	begin();
+	settle();
 	largest = usage_now();
 	do {
 		/* Apart from what the traffic has drawn, so that a seed repeats its rounds. */

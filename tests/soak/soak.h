@@ -10,7 +10,7 @@
 #define NB_STATIONS 4
 #define MAX_QUEUES 3
 #define MAX_DESC 1024
-/* Each Tx queue has two: a restarted port is a new sender, whose frames may pass the old one's. */
+/* Two for each Tx queue: a port with a new address is a new sender, with streams of its own. */
 #define NB_FLOWS (2 * NB_STATIONS * MAX_QUEUES)
 
 /* A port on the device with the same index. It keeps its MAC across restarts. */
@@ -18,7 +18,7 @@ struct station {
 	uint16_t port;
 	struct rte_mempool *pool;
 	struct port_conf conf;
-	unsigned int restarts;
+	unsigned int lives; /* how often its address has changed */
 	bool sends;
 	unsigned int read_one_in;		    /* 0 while it does not read */
 	uint64_t counted_before;		    /* by its ports that have closed */

@@ -71,7 +71,7 @@ traffic_set_mix(bool broadcasts, bool large_frames)
 static unsigned int
 flow_of(unsigned int from, uint16_t queue)
 {
-	return 2 * (from * MAX_QUEUES + queue) + stations[from].restarts % 2;
+	return 2 * (from * MAX_QUEUES + queue) + stations[from].lives % 2;
 }
 
 static struct rte_mbuf *
