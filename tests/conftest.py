@@ -18,7 +18,8 @@ outcomes = {}
 
 
 def pytest_configure():
-    if not (REAL_DEVICES or "EFA_BUILD_DIR" in os.environ or shutil.which("efa-sim")):
+    if not (REAL_DEVICES or {"EFA_BUILD_DIR", "EFA_TEST_DISPOSABLE"} & set(os.environ)
+            or shutil.which("efa-sim")):
         raise pytest.UsageError("no build to test: run devtools/test.sh [PYTEST-ARGUMENTS]")
 
 

@@ -68,10 +68,11 @@ test_arm64() {
 test_install() {
 	local scratch status=0
 
-	chroot_prepare bare bookworm
+	chroot_prepare bare bookworm git python3-pytest
 	scratch=$(chroot_dir "install-$$")
 	as_root cp -a --reflink=auto "$(chroot_dir bare)" "$scratch"
-	in_chroot "install-$$" -- EFA_TEST_DISPOSABLE=1 devtools/test.sh -q tests/install \
+	chroot_run "install-$$" --bind "$SCRATCH" -- EFA_TEST_DISPOSABLE=1 \
+		"EFA_TEST_TALLY=$EFA_TEST_TALLY" "$PYTHON" -B -m pytest -q tests/install \
 		"${PYTEST_ARGS[@]}" || status=$?
 	as_root rm -rf --one-file-system "$scratch"
 	return "$status"
