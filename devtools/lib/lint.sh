@@ -68,6 +68,7 @@ lint_sphinx() {
 
 # Also the check that clang compiles everything without a warning.
 lint_clang_tidy() {
+	BUILD_TARGETS=(build.ninja)
 	build_project test
 	# A file that several targets compile is checked once.
 	"$PYTHON" "$ROOT/devtools/lib/tidy_database.py" "$EFA_BUILD_DIR" "$EFA_BUILD_DIR/tidy" |
