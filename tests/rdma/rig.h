@@ -22,7 +22,8 @@ enum verb {
 };
 
 /* Every verb that the port has. */
-#define FOREACH_VERB(verb, port) for (enum verb verb = VERB_READ; verb < verb_count(port); verb++)
+#define FOREACH_VERB(name, port)                                                                   \
+	for (enum verb name = VERB_READ; (name) < verb_count(port); (name)++)
 
 struct end {
 	uint16_t port;
