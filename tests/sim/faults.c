@@ -303,6 +303,20 @@ limits(void)
 }
 
 static void
+default_limit_is_usable(void)
+{
+	open_pair();
+	for (int i = 1; i < 256; i++) {
+		b.recv_cq = ibv_create_cq(b.context, DEPTH, NULL, NULL, 0);
+		b.qp = create_qp(&b, qp_attributes(&b), 0);
+		start_qp(b.qp, -1);
+		EQUAL(exchange(&a), 0);
+		EQUAL(next_completion(b.recv_cq).qp_num, i);
+	}
+	CHECK(create_qp(&b, qp_attributes(&b), 0) == NULL && errno == ENOMEM);
+}
+
+static void
 memlock(void)
 {
 	FAULT("memlock=%d", 2 * BUFFER_SIZE);
@@ -376,6 +390,7 @@ const struct test_case cases[] = {
 	CASE(key_reuse),
 	CASE(ah_einval),
 	CASE(limits),
+	CASE(default_limit_is_usable),
 	CASE(memlock),
 	CASE(fail_command),
 	CASE(unplug),
