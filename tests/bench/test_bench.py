@@ -3,6 +3,7 @@
 
 """The benchmark runs, and reports what it measured. Nothing here depends on a speed."""
 
+import importlib
 import json
 import os
 import re
@@ -40,10 +41,19 @@ def test_every_path_moves_the_headline_case(tmp_path):
         pytest.skip(f"missing paths: {', '.join(missing)}")
 
 
-def test_targets_are_judged_by_the_figures():
-    output = bench("--case", "counter-read", "--path", "pmd-verbs", "--runs", "0").stdout
-    assert re.search(r"^counter-read +\d+\.\d$", output, re.MULTILINE)
-    assert re.search(r"^counter-read .* not measured$", output, re.MULTILINE)
+@pytest.mark.parametrize("pmd, verbs, ending", [
+    (80, 100, "0.800 met"),
+    (81, 100, "0.810 MISSED"),
+    (80, None, "n/a not measured"),
+    (None, 100, "n/a not measured"),
+])
+def test_a_target_is_judged_by_the_figures(monkeypatch, pmd, verbs, ending):
+    monkeypatch.syspath_prepend(ROOT / "devtools/bench")
+    results = {(path, "64B-burst1"): {"instructions": figure}
+               for path, figure in (("pmd", pmd), ("verbs", verbs))}
+    table = importlib.import_module("report").targets(results)
+    row, = (line for line in table.splitlines() if line.startswith("64B-burst1 "))
+    assert " ".join(row.split()).endswith(ending)
 
 
 def test_an_unknown_case_is_refused_with_the_known_ones():
