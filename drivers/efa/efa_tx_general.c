@@ -65,12 +65,14 @@ find_oldest_posted_at(const struct efa_txq *txq, const struct efa_tx_stream *str
 	return txq->qp.sq.produced - least_age;
 }
 
-/* A peer is to blame for its backlog if frames posted well after its own have completed. */
+/* A peer is to blame for its backlog if others' frames, posted well after, have completed. */
 static bool
 is_overtaken(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
 	int32_t lead = (int32_t)(txq->completed_up_to - stream->oldest_posted_at);
 
+	/* Its own later frames pass its oldest whenever the fabric reorders. */
+	lead -= (int32_t)(stream->sent - stream->oldest);
 	return lead >= (int32_t)RTE_MAX(MIN_OVERTAKE, txq->depth / 4u);
 }
 
