@@ -42,12 +42,21 @@ efa_qp_init(struct efa_qp *qp)
 	qp->cq.phase = EFA_CQE_PHASE;
 }
 
+/* libefa rounds the descriptors up to a power of two, which may make room for more requests. */
+static uint32_t
+recv_capacity(const struct efa_qp_conf *conf)
+{
+	if (conf->recv_sge <= 1)
+		return conf->recv_depth;
+	return rte_align32pow2(conf->recv_depth * conf->recv_sge) / conf->recv_sge;
+}
+
 static int
 create_cq(struct efa_qp *qp, const struct efa_qp_conf *conf)
 {
 	struct ibv_cq_init_attr_ex attr = {
 		/* An entry for each request that can be outstanding: it cannot overflow. */
-		.cqe = RTE_MAX(conf->send_depth + conf->recv_depth, UNUSED_RING_DEPTH),
+		.cqe = RTE_MAX(conf->send_depth + recv_capacity(conf), UNUSED_RING_DEPTH),
 		.channel = conf->events != NULL ? conf->events->channel : NULL,
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_SRC_QP |
 			    IBV_WC_EX_WITH_SLID,
