@@ -4,7 +4,7 @@
 """Ports in other processes, for tests that need many or kill some. See tests/pmd/node.c."""
 
 import json
-from typing import Any, Optional
+from typing import Any, Mapping, Optional, Sequence
 
 from .fabric import Fabric
 from .host import wait_for
@@ -13,19 +13,43 @@ BROADCAST = "FF:FF:FF:FF:FF:FF"
 PORTS_PER_NODE = 32
 
 
+def ask_all(commands: Sequence[Sequence[Any]]) -> list[Any]:
+    """Each command is a node and its words. The nodes work at the same time."""
+    for node, *words in commands:
+        node.process.send(" ".join(map(str, words)))
+    return [json.loads(node.process.expect(r"^= (.*)\n")[1]) for node, *_ in commands]
+
+
+def statuses(ports: Sequence["NodePort"]) -> list[dict[str, Any]]:
+    return ask_all([(port.node, "status", port.id) for port in ports])
+
+
+def wait_links(*ports: "NodePort") -> None:
+    wait_for(lambda: all(status["link"] for status in statuses(ports)), "the links")
+
+
+def wait_all_received(expected: Mapping["NodePort", dict[int, int]]) -> None:
+    """Wait until each port has had exactly these counts of these flows."""
+    def complete() -> bool:
+        missing = 0
+        for counts, status in zip(expected.values(), statuses(list(expected))):
+            received = {flow: count for flow, count, _ in status["received"]}
+            for flow, count in counts.items():
+                assert received.get(flow, 0) <= count, f"too many frames of flow {flow}"
+                missing += count - received.get(flow, 0)
+        return missing == 0
+
+    wait_for(complete, "every frame to arrive")
+
+
 class Node:
     """One process. It fails as soon as a frame comes damaged, twice or out of order."""
 
     def __init__(self, fabric: Fabric):
         self.process = fabric.start(["test-node", "serve"])
 
-    def ask_many(self, lines: list[str]) -> list[Any]:
-        for line in lines:
-            self.process.send(line)
-        return [json.loads(self.process.expect(r"^= (.*)\n")[1]) for _ in lines]
-
     def ask(self, *words: object) -> Any:
-        return self.ask_many([" ".join(map(str, words))])[0]
+        return ask_all([(self, *words)])[0]
 
     def open(self, device: int, *devargs: str) -> "NodePort":
         return NodePort(self, *self.ask("open", device, ",".join(devargs)))
@@ -52,7 +76,7 @@ class NodePort:
 
     def send(self, flows: dict[int, str], count: int) -> None:
         """Queue count more numbered frames on each flow, given as its number and its MAC."""
-        self.node.ask_many([f"send {self.id} {flow} {mac} {count}" for flow, mac in flows.items()])
+        ask_all([(self.node, "send", self.id, flow, mac, count) for flow, mac in flows.items()])
 
     def read_only(self, count: Optional[int]) -> None:
         """Take only so many more frames; None lifts the limit."""
@@ -86,7 +110,4 @@ class NodePort:
         wait_for(lambda: self.status()["unsent"] == 0, "tx_burst to take every frame")
 
     def wait_received(self, counts: dict[int, int]) -> None:
-        """Wait for exactly these counts of these flows."""
-        wait_for(lambda: all(self.received().get(flow, 0) >= n for flow, n in counts.items()),
-                 f"{self.address} to receive {counts}")
-        assert counts.items() <= self.received().items()
+        wait_all_received({self: counts})

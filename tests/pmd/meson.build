@@ -17,3 +17,8 @@ pmd_fixture_dep = declare_dependency(
 )
 
 executable('test-node', 'node.c', dependencies: pmd_fixture_dep)
+executable('test-ethdev',
+        'burst.c', 'filters.c', 'mbufs.c', 'peers.c', 'port.c', 'queue.c', 'rss.c',
+        dependencies: pmd_fixture_dep,
+)
+executable('test-verbs-peer', 'verbs_peer.c', dependencies: [rdma_deps, threads_dep])

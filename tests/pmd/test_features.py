@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""Each feature that doc/features/efa.ini claims has a test behind it."""
+
+import configparser
+import re
+
+import pytest
+
+from harness import ROOT, c_cases
+
+# A case of test-ethdev, "FILE:FUNCTION" for any other test, or a page of the manual.
+EVIDENCE = {
+    "Speed capabilities": "link_speed_comes_from_the_device",
+    "Link status": "link_is_up_while_a_peer_can_receive",
+    "Link status event": "link_is_up_while_a_peer_can_receive",
+    "Removal event": "surprise_removal_raises_a_removal_event",
+    "Rx interrupt": "rx_interrupts_wake_the_right_queue",
+    "Fast mbuf free": "flooding_is_right_under_fast_free",
+    "Free Tx mbuf on demand": "tx_done_cleanup_counts_frames_and_keeps_its_limit",
+    "Queue start/stop": "deferred_queues_wait_for_their_own_start",
+    "Runtime Rx queue setup": "stopped_queues_are_set_up_while_the_port_runs",
+    "Runtime Tx queue setup": "stopped_queues_are_set_up_while_the_port_runs",
+    "Burst mode info": "burst_mode_names_the_back_end",
+    "Power mgmt address monitor": "monitor_address_changes_when_a_frame_arrives",
+    "MTU update": "the_mtu_changes_while_running",
+    "Scattered Rx": "scattered_rx_uses_as_many_segments_as_needed",
+    "Promiscuous mode": "promiscuous_mode",
+    "Allmulticast mode": "allmulticast_mode",
+    "Unicast MAC filter": "added_macs_pass_the_filter_and_attract_their_frames",
+    "Multicast MAC filter": "multicast_filter",
+    "RSS hash": "rss_matches_the_standard_vectors",
+    "RSS key update": "rss_key_update",
+    "RSS reta update": "rss_table_update",
+    "Rx descriptor status": "descriptors_show_waiting_frames",
+    "Tx descriptor status": "descriptors_show_a_full_tx_ring",
+    "Basic stats": "basic_statistics_equal_the_traffic",
+    "Extended stats": "tests/testpmd/test_forwarding.py:test_two_ports_in_one_process",
+    "Stats per queue": "tx_queue_i_feeds_rx_queue_i_mod_n",
+    "Multiprocess aware":
+        "tests/testpmd/test_applications.py:test_packet_capture_from_a_secondary_process",
+    "Linux": "tests/testpmd/test_dts.py:test_smoke_tests",
+    "ARMv8": "devtools/lib/matrix.sh:test_arm64",
+    "x86-64": "tests/testpmd/test_dts.py:test_smoke_tests",
+    "Usage doc": "doc/nic.rst",
+    "Design doc": "doc/architecture.rst",
+}
+
+
+def claimed():
+    ini = configparser.ConfigParser()
+    ini.optionxform = str
+    ini.read_string((ROOT / "doc/features/efa.ini").read_text())
+    assert set(ini["Features"].values()) <= {"Y", "P"}
+    return set(ini["Features"])
+
+
+@pytest.mark.packaging
+def test_every_claimed_feature_has_a_test():
+    assert claimed() == EVIDENCE.keys()
+    cases = c_cases("test-ethdev")
+    for feature, evidence in EVIDENCE.items():
+        path, _, function = evidence.partition(":")
+        if "/" not in path:
+            assert evidence in cases, feature
+        elif function:
+            assert re.search(rf"^(def )?{function}\(", (ROOT / path).read_text(), re.M), feature
+        else:
+            assert (ROOT / path).is_file(), feature

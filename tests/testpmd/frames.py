@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""Frames and capture files for the tests that drive testpmd."""
+
+import struct
+
+PCAP_HEADER = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1)
+
+
+def write_pcap(path, frames):
+    path.write_bytes(PCAP_HEADER + b"".join(
+        struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame for frame in frames))
+
+
+def read_pcap(path):
+    data, offset, frames = path.read_bytes(), len(PCAP_HEADER), []
+    while offset < len(data):
+        length, = struct.unpack_from("<I", data, offset + 8)
+        frames.append(data[offset + 16:offset + 16 + length])
+        offset += 16 + length
+    return frames
+
+
+def read_pcapng(path):
+    """The frames of the enhanced packet blocks."""
+    data, offset, frames = path.read_bytes(), 0, []
+    while offset < len(data):
+        kind, size = struct.unpack_from("<II", data, offset)
+        if kind == 6:
+            length, = struct.unpack_from("<I", data, offset + 20)
+            frames.append(data[offset + 28:offset + 28 + length])
+        offset += size
+    return frames

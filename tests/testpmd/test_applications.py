@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""DPDK's own examples and tools, unmodified."""
+
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from frames import read_pcapng
+from harness import both_rdma_cores, run
+from harness.nodes import Node, wait_links
+
+EXAMPLES = [Path(prefix, "share/dpdk/examples") for prefix in ("/usr/local", "/usr")]
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """Builds an example from the sources that DPDK installs."""
+    folder = tmp_path_factory.mktemp("examples")
+
+    def build(name):
+        sources = next((list((root / name).glob("*.c")) for root in EXAMPLES
+                        if (root / name).is_dir()), None)
+        if sources is None:
+            pytest.skip("DPDK's examples are not installed; Debian has them in dpdk-doc")
+        if not (folder / name).exists():
+            flags = run(["pkg-config", "--cflags", "--libs", "libdpdk"]).stdout
+            run(["cc", "-O1", "-DALLOW_EXPERIMENTAL_API", *sources, "-o", folder / name,
+                 *shlex.split(flags)])
+        return folder / name
+
+    return build
+
+
+def forward_through(fabric, program, arguments, ready):
+    """Puts the program between two ports of ours, and checks the frames in both directions."""
+    node = Node(fabric)
+    a, b = node.open(0).start(), node.open(1).start()
+    ports = fabric.port(0, f"peer={a.address}"), fabric.port(1, f"peer={b.address}")
+    process = fabric.start([program, *fabric.eal(*ports, lcores=1), *arguments])
+    process.expect(ready)
+    wait_links(a, b)
+    # These programs drop what tx_burst leaves, so little is in flight at a time.
+    for total in range(250, 2001, 250):
+        a.send({1: b.mac}, 250)
+        b.send({2: a.mac}, 250)
+        b.wait_received({1: total})
+        a.wait_received({2: total})
+    return process
+
+
+@both_rdma_cores
+def test_l2fwd(fabric, example):
+    process = forward_through(fabric, example("l2fwd"),
+                              ["--", "-p", "3", "-q", "2", "-P", "-T", "0", "--no-mac-updating"],
+                              "entering main loop")
+    process.signal(signal.SIGINT)
+    process.wait()
+
+
+@both_rdma_cores
+def test_skeleton(fabric, example):
+    assert forward_through(fabric, example("skeleton"), [], "forwarding packets").running
+
+
+@pytest.fixture
+def secondary_env(fabric):
+    """These tools take no -d."""
+    return {"LD_PRELOAD": " ".join(filter(None, map(fabric.env.get, ["LD_PRELOAD", "EFA_PMD"])))}
+
+
+@pytest.mark.hugepages
+def test_packet_capture_from_a_secondary_process(fabric, secondary_env, tmp_path):
+    source = Node(fabric).open(1).start()
+    testpmd = fabric.testpmd(fabric.port(0, f"peer={source.address}"), ["--huge-unlink=never"],
+                             huge=True, args=["--forward-mode=rxonly"])
+    wait_links(source)
+    testpmd.cmd("start")
+    capture = tmp_path / "capture.pcapng"
+    dumpcap = fabric.start(["dpdk-dumpcap", f"--file-prefix={testpmd.prefix}", "-i",
+                            fabric.devices[0], "-c", 100, "-w", capture], env=secondary_env)
+    dumpcap.expect("Packets captured")
+    source.send({7: testpmd.info(0)["MAC address"]}, 100)
+    dumpcap.wait()
+    assert [(len(frame), frame[14], frame[18]) for frame in read_pcapng(capture)] == [
+        (64, 7, seq) for seq in range(100)]
+
+    # The secondary's exit has left the port alone.
+    source.send({7: testpmd.info(0)["MAC address"]}, 100)
+    testpmd.wait_xstat(0, "rx_good_packets", 200)
+
+
+@pytest.mark.hugepages
+def test_proc_info_reads_a_running_port(fabric, secondary_env):
+    testpmd = fabric.testpmd(*fabric.pair(), huge=True, args=["--forward-mode=rxonly"])
+    testpmd.wait_link(0, 1)
+    testpmd.cmd("start tx_first")
+    testpmd.wait_xstat(1, "rx_good_packets", 32)
+    output = fabric.run(["dpdk-proc-info", f"--file-prefix={testpmd.prefix}", "--", "-p", "2",
+                         "--xstats", "--show-port"], env=secondary_env).stdout
+    assert "rx_good_packets: 32" in output and "net_efa" in output
+    testpmd.cmd("stop", "start tx_first")
+    testpmd.wait_xstat(1, "rx_good_packets", 64)
