@@ -341,6 +341,29 @@ TEST_CASE(silent_listener_is_dialled_again)
 	close(listener);
 }
 
+/* More of them than may be called at one time. */
+TEST_CASE(silent_hosts_do_not_starve_a_live_one)
+{
+	uint16_t port = port_open(0, ""), other = port_open(1, at("listen=127.0.0.1"));
+	struct sockaddr_in address = loopback();
+	int silent[150];
+
+	for (size_t i = 0; i < RTE_DIM(silent); i++) {
+		char host[INET_ADDRSTRLEN];
+
+		address.sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1 + i);
+		silent[i] = socket(AF_INET, SOCK_STREAM, 0);
+		TEST_ASSERT_SUCCESS(bind(silent[i], (struct sockaddr *)&address, sizeof(address)));
+		TEST_ASSERT_SUCCESS(listen(silent[i], 4));
+		inet_ntop(AF_INET, &address.sin_addr, host, sizeof(host));
+		TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(port, at(host)));
+	}
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(port, at("127.0.0.1")));
+	wait_met(port, other);
+	for (size_t i = 0; i < RTE_DIM(silent); i++)
+		close(silent[i]);
+}
+
 TEST_CASE(no_thread_unless_asked)
 {
 	uint16_t port = port_open(0, "");

@@ -5,6 +5,7 @@
 /* Awkward traffic, and awkward processes. */
 
 #include <glob.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -229,12 +230,11 @@ static bool thawed;
 static void
 freeze(int signal __rte_unused)
 {
-	const struct timespec moment = {.tv_nsec = 1000000};
 	int saved_errno = errno;
 
 	__atomic_fetch_add(&frozen, 1, __ATOMIC_RELAXED);
 	while (!__atomic_load_n(&thawed, __ATOMIC_RELAXED))
-		nanosleep(&moment, NULL);
+		poll(NULL, 0, 1);
 	__atomic_fetch_sub(&frozen, 1, __ATOMIC_RELAXED);
 	errno = saved_errno;
 }
@@ -247,7 +247,7 @@ starve_control_threads(unsigned int count)
 	glob_t found;
 
 	__atomic_store_n(&thawed, false, __ATOMIC_RELAXED);
-	signal(SIGUSR1, freeze);
+	TEST_ASSERT_SUCCESS(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = freeze}, NULL));
 	TEST_ASSERT_SUCCESS(glob("/proc/self/task/*/comm", 0, NULL, &found));
 	for (size_t i = 0; i < found.gl_pathc && signalled < count; i++) {
 		long thread = strtol(found.gl_pathv[i] + strlen("/proc/self/task/"), NULL, 10);

@@ -293,6 +293,17 @@ ring_sizes(void)
 	return total;
 }
 
+/* Where only the acknowledgements are lost, such a frame is both delivered and counted. */
+static int64_t
+unanswered_sends(void)
+{
+	int64_t total = 0;
+
+	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
+		total += (int64_t)port_xstat(s->port, "tx_unresponsive_errors");
+	return total;
+}
+
 static bool
 all_sends_are_reaped(void)
 {
@@ -317,9 +328,11 @@ play(const struct round *round, unsigned int number)
 	struct ledger before = ledger_now(), after;
 	struct station *station = &stations[pick(NB_STATIONS)];
 	int64_t rings = ring_sizes(), uncertain, difference;
+	int64_t twice = -unanswered_sends();
 	uint64_t deadline;
 
-	printf("round %u: %s at station %td\n", number, round->name, station - stations);
+	printf("round %u, after %" PRIu64 " frames: %s at station %td\n", number, before.taken,
+	       round->name, station - stations);
 	sim_fault("reorder=%u", pick(4) != 0);
 	sim_fault("counter-lag=%u", pick(2) * 2000);
 	sim_fault("unknown-ah=%u", pick(2));
@@ -337,7 +350,8 @@ play(const struct round *round, unsigned int number)
 	after = ledger_now();
 	uncertain = (int64_t)(after.broadcasts - before.broadcasts) * (NB_STATIONS - 2);
 	difference = unexplained(&before);
-	TEST_ASSERT(difference >= -rings && difference <= rings + uncertain,
+	twice = round->run == partition ? twice + unanswered_sends() : 0;
+	TEST_ASSERT(difference >= -rings - twice && difference <= rings + uncertain,
 		    "%" PRId64 " frames are unexplained, and the rings hold %" PRId64, difference,
 		    rings);
 }

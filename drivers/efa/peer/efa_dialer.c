@@ -235,23 +235,24 @@ static void
 begin_due_calls(struct efa_dialer *dialer, struct efa_rendezvous_env *env, uint64_t now_ms)
 {
 	struct efa_dials called = TAILQ_HEAD_INITIALIZER(called);
-	struct efa_dial *dial, *next;
+	struct efa_dial *dial = TAILQ_FIRST(&dialer->dials), *next;
 
-	RTE_TAILQ_FOREACH_SAFE(dial, &dialer->dials, link, next) {
-		int ret;
+	TAILQ_INIT(&dialer->dials);
+	for (; dial != NULL; dial = next) {
+		next = TAILQ_NEXT(dial, link);
+		if (dial->fd >= 0 || now_ms < dial->due_ms || dialer->calls == EFA_MAX_CALLS) {
+			TAILQ_INSERT_TAIL(&dialer->dials, dial, link);
+		} else if (dial->listed) {
+			int ret = begin_call(dialer, dial, now_ms);
 
-		if (dial->fd >= 0 || now_ms < dial->due_ms || dialer->calls == EFA_MAX_CALLS)
-			continue;
-		TAILQ_REMOVE(&dialer->dials, dial, link);
-		/* An address that has left its name is kept only while its port is alive. */
-		if (!dial->listed) {
+			if (ret != 0)
+				fail_call(dialer, env, dial, -ret, now_ms);
+			TAILQ_INSERT_TAIL(&called, dial, link);
+		} else {
+			/* An address that has left its name is kept only while its port is alive.
+			 */
 			free(dial);
-			continue;
 		}
-		TAILQ_INSERT_TAIL(&called, dial, link);
-		ret = begin_call(dialer, dial, now_ms);
-		if (ret != 0)
-			fail_call(dialer, env, dial, -ret, now_ms);
 	}
 	TAILQ_CONCAT(&dialer->dials, &called, link);
 }
