@@ -139,7 +139,7 @@ EFA_TEST_TALLY=$(mktemp)
 export EFA_TEST_TALLY EFA_TEST_DEVICES=$device
 trap 'rm -f "$EFA_TEST_TALLY"' EXIT
 {
-	echo "dpdk-efa hardware report"
+	echo "dpdk-efa hardware report${EFA_SIM_GUEST:+, from a SIMULATED device}"
 	section Machine describe_machine
 	section Software describe_software
 	(section Device describe_device)

@@ -172,7 +172,7 @@ host_has_free_hugepages(void)
 bool
 host_is_simulated(void)
 {
-	return getenv("EFA_SIM") != NULL;
+	return getenv("EFA_SIM") != NULL || getenv("EFA_SIM_GUEST") != NULL;
 }
 
 json_t *

@@ -18,6 +18,7 @@ Usage: ${0##*/} [OPTIONS] -- COMMAND...
 
 Run COMMAND as root in a virtual machine whose Linux efa driver drives simulated adapters.
 It sees this machine's files and environment. It has no stdin, and its writes are discarded.
+EFA_SIM_GUEST is set, so that programs can label their figures as simulated.
 
   --devices, --profile, --fault, --seed, --lenient, --rdma-core
                     as for devtools/run.sh
@@ -140,6 +141,7 @@ shares=("$work/job" "${shares[@]}")
 cp "$ROOT/devtools/kernel/supervise.sh" "$work/job"
 {
 	export -p
+	echo "export EFA_SIM_GUEST=1"
 	echo "cd ${PWD@Q} && exec ${*@Q}"
 } >"$work/job/job"
 printf '%s\n' "${shares[@]}" >"$work/initramfs/shares"

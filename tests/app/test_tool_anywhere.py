@@ -96,7 +96,7 @@ def test_sweep(command, threads):
         assert result["sent"] == result["verified"] == 1 + 5 + 30
         assert result["gbit_per_s"] == pytest.approx(30 * result["size"] * 8e-9 / result["seconds"])
         assert (result["driver"], result["backend"], result["simulated"]) == \
-            ("net_memif", None, False)
+            ("net_memif", None, "EFA_SIM_GUEST" in os.environ)
         assert result["shared_thread"] == (threads == 1)
 
 

@@ -49,7 +49,7 @@ def endless(fabric, command):
 @pytest.mark.datapath
 def test_table_and_statistics(fabric):
     text = on_efa(fabric, "lat", "--iters", 50, "--stats").stdout
-    assert ("SIMULATED" in text) == fabric.simulated
+    assert ("SIMULATED" in text) == (fabric.simulated or "EFA_SIM_GUEST" in fabric.env)
     assert re.search(r"^send +queue +64 +1 +1 +50 ", text, re.MULTILINE)
     assert len(re.findall(r"^  dev_tx_pkts +[1-9]", text, re.MULTILINE)) == 2
 

@@ -71,7 +71,7 @@ def test_latency_run(fabric):
     result = fabric.run(["dpdk-test-efa", *fabric.eal(fabric.port(0), fabric.port(1), memory=256),
                          "--", "lat", "--size", 64, "--iters", 200, "--json"])
     row, = (json.loads(line) for line in result.stdout.splitlines() if line.startswith("{"))
-    assert (row["samples"], row["lost"]) == (200, 0)
+    assert (row["samples"], row["lost"], row["simulated"]) == (200, 0, True)
     assert 0 < row["min_ns"] <= row["p50_ns"] <= row["max_ns"]
 
 
