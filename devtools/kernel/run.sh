@@ -10,6 +10,7 @@ set -euo pipefail
 # shellcheck source=devtools/kernel/rig.sh
 . "$ROOT/devtools/kernel/rig.sh"
 
+GUEST_TESTS=(tests/kernel/guest tests/rdma/test_rdma.py::test_default_device)
 NO_TESTS_SELECTED=5
 
 # A selection may leave one side with nothing to do.
@@ -36,7 +37,7 @@ need_test_tools
 rig_prepare
 chroot_prepare sid sid python3-pyverbs ibverbs-providers iproute2
 
-step "tests in the guest" pytest_on guest in_guest -q tests/kernel/guest "$@"
+step "tests in the guest" pytest_on guest in_guest -q "${GUEST_TESTS[@]}" "$@"
 step "tests from the host" pytest_on host run_pytest "$EFA_BUILD" -q tests/kernel "$@"
 (($(total 1) + $(total 2) + $(total 3) > 0)) || die "no test was selected"
 report

@@ -228,7 +228,7 @@ def test_hardware_suite(fabric, tmp_path):
     """Two ports on one device, as on a machine with one EFA."""
     report = tmp_path / "report.txt"
     result = fabric.run([ROOT / "devtools/test.sh", "hardware", "--device", fabric.devices[1],
-                         "--report", report, ROOT / "tests/testpmd", "-m", "datapath"], timeout=600)
+                         "--report", report, ROOT / "tests/app", "-m", "datapath"], timeout=600)
     verdict = result.stdout.splitlines()[-1]
     assert re.fullmatch(r"[1-9]\d* passed, 0 failed, \d+ skipped", verdict)
     text = report.read_text()
