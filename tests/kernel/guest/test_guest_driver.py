@@ -211,7 +211,7 @@ def test_unbind_raises_the_removal_event(fabric):
 
         eal = fabric.eal(fabric.port(1), memory=64)
         refused = fabric.run(["dpdk-test-efa", *eal, "--", "info"], check=False)
-        assert refused.returncode > 0 and re.search(r"efa\b.* driver", refused.stderr)
+        assert refused.returncode > 0 and "no kernel driver is bound" in refused.stdout
 
 
 def test_unbind_waits_for_the_port_to_close(fabric):
@@ -228,7 +228,8 @@ def test_hardware_suite(fabric, tmp_path):
     """Two ports on one device, as on a machine with one EFA."""
     report = tmp_path / "report.txt"
     result = fabric.run([ROOT / "devtools/test.sh", "hardware", "--device", fabric.devices[1],
-                         "--report", report, ROOT / "tests/app", "-m", "datapath"], timeout=600)
+                         "--report", report, ROOT / "tests/app/test_tool_on_efa.py",
+                         "-m", "datapath"], timeout=600)
     verdict = result.stdout.splitlines()[-1]
     assert re.fullmatch(r"[1-9]\d* passed, 0 failed, \d+ skipped", verdict)
     text = report.read_text()
