@@ -53,6 +53,19 @@ def test_other_devices(efa, profile, faults, devargs, case):
                                                  env={"EFA_TEST_DEVARGS": devargs})
 
 
+@pytest.mark.parametrize("case", [
+    "port_describes_itself",
+    "frames_of_every_length_arrive_in_order",
+    "the_largest_rings_work",
+    "a_header_split_over_segments_still_finds_its_peer",
+    "flooding_reaches_every_peer_with_no_copy",
+    "rx_interrupts_wake_the_right_queue",
+])
+def test_a_device_with_low_limits(efa, case):
+    efa(faults=["mtu=4000", "max-send-sge=1", "max-recv-sge=1", "max-sq-depth=256",
+                "max-rq-depth=512", "max-tx-batch=4", "max-eq=0"]).run_case("test-ethdev", case)
+
+
 @pytest.mark.hugepages
 @pytest.mark.parametrize("case", HUGEPAGE_CASES + [
     "frames_of_every_length_arrive_in_order",

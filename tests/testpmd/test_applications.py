@@ -3,7 +3,9 @@
 
 """DPDK's own examples and tools, unmodified."""
 
+import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -68,15 +70,21 @@ def test_skeleton(fabric, example):
 
 @pytest.fixture
 def secondary_env(fabric):
-    """These tools take no -d."""
-    return {"LD_PRELOAD": " ".join(filter(None, map(fabric.env.get, ["LD_PRELOAD", "EFA_PMD"])))}
+    """
+    These tools take no -d. They also need the mempool drivers that testpmd is linked with: DPDK
+    numbers such drivers as they load, and both processes must agree on the numbers.
+    """
+    linked = run(["ldd", shutil.which("dpdk-testpmd")]).stdout
+    libraries = [fabric.env.get("LD_PRELOAD"), fabric.env.get("EFA_PMD"),
+                 *re.findall(r"=> (\S+/librte_mempool_\S+)", linked)]
+    return {"LD_PRELOAD": " ".join(filter(None, libraries))}
 
 
 @pytest.mark.hugepages
 def test_packet_capture_from_a_secondary_process(fabric, secondary_env, tmp_path):
     source = Node(fabric).open(1).start()
-    testpmd = fabric.testpmd(fabric.port(0, f"peer={source.address}"), ["--huge-unlink=never"],
-                             huge=True, args=["--forward-mode=rxonly"])
+    testpmd = fabric.testpmd(fabric.port(0, f"peer={source.address}"), huge=True,
+                             args=["--forward-mode=rxonly"])
     wait_links(source)
     testpmd.cmd("start")
     capture = tmp_path / "capture.pcapng"
