@@ -25,8 +25,8 @@
 #define EFA_MAX_MULTICAST 128
 
 #define EFA_MIN_DESC 32
-/* Request ids keep their top bit free. */
-#define EFA_MAX_DESC 32768
+#define EFA_MAX_RX_DESC 32768
+#define EFA_MAX_SEND_DESC 4096
 #define EFA_DEFAULT_DESC 1024
 #define EFA_DEFAULT_FREE_THRESH 32
 
@@ -181,7 +181,7 @@ efa_max_send_desc(const struct efa_port *port)
 {
 	uint32_t limit = RTE_MIN(port->hw.attr.max_sq_depth, port->hw.attr.max_cq_depth / 2);
 
-	return rte_align32prevpow2(RTE_MIN(limit, (uint32_t)EFA_MAX_DESC));
+	return rte_align32prevpow2(RTE_MIN(limit, (uint32_t)EFA_MAX_SEND_DESC));
 }
 
 #endif /* EFA_H */

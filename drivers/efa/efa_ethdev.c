@@ -53,8 +53,8 @@ infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->reta_size = EFA_RSS_RETA_SIZE;
 
 	info->rx_desc_lim = (struct rte_eth_desc_lim){
-		.nb_max =
-			(uint16_t)rte_align32prevpow2(RTE_MIN(max_rx_desc, (uint32_t)EFA_MAX_DESC)),
+		.nb_max = (uint16_t)rte_align32prevpow2(
+			RTE_MIN(max_rx_desc, (uint32_t)EFA_MAX_RX_DESC)),
 		.nb_min = EFA_MIN_DESC,
 		.nb_align = 1,
 		.nb_seg_max = attr->max_recv_sge,

@@ -200,7 +200,7 @@ add_macs(struct efa_routes *routes, const struct efa_peer *peer, const struct ef
 {
 	for (unsigned int i = 0; i < peer->state.nb_macs; i++) {
 		uint64_t mac = efa_mac_number(&peer->state.macs[i]);
-		struct efa_mac_entry *entry = efa_mac_search(routes->macs, routes->mac_mask, mac);
+		struct efa_mac_entry *entry = efa_routes_find(routes, mac);
 
 		if (entry->route != NULL && (route == NULL || entry->admission > peer->admission))
 			continue;
@@ -257,7 +257,7 @@ routes_alloc(const struct efa_peers *peers, uint32_t *nb_up)
 		}
 	}
 	routes->mac_mask = rte_align32pow2(4 * RTE_MAX(nb_macs, 1u)) - 1;
-	routes->macs = malloc(((size_t)routes->mac_mask + 1) * sizeof(*routes->macs));
+	routes->macs = malloc((routes->mac_mask + 1) * sizeof(*routes->macs));
 	routes->routes = malloc(RTE_MAX(*nb_up, 1u) * sizeof(*routes->routes));
 	routes->streams = calloc(RTE_MAX(nb_streams, 1u), sizeof(struct efa_tx_stream *));
 	if (routes->macs == NULL || routes->routes == NULL || routes->streams == NULL) {

@@ -80,29 +80,28 @@ struct efa_routes {
 	struct efa_letter letter;
 	struct efa_tx_stream *only; /* if every frame takes this one */
 	struct efa_mac_entry *macs; /* open addressing, at most a quarter full */
-	uint32_t mac_mask;
+	size_t mac_mask;
 	uint32_t nb_routes;
 	uint32_t nb_streams;
 	struct efa_route *routes; /* by rising peer id */
 	struct efa_tx_stream **streams;
 };
 
-/* Where the search for a MAC begins. rte_hash would cost more than all the rest of a send. */
-static __rte_always_inline uint32_t
-efa_mac_bucket(uint64_t mac, uint32_t mask)
-{
-	return (uint32_t)((mac * UINT64_C(0x9e3779b97f4a7c15)) >> 48) & mask;
-}
-
-/* The MAC's entry, or the free one where it would be. */
+/*
+ * The MAC's entry, or the free one where it would be. rte_hash would cost more than all the rest of
+ * a send.
+ */
 static __rte_always_inline struct efa_mac_entry *
-efa_mac_search(struct efa_mac_entry *macs, uint32_t mask, uint64_t mac)
+efa_routes_find(const struct efa_routes *routes, uint64_t mac)
 {
-	uint32_t i = efa_mac_bucket(mac, mask);
+	size_t i = (mac * UINT64_C(0x9e3779b97f4a7c15)) >> 48;
 
-	while (unlikely(macs[i].mac != mac) && macs[i].mac != EFA_MAC_NONE)
-		i = (i + 1) & mask;
-	return &macs[i];
+	for (;; i++) {
+		struct efa_mac_entry *entry = &routes->macs[i & routes->mac_mask];
+
+		if (likely(entry->mac == mac) || entry->mac == EFA_MAC_NONE)
+			return entry;
+	}
 }
 
 /* These need the port's lock. */

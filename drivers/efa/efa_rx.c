@@ -22,7 +22,6 @@ refill_in_bulk(struct efa_rxq *rxq)
 	const uint64_t control =
 		efa_rx_desc_control(0, rxq->buffer_size, rxq->pool_memory.lkey, EFA_RX_DESC_ONLY);
 	struct rte_mbuf **buffers = rxq->buffers;
-	const size_t headroom = rxq->headroom;
 	struct efa_rq *rq = &rxq->qp.rq;
 
 	do {
@@ -43,7 +42,7 @@ refill_in_bulk(struct efa_rxq *rxq)
 			size_t id = ids[i];
 
 			buffers[id] = fresh[i];
-			descs[i].addr = (uintptr_t)fresh[i]->buf_addr + headroom;
+			descs[i].addr = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
 			descs[i].control = control | id;
 		}
 	} while (rxq->nb_empty != 0);
@@ -81,18 +80,18 @@ take_ordinary(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf *
 
 	for (i = 0; i < count; i++) {
 		uint32_t imm = cqes[i].imm;
-		struct efa_rx_stream *stream = &order->streams[imm & EFA_STREAM_ID_MASK];
-		uint16_t id = (uint16_t)cqes[i].head;
+		size_t stream = imm & EFA_STREAM_ID_MASK;
+		size_t id = (uint16_t)cqes[i].head;
 		uint16_t length = cqes[i].length;
 		struct rte_mbuf *frame;
 
-		if (unlikely(imm != stream->expected))
+		if (unlikely(imm != order->cursors[stream].expected))
 			break;
-		stream->expected = imm + EFA_SEQ_ONE;
-		efa_stat_add(&order->peer_frames[stream->peer_id], 1);
+		order->cursors[stream].expected = imm + EFA_SEQ_ONE;
+		efa_stat_add(&order->peer_frames[order->cursors[stream].peer_id], 1);
 		/* The device may use buffers in any order, so the request id says which. */
 		frame = buffers[id];
-		empty_ids[i] = id;
+		empty_ids[i] = (uint16_t)id;
 		efa_rx_mbuf_init(frame, start, length);
 		frames[i] = frame;
 		bytes += length;

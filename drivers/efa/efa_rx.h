@@ -35,7 +35,6 @@ struct efa_rxq {
 	struct rte_mempool *pool;
 	struct efa_mr_range pool_memory; /* empty if the pool lies in several */
 	struct efa_mr_range memory;	 /* where the last buffer lay, if it does */
-	uint16_t headroom;
 	uint16_t buffer_size;
 	uint16_t nb_segs;
 	uint16_t depth; /* requests */

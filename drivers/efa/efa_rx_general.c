@@ -126,7 +126,7 @@ static void
 post_request(struct efa_rxq *rxq, uint16_t id, struct rte_mbuf *const *buffers)
 {
 	for (unsigned int i = 0; i < rxq->nb_segs; i++) {
-		uintptr_t addr = (uintptr_t)buffers[i]->buf_addr + rxq->headroom;
+		uintptr_t addr = (uintptr_t)buffers[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
 		uint64_t position = (i == 0 ? EFA_RX_DESC_FIRST : 0) |
 				    (i + 1 == rxq->nb_segs ? EFA_RX_DESC_LAST : 0);
 

@@ -83,46 +83,51 @@ efa_rx_order_push_raw(struct efa_rx_order *order, struct rte_mbuf *frame, uint16
 }
 
 static __rte_always_inline void
-deliver(struct efa_rx_order *order, struct efa_rx_stream *stream, struct rte_mbuf *frame)
+deliver(struct efa_rx_order *order, size_t id, struct rte_mbuf *frame)
 {
+	struct efa_rx_stream *stream = &order->streams[id];
+
 	if (unlikely((stream->flags & STREAM_AFTER_GAP) != 0)) {
 		stream->flags &= (uint8_t)~STREAM_AFTER_GAP;
 		frame->ol_flags |= order->gap_flag;
 	}
-	make_ready(order, frame, stream->peer_id);
+	make_ready(order, frame, order->cursors[id].peer_id);
 }
 
 /* Deliver the held frame with this immediate, if there is one. */
 static __rte_always_inline bool
-release(struct efa_rx_order *order, struct efa_rx_stream *stream, uint32_t imm)
+release(struct efa_rx_order *order, size_t id, uint32_t imm)
 {
+	struct efa_rx_stream *stream = &order->streams[id];
 	struct rte_mbuf *frame = stream->held != 0 ? take_held(order, imm) : NULL;
 
 	if (frame == NULL)
 		return false;
 	stream->held--;
 	order->nb_held--;
-	deliver(order, stream, frame);
+	deliver(order, id, frame);
 	return true;
 }
 
 /* The stream has got as far as next: deliver what follows on, and say what is expected then. */
 static __rte_always_inline void
-resume(struct efa_rx_order *order, struct efa_rx_stream *stream, uint32_t next)
+resume(struct efa_rx_order *order, size_t id, uint32_t next)
 {
-	while (release(order, stream, next))
+	struct efa_rx_stream *stream = &order->streams[id];
+
+	while (release(order, id, next))
 		next += EFA_SEQ_ONE;
 	if (stream->held == 0)
 		stream->flags &= (uint8_t)~STREAM_TIMED;
 	if (stream->held != 0 || (stream->flags & (STREAM_AFTER_GAP | STREAM_CLOSED)) != 0)
 		next &= ~EFA_STREAM_ID_MASK;
-	stream->expected = next;
+	order->cursors[id].expected = next;
 }
 
 static __rte_always_inline uint32_t
 next_imm(const struct efa_rx_order *order, uint16_t id)
 {
-	return order->streams[id].expected | id;
+	return order->cursors[id].expected | id;
 }
 
 /* Give up on every frame before seq that has not come. */
@@ -135,7 +140,7 @@ skip_to(struct efa_rx_order *order, uint16_t id, uint16_t seq)
 	while (seq_of(next) != seq) {
 		uint16_t missing = stream->held != 0 ? 1 : (uint16_t)(seq - seq_of(next));
 
-		if (!release(order, stream, next)) {
+		if (!release(order, id, next)) {
 			if ((stream->flags & STREAM_AFTER_GAP) == 0)
 				efa_stat_add(&order->stats->gaps, 1);
 			efa_stat_add(&order->stats->gap_frames, missing);
@@ -143,7 +148,7 @@ skip_to(struct efa_rx_order *order, uint16_t id, uint16_t seq)
 		}
 		next += missing * EFA_SEQ_ONE;
 	}
-	resume(order, stream, next);
+	resume(order, id, next);
 }
 
 static void
@@ -160,10 +165,11 @@ load_grant(const struct efa_rx_order *order, uint16_t id)
 }
 
 static bool
-is_of_grant(const struct efa_rx_stream *stream, union efa_grant grant)
+is_of_grant(const struct efa_rx_order *order, uint16_t id, union efa_grant grant)
 {
-	return (stream->flags & STREAM_KNOWN) != 0 &&
-	       (stream->expected & GENERATION_MASK) >> EFA_STREAM_ID_BITS == grant.generation;
+	return (order->streams[id].flags & STREAM_KNOWN) != 0 &&
+	       (order->cursors[id].expected & GENERATION_MASK) >> EFA_STREAM_ID_BITS ==
+		       grant.generation;
 }
 
 /* Begin the stream that the grant is for, ending whichever had its id. */
@@ -173,9 +179,11 @@ open_stream(struct efa_rx_order *order, uint16_t id, union efa_grant grant)
 	struct efa_rx_stream *stream = &order->streams[id];
 
 	release_all(order, id);
-	*stream = (struct efa_rx_stream){
+	order->cursors[id] = (struct efa_rx_cursor){
 		.expected = (uint32_t)grant.generation << EFA_STREAM_ID_BITS,
 		.peer_id = grant.peer_id,
+	};
+	*stream = (struct efa_rx_stream){
 		.tx_queue = grant.tx_queue,
 		.next_holder = stream->next_holder,
 		.flags = (stream->flags & STREAM_LISTED) | STREAM_KNOWN |
@@ -188,7 +196,7 @@ close_stream(struct efa_rx_order *order, uint16_t id)
 {
 	release_all(order, id);
 	order->streams[id].flags |= STREAM_CLOSED;
-	order->streams[id].expected &= ~EFA_STREAM_ID_MASK;
+	order->cursors[id].expected &= ~EFA_STREAM_ID_MASK;
 }
 
 /* The first frame of a stream has come, or a stray. */
@@ -198,12 +206,12 @@ admit(struct efa_rx_order *order, uint32_t imm)
 	uint16_t id = imm & EFA_STREAM_ID_MASK;
 	union efa_grant grant = load_grant(order, id);
 
-	if (grant.state == EFA_GRANT_NONE || is_of_grant(&order->streams[id], grant) ||
+	if (grant.state == EFA_GRANT_NONE || is_of_grant(order, id, grant) ||
 	    (imm & GENERATION_MASK) >> EFA_STREAM_ID_BITS != grant.generation)
 		return false;
 	/* What the same Tx queue sent before its restart comes out first. */
 	for (uint16_t old = order->first_holder; old != 0; old = order->streams[old].next_holder)
-		if (order->streams[old].peer_id == grant.peer_id &&
+		if (order->cursors[old].peer_id == grant.peer_id &&
 		    order->streams[old].tx_queue == grant.tx_queue &&
 		    load_grant(order, old).state != EFA_GRANT_LIVE)
 			close_stream(order, old);
@@ -219,8 +227,9 @@ drop(struct rte_mbuf *frame, uint64_t *counter)
 }
 
 static __rte_always_inline void
-hold(struct efa_rx_order *order, struct efa_rx_stream *stream, struct rte_mbuf *frame, uint32_t imm)
+hold(struct efa_rx_order *order, size_t id, struct rte_mbuf *frame, uint32_t imm)
 {
+	struct efa_rx_stream *stream = &order->streams[id];
 	struct rte_mbuf **bucket = bucket_of(order, imm);
 
 	for (const struct rte_mbuf *other = *bucket; unlikely(other != NULL);
@@ -241,43 +250,45 @@ hold(struct efa_rx_order *order, struct efa_rx_stream *stream, struct rte_mbuf *
 		return;
 	}
 	stream->newest = seq_of(imm);
-	stream->expected &= ~EFA_STREAM_ID_MASK;
+	order->cursors[id].expected &= ~EFA_STREAM_ID_MASK;
 	if ((stream->flags & STREAM_LISTED) == 0) {
 		stream->flags |= STREAM_LISTED;
 		stream->next_holder = order->first_holder;
-		order->first_holder = imm & EFA_STREAM_ID_MASK;
+		order->first_holder = (uint16_t)id;
 	}
 }
 
 void
 efa_rx_order_push(struct efa_rx_order *order, struct rte_mbuf *frame, uint32_t imm)
 {
-	struct efa_rx_stream *stream = &order->streams[imm & EFA_STREAM_ID_MASK];
+	size_t id = imm & EFA_STREAM_ID_MASK;
+	const struct efa_rx_stream *stream = &order->streams[id];
 	uint16_t ahead;
 
 	if (unlikely((stream->flags & (STREAM_KNOWN | STREAM_CLOSED)) != STREAM_KNOWN ||
-		     ((stream->expected ^ imm) & GENERATION_MASK) != 0) &&
+		     ((order->cursors[id].expected ^ imm) & GENERATION_MASK) != 0) &&
 	    !admit(order, imm)) {
 		drop(frame, &order->stats->drop_unknown_sender);
 		return;
 	}
-	ahead = (stream->flags & STREAM_UNORDERED) != 0 ? 0 :
-							  seq_of(imm) - seq_of(stream->expected);
+	ahead = (stream->flags & STREAM_UNORDERED) != 0 ?
+			0 :
+			seq_of(imm) - seq_of(order->cursors[id].expected);
 	if (unlikely(ahead >= EFA_WINDOW)) {
 		if (ahead > UINT16_MAX - MAX_LATENESS) {
 			drop(frame, &order->stats->drop_late);
 			return;
 		}
 		/* The sender saw all before this frame's window end, so what is missing failed. */
-		skip_to(order, imm & EFA_STREAM_ID_MASK, seq_of(imm) - (EFA_WINDOW - 1));
-		ahead = seq_of(imm) - seq_of(stream->expected);
+		skip_to(order, id, seq_of(imm) - (EFA_WINDOW - 1));
+		ahead = seq_of(imm) - seq_of(order->cursors[id].expected);
 	}
 	if (ahead != 0) {
-		hold(order, stream, frame, imm);
+		hold(order, id, frame, imm);
 		return;
 	}
-	deliver(order, stream, frame);
-	resume(order, stream, imm + EFA_SEQ_ONE);
+	deliver(order, id, frame);
+	resume(order, id, imm + EFA_SEQ_ONE);
 }
 
 static void
@@ -287,7 +298,7 @@ age_stream(struct efa_rx_order *order, uint16_t id, uint32_t timeout_ms)
 
 	/* One timer covers every gap that was there when it began. */
 	if ((stream->flags & STREAM_TIMED) == 0 ||
-	    (uint16_t)(stream->timed - seq_of(stream->expected)) >= EFA_WINDOW) {
+	    (uint16_t)(stream->timed - seq_of(order->cursors[id].expected)) >= EFA_WINDOW) {
 		stream->flags |= STREAM_TIMED;
 		stream->timed = stream->newest;
 		stream->timer_ms = order->clock_ms;
@@ -328,7 +339,7 @@ efa_rx_order_force(struct efa_rx_order *order)
 		return;
 	efa_stat_add(&order->stats->gaps_forced, 1);
 	while (order->streams[most].held == held)
-		skip_to(order, most, seq_of(order->streams[most].expected) + 1);
+		skip_to(order, most, seq_of(order->cursors[most].expected) + 1);
 }
 
 void
@@ -339,7 +350,7 @@ efa_rx_order_close_revoked(struct efa_rx_order *order)
 
 		if (grant.state != EFA_GRANT_REVOKED)
 			continue;
-		if (!is_of_grant(&order->streams[id], grant))
+		if (!is_of_grant(order, id, grant))
 			open_stream(order, id, grant);
 		close_stream(order, id);
 	}
@@ -369,9 +380,10 @@ efa_rx_order_reset(struct efa_rx_order *order)
 	order->nb_ready = 0;
 	order->nb_held = 0;
 	order->first_holder = 0;
+	memset(order->cursors, 0, sizeof(order->cursors));
 	memset(order->streams, 0, sizeof(order->streams));
 	memset(order->grants, 0, sizeof(order->grants));
 	/* Id 0 is never granted, and a cleared id would match it. */
-	order->streams[0].expected = 1;
+	order->cursors[0].expected = 1;
 	return count;
 }

@@ -38,14 +38,18 @@ union efa_grant {
 	};
 };
 
-/* The receiving end of a stream. */
-struct efa_rx_stream {
+/* What an ordinary frame needs of the receiving end of its stream. */
+struct efa_rx_cursor {
 	/*
 	 * The immediate of the next frame. The id in it is cleared whenever that frame needs more
 	 * than passing on, so one comparison admits an ordinary frame.
 	 */
 	uint32_t expected;
-	uint16_t peer_id;
+	uint32_t peer_id;
+};
+
+/* And the rest. */
+struct efa_rx_stream {
 	uint16_t held;
 	uint16_t newest;      /* the furthest frame held */
 	uint16_t timed;	      /* what newest was when the timer began */
@@ -65,6 +69,7 @@ struct efa_rx_order {
 	int peer_id_offset;
 	uint64_t gap_flag;
 	struct efa_rx_stats *stats;
+	struct efa_rx_cursor cursors[EFA_MAX_STREAMS];
 	struct efa_rx_stream streams[EFA_MAX_STREAMS];
 	union efa_grant grants[EFA_MAX_STREAMS];
 	struct rte_mbuf *held[EFA_HELD_BUCKETS];

@@ -39,7 +39,7 @@ efa_rxq_check_mtu(const struct efa_rxq *rxq, uint16_t mtu)
 			"MTU %u does not fit the mbufs of Rx queue %u: it needs an mbuf size of "
 			"%u with headroom, not %u%s",
 			mtu, rxq->id, (frame_size + max_segs - 1) / max_segs + RTE_PKTMBUF_HEADROOM,
-			rxq->buffer_size + rxq->headroom,
+			rxq->buffer_size + RTE_PKTMBUF_HEADROOM,
 			may_scatter(rxq) ? ", even with scattered Rx" : ", or scattered Rx");
 		return -EINVAL;
 	}
@@ -55,7 +55,8 @@ efa_rxq_check_mtu(const struct efa_rxq *rxq, uint16_t mtu)
 static struct efa_mbuf_start
 make_mbuf_start(const struct efa_rxq *rxq)
 {
-	struct rte_mbuf mbuf = {.data_off = rxq->headroom, .nb_segs = 1, .port = rxq->port->id};
+	struct rte_mbuf mbuf = {
+		.data_off = RTE_PKTMBUF_HEADROOM, .nb_segs = 1, .port = rxq->port->id};
 	struct efa_mbuf_start start;
 
 	rte_mbuf_refcnt_set(&mbuf, 1);
@@ -82,7 +83,6 @@ rxq_alloc(struct efa_port *port, uint16_t id, uint16_t nb_desc, struct rte_mempo
 	rxq->id = id;
 	rxq->nb_desc = nb_desc;
 	rxq->pool = pool;
-	rxq->headroom = RTE_PKTMBUF_HEADROOM;
 	rxq->buffer_size = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
 	rxq->mbuf_start = make_mbuf_start(rxq);
 	rxq->filter = &port->filter;

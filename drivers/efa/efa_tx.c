@@ -15,7 +15,7 @@
 #define REAP_BATCH 64
 
 static void
-count_failure(struct efa_txq *txq, const struct efa_tx_slot *slot, enum efa_status status)
+count_failure(struct efa_txq *txq, const uint8_t *done, enum efa_status status)
 {
 	const struct efa_routes *routes = txq->routes;
 
@@ -23,7 +23,7 @@ count_failure(struct efa_txq *txq, const struct efa_tx_slot *slot, enum efa_stat
 	for (uint32_t i = 0; routes != NULL && i < routes->nb_streams; i++) {
 		struct efa_tx_stream *stream = routes->streams[i];
 
-		if (stream != NULL && (uintptr_t)slot->done - (uintptr_t)stream->done < EFA_WINDOW)
+		if (stream != NULL && (uintptr_t)done - (uintptr_t)stream->done < EFA_WINDOW)
 			efa_stat_add(&stream->errors, 1);
 	}
 }
@@ -39,7 +39,7 @@ count_failures(struct efa_txq *txq, const struct efa_cqe *cqes, uint32_t count)
 
 		if (status == EFA_STATUS_OK)
 			continue;
-		count_failure(txq, &txq->slots[cqes[i].head & (EFA_TX_ID_CAREFUL - 1)], status);
+		count_failure(txq, txq->done[cqes[i].head & (EFA_TX_ID_CAREFUL - 1)], status);
 		failures++;
 	}
 	return failures;
@@ -49,9 +49,8 @@ count_failures(struct efa_txq *txq, const struct efa_cqe *cqes, uint32_t count)
 static __rte_always_inline uint32_t
 reap_batch(struct efa_txq *txq, uint32_t max)
 {
-	const struct efa_tx_slot *slots = txq->slots;
 	const struct efa_cqe *cqes = txq->qp.cq.next;
-	uint16_t *free_ids = txq->free_ids + txq->nb_free;
+	uint16_t *free_ids;
 	struct rte_mbuf *mbufs[REAP_BATCH];
 	uint32_t any, count, failures = 0;
 	size_t id = 0;
@@ -61,16 +60,18 @@ reap_batch(struct efa_txq *txq, uint32_t max)
 		return 0;
 	if (unlikely((any & EFA_CQE_STATUS_MASK) != 0))
 		failures = count_failures(txq, cqes, count);
+	txq->nb_used -= count;
+	free_ids = &txq->ids[txq->nb_used];
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
 		id = cqes[i].head & (EFA_TX_ID_CAREFUL - 1);
 		free_ids[i] = (uint16_t)id;
-		mbufs[i] = slots[id].mbuf;
+		mbufs[i] = txq->mbufs[id];
 		/* Pairs with stream_is_drained(): the stream may be freed after this. */
-		EFA_STORE_RELEASE(slots[id].done, 1);
+		EFA_STORE_RELEASE(txq->done[id], 1);
 	}
-	txq->nb_free += count;
-	if ((int32_t)(txq->posted_at[id] - txq->completed_up_to) > 0)
+	if (unlikely(txq->drop_for_slow_peer) &&
+	    (int32_t)(txq->posted_at[id] - txq->completed_up_to) > 0)
 		txq->completed_up_to = txq->posted_at[id];
 	efa_cq_consume(&txq->qp.cq, count);
 
@@ -109,108 +110,96 @@ catch_up(struct efa_txq *txq)
 	return true;
 }
 
-/* What every frame of one run has in common, kept in registers. */
-struct run {
-	struct efa_wqe *wqe;
-	const uint16_t *free_id; /* above the next one */
-	struct efa_tx_slot *slots;
-	uint32_t *posted_at;
-	uint32_t position;
-	uintptr_t memory_start;
-	uintptr_t memory_end;
-	uint64_t lkey;
-	uint64_t bytes;
-};
-
-static __rte_always_inline struct run
-run_begin(const struct efa_txq *txq)
-{
-	return (struct run){
-		.wqe = efa_sq_next(&txq->qp.sq),
-		.free_id = txq->free_ids + txq->nb_free,
-		.slots = txq->slots,
-		.posted_at = txq->posted_at,
-		.position = txq->qp.sq.produced,
-		.memory_start = txq->memory.start,
-		.memory_end = txq->memory.end,
-		.lkey = (uint64_t)txq->memory.lkey << 32,
-	};
-}
-
 static __rte_always_inline bool
-is_ordinary(const struct run *run, const struct rte_mbuf *frame, uintptr_t data, uint64_t length)
+is_ordinary(const struct efa_txq *txq, const struct rte_mbuf *frame, uintptr_t data,
+	    uint64_t length)
 {
-	return frame->nb_segs == 1 && data >= run->memory_start && data + length <= run->memory_end;
+	return frame->nb_segs == 1 && efa_mr_range_holds(&txq->memory, data, length);
 }
 
-static __rte_always_inline void
-run_post(struct run *run, struct rte_mbuf *frame, uintptr_t data, uint64_t length, uint64_t head,
-	 uint64_t imm_ah, uint64_t qkey, uint8_t *done)
-{
-	size_t id = *--run->free_id;
-
-	run->slots[id].mbuf = frame;
-	run->slots[id].done = done;
-	run->posted_at[id] = run->position;
-	efa_wqe_write(run->wqe++, head | id, imm_ah, qkey,
-		      (struct efa_sge){.length_key = run->lkey | length, .addr = data},
-		      (struct efa_sge){0});
-	run->bytes += length;
-}
-
-static __rte_always_inline void
-run_end(struct efa_txq *txq, const struct run *run, uint32_t count)
-{
-	txq->nb_free -= count;
-	efa_stat_add(&txq->stats->packets, count);
-	efa_stat_add(&txq->stats->bytes, run->bytes);
-	efa_sq_advance(&txq->qp, count);
-}
-
-/* With one peer every frame takes the same stream, and its bytes are never touched. */
+/* Account for a run of entries that has just been written. */
 static __rte_always_inline uint32_t
-post_to_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **frames,
-	    uint32_t max)
+end_run(struct efa_txq *txq, uint32_t count, uint64_t bytes)
+{
+	if (unlikely(txq->drop_for_slow_peer))
+		for (uint32_t i = 0; i < count; i++)
+			txq->posted_at[txq->ids[txq->nb_used + i]] = txq->qp.sq.produced;
+	txq->nb_used += count;
+	efa_stat_add(&txq->stats->packets, count);
+	efa_stat_add(&txq->stats->bytes, bytes);
+	efa_sq_advance(&txq->qp, count);
+	return count;
+}
+
+/*
+ * With one peer every frame takes the same stream, and its bytes are never touched. step is what
+ * each frame adds to the immediate.
+ */
+static __rte_always_inline uint32_t
+post_to_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **frames, size_t max,
+	    uint64_t step)
 {
 	const uint64_t head = stream->head | efa_sq_phase(&txq->qp.sq);
-	const uint64_t step = (UINT32_C(1) << EFA_SEQ_SHIFT) & stream->seq_mask;
 	const uint64_t max_payload = EFA_LOAD(&stream->max_payload);
-	const uint64_t qkey = stream->qkey;
+	const uint64_t lkey = (uint64_t)txq->memory.lkey << 32;
 	const uint64_t sent = stream->sent;
-	uint64_t imm_ah = efa_tx_imm_ah(stream, sent);
+	const uint16_t *ids = &txq->ids[txq->nb_used];
+	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
 	uint8_t *done = &stream->done[sent % EFA_WINDOW];
-	struct run run = run_begin(txq);
+	uint64_t imm_ah = efa_tx_imm_ah(stream, sent);
+	uint64_t bytes = 0;
 	size_t i;
 
-	if (stream->limit - sent < max) {
+	if (unlikely(stream->limit - sent < max)) {
 		efa_tx_stream_renew(stream);
-		max = RTE_MIN(max, (uint32_t)(stream->limit - sent));
+		max = RTE_MIN(max, (size_t)(stream->limit - sent));
 	}
 	/* The number in the immediate wraps only where done[] does, and a run ends there. */
-	max = RTE_MIN(max, (uint32_t)(EFA_WINDOW - sent % EFA_WINDOW));
+	max = RTE_MIN(max, (size_t)(EFA_WINDOW - sent % EFA_WINDOW));
 	for (i = 0; i < max; i++, imm_ah += step) {
 		struct rte_mbuf *frame = frames[i];
 		uintptr_t data = rte_pktmbuf_mtod(frame, uintptr_t);
 		uint64_t length = frame->data_len;
+		size_t id;
 
-		if (unlikely(length - RTE_ETHER_HDR_LEN > max_payload ||
-			     !is_ordinary(&run, frame, data, length)))
+		if (unlikely(length - RTE_ETHER_HDR_LEN > max_payload) ||
+		    unlikely(!is_ordinary(txq, frame, data, length)))
 			break;
-		run_post(&run, frame, data, length, head, imm_ah, qkey, done + i);
+		id = ids[i];
+		txq->mbufs[id] = frame;
+		txq->done[id] = done + i;
+		bytes += length;
+		efa_wqe_write(wqe++, head | id, imm_ah, stream->qkey,
+			      (struct efa_sge){lkey | length, data}, (struct efa_sge){0});
 	}
 	EFA_STORE(&stream->sent, sent + i);
-	run_end(txq, &run, (uint32_t)i);
-	return (uint32_t)i;
+	return end_run(txq, (uint32_t)i, bytes);
 }
 
-static __rte_always_inline uint32_t
-post_by_mac(struct efa_txq *txq, const struct efa_routes *routes, struct rte_mbuf **frames,
-	    uint32_t max)
+/* The loops are functions of their own, so that each has all the registers. */
+static __rte_noinline uint32_t
+post_to_peer(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **frames,
+	     size_t max)
 {
+	return post_to_one(txq, stream, frames, max, UINT64_C(1) << EFA_SEQ_SHIFT);
+}
+
+static __rte_noinline uint32_t
+post_to_raw_peer(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **frames,
+		 size_t max)
+{
+	return post_to_one(txq, stream, frames, max, 0);
+}
+
+static __rte_noinline uint32_t
+post_by_mac(struct efa_txq *txq, struct rte_mbuf **frames, size_t max)
+{
+	const struct efa_routes *routes = txq->routes;
 	const uint64_t phase = efa_sq_phase(&txq->qp.sq);
-	struct efa_mac_entry *macs = routes->macs;
-	const uint32_t mac_mask = routes->mac_mask;
-	struct run run = run_begin(txq);
+	const uint64_t lkey = (uint64_t)txq->memory.lkey << 32;
+	const uint16_t *ids = &txq->ids[txq->nb_used];
+	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
+	uint64_t bytes = 0;
 	size_t i;
 
 	for (i = 0; i < max; i++) {
@@ -219,23 +208,43 @@ post_by_mac(struct efa_txq *txq, const struct efa_routes *routes, struct rte_mbu
 		uint64_t length = frame->data_len;
 		struct efa_tx_stream *stream;
 		uint64_t sent;
+		size_t id;
 
-		if (unlikely(!is_ordinary(&run, frame, data, length) || length < RTE_ETHER_HDR_LEN))
+		if (unlikely(!is_ordinary(txq, frame, data, length)) ||
+		    unlikely(length < RTE_ETHER_HDR_LEN))
 			break;
-		stream = efa_mac_search(macs, mac_mask, efa_destination((void *)data))->stream;
-		if (unlikely(stream == NULL ||
-			     length - RTE_ETHER_HDR_LEN > EFA_LOAD(&stream->max_payload)))
+		stream = efa_routes_find(routes, efa_destination((void *)data))->stream;
+		if (unlikely(stream == NULL) ||
+		    unlikely(length - RTE_ETHER_HDR_LEN > EFA_LOAD(&stream->max_payload)))
 			break;
 		sent = stream->sent;
 		if (unlikely(sent == stream->limit) && !efa_tx_stream_renew(stream))
 			break;
 		EFA_STORE(&stream->sent, sent + 1);
-		run_post(&run, frame, data, length, stream->head | phase,
-			 efa_tx_imm_ah(stream, sent), stream->qkey,
-			 &stream->done[sent % EFA_WINDOW]);
+		id = ids[i];
+		txq->mbufs[id] = frame;
+		txq->done[id] = &stream->done[sent % EFA_WINDOW];
+		bytes += length;
+		/* A raw peer has no MAC, so this stream numbers its frames. */
+		efa_wqe_write(wqe++, stream->head | phase | id,
+			      stream->imm_ah | (uint32_t)sent << EFA_SEQ_SHIFT, stream->qkey,
+			      (struct efa_sge){lkey | length, data}, (struct efa_sge){0});
 	}
-	run_end(txq, &run, (uint32_t)i);
-	return (uint32_t)i;
+	return end_run(txq, (uint32_t)i, bytes);
+}
+
+/* Post frames for as long as they are ordinary, up to a wrap or a doorbell. Returns how many. */
+static __rte_always_inline uint32_t
+post_run(struct efa_txq *txq, struct rte_mbuf **frames, uint32_t count)
+{
+	uint32_t max = efa_sq_room(&txq->qp.sq, RTE_MIN(count, efa_tx_nb_free(txq)));
+	struct efa_tx_stream *only = txq->routes->only;
+
+	if (only == NULL)
+		return post_by_mac(txq, frames, max);
+	if (unlikely(only->seq_mask == 0))
+		return post_to_raw_peer(txq, only, frames, max);
+	return post_to_peer(txq, only, frames, max);
 }
 
 uint16_t
@@ -248,15 +257,12 @@ efa_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count)
 		     txq->memory_generation != EFA_LOAD(&txq->mrs->generation)) &&
 	    !catch_up(txq))
 		return 0;
-	if (txq->nb_free <= txq->reap_level || unlikely(count == 0))
+	if (txq->nb_used >= txq->reap_level || unlikely(count == 0))
 		efa_tx_reap(txq, UINT32_MAX);
 
 	efa_sq_begin();
 	while (taken < count) {
-		uint32_t max = efa_sq_room(&txq->qp.sq, RTE_MIN(count - taken, txq->nb_free));
-		struct efa_tx_stream *only = txq->routes->only;
-		uint32_t posted = only != NULL ? post_to_one(txq, only, frames + taken, max) :
-						 post_by_mac(txq, txq->routes, frames + taken, max);
+		uint32_t posted = post_run(txq, frames + taken, count - taken);
 
 		taken += posted;
 		if (likely(posted != 0))
@@ -288,7 +294,8 @@ efa_tx_descriptor_status(void *queue, uint16_t offset)
 	if (offset >= txq->depth)
 		return -EINVAL;
 	efa_cq_refresh(&txq->qp);
-	if (offset < txq->nb_free || efa_cq_has_entry_at(&txq->qp.cq, offset - txq->nb_free))
+	if (offset < efa_tx_nb_free(txq) ||
+	    efa_cq_has_entry_at(&txq->qp.cq, offset - efa_tx_nb_free(txq)))
 		return RTE_ETH_TX_DESC_DONE;
 	return RTE_ETH_TX_DESC_FULL;
 }

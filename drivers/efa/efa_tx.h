@@ -10,24 +10,15 @@
 /* In a request id: this mbuf is shared, chained or a copy, so fast free does not apply. */
 #define EFA_TX_ID_CAREFUL 0x8000u
 
-/* One send that the device holds. Its index is the request id. */
-struct efa_tx_slot {
-	struct rte_mbuf *mbuf;
-	uint8_t *done; /* in its stream */
-};
-
 struct efa_txq {
 	struct efa_qp qp;
 	const struct efa_routes *routes; /* NULL while stopped */
 	struct efa_mailbox mailbox;
 	struct efa_mr_range memory; /* where the last frame lay */
 	uint32_t memory_generation;
-	uint32_t nb_free;
-	uint32_t reap_level; /* look for completions once nb_free is down to this */
+	uint32_t nb_used;    /* request ids */
+	uint32_t reap_level; /* look for completions once nb_used is up to this */
 	bool fast_free;
-	struct efa_tx_slot *slots;
-	uint16_t *free_ids;	  /* a stack */
-	uint32_t *posted_at;	  /* by request id: about where in the ring it was */
 	uint32_t completed_up_to; /* the latest posted_at that is known to have completed */
 	const struct efa_mr_cache *mrs;
 	struct efa_tx_stats *stats;
@@ -46,6 +37,13 @@ struct efa_txq {
 	struct rte_eth_txconf conf;
 	uint64_t counter_at_start;
 	LIST_HEAD(, efa_tx_stream) streams;
+
+	/* Request ids; those from nb_used on are free, and the rest of the array means nothing. */
+	uint16_t ids[EFA_MAX_SEND_DESC];
+	/* By request id. They are in the queue, so that a burst needs no register to find them. */
+	struct rte_mbuf *mbufs[EFA_MAX_SEND_DESC];
+	uint8_t *done[EFA_MAX_SEND_DESC];      /* the frame's mark in its stream */
+	uint32_t posted_at[EFA_MAX_SEND_DESC]; /* about where in the ring; for slow_peer=drop */
 
 	/* The streams that the frame in hand goes to. */
 	struct efa_tx_stream *targets[EFA_MAX_PEERS];
@@ -79,6 +77,12 @@ void efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms);
 /* These need the port's lock, and efa_control_announce() after them. */
 int efa_txq_start(struct efa_txq *txq);
 void efa_txq_stop(struct efa_txq *txq);
+
+static inline uint32_t
+efa_tx_nb_free(const struct efa_txq *txq)
+{
+	return txq->depth - txq->nb_used;
+}
 
 /* Move oldest past what has completed. Returns whether another frame may go. */
 static __rte_always_inline bool

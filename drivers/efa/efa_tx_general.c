@@ -52,7 +52,7 @@ is_well_formed(const struct rte_mbuf *frame)
 	return length == frame->pkt_len && length >= RTE_ETHER_HDR_LEN;
 }
 
-/* Where in the ring the stream's oldest frame was. A free slot may still name an earlier lap's. */
+/* Where in the ring the stream's oldest frame was. A free id may still name an earlier lap's. */
 static uint32_t
 find_oldest_posted_at(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
@@ -60,7 +60,7 @@ find_oldest_posted_at(const struct efa_txq *txq, const struct efa_tx_stream *str
 	uint32_t least_age = UINT32_MAX;
 
 	for (uint32_t id = 0; id < txq->depth; id++)
-		if (txq->slots[id].done == done)
+		if (txq->done[id] == done)
 			least_age = RTE_MIN(least_age, txq->qp.sq.produced - txq->posted_at[id]);
 	return txq->qp.sq.produced - least_age;
 }
@@ -216,12 +216,12 @@ static void
 post(struct efa_txq *txq, struct efa_tx_stream *stream, const struct payload *payload,
      uint16_t id_flags)
 {
-	uint16_t id = txq->free_ids[--txq->nb_free];
+	uint16_t id = txq->ids[txq->nb_used++];
 	/* The stream's head is for one buffer. */
 	uint64_t head = stream->head + ((uint64_t)(payload->nb_sges - 1) << EFA_WQE_NB_SGE_SHIFT);
 
-	txq->slots[id] = (struct efa_tx_slot){.mbuf = payload->mbuf,
-					      .done = &stream->done[stream->sent % EFA_WINDOW]};
+	txq->mbufs[id] = payload->mbuf;
+	txq->done[id] = &stream->done[stream->sent % EFA_WINDOW];
 	txq->posted_at[id] = txq->qp.sq.produced;
 	efa_sq_push(&txq->qp, head | id | id_flags, efa_tx_imm_ah(stream, stream->sent),
 		    stream->qkey, payload->sges[0], payload->sges[1]);
@@ -271,9 +271,9 @@ send_to(struct efa_txq *txq, struct rte_mbuf *frame, const struct efa_route *rou
 	}
 	if (nb_sends > txq->depth)
 		return drop(frame, &txq->stats->drop_ring_too_small);
-	if (nb_sends > txq->nb_free)
+	if (nb_sends > efa_tx_nb_free(txq))
 		efa_tx_reap(txq, UINT32_MAX);
-	if (nb_sends > txq->nb_free)
+	if (nb_sends > efa_tx_nb_free(txq))
 		return wait_or_drop(txq, frame);
 	if (!map_in_place(txq, frame, &payload)) {
 		int ret = map_copy(txq, frame, &payload);
@@ -299,7 +299,7 @@ efa_tx_general(struct efa_txq *txq, struct rte_mbuf *frame)
 
 	if (!is_well_formed(frame))
 		return drop(frame, &txq->stats->drop_malformed);
-	entry = efa_mac_search(routes->macs, routes->mac_mask, efa_frame_destination(frame));
+	entry = efa_routes_find(routes, efa_frame_destination(frame));
 	if (entry->route != NULL)
 		return send_to(txq, frame, entry->route, 1);
 	if (entry->mac != EFA_MAC_NONE)

@@ -13,24 +13,6 @@
 /* For frames that cannot be sent from where they lie. Pinned only once one is needed. */
 #define COPY_BUFFERS 31
 
-static struct efa_txq *
-txq_alloc(uint16_t depth, int socket)
-{
-	struct efa_txq *txq;
-	size_t per_id = sizeof(*txq->slots) + sizeof(*txq->posted_at) + sizeof(*txq->free_ids);
-
-	txq = rte_zmalloc_socket("efa_txq", sizeof(*txq) + depth * per_id, RTE_CACHE_LINE_SIZE,
-				 socket);
-	if (txq == NULL)
-		return NULL;
-	txq->slots = (void *)(txq + 1);
-	txq->posted_at = (void *)(txq->slots + depth);
-	txq->free_ids = (void *)(txq->posted_at + depth);
-	txq->depth = depth;
-	efa_qp_init(&txq->qp);
-	return txq;
-}
-
 static void
 txq_free(struct efa_txq *txq)
 {
@@ -54,7 +36,7 @@ efa_tx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, unsig
 			nb_desc);
 		return -EINVAL;
 	}
-	txq = txq_alloc(nb_desc, (int)socket);
+	txq = rte_zmalloc_socket("efa_txq", sizeof(*txq), RTE_CACHE_LINE_SIZE, (int)socket);
 	if (txq == NULL)
 		goto no_memory;
 	snprintf(pool_name, sizeof(pool_name), "efa_copy_%u_%u", port->id, id);
@@ -63,6 +45,8 @@ efa_tx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, unsig
 	if (txq->copy_pool == NULL)
 		goto free_txq;
 
+	efa_qp_init(&txq->qp);
+	txq->depth = nb_desc;
 	txq->port = port;
 	txq->id = id;
 	txq->mrs = &port->mrs;
@@ -70,7 +54,7 @@ efa_tx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, unsig
 	txq->conf = *conf;
 	txq->conf.offloads |= dev->data->dev_conf.txmode.offloads;
 	txq->conf.tx_free_thresh = thresh != 0 ? thresh : EFA_DEFAULT_FREE_THRESH;
-	txq->reap_level = nb_desc - txq->conf.tx_free_thresh;
+	txq->reap_level = txq->conf.tx_free_thresh;
 	txq->drop_for_slow_peer = port->args.drop_for_slow_peer;
 	txq->timeout_cycles = rte_get_timer_hz() / 1000 * port->args.peer_timeout_ms;
 
@@ -135,10 +119,9 @@ efa_txq_start(struct efa_txq *txq)
 	if (ret != 0)
 		return ret;
 	for (uint16_t id = 0; id < txq->depth; id++) {
-		txq->free_ids[id] = txq->depth - 1 - id;
-		txq->slots[id] = (struct efa_tx_slot){0};
+		txq->ids[id] = id;
+		txq->done[id] = NULL;
 	}
-	txq->nb_free = txq->depth;
 	txq->completed_up_to = 0;
 	txq->starved_since = 0;
 	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
@@ -177,7 +160,7 @@ efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms)
 {
 	for (;;) {
 		efa_tx_reap(txq, UINT32_MAX);
-		if ((txq->nb_free == txq->depth && counter_has_caught_up(txq)) ||
+		if ((txq->nb_used == 0 && counter_has_caught_up(txq)) ||
 		    efa_now_ms() >= deadline_ms)
 			return;
 		rte_delay_us_sleep(100);
@@ -187,13 +170,12 @@ efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms)
 static void
 free_unfinished(struct efa_txq *txq)
 {
-	uint32_t unfinished = txq->depth - txq->nb_free;
+	uint32_t unfinished = txq->nb_used;
 
-	for (uint32_t i = 0; i < txq->nb_free; i++)
-		txq->slots[txq->free_ids[i]].mbuf = NULL;
-	for (uint32_t id = 0; id < txq->depth; id++)
-		rte_pktmbuf_free(txq->slots[id].mbuf);
-	txq->nb_free = txq->depth;
+	for (uint32_t i = txq->nb_used; i < txq->depth; i++)
+		txq->mbufs[txq->ids[i]] = NULL;
+	rte_pktmbuf_free_bulk(txq->mbufs, txq->depth);
+	txq->nb_used = 0;
 	efa_stat_add(&txq->stats->drop_stopped, unfinished);
 	if (txq->software_counter != NULL)
 		efa_counter_add(txq->software_counter, 0, unfinished);
