@@ -326,7 +326,7 @@ parse_case(int argc, char **argv)
 		{"peers", required_argument, NULL, 'p'},
 		{"queues", required_argument, NULL, 'q'},
 		{"no-fast-free", no_argument, NULL, 'f'},
-		{"raw-mbufs", no_argument, NULL, 'm'},
+		{"pktmbuf", no_argument, NULL, 'm'},
 		{"devargs", required_argument, NULL, 'd'},
 		{0},
 	};
@@ -370,7 +370,7 @@ parse_case(int argc, char **argv)
 			test.fast_free = false;
 			break;
 		case 'm':
-			test.raw_mbufs = true;
+			test.pktmbuf_calls = true;
 			break;
 		case 'd':
 			test.devargs = optarg;

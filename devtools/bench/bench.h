@@ -38,7 +38,7 @@ struct bench_case {
 	unsigned int peers;
 	unsigned int queues; /* receive queues; with BENCH_SEND, several mean RSS */
 	bool fast_free;
-	bool raw_mbufs; /* straight from the mempool, and back */
+	bool pktmbuf_calls; /* not the mempool's own, which do for plain mbufs */
 	const char *devargs;
 };
 

@@ -29,8 +29,8 @@ class Case:
 
 CASES = {
     HEADLINE: Case(),
-    "64B-burst32-no-fast-free": Case("--no-fast-free", DRIVER),
-    "64B-burst32-raw-mbufs": Case("--raw-mbufs", DRIVER),
+    "64B-burst32-no-fast-free": Case("--no-fast-free --pktmbuf", DRIVER),
+    "64B-burst32-pktmbuf": Case("--pktmbuf", DRIVER),
     # This fault holds a request back for some of the simulator's passes, so wait for more.
     "64B-burst32-shuffled": Case("--trips=9", simulator="--devices 1 --fault reorder"),
     "64B-burst1": Case("--burst=1", rounds=256),
@@ -62,6 +62,7 @@ TARGETS = [
     Target(HEADLINE, 1 / 5, ("libfabric", HEADLINE)),
     Target(HEADLINE, 0.4, ("verbs", HEADLINE), metric="cycles"),
     Target(HEADLINE, 100),
+    Target("64B-burst32-pktmbuf", 1 / 3, ("verbs", HEADLINE)),
     Target("64B-burst32-no-fast-free", 1 / 2, ("verbs", HEADLINE)),
     Target("64B-burst32-shuffled", 1 / 2, ("verbs", "64B-burst32-shuffled")),
     Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),

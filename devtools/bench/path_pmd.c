@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The driver, through ethdev, the mbuf library's usual bulk calls and rte_pmd_efa.h. */
+/* The driver, through ethdev, the bulk calls for mbufs and rte_pmd_efa.h. */
 
 #include <stdlib.h>
 
@@ -46,18 +46,25 @@ static struct rte_pmd_efa_remote remote;
 static struct rte_pmd_efa_rdma_op ops[BENCH_BATCH];
 
 static __rte_always_inline void
-send_burst(uint64_t stamp, enum traffic traffic)
+send_burst(uint64_t stamp, enum traffic traffic, bool raw)
 {
 	const struct bench_header header = bench_header, *peers = peer_headers[group];
 	const unsigned int count = burst;
 	const uint16_t length = size;
 	struct rte_mbuf *frames[BENCH_BATCH];
 
-	BENCH_REQUIRE(rte_pktmbuf_alloc_bulk(pool, frames, count) == 0);
+	BENCH_REQUIRE((raw ? rte_mempool_get_bulk(pool, (void **)frames, count) :
+			     rte_pktmbuf_alloc_bulk(pool, frames, count)) == 0);
 	for (size_t i = 0; i < count; i++, stamp++) {
 		struct rte_mbuf *frame = frames[i];
-		void *data = rte_pktmbuf_mtod(frame, void *);
+		void *data;
 
+		/* A free mbuf has one segment and one reference already. */
+		if (raw) {
+			frame->data_off = RTE_PKTMBUF_HEADROOM;
+			frame->ol_flags = 0;
+		}
+		data = rte_pktmbuf_mtod(frame, void *);
 		frame->data_len = length;
 		frame->pkt_len = length;
 		if (traffic == MANY_FLOWS) {
@@ -73,41 +80,25 @@ send_burst(uint64_t stamp, enum traffic traffic)
 static void
 pmd_send(uint64_t stamp)
 {
-	send_burst(stamp, ONE_FLOW);
+	send_burst(stamp, ONE_FLOW, true);
+}
+
+static void
+pmd_send_pktmbuf(uint64_t stamp)
+{
+	send_burst(stamp, ONE_FLOW, false);
 }
 
 static void
 pmd_send_to_peers(uint64_t stamp)
 {
-	send_burst(stamp, MANY_PEERS);
+	send_burst(stamp, MANY_PEERS, true);
 }
 
 static void
 pmd_send_flows(uint64_t stamp)
 {
-	send_burst(stamp, MANY_FLOWS);
-}
-
-/* A free mbuf has one segment and one reference, so the rest is all that needs setting. */
-static void
-pmd_send_raw(uint64_t stamp)
-{
-	const struct bench_header header = bench_header;
-	const unsigned int count = burst;
-	const uint16_t length = size;
-	struct rte_mbuf *frames[BENCH_BATCH];
-
-	BENCH_REQUIRE(rte_mempool_get_bulk(pool, (void **)frames, count) == 0);
-	for (size_t i = 0; i < count; i++) {
-		struct rte_mbuf *frame = frames[i];
-
-		frame->data_off = RTE_PKTMBUF_HEADROOM;
-		frame->ol_flags = 0;
-		frame->data_len = length;
-		frame->pkt_len = length;
-		bench_fill(rte_pktmbuf_mtod(frame, void *), header, stamp++);
-	}
-	BENCH_REQUIRE(rte_eth_tx_burst(sender, 0, frames, count) == count);
+	send_burst(stamp, MANY_FLOWS, true);
 }
 
 static void
@@ -137,16 +128,16 @@ pmd_receive(void)
 {
 	struct bench_tally tally = {0};
 
-	receive_burst(&tally, 0, false);
+	receive_burst(&tally, 0, true);
 	return tally;
 }
 
 static struct bench_tally
-pmd_receive_raw(void)
+pmd_receive_pktmbuf(void)
 {
 	struct bench_tally tally = {0};
 
-	receive_burst(&tally, 0, true);
+	receive_burst(&tally, 0, false);
 	return tally;
 }
 
@@ -156,7 +147,7 @@ pmd_receive_all_queues(void)
 	struct bench_tally tally = {0};
 
 	for (uint16_t queue = 0; queue < nb_queues; queue++)
-		receive_burst(&tally, queue, false);
+		receive_burst(&tally, queue, true);
 	return tally;
 }
 
@@ -458,8 +449,8 @@ pmd_open(struct bench_case *test)
 		return open_rdma();
 	if (test->op != BENCH_SEND)
 		return open_idle(test->op);
-	if (test->raw_mbufs)
-		return (struct bench_path){pmd_send_raw, .receive = pmd_receive_raw,
+	if (test->pktmbuf_calls)
+		return (struct bench_path){pmd_send_pktmbuf, .receive = pmd_receive_pktmbuf,
 					   .close = port_close_all};
 	if (nb_queues == 1)
 		return (struct bench_path){pmd_send, .receive = pmd_receive,

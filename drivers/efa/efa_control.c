@@ -295,6 +295,7 @@ tick(struct efa_port *port, uint64_t now_ms)
 	if (efa_peers_expire(&port->peers, now_ms))
 		port->control.routes_stale = true;
 	efa_grants_revoke(port, now_ms);
+	efa_events_schedule(port);
 	tend_tx_queues(port);
 	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
 		if (port->rdma[id].counters.started)

@@ -31,6 +31,8 @@ void efa_control_publish_link(struct efa_port *port);
 
 void efa_event_raise(struct efa_port *port, enum rte_eth_event_type type);
 void efa_event_raise_peer(struct efa_port *port, const struct efa_peer *peer);
+/* Try again, if EAL had no memory for the call. */
+void efa_events_schedule(struct efa_port *port);
 /* Once nothing raises any more. It waits for a callback that is running in another thread. */
 void efa_events_cancel(struct efa_port *port);
 

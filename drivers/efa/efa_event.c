@@ -61,6 +61,15 @@ deliver_events(void *arg)
 	}
 }
 
+void
+efa_events_schedule(struct efa_port *port)
+{
+	struct efa_events *events = &port->events;
+
+	if (events->length != 0 && !events->scheduled)
+		events->scheduled = rte_eal_alarm_set(1, deliver_events, port) == 0;
+}
+
 static void
 enqueue(struct efa_port *port, const struct efa_event *wanted)
 {
@@ -78,8 +87,7 @@ enqueue(struct efa_port *port, const struct efa_event *wanted)
 	*event = *wanted;
 	STAILQ_INSERT_TAIL(&events->queue, event, link);
 	events->length++;
-	if (!events->scheduled)
-		events->scheduled = rte_eal_alarm_set(1, deliver_events, port) == 0;
+	efa_events_schedule(port);
 }
 
 void

@@ -317,19 +317,27 @@ take_successes(struct efa_rdmaq *queue, const struct efa_cqe *cqes, uint32_t cou
 {
 	const struct rte_pmd_efa_rdma_completion *slots = queue->slots;
 	uint16_t *free_ids = queue->free_ids + queue->nb_free;
-	uint64_t writes = 0, bytes = 0, write_bytes = 0;
+	const unsigned int kind_shift = 48;
+	uint64_t sums = 0, writes, bytes, write_bytes = 0;
 
+	/* Length, status 0 and kind are one word, so one addition sums both bytes and writes. */
 	RTE_BUILD_BUG_ON(RTE_PMD_EFA_RDMA_READ != 0 || RTE_PMD_EFA_RDMA_WRITE != 1);
 	for (size_t i = 0; i < count; i++) {
 		size_t id = (uint16_t)cqes[i].head;
-		uint64_t length = slots[id].length, is_write = slots[id].kind;
+		uint64_t word;
 
+		memcpy(&word, RTE_PTR_ADD(&slots[id], sizeof(slots[id].cookie)), sizeof(word));
+		sums += word;
 		completions[i] = slots[id];
 		free_ids[i] = (uint16_t)id;
-		writes += is_write;
-		bytes += length;
-		write_bytes += is_write * length;
 	}
+	writes = sums >> kind_shift;
+	bytes = sums - (writes << kind_shift);
+	if (writes == count)
+		write_bytes = bytes;
+	else if (writes != 0)
+		for (size_t i = 0; i < count; i++)
+			write_bytes += (uint64_t)completions[i].kind * completions[i].length;
 	queue->nb_free += count;
 	count_successes(queue, RTE_PMD_EFA_RDMA_WRITE, writes, write_bytes);
 	count_successes(queue, RTE_PMD_EFA_RDMA_READ, count - writes, bytes - write_bytes);

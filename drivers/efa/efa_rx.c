@@ -4,14 +4,15 @@
 
 /*
  * The way of an ordinary frame, from its completion to the application, and of a fresh buffer to
- * the ring. Ordinary means one segment, and the next of its stream. Any other completion goes
- * through efa_rx_general(), and its frame comes back on the ready list.
+ * the ring. Ordinary means one segment, and the next of its stream. Frames out of turn are sorted,
+ * and any other completion goes through efa_rx_general(); both may come back on the ready list.
  */
 
 #include "efa_rx.h"
 #include "hw/efa_ring.h"
 
 #define REFILL_BATCH 64
+#define SORT_BATCH 64
 #define CQE_USUAL EFA_CQE_HAS_IMM
 #define CQE_UNUSUAL_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
 
@@ -101,6 +102,36 @@ take_ordinary(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf *
 	return (uint32_t)i;
 }
 
+/* The same for frames that are ordinary but for their order. Up to max come out. */
+static __rte_noinline uint32_t
+take_unsorted(struct efa_rxq *rxq, const struct efa_cqe *cqes, size_t count,
+	      struct rte_mbuf **frames, uint32_t max)
+{
+	uint16_t *empty_ids = rxq->empty_ids + rxq->nb_empty;
+	const struct efa_mbuf_start start = rxq->mbuf_start;
+	struct rte_mbuf *const *buffers = rxq->buffers;
+	struct rte_mbuf *arrived[SORT_BATCH];
+	uint64_t bytes = 0;
+	uint32_t taken;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t id = (uint16_t)cqes[i].head;
+		struct rte_mbuf *frame = buffers[id];
+
+		empty_ids[i] = (uint16_t)id;
+		efa_rx_mbuf_init(frame, start, cqes[i].length);
+		efa_rx_set_imm(frame, cqes[i].imm);
+		arrived[i] = frame;
+	}
+	rxq->nb_empty += (uint32_t)count;
+	taken = efa_rx_order_sort(&rxq->order, arrived, (uint32_t)count, frames, max);
+	for (size_t i = 0; i < taken; i++)
+		bytes += frames[i]->pkt_len;
+	rxq->bytes += bytes;
+	rxq->restless |= efa_rxq_has_backlog(rxq);
+	return taken;
+}
+
 static __rte_noinline uint32_t
 take_ready(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 {
@@ -121,18 +152,23 @@ take_run(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 {
 	const struct efa_cqe *cqes = rxq->qp.cq.next;
 	uint32_t any, taken = 0;
-	uint32_t count = efa_cq_scan(&rxq->qp.cq, max, CQE_USUAL, &any);
+	uint32_t count =
+		efa_cq_scan(&rxq->qp.cq, RTE_MIN(max, (uint32_t)SORT_BATCH), CQE_USUAL, &any);
 
 	if (count == 0)
 		return -1;
-	if (likely((any & CQE_UNUSUAL_BITS) == 0 && !rxq->careful))
+	if (likely((any & CQE_UNUSUAL_BITS) == 0 && !rxq->careful)) {
 		taken = take_ordinary(rxq, cqes, frames, count);
-	if (rxq->software_counter != NULL)
-		efa_counter_add(rxq->software_counter, taken, 0);
-	if (unlikely(taken != count)) {
-		efa_rx_general(rxq, cqes + taken, count - taken);
-		taken += take_ready(rxq, frames + taken, max - taken);
+		if (unlikely(taken != count))
+			taken += take_unsorted(rxq, cqes + taken, count - taken, frames + taken,
+					       max - taken);
+		if (rxq->software_counter != NULL)
+			efa_counter_add(rxq->software_counter, count, 0);
+	} else {
+		efa_rx_general(rxq, cqes, count);
 	}
+	if (unlikely(rxq->order.nb_ready != 0))
+		taken += take_ready(rxq, frames + taken, max - taken);
 	efa_cq_consume(&rxq->qp.cq, count);
 	return (int)taken;
 }

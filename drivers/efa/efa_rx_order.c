@@ -16,6 +16,8 @@
 #define GENERATION_MASK (UINT16_MAX & ~EFA_STREAM_ID_MASK)
 /* A frame up to this far behind is late. Any other is ahead, after however long a run of losses. */
 #define MAX_LATENESS 8192
+/* Frames this near to their turn, within one burst, are sorted without being held. */
+#define NEAR_DISTANCE 64
 
 static __rte_always_inline uint16_t
 seq_of(uint32_t imm)
@@ -239,7 +241,7 @@ hold(struct efa_rx_order *order, size_t id, struct rte_mbuf *frame, uint32_t imm
 			return;
 		}
 	}
-	frame->hash.fdir.hi = imm;
+	efa_rx_set_imm(frame, imm);
 	set_link(frame, *bucket);
 	*bucket = frame;
 	order->nb_held++;
@@ -289,6 +291,103 @@ efa_rx_order_push(struct efa_rx_order *order, struct rte_mbuf *frame, uint32_t i
 	}
 	deliver(order, id, frame);
 	resume(order, id, imm + EFA_SEQ_ONE);
+}
+
+/* Frames of one stream, by their distance from its next. */
+struct near_frames {
+	uint64_t present;
+	struct rte_mbuf *frames[NEAR_DISTANCE];
+};
+
+/* Take arrivals for as long as they are near next, and of its stream. Returns how many. */
+static __rte_always_inline size_t
+gather(struct near_frames *near, uint32_t next, struct rte_mbuf *const *arrived, size_t count)
+{
+	uint64_t present = 0;
+	size_t i;
+
+	for (i = 0; i < count; i++) {
+		uint32_t difference = held_imm(arrived[i]) - next;
+		/* Another tag lands in the high bits. */
+		uint32_t distance = difference >> EFA_SEQ_SHIFT | difference << EFA_SEQ_SHIFT;
+
+		if (distance >= NEAR_DISTANCE || (present >> distance & 1) != 0)
+			break;
+		present |= UINT64_C(1) << distance;
+		near->frames[distance] = arrived[i];
+	}
+	near->present = present;
+	return i;
+}
+
+/* Pass on those that follow without a gap, with held ones between them. Returns how many. */
+static __rte_always_inline uint32_t
+pass_on(struct efa_rx_order *order, size_t id, struct near_frames *near, struct rte_mbuf **frames,
+	uint32_t max)
+{
+	struct efa_rx_stream *stream = &order->streams[id];
+	const uint32_t first = next_imm(order, (uint16_t)id);
+	uint32_t count = 0;
+
+	max = RTE_MIN(max, (uint32_t)NEAR_DISTANCE - 1);
+	while (count < max) {
+		/* The top bit keeps the argument from being zero. */
+		uint32_t run =
+			(uint32_t)__builtin_ctzll(~(near->present >> count) | UINT64_C(1) << 63);
+
+		for (uint32_t end = RTE_MIN(count + run, max); count < end; count++)
+			frames[count] = near->frames[count];
+		if (count == max || stream->held == 0)
+			break;
+		frames[count] = take_held(order, first + count * EFA_SEQ_ONE);
+		if (frames[count] == NULL)
+			break;
+		frames[count++]->tx_offload = 0;
+		stream->held--;
+		order->nb_held--;
+	}
+	near->present &= UINT64_MAX << count;
+	efa_stat_add(&order->peer_frames[order->cursors[id].peer_id], count);
+	resume(order, id, first + count * EFA_SEQ_ONE);
+	return count;
+}
+
+/* Whether frames that are ready for this stream need nothing done to them. */
+static __rte_always_inline bool
+is_plain(const struct efa_rx_order *order, size_t id)
+{
+	return (order->streams[id].flags & ~(STREAM_LISTED | STREAM_TIMED)) == STREAM_KNOWN &&
+	       order->nb_ready == 0 && order->peer_id_offset < 0;
+}
+
+uint32_t
+efa_rx_order_sort(struct efa_rx_order *order, struct rte_mbuf *const *arrived, uint32_t count,
+		  struct rte_mbuf **frames, uint32_t max)
+{
+	uint32_t passed = 0;
+
+	for (size_t i = 0; i < count;) {
+		size_t id = held_imm(arrived[i]) & EFA_STREAM_ID_MASK;
+		struct near_frames near;
+		size_t gathered = 0;
+
+		if (is_plain(order, id))
+			gathered = gather(&near, next_imm(order, (uint16_t)id), arrived + i,
+					  count - i);
+		if (gathered == 0) {
+			efa_rx_order_push(order, arrived[i], held_imm(arrived[i]));
+			i++;
+			continue;
+		}
+		i += gathered;
+		passed += pass_on(order, id, &near, frames + passed, max - passed);
+		for (; near.present != 0; near.present &= near.present - 1) {
+			struct rte_mbuf *frame = near.frames[__builtin_ctzll(near.present)];
+
+			efa_rx_order_push(order, frame, held_imm(frame));
+		}
+	}
+	return passed;
 }
 
 static void

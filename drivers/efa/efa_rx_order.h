@@ -83,6 +83,12 @@ efa_rx_link(const struct rte_mbuf *frame)
 	return (struct rte_mbuf *)(uintptr_t)frame->tx_offload;
 }
 
+static __rte_always_inline void
+efa_rx_set_imm(struct rte_mbuf *frame, uint32_t imm)
+{
+	frame->hash.fdir.hi = imm;
+}
+
 /* Take a frame off the ready list, which is not empty. */
 static __rte_always_inline struct rte_mbuf *
 efa_rx_order_pop(struct efa_rx_order *order)
@@ -100,6 +106,13 @@ uint32_t efa_rx_order_reset(struct efa_rx_order *order);
 
 /* Take a frame with an immediate: make it ready, hold it, or drop and count it. */
 void efa_rx_order_push(struct efa_rx_order *order, struct rte_mbuf *frame, uint32_t imm);
+
+/*
+ * The same for several frames, whose immediates efa_rx_set_imm() has set, but cheaper. Up to max of
+ * those that become ready go straight to frames[]. Returns how many.
+ */
+uint32_t efa_rx_order_sort(struct efa_rx_order *order, struct rte_mbuf *const *arrived,
+			   uint32_t count, struct rte_mbuf **frames, uint32_t max);
 
 /* Take a frame that has no place in any order. */
 void efa_rx_order_push_raw(struct efa_rx_order *order, struct rte_mbuf *frame, uint16_t peer_id);

@@ -45,6 +45,19 @@ count_failures(struct efa_txq *txq, const struct efa_cqe *cqes, uint32_t count)
 	return failures;
 }
 
+/* Whether these single segments keep the promise of fast free, though it was not made. */
+static __rte_always_inline bool
+could_be_freed_fast(struct rte_mbuf *const *mbufs, size_t count)
+{
+	const struct rte_mempool *pool = mbufs[0]->pool;
+
+	for (size_t i = 0; i < count; i++)
+		if (rte_mbuf_refcnt_read(mbufs[i]) != 1 || !RTE_MBUF_DIRECT(mbufs[i]) ||
+		    mbufs[i]->pool != pool)
+			return false;
+	return true;
+}
+
 /* Completions come in any order, so each finds its mbuf and its frame by request id. */
 static __rte_always_inline uint32_t
 reap_batch(struct efa_txq *txq, uint32_t max)
@@ -75,7 +88,7 @@ reap_batch(struct efa_txq *txq, uint32_t max)
 		txq->completed_up_to = txq->posted_at[id];
 	efa_cq_consume(&txq->qp.cq, count);
 
-	if (txq->fast_free && (any & EFA_TX_ID_CAREFUL) == 0)
+	if ((any & EFA_TX_ID_CAREFUL) == 0 && (txq->fast_free || could_be_freed_fast(mbufs, count)))
 		rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
 	else
 		rte_pktmbuf_free_bulk(mbufs, count);

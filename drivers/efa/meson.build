@@ -70,6 +70,9 @@ sources = files(
         'peer/efa_session.c',
 )
 
+# Packing two stores into one vector costs the burst loops more than it saves.
+cflags += cc.get_supported_arguments('-fno-tree-slp-vectorize')
+
 check_args = get_variable('efa_check_args', [])
 check_deps = get_variable('efa_check_deps', []) + ext_deps
 
