@@ -12,9 +12,13 @@
 
 /* How to reach one queue of one peer, from one local region to one of its own. */
 struct path {
-	uint64_t head;
-	uint64_t ah_word;
-	uint64_t qkey;
+	const struct rte_pmd_efa_region *local;
+	const struct rte_pmd_efa_remote *remote;
+	uint64_t local_size, remote_size, max_length;
+	uint64_t local_iova, remote_iova;
+	/* The parts of a send entry. */
+	uint64_t head, ah_word, qkey, lkey, rkey;
+	uint16_t target_queue;
 };
 
 static __rte_always_inline struct efa_rdmaq *
@@ -83,65 +87,97 @@ find_path(const struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *op, u
 	if (unlikely(op->target_queue >= target->nb_queues))
 		return -ENOTCONN;
 	name = &target->queues[op->target_queue];
-	*path = (struct path){efa_wqe_head(opcode, name->qpn, 1), target->ah_word, name->qkey};
+	*path = (struct path){
+		.local = op->local,
+		.remote = remote,
+		.local_size = op->local->length,
+		.remote_size = remote->length,
+		.max_length = queue->max_length,
+		.local_iova = op->local->iova,
+		.remote_iova = remote->opaque[EFA_REMOTE_IOVA],
+		.head = efa_wqe_head(opcode, name->qpn, 1) | efa_sq_phase(&queue->qp.sq),
+		.ah_word = target->ah_word,
+		.qkey = name->qkey,
+		.lkey = (uint64_t)op->local->mr.lkey << 32,
+		.rkey = remote->opaque[EFA_REMOTE_RKEY] << 32,
+		.target_queue = op->target_queue,
+	};
 	return likely(name->qkey != 0) ? 0 : -ENOTCONN;
 }
 
 static __rte_always_inline bool
 lies_within(uint64_t offset, uint64_t length, uint64_t size)
 {
-	uint64_t end;
+	uint64_t end = offset + length;
 
-	return !__builtin_add_overflow(offset, length, &end) && end <= size;
+	return likely(end >= length) && likely(end <= size);
 }
 
-/* Post operations for as long as they take the first one's path and are sound. Returns how many. */
-static __rte_always_inline uint32_t
-post_run(struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *ops, uint32_t max,
-	 const struct path *path, uint16_t kind, bool with_imm)
+/* Write operations for as long as they take the path and are sound. Returns the first that is not.
+ */
+static __rte_always_inline const struct rte_pmd_efa_rdma_op *
+write_run(const struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *op,
+	  const struct rte_pmd_efa_rdma_op *end, const struct path *path, uint16_t kind,
+	  bool with_imm)
 {
-	const struct rte_pmd_efa_region *local = ops->local;
-	const struct rte_pmd_efa_remote *remote = ops->remote;
-	const uint16_t target_queue = ops->target_queue;
-	const uint64_t local_iova = local->iova, local_size = local->length;
-	const uint64_t remote_iova = remote->opaque[EFA_REMOTE_IOVA], remote_size = remote->length;
-	const uint64_t lkey = (uint64_t)local->mr.lkey << 32;
-	const uint64_t rkey = remote->opaque[EFA_REMOTE_RKEY] << 32;
-	const uint64_t head = path->head | efa_sq_phase(&queue->qp.sq);
-	const uint64_t max_length = queue->max_length;
+	const struct rte_pmd_efa_region *local = path->local;
+	const struct rte_pmd_efa_remote *remote = path->remote;
 	struct rte_pmd_efa_rdma_completion *slots = queue->slots;
 	const uint16_t *free_id = queue->free_ids + queue->nb_free;
 	struct efa_wqe *wqe = efa_sq_next(&queue->qp.sq);
-	const struct rte_pmd_efa_rdma_op *op;
-	uint32_t count;
+	const uint16_t target_queue = path->target_queue;
+	const uint32_t status_and_kind = (uint32_t)kind << 16;
 
-	for (op = ops; op != ops + max; op++) {
-		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
+#pragma GCC unroll 4
+	for (; op != end; op++) {
 		uint64_t length = op->length;
+		struct rte_pmd_efa_rdma_completion *slot;
 		size_t id;
 
-		if (unlikely(op->local != local || op->remote != remote ||
-			     op->target_queue != target_queue || length > max_length ||
-			     !lies_within(local_offset, length, local_size) ||
-			     !lies_within(remote_offset, length, remote_size)))
+		if (unlikely(op->local != local) || unlikely(op->remote != remote) ||
+		    unlikely(op->target_queue != target_queue) ||
+		    unlikely(length > path->max_length) ||
+		    unlikely(!lies_within(op->local_offset, length, path->local_size)) ||
+		    unlikely(!lies_within(op->remote_offset, length, path->remote_size)))
 			break;
 		id = *--free_id;
-		slots[id] = (struct rte_pmd_efa_rdma_completion){
-			.cookie = op->cookie, .length = (uint32_t)length, .kind = kind};
-		efa_wqe_write(wqe++, head | id, path->ah_word | (with_imm ? op->imm : 0),
-			      path->qkey,
-			      (struct efa_sge){rkey | length, remote_iova + remote_offset},
-			      (struct efa_sge){lkey | length, local_iova + local_offset});
+		slot = efa_rdma_slot(slots, id);
+		/* Cookie and length lie side by side in both. */
+		memcpy(slot, RTE_PTR_ADD(op, offsetof(struct rte_pmd_efa_rdma_op, cookie)),
+		       sizeof(*slot));
+		memcpy(RTE_PTR_ADD(slot, offsetof(struct rte_pmd_efa_rdma_completion, status)),
+		       &status_and_kind, sizeof(status_and_kind));
+		efa_wqe_write(
+			wqe++, path->head | id, path->ah_word | (with_imm ? op->imm : 0),
+			path->qkey,
+			(struct efa_sge){path->rkey | length,
+					 path->remote_iova + op->remote_offset},
+			(struct efa_sge){path->lkey | length, path->local_iova + op->local_offset});
 	}
-	count = (uint32_t)(op - ops);
-	queue->nb_free -= count;
-	efa_sq_advance(&queue->qp, count);
-	return count;
+	return op;
 }
+
+/* The loops are functions of their own, so that each has all the registers. */
+typedef const struct rte_pmd_efa_rdma_op *(*run_writer_t)(const struct efa_rdmaq *queue,
+							  const struct rte_pmd_efa_rdma_op *op,
+							  const struct rte_pmd_efa_rdma_op *end,
+							  const struct path *path);
+
+#define RUN_WRITER(name, kind, with_imm)                                                           \
+	static __rte_noinline const struct rte_pmd_efa_rdma_op *name(                              \
+		const struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *op,               \
+		const struct rte_pmd_efa_rdma_op *end, const struct path *path)                    \
+	{                                                                                          \
+		return write_run(queue, op, end, path, kind, with_imm);                            \
+	}
+
+RUN_WRITER(write_reads, RTE_PMD_EFA_RDMA_READ, false)
+RUN_WRITER(write_writes, RTE_PMD_EFA_RDMA_WRITE, false)
+RUN_WRITER(write_writes_with_imm, RTE_PMD_EFA_RDMA_WRITE, true)
 
 static __rte_always_inline int
 post(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_efa_rdma_op *ops, uint32_t count,
-     uint16_t kind, uint64_t opcode)
+     uint16_t kind, uint64_t opcode, run_writer_t write_entries)
 {
 	struct efa_rdmaq *queue = find_queue(port_id, queue_id);
 
@@ -164,9 +200,13 @@ post(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_efa_rdma_op *ops,
 		struct path path;
 		int status = find_path(queue, op, opcode, &path);
 
-		if (likely(status == 0))
-			posted = post_run(queue, op, efa_sq_room(&queue->qp.sq, count - taken),
-					  &path, kind, (opcode & EFA_WQE_HAS_IMM) != 0);
+		if (likely(status == 0)) {
+			uint32_t room = efa_sq_room(&queue->qp.sq, count - taken);
+
+			posted = (uint32_t)(write_entries(queue, op, op + room, &path) - op);
+			queue->nb_free -= posted;
+			efa_sq_advance(&queue->qp, posted);
+		}
 		taken += posted;
 		if (likely(posted != 0))
 			continue;
@@ -184,7 +224,8 @@ int
 rte_pmd_efa_rdma_read(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_efa_rdma_op *ops,
 		      uint16_t nb_ops)
 {
-	return post(port_id, queue_id, ops, nb_ops, RTE_PMD_EFA_RDMA_READ, EFA_WQE_READ);
+	return post(port_id, queue_id, ops, nb_ops, RTE_PMD_EFA_RDMA_READ, EFA_WQE_READ,
+		    write_reads);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_write)
@@ -192,7 +233,8 @@ int
 rte_pmd_efa_rdma_write(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_efa_rdma_op *ops,
 		       uint16_t nb_ops)
 {
-	return post(port_id, queue_id, ops, nb_ops, RTE_PMD_EFA_RDMA_WRITE, EFA_WQE_WRITE);
+	return post(port_id, queue_id, ops, nb_ops, RTE_PMD_EFA_RDMA_WRITE, EFA_WQE_WRITE,
+		    write_writes);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_write_imm)
@@ -201,7 +243,7 @@ rte_pmd_efa_rdma_write_imm(uint16_t port_id, uint16_t queue_id,
 			   const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops)
 {
 	return post(port_id, queue_id, ops, nb_ops, RTE_PMD_EFA_RDMA_WRITE,
-		    EFA_WQE_WRITE | EFA_WQE_HAS_IMM);
+		    EFA_WQE_WRITE | EFA_WQE_HAS_IMM, write_writes_with_imm);
 }
 
 void
@@ -297,7 +339,7 @@ take_general(struct efa_rdmaq *queue, const struct efa_cqe *cqes, uint32_t count
 			take_immediate(queue, cqe);
 			continue;
 		}
-		completion = queue->slots[(uint16_t)cqe->head];
+		completion = *efa_rdma_slot(queue->slots, (uint16_t)cqe->head);
 		queue->free_ids[queue->nb_free++] = (uint16_t)cqe->head;
 		if (status == EFA_STATUS_OK) {
 			count_successes(queue, completion.kind, 1, completion.length);
@@ -315,21 +357,23 @@ static __rte_always_inline void
 take_successes(struct efa_rdmaq *queue, const struct efa_cqe *cqes, uint32_t count,
 	       struct rte_pmd_efa_rdma_completion *completions)
 {
-	const struct rte_pmd_efa_rdma_completion *slots = queue->slots;
+	struct rte_pmd_efa_rdma_completion *slots = queue->slots;
 	uint16_t *free_ids = queue->free_ids + queue->nb_free;
 	const unsigned int kind_shift = 48;
 	uint64_t sums = 0, writes, bytes, write_bytes = 0;
 
 	/* Length, status 0 and kind are one word, so one addition sums both bytes and writes. */
 	RTE_BUILD_BUG_ON(RTE_PMD_EFA_RDMA_READ != 0 || RTE_PMD_EFA_RDMA_WRITE != 1);
-	for (size_t i = 0; i < count; i++) {
-		size_t id = (uint16_t)cqes[i].head;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++, cqes++) {
+		size_t id = (uint16_t)cqes->head;
+		const struct rte_pmd_efa_rdma_completion *slot = efa_rdma_slot(slots, id);
 		uint64_t word;
 
-		memcpy(&word, RTE_PTR_ADD(&slots[id], sizeof(slots[id].cookie)), sizeof(word));
-		sums += word;
-		completions[i] = slots[id];
 		free_ids[i] = (uint16_t)id;
+		completions[i] = *slot;
+		memcpy(&word, RTE_PTR_ADD(slot, sizeof(slot->cookie)), sizeof(word));
+		sums += word;
 	}
 	writes = sums >> kind_shift;
 	bytes = sums - (writes << kind_shift);

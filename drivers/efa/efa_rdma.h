@@ -61,6 +61,14 @@ struct efa_rdmaq {
 /* This process's RDMA queues, for the data path to find without a check. */
 extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
+/* A request's id is the offset of its slot, which saves a shift at each end. */
+static __rte_always_inline struct rte_pmd_efa_rdma_completion *
+efa_rdma_slot(struct rte_pmd_efa_rdma_completion *slots, size_t id)
+{
+	RTE_BUILD_BUG_ON(EFA_MAX_SEND_DESC * sizeof(*slots) > UINT16_MAX + 1);
+	return RTE_PTR_ADD(slots, id);
+}
+
 /* efa_rdma.c */
 
 /* Empty the ring, and keep its completions for the application. */

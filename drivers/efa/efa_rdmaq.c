@@ -167,7 +167,7 @@ static void
 reset_ids(struct efa_rdmaq *queue)
 {
 	for (uint16_t id = 0; id < queue->depth; id++)
-		queue->free_ids[id] = queue->depth - 1 - id;
+		queue->free_ids[id] = (uint16_t)((queue->depth - 1u - id) * sizeof(*queue->slots));
 	queue->nb_free = queue->depth;
 }
 
@@ -176,7 +176,7 @@ cancel_unfinished(struct efa_rdmaq *queue)
 {
 	/* A slot in use has status 0. */
 	for (uint32_t i = 0; i < queue->nb_free; i++)
-		queue->slots[queue->free_ids[i]].status = 1;
+		efa_rdma_slot(queue->slots, queue->free_ids[i])->status = 1;
 	for (uint16_t id = 0; id < queue->depth; id++)
 		if (queue->slots[id].status == 0)
 			efa_rdma_fail(queue, queue->slots[id], -ECANCELED);

@@ -146,8 +146,8 @@ take_ready(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 	return count;
 }
 
-/* Work through one run of completions. Returns how many frames it gave, or -1 if there was none. */
-static __rte_always_inline int
+/* Work through one run of completions. Returns how many frames it gave. */
+static __rte_always_inline uint32_t
 take_run(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 {
 	const struct efa_cqe *cqes = rxq->qp.cq.next;
@@ -155,8 +155,6 @@ take_run(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 	uint32_t count =
 		efa_cq_scan(&rxq->qp.cq, RTE_MIN(max, (uint32_t)SORT_BATCH), CQE_USUAL, &any);
 
-	if (count == 0)
-		return -1;
 	if (likely((any & CQE_UNUSUAL_BITS) == 0 && !rxq->careful)) {
 		taken = take_ordinary(rxq, cqes, frames, count);
 		if (unlikely(taken != count))
@@ -170,12 +168,13 @@ take_run(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 	if (unlikely(rxq->order.nb_ready != 0))
 		taken += take_ready(rxq, frames + taken, max - taken);
 	efa_cq_consume(&rxq->qp.cq, count);
-	return (int)taken;
+	return taken;
 }
 
 static __rte_noinline uint16_t
 receive(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 {
+	struct efa_rx_stats *stats;
 	uint32_t taken = 0;
 
 	if (unlikely(rxq->restless)) {
@@ -184,13 +183,8 @@ receive(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 			taken = take_ready(rxq, frames, max);
 	}
 	/* No buffer is posted in this loop, so it ends however fast frames come and are held. */
-	while (taken < max) {
-		int more = take_run(rxq, frames + taken, max - taken);
-
-		if (more < 0)
-			break;
-		taken += (uint32_t)more;
-	}
+	while (taken < max && efa_cq_has_entry(&rxq->qp.cq))
+		taken += take_run(rxq, frames + taken, max - taken);
 	if (rxq->nb_empty >= rxq->refill_level)
 		efa_rx_refill(rxq);
 	if (unlikely((rxq->restless | EFA_LOAD(&rxq->poked)) != 0)) {
@@ -200,8 +194,9 @@ receive(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 	}
 	if (unlikely(!EFA_LOAD(&rxq->filter->promiscuous) || rxq->wants_hash))
 		taken = efa_rx_inspect(rxq, frames, taken);
-	efa_stat_add(&rxq->stats->packets, taken);
-	EFA_STORE(&rxq->stats->bytes, rxq->bytes);
+	stats = rxq->stats;
+	efa_stat_add(&stats->packets, taken);
+	EFA_STORE(&stats->bytes, rxq->bytes);
 	return (uint16_t)taken;
 }
 

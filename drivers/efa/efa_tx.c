@@ -69,15 +69,13 @@ reap_batch(struct efa_txq *txq, uint32_t max)
 	size_t id = 0;
 
 	count = efa_cq_scan(&txq->qp.cq, RTE_MIN(max, (uint32_t)REAP_BATCH), 0, &any);
-	if (count == 0)
-		return 0;
 	if (unlikely((any & EFA_CQE_STATUS_MASK) != 0))
 		failures = count_failures(txq, cqes, count);
 	txq->nb_used -= count;
 	free_ids = &txq->ids[txq->nb_used];
 #pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++) {
-		id = cqes[i].head & (EFA_TX_ID_CAREFUL - 1);
+	for (size_t i = 0; i < count; i++, cqes++) {
+		id = cqes->head & (EFA_TX_ID_CAREFUL - 1);
 		free_ids[i] = (uint16_t)id;
 		mbufs[i] = txq->mbufs[id];
 		/* Pairs with stream_is_drained(): the stream may be freed after this. */
@@ -134,12 +132,14 @@ is_ordinary(const struct efa_txq *txq, const struct rte_mbuf *frame, uintptr_t d
 static __rte_always_inline uint32_t
 end_run(struct efa_txq *txq, uint32_t count, uint64_t bytes)
 {
+	struct efa_tx_stats *stats = txq->stats;
+
 	if (unlikely(txq->drop_for_slow_peer))
 		for (uint32_t i = 0; i < count; i++)
 			txq->posted_at[txq->ids[txq->nb_used + i]] = txq->qp.sq.produced;
 	txq->nb_used += count;
-	efa_stat_add(&txq->stats->packets, count);
-	efa_stat_add(&txq->stats->bytes, bytes);
+	efa_stat_add(&stats->packets, count);
+	efa_stat_add(&stats->bytes, bytes);
 	efa_sq_advance(&txq->qp, count);
 	return count;
 }
@@ -260,19 +260,13 @@ post_run(struct efa_txq *txq, struct rte_mbuf **frames, uint32_t count)
 	return post_to_peer(txq, only, frames, max);
 }
 
-uint16_t
-efa_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count)
+static __rte_noinline uint16_t
+send_many(struct efa_txq *txq, struct rte_mbuf **frames, uint32_t count)
 {
-	struct efa_txq *txq = queue;
 	uint32_t taken = 0;
 
-	if (unlikely(efa_mailbox_has_mail(&txq->mailbox) || txq->routes == NULL ||
-		     txq->memory_generation != EFA_LOAD(&txq->mrs->generation)) &&
-	    !catch_up(txq))
-		return 0;
 	if (txq->nb_used >= txq->reap_level || unlikely(count == 0))
 		efa_tx_reap(txq, UINT32_MAX);
-
 	efa_sq_begin();
 	while (taken < count) {
 		uint32_t posted = post_run(txq, frames + taken, count - taken);
@@ -286,6 +280,34 @@ efa_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count)
 	}
 	efa_sq_end(&txq->qp);
 	return (uint16_t)taken;
+}
+
+/* A lone frame is usually waited for, so it skips the planning of a run, and reaping comes after.
+ */
+static __rte_noinline uint16_t
+send_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **frames)
+{
+	efa_sq_begin();
+	if (unlikely(post_to_one(txq, stream, frames, 1, 0) == 0))
+		return send_many(txq, frames, 1);
+	efa_sq_end(&txq->qp);
+	if (txq->nb_used > txq->reap_level)
+		efa_tx_reap(txq, UINT32_MAX);
+	return 1;
+}
+
+uint16_t
+efa_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count)
+{
+	struct efa_txq *txq = queue;
+
+	if (unlikely(efa_mailbox_has_mail(&txq->mailbox) || txq->routes == NULL ||
+		     txq->memory_generation != EFA_LOAD(&txq->mrs->generation)) &&
+	    !catch_up(txq))
+		return 0;
+	if (count == 1 && txq->routes->only != NULL && txq->nb_used < txq->depth)
+		return send_one(txq, txq->routes->only, frames);
+	return send_many(txq, frames, count);
 }
 
 int

@@ -159,6 +159,8 @@ efa_rq_ring_doorbell(struct efa_qp *qp)
 
 /* Completion ring: host memory, which the device writes. */
 
+#define EFA_CQ_SCAN_GROUP 8
+
 /* The entry's head, with EFA_CQE_PHASE clear if the entry is new. */
 static __rte_always_inline uint32_t
 efa_cqe_peek(const struct efa_cqe *cqe, uint32_t phase)
@@ -193,28 +195,29 @@ efa_cq_refresh(struct efa_qp *qp)
 }
 
 /*
- * Count the new entries from cq->next on, up to max and the end of the ring. They may be read
- * afterwards. *any gets the bits that at least one of their heads has, once XORed with `usual`, so
- * that a caller can tell with one test that the whole run is ordinary.
+ * Count the new entries from cq->next on, up to max and the end of the ring; the caller has seen
+ * that there is one. They may be read afterwards. *any gets the bits that at least one of their
+ * heads has, once XORed with `usual`, so that one test tells that the whole run is ordinary.
  */
 static __rte_always_inline uint32_t
-efa_cq_scan(const struct efa_cq *cq, uint32_t max, uint32_t usual, uint32_t *any)
+efa_cq_scan(const struct efa_cq *cq, size_t max, uint32_t usual, uint32_t *any)
 {
 	const struct efa_cqe *cqe = cq->next;
-	const struct efa_cqe *last = cqe + RTE_MIN(max, (uint32_t)(cq->end - cqe));
+	size_t left = RTE_MIN(max, (size_t)(cq->end - cqe));
+	const size_t limit = left;
 	uint32_t expected = cq->phase ^ usual;
 	uint32_t seen = 0;
 
-	while (last - cqe >= 4) {
-		uint32_t heads = efa_cqe_peek(cqe, expected) | efa_cqe_peek(cqe + 1, expected) |
-				 efa_cqe_peek(cqe + 2, expected) | efa_cqe_peek(cqe + 3, expected);
+	for (; left >= EFA_CQ_SCAN_GROUP; left -= EFA_CQ_SCAN_GROUP, cqe += EFA_CQ_SCAN_GROUP) {
+		uint32_t heads = 0;
 
+		for (unsigned int i = 0; i < EFA_CQ_SCAN_GROUP; i++)
+			heads |= efa_cqe_peek(cqe + i, expected);
 		if ((heads & EFA_CQE_PHASE) != 0)
 			break;
 		seen |= heads;
-		cqe += 4;
 	}
-	for (; cqe != last; cqe++) {
+	for (; left != 0; left--, cqe++) {
 		uint32_t head = efa_cqe_peek(cqe, expected);
 
 		if ((head & EFA_CQE_PHASE) != 0)
@@ -222,22 +225,21 @@ efa_cq_scan(const struct efa_cq *cq, uint32_t max, uint32_t usual, uint32_t *any
 		seen |= head;
 	}
 	*any = seen;
-	if (cqe == cq->next)
-		return 0;
 	/*
 	 * Barrier C: the phase of each entry in the run was checked above, and the rest of them,
 	 * and the data that they announce, is read below.
 	 */
 	rte_rmb();
-	return (uint32_t)(cqe - cq->next);
+	return (uint32_t)(limit - left);
 }
 
+/* The same for a ring that may be empty, and entries of any kind. */
 static __rte_always_inline uint32_t
 efa_cq_ready(const struct efa_cq *cq, uint32_t max)
 {
 	uint32_t any;
 
-	return efa_cq_scan(cq, max, 0, &any);
+	return efa_cq_has_entry(cq) ? efa_cq_scan(cq, max, 0, &any) : 0;
 }
 
 static __rte_always_inline void
