@@ -105,14 +105,6 @@ find_path(const struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *op, u
 	return likely(name->qkey != 0) ? 0 : -ENOTCONN;
 }
 
-static __rte_always_inline bool
-lies_within(uint64_t offset, uint64_t length, uint64_t size)
-{
-	uint64_t end = offset + length;
-
-	return likely(end >= length) && likely(end <= size);
-}
-
 /* Write operations for as long as they take the path and are sound. Returns the first that is not.
  */
 static __rte_always_inline const struct rte_pmd_efa_rdma_op *
@@ -128,17 +120,20 @@ write_run(const struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *op,
 	const uint16_t target_queue = path->target_queue;
 	const uint32_t status_and_kind = (uint32_t)kind << 16;
 
-#pragma GCC unroll 4
-	for (; op != end; op++) {
+	for (; op != end; op++, wqe++) {
+		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
 		uint64_t length = op->length;
 		struct rte_pmd_efa_rdma_completion *slot;
 		size_t id;
 
 		if (unlikely(op->local != local) || unlikely(op->remote != remote) ||
 		    unlikely(op->target_queue != target_queue) ||
-		    unlikely(length > path->max_length) ||
-		    unlikely(!lies_within(op->local_offset, length, path->local_size)) ||
-		    unlikely(!lies_within(op->remote_offset, length, path->remote_size)))
+		    unlikely(length > path->max_length))
+			break;
+		/* Offsets without the top bit cannot overflow. */
+		if (unlikely((int64_t)(local_offset | remote_offset) < 0) ||
+		    unlikely(local_offset + length > path->local_size) ||
+		    unlikely(remote_offset + length > path->remote_size))
 			break;
 		id = *--free_id;
 		slot = efa_rdma_slot(slots, id);
@@ -148,11 +143,9 @@ write_run(const struct efa_rdmaq *queue, const struct rte_pmd_efa_rdma_op *op,
 		memcpy(RTE_PTR_ADD(slot, offsetof(struct rte_pmd_efa_rdma_completion, status)),
 		       &status_and_kind, sizeof(status_and_kind));
 		efa_wqe_write(
-			wqe++, path->head | id, path->ah_word | (with_imm ? op->imm : 0),
-			path->qkey,
-			(struct efa_sge){path->rkey | length,
-					 path->remote_iova + op->remote_offset},
-			(struct efa_sge){path->lkey | length, path->local_iova + op->local_offset});
+			wqe, path->head | id, path->ah_word | (with_imm ? op->imm : 0), path->qkey,
+			(struct efa_sge){path->rkey | length, path->remote_iova + remote_offset},
+			(struct efa_sge){path->lkey | length, path->local_iova + local_offset});
 	}
 	return op;
 }
