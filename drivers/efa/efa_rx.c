@@ -67,6 +67,13 @@ efa_rx_refill(struct efa_rxq *rxq)
 	rxq->restless |= rxq->starved;
 }
 
+/* The device has just written it, so it is in no cache of ours, and the application is next. */
+static __rte_always_inline void
+prefetch_header(const struct rte_mbuf *frame)
+{
+	__builtin_prefetch(RTE_PTR_ADD(frame->buf_addr, RTE_PKTMBUF_HEADROOM));
+}
+
 /* Pass frames on for as long as they are ordinary. Returns how many. */
 static __rte_always_inline uint32_t
 take_ordinary(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf **frames,
@@ -94,6 +101,7 @@ take_ordinary(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf *
 		frame = buffers[id];
 		empty_ids[i] = (uint16_t)id;
 		efa_rx_mbuf_init(frame, start, length);
+		prefetch_header(frame);
 		frames[i] = frame;
 		bytes += length;
 	}
@@ -120,6 +128,7 @@ take_unsorted(struct efa_rxq *rxq, const struct efa_cqe *cqes, size_t count,
 
 		empty_ids[i] = (uint16_t)id;
 		efa_rx_mbuf_init(frame, start, cqes[i].length);
+		prefetch_header(frame);
 		efa_rx_set_imm(frame, cqes[i].imm);
 		arrived[i] = frame;
 	}

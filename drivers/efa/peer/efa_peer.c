@@ -220,7 +220,7 @@ is_forgettable(const struct efa_peer *peer, uint64_t now_ms)
 		return false;
 	if (peer->mac_taken)
 		return true;
-	return !peer->named && ((peer->admission == 0 && !peer->dialled) ||
+	return !peer->named && ((peer->admission == 0 && !peer->dialled && !peer->complained) ||
 				now_ms > peer->down_since_ms + DEPARTED_AGE_MS);
 }
 
