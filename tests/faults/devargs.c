@@ -97,8 +97,7 @@ TEST_CASE(bad_devargs_are_named)
 	before = usage_now();
 	for (size_t i = 0; i < RTE_DIM(refusals); i++)
 		assert_refused(refusals[i].devargs, refusals[i].message);
-	/* The fixture keeps a copy of the log. */
-	usage_assert_flat(&before, 64 << 10);
+	usage_assert_flat(&before, USAGE_HEAP_SLACK);
 }
 
 TEST_CASE(bad_ibdev_is_named)

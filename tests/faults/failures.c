@@ -330,7 +330,7 @@ fail_each(void (*arm)(unsigned int number), bool (*has_failed)(void))
 		if (number != 0) {
 			TEST_ASSERT_EQUAL(blocks_in_use(), blocks_before);
 			if (!library_leaks)
-				usage_assert_flat(&before, 64 << 10);
+				usage_assert_flat(&before, USAGE_HEAP_SLACK);
 		}
 	} while (number++ == 0 || failed);
 	printf("%u places, %u failed calls\n", number - 2, failures);

@@ -334,6 +334,6 @@ TEST_CASE(open_and_close_a_thousand_times)
 		if (i == 10)
 			before = usage_now();
 	}
-	usage_assert_flat(&before, 16 << 10);
+	usage_assert_flat(&before, USAGE_HEAP_SLACK);
 	TEST_ASSERT_EQUAL(fabric_objects("total"), 0);
 }

@@ -219,7 +219,7 @@ TEST_CASE(hanging_name_server_blocks_nothing)
 	port_close(dialer);
 	TEST_ASSERT_EQUAL(resolver_hanging(), 1);
 	resolver_release();
-	usage_assert_flat(&before, 64 << 10);
+	usage_assert_flat(&before, USAGE_HEAP_SLACK);
 }
 
 TEST_CASE(listen_port_in_use)

@@ -316,7 +316,7 @@ TEST_CASE(peer_restarts_leave_nothing_behind)
 	}
 	TEST_ASSERT(fabric_objects("total") <= objects);
 	TEST_ASSERT_EQUAL(fabric_objects("ah"), 1);
-	usage_assert_flat(&before, 16 << 10);
+	usage_assert_flat(&before, USAGE_HEAP_SLACK);
 }
 
 TEST_CASE(fork_under_traffic)

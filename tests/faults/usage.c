@@ -72,19 +72,31 @@ usage_now(void)
 	return usage;
 }
 
+static bool
+is_within(const struct usage *now, const struct usage *limit)
+{
+	/* Before rdma-core 56, libefa itself never unmaps a CQ's doorbell. This call came in 59. */
+	bool library_unmaps = dlsym(RTLD_DEFAULT, "efadv_query_cq") != NULL;
+
+	return now->descriptors <= limit->descriptors && now->threads <= limit->threads &&
+	       (now->mappings <= limit->mappings || !library_unmaps) &&
+	       now->dpdk_heap <= limit->dpdk_heap && now->heap <= limit->heap;
+}
+
 void
 usage_assert_flat(const struct usage *before, size_t heap_slack)
 {
-	struct usage now;
+	uint64_t deadline = test_deadline();
+	struct usage limit = *before;
 
-	/* A thread stays listed for a moment after it has been joined. */
-	WAIT_FOR(count_files("/proc/self/task/*") <= before->threads);
-	now = usage_now();
-	TEST_ASSERT_EQUAL(now.descriptors, before->descriptors);
-	/* Before rdma-core 56, libefa itself never unmaps a CQ's doorbell. This call came in 59. */
-	if (dlsym(RTLD_DEFAULT, "efadv_query_cq") != NULL)
-		TEST_ASSERT_EQUAL(now.mappings, before->mappings);
-	TEST_ASSERT_EQUAL(now.dpdk_heap, before->dpdk_heap);
-	TEST_ASSERT(now.heap <= before->heap + heap_slack, "the heap grew by %zu bytes",
-		    now.heap - before->heap);
+	limit.heap += heap_slack;
+	/* Some things are released in the background, a moment later. */
+	for (struct usage now = usage_now(); !is_within(&now, &limit); now = usage_now())
+		TEST_ASSERT(
+			test_pause(deadline),
+			"grown by %d descriptors, %d threads, %d mappings, %zd bytes of heap and %zd of DPDK's",
+			(int)(now.descriptors - before->descriptors),
+			(int)(now.threads - before->threads),
+			(int)(now.mappings - before->mappings), (ssize_t)(now.heap - before->heap),
+			(ssize_t)(now.dpdk_heap - before->dpdk_heap));
 }

@@ -9,6 +9,9 @@
 
 #include <stddef.h>
 
+/* For the C library's caches of freed blocks, and the fixture's copy of the log. */
+#define USAGE_HEAP_SLACK (64 << 10)
+
 struct usage {
 	unsigned int descriptors;
 	unsigned int threads;
