@@ -14,7 +14,7 @@ class Testpmd(Process):
     __test__ = False
 
     # It is written one character at a time, so another thread's lines may land inside it.
-    PROMPT = r"(?:\n?[A-Z].*\n)*".join("testpmd> ")
+    PROMPT = r"(?:\n|[A-Z].*\n)*".join("testpmd> ")
     REFUSALS = ("Bad arguments", "Command not found", "Ambiguous command")
 
     def __init__(self, command: Command, *, env: Mapping[str, str], prefix: str):
