@@ -134,7 +134,11 @@ def test_a_killed_peer_unblocks_the_sender(fabric):
 @pytest.mark.simulator
 def test_256_peers_from_a_file(efa, tmp_path):
     fabric = efa(devices=17)
-    peers = open_many(fabric, 256, 1, 16)
+    # The peers sleep until the hub has called them all, and then answer at once.
+    peers = []
+    while len(peers) < 256:
+        peers += open_many(fabric, PORTS_PER_NODE, 1, 16)
+        peers[-1].node.process.signal(signal.SIGSTOP)
     listing = tmp_path / "peers"
     listing.write_text("\n".join(peer.address for peer in peers))
 
@@ -144,6 +148,8 @@ def test_256_peers_from_a_file(efa, tmp_path):
     alone.quit()
 
     hub = Node(fabric).open(0, f"peer=@{listing}", PATIENT).start(txd=1024)
+    for peer in peers[::PORTS_PER_NODE]:
+        peer.node.process.signal(signal.SIGCONT)
     hub.wait_peers(256)
     wait_links(*peers)
     now = objects(fabric, 0)
@@ -159,7 +165,9 @@ def test_256_peers_from_a_file(efa, tmp_path):
     per_peer = (hub.node.memory() - base_memory) // 256
     pinned = (now["pinned_bytes"] - base_objects["pinned_bytes"]) // 256
     print(f"each peer takes {per_peer} bytes of heap, and pins {pinned}")
-    assert 0 < per_peer < 48 * 1024
+    assert 0 < per_peer < 32 * 1024
+    for peer in peers[::PORTS_PER_NODE]:
+        peer.node.process.kill()
     hub.node.quit()
 
 
