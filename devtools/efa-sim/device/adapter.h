@@ -40,6 +40,8 @@ struct sim_device *sim_fabric_device(struct sim_fabric *fabric, unsigned int ind
 
 /* Reads the doorbells and moves a bounded amount of traffic. Returns whether anything moved. */
 bool sim_fabric_poll(struct sim_fabric *fabric);
+/* The same for the queues of one device. */
+void sim_device_poll(struct sim_device *dev);
 /* Whether requests wait for a retry or a timer, so that polling must go on with no doorbell. */
 bool sim_fabric_busy(const struct sim_fabric *fabric);
 

@@ -247,6 +247,14 @@ serve_device(struct sim_device *dev)
 	return moved;
 }
 
+void
+sim_device_poll(struct sim_device *dev)
+{
+	dev->fabric->now = sim_clock();
+	serve_device(dev);
+	sim_show_counters(dev->fabric);
+}
+
 bool
 sim_fabric_poll(struct sim_fabric *fabric)
 {

@@ -150,7 +150,7 @@ answer(struct uv_context *context, const struct uv_request *request, pid_t pid, 
 
 	if (request->type == UV_IOCTL) {
 		/* The device sees a doorbell before any command that follows it. */
-		sim_fabric_poll(kernel.fabric);
+		sim_device_poll(context->dev->sim);
 		ret = uv_ioctl(&call, pid, request->addr);
 		fd = call.fd_out;
 	} else if (request->type == UV_MMAP) {

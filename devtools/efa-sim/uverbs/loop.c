@@ -25,6 +25,7 @@
 #define MIN_NAP_NS 15000
 #define MAX_NAP_NS 2000000
 #define SLICE_NS 100000
+#define EVENTS_PER_ROUND 32
 
 uint64_t
 uv_clock(void)
@@ -138,6 +139,22 @@ nap(uint64_t idle_ns)
 	return ppoll(&events, 1, needs_polling() ? &time : NULL, NULL) != 0;
 }
 
+/* One at a time, since a handler may free another watch. Returns whether there was any. */
+static bool
+handle_events(void)
+{
+	struct epoll_event event;
+	unsigned int count = 0;
+
+	while (count < EVENTS_PER_ROUND && epoll_wait(kernel.epoll, &event, 1, 0) == 1) {
+		struct uv_watch *watch = event.data.ptr;
+
+		watch->ready(watch);
+		count++;
+	}
+	return count > 0;
+}
+
 void
 uv_run(const bool *stop)
 {
@@ -145,18 +162,11 @@ uv_run(const bool *stop)
 
 	ask_for_prompt_wake_ups();
 	while (!*stop) {
-		struct epoll_event event;
-
 		if (sim_fabric_poll(kernel.fabric))
 			last_moved = uv_clock();
 		else if (!nap(uv_clock() - last_moved))
 			continue;
-		/* One at a time, since a handler may free another watch. */
-		if (epoll_wait(kernel.epoll, &event, 1, 0) == 1) {
-			struct uv_watch *watch = event.data.ptr;
-
-			watch->ready(watch);
+		if (handle_events())
 			last_moved = uv_clock();
-		}
 	}
 }
