@@ -103,11 +103,11 @@ class NodePort:
         return int(self.node.ask("xstat", self.id, name))
 
     def wait_peers(self, count: int) -> None:
-        wait_for(lambda: sum(peer["state"] == "up" for peer in self.peers().values()) == count,
+        wait_for(lambda: [peer["state"] for peer in self.peers().values()].count("up") == count,
                  f"{count} peers to be up")
 
     def wait_sent(self) -> None:
-        wait_for(lambda: self.status()["unsent"] == 0, "tx_burst to take every frame")
+        wait_for(lambda: not self.status()["unsent"], "tx_burst to take every frame")
 
     def wait_received(self, counts: dict[int, int]) -> None:
         wait_all_received({self: counts})
