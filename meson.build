@@ -51,18 +51,10 @@ if rdma_prefix != ''
 endif
 
 subdir('buildtools')
-if fs.is_file('drivers/efa/meson.build')
-    subdir('drivers')
-endif
-if fs.is_file('devtools/efa-sim/meson.build')
-    subdir('devtools/efa-sim')
-endif
-if is_variable('efa_dep') and fs.is_file('app/test-efa/meson.build')
-    subdir('app/test-efa')
-endif
-if is_variable('efa_dep') and fs.is_file('examples/meson.build')
-    subdir('examples')
-endif
+subdir('drivers')
+subdir('devtools/efa-sim')
+subdir('app/test-efa')
+subdir('examples')
 if get_option('benchmarks')
     subdir('devtools/bench')
 endif

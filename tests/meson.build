@@ -3,8 +3,12 @@
 
 # Every executable built here is on the PATH of the tests.
 
-foreach suite: ['sim', 'pmd', 'unit', 'faults', 'fuzz', 'soak', 'rdma', 'stats', 'app', 'kernel']
-    if fs.is_file(suite / 'meson.build') and (suite in ['sim', 'kernel'] or is_variable('efa_dep'))
-        subdir(suite)
-    endif
-endforeach
+subdir('sim')
+subdir('pmd')
+subdir('faults')
+subdir('fuzz')
+subdir('soak')
+subdir('rdma')
+subdir('stats')
+subdir('app')
+subdir('kernel')

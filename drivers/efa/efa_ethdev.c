@@ -288,7 +288,7 @@ static int
 link_update(struct rte_eth_dev *dev, int wait)
 {
 	uint64_t deadline_ms = efa_now_ms() + LINK_WAIT_MS;
-	struct rte_eth_link link;
+	struct rte_eth_link link = {0};
 
 	while (wait != 0 && dev->data->dev_started != 0 && efa_now_ms() < deadline_ms) {
 		rte_eth_linkstatus_get(dev, &link);

@@ -141,9 +141,11 @@ efa_peer_from(const struct efa_peers *peers, unsigned int id)
 	return NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): peer is a name to declare */
 #define EFA_FOREACH_PEER(peer, peers)                                                              \
 	for (struct efa_peer *peer = efa_peer_from(peers, 0); (peer) != NULL;                      \
 	     (peer) = efa_peer_from(peers, (peer)->id + 1u))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /*
  * Frames may go to it. That is a moment before it is up, so that we can answer its first frame.
