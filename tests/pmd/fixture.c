@@ -223,14 +223,17 @@ start_eal(const char *program)
 	const char *options = getenv("EFA_TEST_EAL");
 	static char *words[MAX_EAL_WORDS];
 	static char line[4096];
+	char prefix[64] = "";
 	rte_cpuset_t cpus;
 	size_t length;
 	int count;
 
 	if (options == NULL)
 		options = "--no-huge -m 256 --no-pci --no-shconf --no-telemetry";
-	length = snprintf(line, sizeof(line), "%s --file-prefix=test%d %s --lcores=0@(", program,
-			  getpid(), options);
+	/* From 25.11, EAL refuses an option that comes twice. */
+	if (strstr(options, "--file-prefix") == NULL)
+		snprintf(prefix, sizeof(prefix), " --file-prefix=test%d", getpid());
+	length = snprintf(line, sizeof(line), "%s%s %s --lcores=0@(", program, prefix, options);
 	/* The one lcore floats, so that many test processes share the machine. */
 	TEST_ASSERT_SUCCESS(sched_getaffinity(0, sizeof(cpus), &cpus));
 	for (int cpu = 0; cpu < RTE_MAX_LCORE && length < sizeof(line); cpu++)
