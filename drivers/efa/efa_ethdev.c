@@ -288,10 +288,11 @@ static int
 link_update(struct rte_eth_dev *dev, int wait)
 {
 	uint64_t deadline_ms = efa_now_ms() + LINK_WAIT_MS;
-	struct rte_eth_link link = {0};
+	struct rte_eth_link link;
 
 	while (wait != 0 && dev->data->dev_started != 0 && efa_now_ms() < deadline_ms) {
 		rte_eth_linkstatus_get(dev, &link);
+		/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it was set as a uint64_t */
 		if (link.link_status == RTE_ETH_LINK_UP)
 			break;
 		rte_delay_us_sleep(1000);

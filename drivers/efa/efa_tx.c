@@ -49,6 +49,7 @@ count_failures(struct efa_txq *txq, const struct efa_cqe *cqes, uint32_t count)
 static __rte_always_inline bool
 could_be_freed_fast(struct rte_mbuf *const *mbufs, size_t count)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a batch is never empty */
 	const struct rte_mempool *pool = mbufs[0]->pool;
 
 	for (size_t i = 0; i < count; i++)
@@ -87,6 +88,7 @@ reap_batch(struct efa_txq *txq, uint32_t max)
 	efa_cq_consume(&txq->qp.cq, count);
 
 	if ((any & EFA_TX_ID_CAREFUL) == 0 && (txq->fast_free || could_be_freed_fast(mbufs, count)))
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a batch is never empty */
 		rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
 	else
 		rte_pktmbuf_free_bulk(mbufs, count);

@@ -42,13 +42,15 @@ drop(struct rte_mbuf *frame, uint64_t *counter)
 static bool
 is_well_formed(const struct rte_mbuf *frame)
 {
+	const struct rte_mbuf *seg = frame;
 	uint32_t length = 0, nb_segs = 0;
 
-	for (const struct rte_mbuf *seg = frame; seg != NULL; seg = seg->next) {
+	do {
 		if (++nb_segs > frame->nb_segs)
 			return false;
 		length += seg->data_len;
-	}
+		seg = seg->next;
+	} while (seg != NULL);
 	return length == frame->pkt_len && length >= RTE_ETHER_HDR_LEN;
 }
 

@@ -43,7 +43,9 @@ const struct efa_optional_verbs *efa_optional_verbs(void);
 static inline int
 efa_verbs_errno(void)
 {
-	return errno != 0 ? -errno : -EIO;
+	int ret = -errno;
+
+	return ret < 0 ? ret : -EIO;
 }
 
 #define EFA_DESTROY_TRIES 3
