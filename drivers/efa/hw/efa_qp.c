@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include <rte_bitops.h>
 #include <rte_cycles.h>
 #include <rte_errno.h>
 #include <rte_random.h>
