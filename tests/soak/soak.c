@@ -229,8 +229,9 @@ note_reset(uint16_t port __rte_unused, enum rte_eth_event_type type __rte_unused
 static void
 queue_pair_errors(struct station *station)
 {
-	bool raised = false;
+	static bool raised;
 
+	__atomic_store_n(&raised, false, __ATOMIC_RELEASE);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(station->port, RTE_ETH_EVENT_INTR_RESET,
 							  note_reset, &raised));
 	sim_fault("qp-error=%td", station - stations);
