@@ -282,7 +282,8 @@ check_device(struct efa_port *port)
 			port->hw.attr.ibdev);
 		EFA_STORE(&control->removed, true);
 		efa_control_publish_link(port);
-		efa_event_raise(port, RTE_ETH_EVENT_INTR_RMV);
+		if (efa_dev_of(port)->data->dev_conf.intr_conf.rmv != 0)
+			efa_event_raise(port, RTE_ETH_EVENT_INTR_RMV);
 	} else if (!control->reset_needed) {
 		check_queue_pairs(port);
 	}

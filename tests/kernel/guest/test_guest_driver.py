@@ -221,6 +221,7 @@ def test_unbind_waits_for_the_port_to_close(fabric):
         testpmd.expect("has been removed")
         assert unbind.poll() is None and objects(fabric.devices[1])
         testpmd.quit()
+        assert "removal event" not in testpmd.output
         wait_for(lambda: unbind.poll() == 0, "unbinding to end")
 
 
