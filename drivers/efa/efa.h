@@ -128,6 +128,7 @@ struct efa_port {
 	struct efa_rdma_place rdma[EFA_MAX_RDMA_QUEUES];
 };
 
+/* In a secondary process it is NULL once the primary has closed the port. */
 static inline struct efa_port *
 efa_port_of(const struct rte_eth_dev *dev)
 {

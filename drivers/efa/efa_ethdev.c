@@ -27,11 +27,15 @@ static int
 infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct efa_port *port = efa_port_of(dev);
-	const struct efa_hw_attr *attr = &port->hw.attr;
-	uint32_t max_rx_desc = RTE_MIN(attr->max_rq_descs, attr->max_cq_depth);
-	/* One queue pair is the control channel, and the other direction needs one. */
-	uint32_t max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
+	const struct efa_hw_attr *attr;
+	uint32_t max_rx_desc, max_queues;
 
+	if (port == NULL)
+		return -ENODEV;
+	attr = &port->hw.attr;
+	max_rx_desc = RTE_MIN(attr->max_rq_descs, attr->max_cq_depth);
+	/* One queue pair is the control channel, and the other direction needs one. */
+	max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
 	info->max_rx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_RX_QUEUES);
 	info->max_tx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_TX_QUEUES);
 	info->max_rx_pktlen = attr->max_msg_size;
@@ -303,7 +307,9 @@ link_update(struct rte_eth_dev *dev, int wait)
 static int
 is_removed(struct rte_eth_dev *dev)
 {
-	return EFA_LOAD(&efa_port_of(dev)->control.removed);
+	const struct efa_port *port = efa_port_of(dev);
+
+	return port == NULL || EFA_LOAD(&port->control.removed);
 }
 
 static int

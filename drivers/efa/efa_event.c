@@ -41,10 +41,9 @@ deliver_events(void *arg)
 {
 	struct efa_port *port = arg;
 	struct rte_eth_dev *dev = efa_dev_of(port);
-	const struct rte_eth_dev_data *data = dev->data;
 
 	/* A callback may have closed the port. */
-	while (data->dev_private == port) {
+	while (efa_ethdev_is_ours(dev) && efa_port_of(dev) == port) {
 		struct efa_events events;
 		struct efa_event event;
 

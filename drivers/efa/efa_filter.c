@@ -7,32 +7,40 @@
 #include "efa_frame.h"
 #include "efa_rx.h"
 
+/* A secondary process may, as dpdk-dumpcap does. */
+static int
+set_mode(struct rte_eth_dev *dev, bool multicast, bool on)
+{
+	struct efa_port *port = efa_port_of(dev);
+
+	if (port == NULL)
+		return -ENODEV;
+	EFA_STORE(multicast ? &port->filter.all_multicast : &port->filter.promiscuous, on);
+	return 0;
+}
+
 static int
 promiscuous_enable(struct rte_eth_dev *dev)
 {
-	EFA_STORE(&efa_port_of(dev)->filter.promiscuous, true);
-	return 0;
+	return set_mode(dev, false, true);
 }
 
 static int
 promiscuous_disable(struct rte_eth_dev *dev)
 {
-	EFA_STORE(&efa_port_of(dev)->filter.promiscuous, false);
-	return 0;
+	return set_mode(dev, false, false);
 }
 
 static int
 allmulticast_enable(struct rte_eth_dev *dev)
 {
-	EFA_STORE(&efa_port_of(dev)->filter.all_multicast, true);
-	return 0;
+	return set_mode(dev, true, true);
 }
 
 static int
 allmulticast_disable(struct rte_eth_dev *dev)
 {
-	EFA_STORE(&efa_port_of(dev)->filter.all_multicast, false);
-	return 0;
+	return set_mode(dev, true, false);
 }
 
 static int
@@ -183,15 +191,17 @@ rss_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 static int
 rss_hash_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {
-	const struct efa_rss *rss = &efa_port_of(dev)->rss;
+	const struct efa_port *port = efa_port_of(dev);
 
+	if (port == NULL)
+		return -ENODEV;
 	if (conf->rss_key != NULL) {
 		if (conf->rss_key_len < EFA_RSS_KEY_SIZE)
 			return -EINVAL;
-		memcpy(conf->rss_key, rss->key, EFA_RSS_KEY_SIZE);
+		memcpy(conf->rss_key, port->rss.key, EFA_RSS_KEY_SIZE);
 	}
 	conf->rss_key_len = EFA_RSS_KEY_SIZE;
-	conf->rss_hf = rss->types;
+	conf->rss_hf = port->rss.types;
 	return 0;
 }
 
@@ -235,6 +245,8 @@ reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups, uin
 {
 	const struct efa_port *port = efa_port_of(dev);
 
+	if (port == NULL)
+		return -ENODEV;
 	if (check_reta_size(port, size) != 0)
 		return -EINVAL;
 	for (unsigned int i = 0; i < size; i++)
