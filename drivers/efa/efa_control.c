@@ -126,6 +126,7 @@ efa_control_synchronise(struct efa_port *port)
 
 	if (!port->control.routes_stale)
 		return;
+	efa_grants_retry(port);
 	if (efa_grants_balance(port))
 		touch_all(port);
 	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES; id++)

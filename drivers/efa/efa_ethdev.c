@@ -135,6 +135,8 @@ stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t 
 	for (uint16_t id = first_rx; id < end_rx; id++)
 		if (port->rx[id].counters.started)
 			efa_rxq_stop(port->rx[id].queue);
+	/* The failed queue pair may have been among them. If not, it is reported again. */
+	port->control.reset_needed = false;
 	efa_port_unlock(port);
 }
 

@@ -70,6 +70,7 @@ report_no_stream(struct efa_port *port, unsigned int rx)
 			"use fewer of them, or turn RSS off",
 			rx, EFA_MAX_STREAMS - 1);
 	efa_stat_add(&port->peers.stats.streams_refused, 1);
+	port->rx[rx].queue->has_refused = true;
 }
 
 /* epoch is that of the peer's Tx queue, or 0 to end its streams. */
@@ -154,6 +155,25 @@ efa_grants_withdraw(struct efa_rxq *rxq)
 		for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES && peer->session != NULL; tx++)
 			if (peer->session->ours.tag[tx][rxq->id] != 0)
 				retire_stream(rxq, &peer->session->ours.tag[tx][rxq->id]);
+}
+
+void
+efa_grants_retry(struct efa_port *port)
+{
+	bool has_room = false;
+
+	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
+		struct efa_rxq *rxq = port->rx[rx].queue;
+
+		if (rxq != NULL && rxq->has_refused && rxq->nb_granted < EFA_MAX_STREAMS - 1) {
+			rxq->has_refused = false;
+			has_room = true;
+		}
+	}
+	EFA_FOREACH_PEER(peer, &port->peers)
+		if (has_room && peer->session != NULL && peer->phase >= EFA_PEER_ADMITTED &&
+		    efa_grants_update(port, peer))
+			efa_session_touch(peer);
 }
 
 bool

@@ -62,6 +62,7 @@ struct efa_rxq {
 	uint32_t hold_budget;
 	uint32_t nb_granted;
 	uint16_t last_granted;
+	bool has_refused;
 	uint64_t revoke_at_ms; /* 0 if no grant is retired */
 
 	struct efa_rx_order order;

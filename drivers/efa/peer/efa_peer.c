@@ -77,6 +77,8 @@ efa_peers_create(struct efa_peers *peers, const struct efa_addr *addr)
 		if (peer == NULL)
 			return NULL;
 		id = peer->id;
+		if (peer->dialled)
+			efa_rendezvous_lost(peers->rendezvous, &peer->addr);
 		peer_free(peers, peer);
 	}
 	peer = calloc(1, sizeof(*peer));
@@ -216,7 +218,7 @@ efa_peers_take_dialled(struct efa_peers *peers)
 static bool
 is_forgettable(const struct efa_peer *peer, uint64_t now_ms)
 {
-	if (peer->removed || is_sending(peer))
+	if (is_sending(peer))
 		return false;
 	if (peer->mac_taken)
 		return true;
@@ -233,7 +235,15 @@ efa_peers_expire(struct efa_peers *peers, uint64_t now_ms)
 
 	for (unsigned int id = 0; id < peers->id_limit; id++) {
 		peer = peers->table[id];
-		if (peer == NULL || peer->phase != EFA_PEER_DOWN)
+		if (peer == NULL)
+			continue;
+		/* The record of one that is removed, or still called, stays. Its MACs do not. */
+		if (efa_peer_has_departed(peer) && peer->state.nb_macs != 0 &&
+		    now_ms > peer->down_since_ms + DEPARTED_AGE_MS) {
+			peer->state.nb_macs = 0;
+			forgot_mac = true;
+		}
+		if (peer->phase != EFA_PEER_DOWN || peer->removed)
 			continue;
 		if (is_forgettable(peer, now_ms)) {
 			forgot_mac |= peer->admission != 0;
@@ -282,7 +292,8 @@ efa_peers_renew(struct efa_peers *peers)
 
 	EFA_FOREACH_PEER(peer, peers) {
 		/* It cannot call us, for it has our old address. */
-		peer->named |= peer->session != NULL;
+		peer->named |= peer->session != NULL || (peer->admission != 0 && !peer->removed &&
+							 !peer->raw && !peer->mac_taken);
 		efa_session_end(peers, peer, "this port has a new address");
 		peer->farewell.goodbye = false;
 		peer->sending_size = 0;

@@ -369,11 +369,17 @@ on_received(struct efa_peers *peers, const struct efa_channel_completion *comple
 		take_message(peers, &message, now_ms);
 }
 
+static bool
+is_unreachable(const struct efa_peer *peer)
+{
+	return peer->last_status == EFA_STATUS_UNREACHABLE ||
+	       peer->last_status == EFA_STATUS_UNRESPONSIVE;
+}
+
 static void
 complain_of_silence(struct efa_peers *peers, struct efa_peer *peer)
 {
-	bool unreachable = peer->last_status == EFA_STATUS_UNREACHABLE ||
-			   peer->last_status == EFA_STATUS_UNRESPONSIVE || peer->sending_size != 0;
+	bool unreachable = is_unreachable(peer) || peer->sending_size != 0;
 
 	if (!peer->complained)
 		PEER_LOG(WARNING, peers, peer, "does not answer: %s",
@@ -482,7 +488,8 @@ check_silence(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 	uint64_t frames = peers->ops->frames_from(peers->ops_arg, peer);
 	uint32_t timeout_ms = peers->local.timeout_ms;
 
-	if (peer->phase == EFA_PEER_UP && frames != session->frames_seen)
+	/* Frames are counted as they are read, so they may be older than the device's bad news. */
+	if (peer->phase == EFA_PEER_UP && frames != session->frames_seen && !is_unreachable(peer))
 		session->heard_ms = RTE_MAX(session->heard_ms, now_ms);
 	session->frames_seen = frames;
 	/* We look ten times in each timeout, and must have noticed by its end. */
