@@ -21,6 +21,16 @@
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif
 
+/* From 23.11, ethdev refuses a request for a hash function that is not advertised. */
+static inline void
+efa_advertise_toeplitz(struct rte_eth_dev_info *info __rte_unused)
+{
+#ifdef HAVE_RSS_ALGO_CAPA
+	info->rss_algo_capa =
+		RTE_ETH_HASH_ALGO_CAPA_MASK(DEFAULT) | RTE_ETH_HASH_ALGO_CAPA_MASK(TOEPLITZ);
+#endif
+}
+
 /* uint32_t, or int from 25.11. */
 typedef __typeof__(((eth_rx_queue_count_t)NULL)(NULL)) efa_rx_queue_count_t;
 

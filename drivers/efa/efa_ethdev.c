@@ -54,6 +54,7 @@ infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->tx_offload_capa = info->tx_queue_offload_capa;
 	info->flow_type_rss_offloads = EFA_RSS_TYPES;
 	info->hash_key_size = EFA_RSS_KEY_SIZE;
+	efa_advertise_toeplitz(info);
 	info->reta_size = EFA_RSS_RETA_SIZE;
 
 	info->rx_desc_lim = (struct rte_eth_desc_lim){

@@ -100,6 +100,7 @@ endforeach
 # What DPDK declares. In a DPDK tree no header compiles yet, but there the release is exact.
 foreach check: [
         ['HAVE_TEL_DICT_UINT', 'void *p = rte_tel_data_add_dict_uint;', '>= 23.03'],
+        ['HAVE_RSS_ALGO_CAPA', 'struct rte_eth_dev_info info = {.rss_algo_capa = 1};', '>= 23.11'],
         ['HAVE_ETH_QUEUE_STATS', 'struct eth_queue_stats stats;', '>= 25.11'],
 ]
     if is_variable('efa_check_deps')

@@ -127,7 +127,8 @@ int rte_pmd_efa_peer_add(uint16_t port_id, const char *peer);
 /**
  * Part from peers, and ignore their addresses until they are added again.
  *
- * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do.
+ * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do, but a raw
+ *   peer stays.
  * @return 0, or -ENOENT if it names no peer.
  */
 int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);
@@ -143,7 +144,10 @@ int rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers,
 typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa_peer_info *peer,
 				      void *arg);
 
-/** Set the port's one peer callback; NULL removes it. */
+/**
+ * Set the port's one peer callback; NULL removes it. One call of the old one may still be under
+ * way, so keep its argument until the port has closed.
+ */
 int rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg);
 
 /**
