@@ -12,6 +12,7 @@
 
 /* One pause of the application counts for at most this part of the timeout. */
 #define MAX_AGE_FRACTION 8
+#define EMPTY_SLOWDOWN 20
 
 /* Take a request's buffers, as many as the frame fills. The rest stay for its next use. */
 static __rte_always_inline struct rte_mbuf *
@@ -155,15 +156,23 @@ efa_rx_refill_general(struct efa_rxq *rxq)
 	}
 }
 
+static bool
+has_no_buffer(const struct efa_rxq *rxq)
+{
+	return rxq->starved && rxq->nb_empty == rxq->depth;
+}
+
 /*
- * Only time in which a missing frame could have been seen counts against it: the ring had buffers,
- * and the application has read up to the end. Behind a slow reader, a gap is no loss.
+ * Only time in which a missing frame could have been seen counts against it: behind a slow reader,
+ * a gap is no loss. With no buffer posted the clock all but stops. It must not stop altogether, as
+ * the application may be keeping its mbufs until it gets the held frames.
  */
 static bool
 age_gaps(struct efa_rxq *rxq)
 {
 	uint32_t timeout_ms = rxq->port->args.peer_timeout_ms;
-	uint64_t cycles_per_ms = rte_get_timer_hz() / 1000;
+	uint64_t cycles_per_ms =
+		rte_get_timer_hz() / 1000 * (has_no_buffer(rxq) ? EMPTY_SLOWDOWN : 1);
 	uint64_t now = rte_get_timer_cycles();
 	uint64_t elapsed_ms;
 
@@ -207,9 +216,12 @@ efa_rx_tend(struct efa_rxq *rxq)
 	}
 	if (rxq->starved)
 		efa_rx_refill(rxq);
-	/* Held frames have the queue's last buffers, so what they wait for cannot come. */
-	if (rxq->starved && rxq->nb_empty == rxq->depth && order->nb_ready == 0 &&
-	    order->nb_held >= rxq->depth - rxq->depth / 4u)
+	/*
+	 * Held frames have the queue's last buffers, so what they wait for cannot come. Fewer than
+	 * this are within the senders' spans, and then it is the application that has the buffers.
+	 */
+	if (has_no_buffer(rxq) && order->nb_ready == 0 &&
+	    order->nb_held >= RTE_MIN(rxq->hold_budget, (uint32_t)rxq->depth))
 		efa_rx_order_force(&rxq->order);
 	if (rxq->closing_streams || order->nb_held != 0)
 		tend_streams(rxq);

@@ -118,10 +118,11 @@ efa_rx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, unsig
 	if (conf->rx_free_thresh == 0)
 		rxq->conf.rx_free_thresh = EFA_DEFAULT_FREE_THRESH;
 
-	efa_port_lock(port);
 	ret = efa_rxq_check_mtu(rxq, dev->data->mtu);
+	/* Pinning a large pool takes seconds, which the heartbeats must not wait for. */
 	if (ret == 0)
 		ret = efa_mr_cache_add_pool(&port->mrs, pool, &rxq->pool_memory);
+	efa_port_lock(port);
 	if (ret == 0)
 		ret = efa_queue_counters_init(port, &port->rx[id].counters, RTE_PMD_EFA_COUNT_RECV);
 	if (ret == 0)

@@ -10,6 +10,7 @@
 #include <rte_common.h>
 
 #include "efa_shadow.h"
+#include "efa_sync.h"
 #include "efa_verbs.h"
 
 #define RECV_BATCH 32
@@ -64,15 +65,21 @@ efa_shadow_destroy(struct efa_qp *qp)
 
 /* The ring has an entry for each request that can be outstanding, so there is always room. */
 static struct efa_cqe *
+next_completion(const struct efa_shadow *shadow)
+{
+	return &shadow->cq_ring[shadow->cq_produced & (shadow->cq_size - 1)];
+}
+
+/* The head comes last, as from the device: another thread may be polling, for a queue's count. */
+static void
 push_completion(struct efa_shadow *shadow, uint16_t req_id, uint32_t status, uint32_t flags)
 {
-	uint32_t index = shadow->cq_produced++;
-	struct efa_cqe *cqe = &shadow->cq_ring[index & (shadow->cq_size - 1)];
-
-	if ((index & shadow->cq_size) == 0)
+	if ((shadow->cq_produced & shadow->cq_size) == 0)
 		flags |= EFA_CQE_PHASE;
-	cqe->head = req_id | ((status << EFA_CQE_STATUS_SHIFT) & EFA_CQE_STATUS_MASK) | flags;
-	return cqe;
+	EFA_STORE_RELEASE(&next_completion(shadow)->head,
+			  req_id | ((status << EFA_CQE_STATUS_SHIFT) & EFA_CQE_STATUS_MASK) |
+				  flags);
+	shadow->cq_produced++;
 }
 
 static struct ibv_sge
@@ -193,17 +200,19 @@ copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 		flags |= EFA_CQE_HAS_IMM;
 	if (opcode == IBV_WC_RECV_RDMA_WITH_IMM)
 		flags |= EFA_CQE_OP_WRITE;
-	cqe = push_completion(shadow, (uint16_t)cq->wr_id, status, flags);
+	cqe = next_completion(shadow);
 	length = ibv_wc_read_byte_len(cq);
 	cqe->length = (uint16_t)length;
 	cqe->length_high = (uint16_t)(length >> 16);
 	cqe->imm = be32toh(ibv_wc_read_imm_data(cq));
-	if (shadow->src_gid_reader == NULL && (flags & EFA_CQE_HAS_IMM) != 0)
-		return;
-	cqe->ah = (uint16_t)ibv_wc_read_slid(cq);
-	cqe->src_qpn = (uint16_t)ibv_wc_read_src_qp(cq);
-	if (shadow->src_gid_reader != NULL && efadv_wc_read_sgid(shadow->src_gid_reader, &gid) == 0)
-		memcpy(cqe->src_gid, gid.raw, sizeof(cqe->src_gid));
+	if ((flags & EFA_CQE_HAS_IMM) == 0) {
+		cqe->ah = (uint16_t)ibv_wc_read_slid(cq);
+		cqe->src_qpn = (uint16_t)ibv_wc_read_src_qp(cq);
+		if (shadow->src_gid_reader != NULL &&
+		    efadv_wc_read_sgid(shadow->src_gid_reader, &gid) == 0)
+			memcpy(cqe->src_gid, gid.raw, sizeof(cqe->src_gid));
+	}
+	push_completion(shadow, (uint16_t)cq->wr_id, status, flags);
 }
 
 void
