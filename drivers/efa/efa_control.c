@@ -229,6 +229,23 @@ tend_tx_queues(struct efa_port *port)
 		set_stalled(port, peer, stalled[peer->id]);
 }
 
+static void
+tend_rdma_queues(struct efa_port *port, uint64_t now_ms)
+{
+	bool any_started = false;
+
+	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++) {
+		if (port->rdma[id].counters.started) {
+			efa_rdmaq_collect_targets(port->rdma[id].queue);
+			any_started = true;
+		}
+	}
+	/* An immediate may be retried for ever, and its queue does not track which handle it uses.
+	 */
+	if (!any_started)
+		efa_ah_expire(&port->hw, now_ms);
+}
+
 #define NB_QP_PLACES (1 + EFA_MAX_RX_QUEUES + EFA_MAX_TX_QUEUES + EFA_MAX_RDMA_QUEUES)
 
 /* The queue pair in one of the port's places for them, or NULL. */
@@ -299,9 +316,7 @@ tick(struct efa_port *port, uint64_t now_ms)
 	efa_grants_revoke(port, now_ms);
 	efa_events_schedule(port);
 	tend_tx_queues(port);
-	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
-		if (port->rdma[id].counters.started)
-			efa_rdmaq_collect_targets(port->rdma[id].queue);
+	tend_rdma_queues(port, now_ms);
 	if (now_ms >= port->control.check_at_ms) {
 		port->control.check_at_ms = now_ms + CHECK_INTERVAL_MS;
 		check_device(port);

@@ -312,6 +312,8 @@ take_immediate(struct efa_rdmaq *queue, const struct efa_cqe *cqe)
 	if (status != EFA_STATUS_OK || (cqe->head & EFA_CQE_OP_MASK) != EFA_CQE_OP_WRITE) {
 		count_failure(queue, RTE_PMD_EFA_RDMA_IMM,
 			      status != EFA_STATUS_OK ? status : EFA_STATUS_UNSUPPORTED_OP);
+		if (queue->qp.verbs != NULL)
+			efa_rdma_post_recvs(queue);
 		return;
 	}
 	count_successes(queue, RTE_PMD_EFA_RDMA_IMM, 1, length);
@@ -471,7 +473,8 @@ drain(void *arg)
 	int32_t uncounted = (int32_t)(queue->qp.sq.produced - counted);
 
 	discard_successes(queue);
-	return (int32_t)(queue->depth - queue->nb_free) <= RTE_MAX(uncounted, 0);
+	return !queue->own_counter_sees_all ||
+	       (int32_t)(queue->depth - queue->nb_free) <= RTE_MAX(uncounted, 0);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_wait)

@@ -50,6 +50,7 @@ struct efa_rdmaq {
 
 	struct efa_counter *own_counter;
 	uint64_t counter_at_start;
+	bool own_counter_sees_all; /* the device counts every read and write there */
 	struct efa_rdma_stats *stats;
 	struct efa_buffer
 		recv_buffer; /* an immediate uses up a receive, but writes nothing to it */

@@ -130,6 +130,10 @@ start_locked(struct efa_rdmaq *queue)
 							 counter :
 							 efa_counter_if_software(counter);
 	}
+	queue->own_counter_sees_all =
+		counters->own->hw != NULL &&
+		counters->attached[__builtin_ctz(RTE_PMD_EFA_COUNT_READ)] == NULL &&
+		counters->attached[__builtin_ctz(RTE_PMD_EFA_COUNT_WRITE)] == NULL;
 	queue->counter_at_start = efa_counter_device_total(counters->own);
 	ret = efa_qp_create(&queue->qp, &port->hw, &conf);
 	if (ret != 0)

@@ -256,7 +256,6 @@ efa_peers_expire(struct efa_peers *peers, uint64_t now_ms)
 		forgot_mac = true;
 		peer_free(peers, peer);
 	}
-	efa_ah_expire(peers->hw, now_ms);
 	return forgot_mac;
 }
 
