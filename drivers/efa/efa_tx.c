@@ -30,16 +30,17 @@ count_failure(struct efa_txq *txq, const uint8_t *done, enum efa_status status)
 
 /* Returns how many of these completions are failures. */
 static __rte_noinline uint32_t
-count_failures(struct efa_txq *txq, const struct efa_cqe *cqes, uint32_t count)
+count_unusual(struct efa_txq *txq, const struct efa_cqe *cqes, uint32_t count)
 {
 	uint32_t failures = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
 		enum efa_status status = efa_cqe_status(cqes[i].head);
 
+		txq->extras_reaped += (cqes[i].head & EFA_TX_ID_EXTRA) != 0;
 		if (status == EFA_STATUS_OK)
 			continue;
-		count_failure(txq, txq->done[cqes[i].head & (EFA_TX_ID_CAREFUL - 1)], status);
+		count_failure(txq, txq->done[cqes[i].head & EFA_TX_ID_MASK], status);
 		failures++;
 	}
 	return failures;
@@ -70,13 +71,13 @@ reap_batch(struct efa_txq *txq, uint32_t max)
 	size_t id = 0;
 
 	count = efa_cq_scan(&txq->qp.cq, RTE_MIN(max, (uint32_t)REAP_BATCH), 0, &any);
-	if (unlikely((any & EFA_CQE_STATUS_MASK) != 0))
-		failures = count_failures(txq, cqes, count);
+	if (unlikely((any & (EFA_CQE_STATUS_MASK | EFA_TX_ID_EXTRA)) != 0))
+		failures = count_unusual(txq, cqes, count);
 	txq->nb_used -= count;
 	free_ids = &txq->ids[txq->nb_used];
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++, cqes++) {
-		id = cqes->head & (EFA_TX_ID_CAREFUL - 1);
+		id = cqes->head & EFA_TX_ID_MASK;
 		free_ids[i] = (uint16_t)id;
 		mbufs[i] = txq->mbufs[id];
 		/* Pairs with stream_is_drained(): the stream may be freed after this. */
@@ -316,11 +317,18 @@ int
 efa_tx_done_cleanup(void *queue, uint32_t max)
 {
 	struct efa_txq *txq = queue;
+	uint32_t frames = 0, sends;
 
 	if (txq == NULL)
 		return -EINVAL;
 	catch_up(txq);
-	return (int)efa_tx_reap(txq, max != 0 ? max : UINT32_MAX);
+	/* A flooded frame is one, however many sends it took. */
+	do {
+		txq->extras_reaped = 0;
+		sends = efa_tx_reap(txq, max != 0 ? max - frames : UINT32_MAX);
+		frames += sends - txq->extras_reaped;
+	} while (sends != 0 && frames < max);
+	return (int)frames;
 }
 
 int

@@ -9,6 +9,9 @@
 
 /* In a request id: this mbuf is shared, chained or a copy, so fast free does not apply. */
 #define EFA_TX_ID_CAREFUL 0x8000u
+/* And this send is a further copy of a flooded frame. */
+#define EFA_TX_ID_EXTRA 0x4000u
+#define EFA_TX_ID_MASK (EFA_MAX_SEND_DESC - 1u)
 
 struct efa_txq {
 	struct efa_qp qp;
@@ -27,7 +30,8 @@ struct efa_txq {
 	bool drop_for_slow_peer;
 	uint64_t timeout_cycles;
 	uint64_t starved_since; /* of ring entries or copy buffers */
-	uint32_t starved_at;	/* how many had completed by then */
+	uint32_t extras_reaped;
+	uint32_t starved_at; /* how many had completed by then */
 	struct rte_mempool *copy_pool;
 
 	struct efa_port *port;

@@ -29,6 +29,7 @@ struct payload {
 	struct rte_mbuf *mbuf;
 	struct efa_sge sges[EFA_WQE_MAX_SGE];
 	uint16_t nb_sges;
+	bool is_copy;
 };
 
 static bool
@@ -183,14 +184,19 @@ map_copy(struct efa_txq *txq, const struct rte_mbuf *frame, struct payload *payl
 
 	if (copy == NULL && efa_tx_reap(txq, UINT32_MAX) != 0)
 		copy = rte_pktmbuf_alloc(txq->copy_pool);
+	/* A hung peer may be holding all of ours. */
+	if (copy == NULL && rte_pktmbuf_data_room_size(frame->pool) >= frame->pkt_len)
+		copy = rte_pktmbuf_alloc(frame->pool);
 	if (copy == NULL)
 		return -EAGAIN;
 	copy->data_off = 0;
 	for (const struct rte_mbuf *seg = frame; seg != NULL; seg = seg->next)
 		memcpy(rte_pktmbuf_append(copy, seg->data_len), rte_pktmbuf_mtod(seg, const void *),
 		       seg->data_len);
-	if (map_in_place(txq, copy, payload))
+	if (map_in_place(txq, copy, payload)) {
+		payload->is_copy = true;
 		return 0;
+	}
 	rte_pktmbuf_free(copy);
 	return -ENOMEM;
 }
@@ -236,7 +242,8 @@ post_copies(struct efa_txq *txq, const struct payload *payload, uint32_t nb_targ
 {
 	struct efa_tx_stats *stats = txq->stats;
 	struct rte_mbuf *mbuf = payload->mbuf;
-	bool careful = nb_sends > 1 || mbuf->nb_segs > 1 || mbuf->pool == txq->copy_pool;
+	bool careful = nb_sends > 1 || mbuf->nb_segs > 1 || payload->is_copy;
+	uint16_t id_flags = careful ? EFA_TX_ID_CAREFUL : 0;
 
 	efa_stat_add(&stats->packets, 1);
 	efa_stat_add(&stats->bytes, mbuf->pkt_len);
@@ -246,9 +253,12 @@ post_copies(struct efa_txq *txq, const struct payload *payload, uint32_t nb_targ
 		efa_stat_add(&stats->flood_bytes, (uint64_t)(nb_sends - 1) * mbuf->pkt_len);
 		rte_pktmbuf_refcnt_update(mbuf, (int16_t)(nb_sends - 1));
 	}
-	for (uint32_t i = 0; i < nb_targets; i++)
-		if (txq->verdicts[i] == SEND_NOW)
-			post(txq, txq->targets[i], payload, careful ? EFA_TX_ID_CAREFUL : 0);
+	for (uint32_t i = 0; i < nb_targets; i++) {
+		if (txq->verdicts[i] != SEND_NOW)
+			continue;
+		post(txq, txq->targets[i], payload, id_flags);
+		id_flags |= EFA_TX_ID_EXTRA;
+	}
 }
 
 /* Take the frame for all these routes, or for none. */
