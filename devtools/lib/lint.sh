@@ -68,6 +68,7 @@ lint_sphinx() {
 
 # Also the check that clang compiles everything without a warning.
 lint_clang_tidy() {
+	# shellcheck disable=SC2034 # build.sh reads it
 	BUILD_TARGETS=(build.ninja)
 	build_project test
 	# A file that several targets compile is checked once.

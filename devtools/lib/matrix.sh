@@ -66,15 +66,15 @@ test_arm64() {
 
 # These tests install for real, so they get a bare Debian 12 that is thrown away.
 test_install() {
-	local scratch status=0
+	local copy status=0
 
 	chroot_prepare bare bookworm git python3-pytest
-	scratch=$(chroot_dir "install-$$")
-	as_root cp -a --reflink=auto "$(chroot_dir bare)" "$scratch"
+	copy=$(chroot_dir "install-$$")
+	as_root cp -a --reflink=auto "$(chroot_dir bare)" "$copy"
 	chroot_run "install-$$" --bind "$SCRATCH" -- EFA_TEST_DISPOSABLE=1 \
 		"EFA_TEST_TALLY=$EFA_TEST_TALLY" "$PYTHON" -B -m pytest -q tests/install \
 		"${PYTEST_ARGS[@]}" || status=$?
-	as_root rm -rf --one-file-system "$scratch"
+	as_root rm -rf --one-file-system "$copy"
 	return "$status"
 }
 
