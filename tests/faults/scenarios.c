@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "faults.h"
+#include "traffic.h"
 #include "usage.h"
 
 #define BURST 32
@@ -154,6 +155,138 @@ TEST_CASE(sender_goes_idle_after_a_full_ring)
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
 }
 
+/* Every mbuf of a receiver's pool that the application could get. */
+struct hoard {
+	struct rte_mbuf *mbufs[255];
+	unsigned int count;
+};
+
+static unsigned int
+hoard_receive(struct hoard *hoard, uint16_t port)
+{
+	hoard->count += rte_eth_rx_burst(port, 0, hoard->mbufs + hoard->count, BURST);
+	return hoard->count;
+}
+
+/*
+ * Sends a few frames more than a ring of BURST takes, with its pool empty. The device chooses which
+ * must wait. Returns whether three quarters of the ring were held behind those.
+ */
+static bool
+starve_receiver(struct flow *flow, struct rte_mempool *pool)
+{
+	const unsigned int excess = 6;
+	char address[RTE_PMD_EFA_ADDR_SIZE], query[64];
+	uint16_t port = flow->rx_port;
+	struct hoard hoard = {0};
+	unsigned int spare;
+	bool mostly_held;
+
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(port, 0));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(port, 0));
+	WAIT_FOR(port_link_up(flow->tx_port));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(port, 0, address));
+	snprintf(query, sizeof(query), "activity,device=1,qpn=%u", address_qpn(address));
+	spare = hoard.count = rte_mempool_avail_count(pool);
+	TEST_ASSERT_SUCCESS(rte_pktmbuf_alloc_bulk(pool, hoard.mbufs, spare));
+
+	TEST_ASSERT_EQUAL(flow_send(flow, excess), excess);
+	WAIT_FOR(hoard_receive(&hoard, port) == spare + excess);
+	wait_tx_done(flow->tx_port, flow->pool);
+	TEST_ASSERT_EQUAL(flow_send(flow, BURST), BURST);
+	WAIT_FOR(efa_sim_query(query, "recvs_completed") == BURST);
+	mostly_held = hoard_receive(&hoard, port) - spare <= BURST / 4;
+	/* For longer than a gap may last when there are buffers. */
+	for (uint64_t end = test_now_ms() + 2 * SHORT_TIMEOUT_MS; mostly_held && test_pause(end);)
+		hoard_receive(&hoard, port);
+	TEST_ASSERT_EQUAL(port_xstat(port, "rx_gap_events"), 0);
+
+	rte_pktmbuf_free_bulk(hoard.mbufs, spare);
+	for (unsigned int i = spare; i < hoard.count; i++)
+		TEST_ASSERT_EQUAL(frame_consume(hoard.mbufs[i]).seq, flow->received++);
+	flow_run(flow, 0);
+	wait_tx_done(flow->tx_port, flow->pool);
+	return mostly_held;
+}
+
+TEST_CASE(application_holds_the_pool_while_frames_wait_behind_a_gap)
+{
+	struct rte_mempool *pool = pool_create(255, 2048);
+	uint16_t a = port_open(0, SHORT_TIMEOUT), b;
+	struct flow flow;
+
+	sim_fault("reorder");
+	port_start(a, NULL);
+	b = port_join(a, 1, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = BURST, .pool = pool});
+	flow = flow_between(a, b);
+	flow.pool = pool_create(255, 2048);
+	WAIT_FOR(starve_receiver(&flow, pool));
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors + port_stats(b).ierrors, 0);
+}
+
+/* More segments than the device takes, though one mbuf would hold it all. */
+static void
+send_in_three_segments(struct flow *flow)
+{
+	uint8_t bytes[3][32];
+	struct rte_mbuf *head;
+
+	flow->next.length = sizeof(bytes);
+	frame_write(bytes, &flow->next);
+	head = mbuf_from_bytes(flow->pool, bytes[0], sizeof(bytes[0]));
+	for (size_t i = 1; i < RTE_DIM(bytes); i++)
+		TEST_ASSERT_SUCCESS(rte_pktmbuf_chain(
+			head, mbuf_from_bytes(flow->pool, bytes[i], sizeof(bytes[i]))));
+	send_one(flow->tx_port, flow->tx_queue, head);
+	flow->next.seq++;
+}
+
+TEST_CASE(hung_peer_holds_the_copy_buffers)
+{
+	const unsigned int frames = 40; /* a queue has 31 such buffers */
+	char address[RTE_PMD_EFA_ADDR_SIZE];
+	struct flow to_hung, to_healthy;
+	uint16_t a, hung;
+
+	pair_start(&a, &hung, "", NULL);
+	to_hung = flow_between(a, hung);
+	to_healthy = flow_between(a, port_join(a, 1, "", NULL));
+	flow_run(&to_healthy, 1);
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(hung, 0, address));
+	sim_fault("rnr=1,qpn=%u", address_qpn(address));
+	for (unsigned int i = 0; i < frames; i++)
+		send_in_three_segments(&to_hung);
+	for (unsigned int i = 0; i < frames; i++)
+		send_in_three_segments(&to_healthy);
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_copied_packets"), 2 * frames);
+	flow_run(&to_healthy, 0);
+	TEST_ASSERT_EQUAL(flow_receive(&to_hung), 0);
+
+	sim_fault("rnr=none");
+	flow_run(&to_hung, 0);
+}
+
+TEST_CASE(tx_done_cleanup_counts_a_flooded_frame_once)
+{
+	const int frames = 8, limit = 3; /* too few for a burst to reap */
+	struct flow flow;
+	uint16_t a, b;
+	int freed = 0;
+
+	pair_start(&a, &b, "", NULL);
+	port_join(a, 1, "", NULL);
+	flow = flow_between(a, b);
+	flow.pool = pool_create(63, 2048);
+	flow.next.dst = broadcast_mac;
+	TEST_ASSERT_EQUAL(flow_send(&flow, frames), frames);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_flood_copy_packets"), frames);
+	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, limit - freed)) >= limit);
+	TEST_ASSERT_EQUAL(freed, limit);
+	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0), rte_mempool_full(flow.pool)));
+	TEST_ASSERT_EQUAL(freed, frames);
+}
+
 TEST_CASE(sequence_numbers_wrap)
 {
 	struct lossy_flow lossy;
@@ -222,6 +355,32 @@ TEST_CASE(one_way_partition)
 TEST_CASE(one_way_partition_of_requests_only)
 {
 	partition_heals("partition=0,to=1,requests-only");
+}
+
+TEST_CASE(backlog_does_not_keep_a_partitioned_peer_up)
+{
+	const unsigned int backlog = 1000;
+	struct flow flow;
+	uint16_t a, b;
+
+	sim_fault("timeout-ms=50");
+	pair_start(&a, &b, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = 1024});
+	flow = flow_between(a, b);
+	flow.pool = pool_create(511, 2048);
+	WAIT_FOR((flow_send(&flow, backlog - flow.next.seq), flow.next.seq == backlog));
+	wait_tx_done(a, flow.pool);
+	TEST_ASSERT(is_up(b, a));
+
+	/* At this pace the backlog lasts for twenty timeouts. */
+	sim_fault("partition=0,to=1");
+	while (is_up(b, a)) {
+		struct rte_mbuf *mbuf;
+
+		if (rte_eth_rx_burst(b, 0, &mbuf, 1) == 1)
+			TEST_ASSERT_EQUAL(frame_consume(mbuf).seq, flow.received++);
+		TEST_ASSERT(flow.received < backlog, "the peer is still up");
+		rte_delay_us_sleep(20 * SHORT_TIMEOUT_MS * 1000 / backlog);
+	}
 }
 
 static unsigned int frozen;

@@ -174,6 +174,61 @@ TEST_CASE(failed_queue_pairs_are_noticed_with_no_flush)
 	fail_queue_pairs();
 }
 
+TEST_CASE(failure_after_a_restart_raises_the_reset_event_again)
+{
+	uint16_t a, b;
+	struct lossy_flow lossy = watched_pair(&a, &b, "");
+	char address[RTE_PMD_EFA_ADDR_SIZE];
+
+	for (unsigned int failures = 1; failures <= 2; failures++) {
+		TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(b, 0, address));
+		sim_fault("qp-error=1,qpn=%u", address_qpn(address));
+		WAIT_FOR(resets_of(b) == failures);
+		TEST_ASSERT_SUCCESS(rte_eth_dev_stop(b));
+		TEST_ASSERT_SUCCESS(rte_eth_dev_start(b));
+		lossy_resume(&lossy);
+	}
+	TEST_ASSERT_EQUAL(resets_of(b), 2);
+}
+
+/* Only a was given an address, and the reset makes that one useless. */
+TEST_CASE(late_reset_calls_the_peers_that_were_lost)
+{
+	uint16_t a, b;
+	struct lossy_flow lossy = watched_pair(&a, &b, SHORT_TIMEOUT);
+
+	sim_fault("qp-error=1,qpn=%u", address_qpn(port_address(b)));
+	WAIT_FOR(!is_up(a, b) && !is_up(b, a));
+	reset_and_resume(b, 1, &lossy);
+}
+
+static int
+close_on_event(uint16_t port, enum rte_eth_event_type type, void *arg, void *result)
+{
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(port));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_close(port));
+	return count_reset(port, type, arg, result);
+}
+
+TEST_CASE(port_is_closed_from_its_own_callback)
+{
+	uint16_t a, b;
+
+	pair_start(&a, &b, "", NULL);
+	TEST_ASSERT_SUCCESS(
+		rte_eth_dev_callback_register(a, RTE_ETH_EVENT_INTR_RESET, close_on_event, NULL));
+	TEST_ASSERT_SUCCESS(
+		rte_eth_dev_callback_register(b, RTE_ETH_EVENT_INTR_RESET, count_reset, NULL));
+	sim_fault("qp-error=0,qpn=%u", address_qpn(port_address(a)));
+	WAIT_FOR(resets_of(a) == 1);
+
+	/* The thread that delivers events has survived. */
+	sim_fault("qp-error=1");
+	WAIT_FOR(resets_of(b) == 1);
+	TEST_ASSERT(!rte_eth_dev_is_valid_port(a));
+	TEST_ASSERT_EQUAL(sim_objects(0, "total"), 0);
+}
+
 TEST_CASE(stop_and_close_return_whatever_the_device_does)
 {
 	static const char *const faults[][2] = {

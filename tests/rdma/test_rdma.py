@@ -92,6 +92,7 @@ def test_counter_wraps(efa, case, faults):
 @pytest.mark.parametrize("case, fault", [
     ("fault_counters_run_out", "max-counters=3"),
     ("fault_self_test_fails", "counter-stuck"),
+    ("rdma_wait_makes_room_for_the_next_burst", "counter-lead=10000"),
     ("fault_timed_out_write_may_have_landed", "inject=13,op=write,delivered"),
 ])
 @pytest.mark.rdma_core(65)

@@ -135,3 +135,34 @@ TEST_CASE(helper_secondary)
 	TEST_ASSERT_SUCCESS(rte_eal_cleanup());
 	exit(EXIT_SUCCESS);
 }
+
+/* After a first line, port 0 is closed, though not unplugged. Port 1 stays. */
+TEST_CASE(helper_closing)
+{
+	uint16_t a, b;
+
+	pair_start(&a, &b, "", NULL);
+	next_line();
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(a));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_close(a));
+	next_line();
+}
+
+/* Beside helper_closing. A line says that port 0 has been closed. */
+TEST_CASE(helper_secondary_of_closing)
+{
+	struct rte_eth_rss_conf rss = {0};
+	struct rte_eth_dev_info info;
+
+	TEST_ASSERT_SUCCESS(rte_eth_dev_info_get(0, &info));
+	next_line();
+	TEST_ASSERT(rte_eth_dev_info_get(0, &info) < 0);
+	TEST_ASSERT(rte_eth_promiscuous_enable(0) < 0);
+	TEST_ASSERT(rte_eth_allmulticast_enable(0) < 0);
+	TEST_ASSERT(rte_eth_dev_rss_hash_conf_get(0, &rss) < 0);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_info_get(1, &info));
+
+	/* The fixture would unplug the ports, which are the primary's. */
+	TEST_ASSERT_SUCCESS(rte_eal_cleanup());
+	exit(EXIT_SUCCESS);
+}

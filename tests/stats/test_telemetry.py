@@ -187,6 +187,17 @@ def test_secondary_process(fabric):
 
 
 @pytest.mark.hugepages
+def test_secondary_survives_the_closing_of_a_port(fabric):
+    with subject(fabric, "helper_closing", eal="") as app:
+        secondary = fabric.start(["test-stats", "helper_secondary_of_closing"], env={
+            "EFA_TEST_EAL": f"--no-pci --file-prefix={app.prefix} --proc-type=secondary"})
+        secondary.expect("^ready$")
+        app.more()
+        secondary.send("")
+        secondary.wait()
+
+
+@pytest.mark.hugepages
 def test_proc_info(fabric):
     testpmd = fabric.testpmd(*fabric.pair(), huge=True, mbufs=8192)
     testpmd.wait_link(0, 1)
