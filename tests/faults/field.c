@@ -216,7 +216,8 @@ TEST_CASE(other_ports_hold_all_queue_pairs)
 	TEST_ASSERT_SUCCESS(try_start(port, pool_default()));
 }
 
-TEST_CASE(peer_restarts_with_the_same_queue_pair_numbers)
+static void
+restart_with_the_same_numbers(void)
 {
 	const char *devargs = "mac=02:00:00:00:00:02";
 	uint16_t a, b, qpn;
@@ -238,6 +239,17 @@ TEST_CASE(peer_restarts_with_the_same_queue_pair_numbers)
 		sim_fault("inject=none");
 		b = port_open(1, devargs);
 	}
+}
+
+TEST_CASE(peer_restarts_with_the_same_queue_pair_numbers)
+{
+	restart_with_the_same_numbers();
+}
+
+TEST_CASE(peer_restarts_and_the_device_swallows_old_qkeys)
+{
+	sim_fault("qkey-status");
+	restart_with_the_same_numbers();
 }
 
 TEST_CASE(completions_outlive_their_queue_pair)

@@ -46,6 +46,8 @@ def test_older_library_with_reordering(efa, case):
     pytest.param("efa0", ["reorder"], "", id="efa0"),
     pytest.param("efa1", ["reorder", "stale-cqes", "unknown-ah", "key-reuse", "qpn-reuse=0"], "",
                  id="efa1-awkward"),
+    pytest.param("efa2", ["reorder", "qkey-status", "cq-doorbell=0", "head-of-line"], "",
+                 id="efa2-awkward"),
     pytest.param("efa3", ["reorder"], "datapath=verbs", id="efa3-verbs"),
 ])
 def test_other_devices(efa, profile, faults, devargs, case):
