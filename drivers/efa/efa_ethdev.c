@@ -136,8 +136,6 @@ stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t 
 	for (uint16_t id = first_rx; id < end_rx; id++)
 		if (port->rx[id].counters.started)
 			efa_rxq_stop(port->rx[id].queue);
-	/* The failed queue pair may have been among them. If not, it is reported again. */
-	port->control.reset_needed = false;
 	efa_port_unlock(port);
 }
 
@@ -152,6 +150,14 @@ dev_stop(struct rte_eth_dev *dev)
 	stop_queues(port, 0, dev->data->nb_rx_queues, 0, dev->data->nb_tx_queues);
 	efa_rx_intr_fini(dev);
 	return 0;
+}
+
+/* A new queue pair may have replaced one that failed. If another has, that is reported again. */
+static void
+commit_start(struct efa_port *port)
+{
+	port->control.reset_needed = false;
+	efa_control_commit(port);
 }
 
 static int
@@ -191,7 +197,7 @@ dev_start(struct rte_eth_dev *dev)
 		return ret;
 	}
 	port->started = true;
-	efa_control_commit(port);
+	commit_start(port);
 	return 0;
 }
 
@@ -203,7 +209,7 @@ rx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 
 	efa_port_lock(port);
 	ret = efa_rxq_start(port->rx[id].queue);
-	efa_control_commit(port);
+	commit_start(port);
 	return ret;
 }
 
@@ -215,7 +221,7 @@ tx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 
 	efa_port_lock(port);
 	ret = efa_txq_start(port->tx[id].queue);
-	efa_control_commit(port);
+	commit_start(port);
 	return ret;
 }
 
