@@ -281,8 +281,10 @@ execute(char *line)
 TEST_CASE(serve)
 {
 	struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+	static char answer[1 << 20];
 	char line[4096];
 
+	setvbuf(stdout, answer, _IOFBF, sizeof(answer));
 	/* Unbuffered, so that poll() sees every line that waits. */
 	setvbuf(stdin, NULL, _IONBF, 0);
 	pool_default();
@@ -293,5 +295,9 @@ TEST_CASE(serve)
 			return;
 		line[strcspn(line, "\n")] = '\0';
 		execute(line);
+		/* The log shares the pipe, and must not land inside a long answer. */
+		flockfile(stderr);
+		fflush(stdout);
+		funlockfile(stderr);
 	}
 }
