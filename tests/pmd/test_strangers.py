@@ -167,3 +167,4 @@ def test_a_flood_of_newcomers_meets_the_table_and_rate_limits(fabric, pair):
     wait_for(limited, "the rate limit")
     assert port.xstat("control_rx_refused_messages") > 0
     assert_undisturbed(port, friend)
+    assert "does not answer" not in port.node.process.output

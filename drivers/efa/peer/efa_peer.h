@@ -110,9 +110,10 @@ struct efa_peer_ops {
 	uint64_t (*frames_from)(void *arg, const struct efa_peer *peer);
 };
 
+/* A bucket that each event adds to, and that drains at the allowed rate. */
 struct efa_rate_limit {
-	uint64_t second;
-	uint32_t used;
+	uint64_t drained_ms;
+	uint64_t level; /* in thousandths of an event */
 };
 
 struct efa_peers {

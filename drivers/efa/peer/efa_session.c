@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <rte_cycles.h>
+
 #include "efa_peer.h"
 #include "hw/efa_log.h"
 #include "hw/efa_sync.h"
@@ -22,7 +24,9 @@
 /* Enough to fill the receive ring of a peer that has stopped reading it. */
 #define MAX_PROBES (2 * EFA_CHANNEL_RECV_DEPTH)
 #define MAX_MESSAGES_PER_SECOND 100000
-#define MAX_NEWCOMERS_PER_SECOND (2 * EFA_MAX_PEERS)
+/* A whole cluster may start at once, but no flood keeps that pace. */
+#define MAX_NEWCOMERS_AT_ONCE (UINT64_C(2) * EFA_MAX_PEERS)
+#define MAX_NEWCOMERS_PER_SECOND 128
 #define RECEIVE_BUDGET 256
 
 #define PEER_LOG(level, peers, peer, format, ...)                                                  \
@@ -34,13 +38,13 @@
 	} while (0)
 
 static bool
-rate_allows(struct efa_rate_limit *limit, uint32_t per_second, uint64_t now_ms)
+rate_allows(struct efa_rate_limit *limit, uint64_t burst, uint64_t per_second, uint64_t now_ms)
 {
-	if (limit->second != now_ms / 1000)
-		*limit = (struct efa_rate_limit){.second = now_ms / 1000};
-	if (limit->used == per_second)
+	limit->level -= RTE_MIN(limit->level, (now_ms - limit->drained_ms) * per_second);
+	limit->drained_ms = now_ms;
+	if (limit->level >= burst * MS_PER_S)
 		return false;
-	limit->used++;
+	limit->level += MS_PER_S;
 	return true;
 }
 
@@ -300,7 +304,8 @@ find_sender(struct efa_peers *peers, const struct efa_message_header *header, ui
 	if (peer == NULL && header->goodbye)
 		return NULL;
 	if (peer == NULL && !efa_addr_equal(&header->sender, &peers->self)) {
-		if (!rate_allows(&peers->newcomer_rate, MAX_NEWCOMERS_PER_SECOND, now_ms)) {
+		if (!rate_allows(&peers->newcomer_rate, MAX_NEWCOMERS_AT_ONCE,
+				 MAX_NEWCOMERS_PER_SECOND, now_ms)) {
 			efa_stat_add(&peers->stats.rx_rate_limited, 1);
 			return NULL;
 		}
@@ -357,7 +362,8 @@ on_received(struct efa_peers *peers, const struct efa_channel_completion *comple
 		efa_stat_add(&stats->rx_oversized, 1);
 		return;
 	}
-	if (!rate_allows(&peers->message_rate, MAX_MESSAGES_PER_SECOND, now_ms)) {
+	if (!rate_allows(&peers->message_rate, MAX_MESSAGES_PER_SECOND, MAX_MESSAGES_PER_SECOND,
+			 now_ms)) {
 		efa_stat_add(&stats->rx_rate_limited, 1);
 		return;
 	}
@@ -381,6 +387,9 @@ complain_of_silence(struct efa_peers *peers, struct efa_peer *peer)
 {
 	bool unreachable = is_unreachable(peer) || peer->sending_size != 0;
 
+	/* Anyone can name an address that does not answer, and must not fill the log so. */
+	if (!peer->named && !peer->dialled && peer->admission == 0)
+		return;
 	if (!peer->complained)
 		PEER_LOG(WARNING, peers, peer, "does not answer: %s",
 			 unreachable ? "its host is down, or the security group lacks the rules "
@@ -495,8 +504,7 @@ check_silence(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 	/* We look ten times in each timeout, and must have noticed by its end. */
 	if (silence_ms(session, now_ms) < timeout_ms - timeout_ms / 10)
 		return;
-	if (peer->named || peer->dialled || peer->admission != 0)
-		complain_of_silence(peers, peer);
+	complain_of_silence(peers, peer);
 	if (peer->phase != EFA_PEER_CALLING || !peer->named || peer->dialled || peer->mac_taken)
 		efa_session_end(peers, peer, "it has been silent for peer_timeout_ms");
 }
