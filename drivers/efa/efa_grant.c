@@ -126,8 +126,7 @@ efa_grants_retire_all(struct efa_port *port, struct efa_peer *peer)
 static uint16_t
 span_for(const struct efa_rxq *rxq)
 {
-	uint32_t fair =
-		RTE_MIN(rxq->hold_budget / RTE_MAX(rxq->nb_granted, 1u), (uint32_t)rxq->depth);
+	uint32_t fair = rxq->hold_budget / RTE_MAX(rxq->nb_granted, 1u);
 
 	if (!rxq->port->args.order)
 		return MAX_SPAN;

@@ -208,6 +208,7 @@ tend_streams(struct efa_rxq *rxq)
 void
 efa_rx_tend(struct efa_rxq *rxq)
 {
+	const uint32_t ring_or_window = RTE_MAX((uint32_t)rxq->depth, (uint32_t)EFA_WINDOW);
 	const struct efa_rx_order *order = &rxq->order;
 
 	if (EFA_LOAD(&rxq->poked) != 0 && EFA_EXCHANGE(&rxq->poked, 0) != 0) {
@@ -221,7 +222,7 @@ efa_rx_tend(struct efa_rxq *rxq)
 	 * this are within the senders' spans, and then it is the application that has the buffers.
 	 */
 	if (has_no_buffer(rxq) && order->nb_ready == 0 &&
-	    order->nb_held >= RTE_MIN(rxq->hold_budget, (uint32_t)rxq->depth))
+	    order->nb_held >= RTE_MIN(rxq->hold_budget, ring_or_window))
 		efa_rx_order_force(&rxq->order);
 	if (rxq->closing_streams || order->nb_held != 0)
 		tend_streams(rxq);
