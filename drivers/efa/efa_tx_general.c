@@ -195,6 +195,8 @@ map_copy(struct efa_txq *txq, const struct rte_mbuf *frame, struct payload *payl
 		       seg->data_len);
 	if (map_in_place(txq, copy, payload)) {
 		payload->is_copy = true;
+		/* This payload was written after the burst's barrier S1. */
+		efa_wc_barrier();
 		return 0;
 	}
 	rte_pktmbuf_free(copy);
