@@ -14,7 +14,6 @@
 #define REFILL_BATCH 64
 #define SORT_BATCH 64
 #define CQE_USUAL EFA_CQE_HAS_IMM
-#define CQE_UNUSUAL_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
 
 /* For a pool under one key, and one buffer to a request. */
 static __rte_always_inline void
@@ -164,7 +163,7 @@ take_run(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t max)
 	uint32_t count =
 		efa_cq_scan(&rxq->qp.cq, RTE_MIN(max, (uint32_t)SORT_BATCH), CQE_USUAL, &any);
 
-	if (likely((any & CQE_UNUSUAL_BITS) == 0 && !rxq->careful)) {
+	if (likely((any & EFA_RX_KIND_BITS) == 0 && !rxq->careful)) {
 		taken = take_ordinary(rxq, cqes, frames, count);
 		if (unlikely(taken != count))
 			taken += take_unsorted(rxq, cqes + taken, count - taken, frames + taken,

@@ -9,6 +9,9 @@
 #include "efa_mailbox.h"
 #include "efa_rx_order.h"
 
+/* Of these bits of its completion, a frame of a stream has EFA_CQE_HAS_IMM alone. */
+#define EFA_RX_KIND_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
+
 /* The two words of an mbuf that are the same for every received frame. */
 struct efa_mbuf_start {
 	uint64_t rearm_data;

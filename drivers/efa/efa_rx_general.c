@@ -94,11 +94,10 @@ take_unusual(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 void
 efa_rx_general(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count)
 {
-	const uint32_t kind_bits = EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK;
 	uint32_t failures = 0;
 
 	for (const struct efa_cqe *cqe = cqes; cqe != cqes + count; cqe++) {
-		if (likely((cqe->head & kind_bits) == EFA_CQE_HAS_IMM))
+		if (likely((cqe->head & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM))
 			efa_rx_order_push(&rxq->order,
 					  take_buffers(rxq, (uint16_t)cqe->head, cqe->length),
 					  cqe->imm);

@@ -14,9 +14,7 @@
 
 #include "efa_hw.h"
 
-/* The operations that a counter can count; the same bits as the kernel's and the public API's. */
-#define EFA_OP_SEND (1u << 0)
-#define EFA_OP_RECV (1u << 1)
+/* How many operations a counter can count, each with its bit in the kernel's and our API. */
 #define EFA_OP_COUNT 6
 
 struct efa_cntr;
