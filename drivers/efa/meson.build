@@ -59,6 +59,7 @@ sources = files(
         'hw/efa_shadow.c',
         'hw/efa_verbs.c',
         'peer/efa_addr.c',
+        'peer/efa_admission.c',
         'peer/efa_channel.c',
         'peer/efa_dialer.c',
         'peer/efa_listener.c',

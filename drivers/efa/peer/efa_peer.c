@@ -7,8 +7,7 @@
 
 #include <rte_cycles.h>
 
-#include "efa_peer.h"
-#include "hw/efa_log.h"
+#include "efa_session.h"
 #include "hw/efa_sync.h"
 
 /* Like a switch, we forget a MAC after five minutes; frames for it are then flooded again. */
@@ -152,8 +151,7 @@ efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr)
 	peer->raw = true;
 	peer->phase = EFA_PEER_UP;
 	peer->admission = ++peers->next_number;
-	/* To a sender it looks like a port with one Rx queue, that takes all the device can send.
-	 */
+	/* To a sender it is a port with one Rx queue, which takes all that the device can send. */
 	state = &peer->state;
 	state->max_frame = (uint16_t)peers->hw->attr.max_msg_size;
 	state->max_vlan_frame = state->max_frame;
@@ -173,7 +171,7 @@ remove_addr(void *arg, const struct efa_addr *addr)
 		return;
 	peer->named = false;
 	peer->removed = true;
-	efa_session_end(peers, peer, "it was removed");
+	efa_session_end(peers, peer, "it was removed", true);
 }
 
 int
@@ -293,7 +291,7 @@ efa_peers_renew(struct efa_peers *peers)
 		/* It cannot call us, for it has our old address. */
 		peer->named |= peer->session != NULL || (peer->admission != 0 && !peer->removed &&
 							 !peer->raw && !peer->mac_taken);
-		efa_session_end(peers, peer, "this port has a new address");
+		efa_session_end(peers, peer, "this port has a new address", true);
 		peer->farewell.goodbye = false;
 		peer->sending_size = 0;
 		peer->remote_session = 0;
@@ -321,7 +319,7 @@ efa_peers_fini(struct efa_peers *peers)
 
 	peers->closing = true;
 	EFA_FOREACH_PEER(peer, peers)
-		efa_session_end(peers, peer, "this port is closing");
+		efa_session_end(peers, peer, "this port is closing", true);
 	efa_rendezvous_destroy(peers->rendezvous);
 	for (; any_sending(peers) && efa_now_ms() < deadline; rte_delay_us_sleep(100)) {
 		efa_sessions_send(peers, efa_now_ms());

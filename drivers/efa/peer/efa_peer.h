@@ -6,8 +6,8 @@
 #define EFA_PEER_H
 
 /*
- * Who is on the segment. efa_peer.c keeps the table, and efa_session.c talks to those in it.
- * The caller serialises all calls.
+ * Who is on the segment. efa_peer.c keeps the table, efa_session.c talks to those in it, and
+ * efa_admission.c acts on what they say. The caller serialises all calls.
  */
 
 #include "efa_channel.h"
@@ -148,9 +148,7 @@ efa_peer_from(const struct efa_peers *peers, unsigned int id)
 	     (peer) = efa_peer_from(peers, (peer)->id + 1u))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/*
- * Frames may go to it. That is a moment before it is up, so that we can answer its first frame.
- */
+/* Frames may go to it. That is a moment before it is up, so that we can answer its first frame. */
 static inline bool
 efa_peer_is_reachable(const struct efa_peer *peer)
 {
@@ -187,10 +185,6 @@ bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
 
 /* The protocol: efa_session.c. */
 
-/* Begin a session with a peer that is down. */
-int efa_session_begin(struct efa_peers *peers, struct efa_peer *peer);
-/* End it, if there is one, and tell the peer. */
-void efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char *why);
 /* Our state or our grants have changed for this peer. */
 void efa_session_touch(struct efa_peer *peer);
 

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_SESSION_H
+#define EFA_SESSION_H
+
+/* Private to peer/: the steps of a session. */
+
+#include "efa_peer.h"
+#include "hw/efa_log.h"
+
+#define EFA_PEER_LOG(level, peers, peer, format, ...)                                              \
+	do {                                                                                       \
+		char addr_[EFA_ADDR_STRLEN];                                                       \
+                                                                                                   \
+		EFA_LOG(level, (peers)->hw->port_name, "peer %s " format,                          \
+			efa_addr_format(&(peer)->addr, addr_), __VA_ARGS__);                       \
+	} while (0)
+
+/* efa_session.c */
+
+/* Begin a session with a peer that is down. */
+int efa_session_begin(struct efa_peers *peers, struct efa_peer *peer);
+/* Undo the admission, and go back to calling. */
+void efa_session_dismiss(struct efa_peers *peers, struct efa_peer *peer, const char *why);
+/* End the session, if there is one. */
+void efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char *why,
+		     bool tell_peer);
+/* End it, and call this address no more. */
+void efa_session_give_up_address(struct efa_peers *peers, struct efa_peer *peer, const char *why);
+void efa_session_send_soon(struct efa_session *session);
+uint32_t efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *peer);
+
+/* efa_admission.c */
+
+void efa_admission_receive(struct efa_peers *peers,
+			   const struct efa_channel_completion *completion);
+
+#endif /* EFA_SESSION_H */
