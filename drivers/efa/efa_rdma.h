@@ -62,6 +62,14 @@ struct efa_rdmaq {
 /* This process's RDMA queues, for the data path to find without a check. */
 extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
+static __rte_always_inline struct efa_rdmaq *
+efa_rdmaq_find(uint16_t port_id, uint16_t queue_id)
+{
+	if (unlikely(port_id >= RTE_MAX_ETHPORTS || queue_id >= EFA_MAX_RDMA_QUEUES))
+		return NULL;
+	return efa_rdma_queues[port_id][queue_id];
+}
+
 /* A request's id is the offset of its slot, which saves a shift at each end. */
 static __rte_always_inline struct rte_pmd_efa_rdma_completion *
 efa_rdma_slot(struct rte_pmd_efa_rdma_completion *slots, size_t id)
@@ -70,7 +78,7 @@ efa_rdma_slot(struct rte_pmd_efa_rdma_completion *slots, size_t id)
 	return RTE_PTR_ADD(slots, id);
 }
 
-/* efa_rdma.c */
+/* efa_rdma_poll.c */
 
 /* Empty the ring, and keep its completions for the application. */
 void efa_rdma_keep_all(struct efa_rdmaq *queue);
