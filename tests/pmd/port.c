@@ -4,7 +4,9 @@
 
 /* The life cycle of a port, and its link. */
 
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <rte_dev.h>
@@ -216,6 +218,25 @@ TEST_CASE(unbinding_the_kernel_driver_raises_a_removal_event)
 TEST_CASE(surprise_removal_raises_a_removal_event)
 {
 	check_removal("unplug=0,surprise");
+}
+
+/* As "rdma dev set NAME name NEW" does. The event of a failed queue pair proves a check. */
+TEST_CASE(renaming_the_device_is_no_removal)
+{
+	char before[PATH_MAX], after[PATH_MAX];
+	static unsigned int resets;
+	uint16_t port = port_open(0, "");
+
+	sim_objects(0, "qp");
+	snprintf(before, sizeof(before), "%s/class/infiniband/efa_0", getenv("SYSFS_PATH"));
+	snprintf(after, sizeof(after), "%s/class/infiniband/renamed", getenv("SYSFS_PATH"));
+	TEST_ASSERT_SUCCESS(rename(before, after));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(port, RTE_ETH_EVENT_INTR_RESET,
+							  count_event, &resets));
+	sim_fault("qp-error=0");
+	WAIT_FOR(events_seen(&resets) != 0 || rte_eth_dev_is_removed(port));
+	TEST_ASSERT(!rte_eth_dev_is_removed(port));
+	TEST_ASSERT_SUCCESS(rename(after, before));
 }
 
 TEST_CASE(basic_statistics_equal_the_traffic)

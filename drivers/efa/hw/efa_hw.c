@@ -3,12 +3,14 @@
  */
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_bitops.h>
 #include <rte_errno.h>
 #include <rte_memory.h>
 #include <rte_string_fns.h>
@@ -75,7 +77,6 @@ open_context(struct efa_hw *hw, const char *ibdev, const struct rte_pci_addr *pc
 	}
 	rte_strlcpy(hw->attr.ibdev, (*device)->name, sizeof(hw->attr.ibdev));
 	rte_strlcpy(hw->attr.ibdev_path, (*device)->ibdev_path, sizeof(hw->attr.ibdev_path));
-	rte_strlcpy(hw->attr.node_path, (*device)->dev_path, sizeof(hw->attr.node_path));
 	hw->context = ibv_open_device(*device);
 	if (hw->context == NULL) {
 		ret = efa_verbs_errno();
@@ -120,12 +121,12 @@ link_mbps(const struct ibv_port_attr *port)
 {
 	static const uint32_t lanes[] = {1, 4, 8, 12, 2};
 	static const uint32_t lane_mbps[] = {2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000};
-	unsigned int width = (unsigned int)__builtin_ffs(port->active_width);
-	unsigned int speed = (unsigned int)__builtin_ffs(port->active_speed);
+	uint32_t width, speed;
 
-	if (width == 0 || width > RTE_DIM(lanes) || speed == 0)
+	if (rte_bsf32_safe(port->active_width, &width) == 0 || width >= RTE_DIM(lanes) ||
+	    rte_bsf32_safe(port->active_speed, &speed) == 0)
 		return 0;
-	return lanes[width - 1] * lane_mbps[speed - 1];
+	return lanes[width] * lane_mbps[speed];
 }
 
 static int
@@ -164,7 +165,6 @@ query_limits(struct efa_hw *hw)
 	attr->max_mr_size = device.max_mr_size;
 	attr->max_rdma_size = efa.max_rdma_size;
 	attr->max_qps = (uint32_t)device.max_qp;
-	attr->max_ahs = (uint32_t)device.max_ah;
 	attr->max_cq_depth = (uint32_t)device.max_cqe;
 	/* libefa folds the size of the device's ring memory into max_qp_wr. */
 	attr->max_sq_depth = RTE_MIN(efa.max_sq_wr, (uint32_t)device.max_qp_wr);
@@ -238,6 +238,18 @@ destroy_channel:
 	return ret;
 }
 
+/* A descriptor, since a path would not survive the application's chroot(). */
+static int
+open_nodes_folder(const struct ibv_device *device)
+{
+	char path[sizeof(device->dev_path)];
+
+	if (access(device->dev_path, F_OK) != 0)
+		return -1;
+	rte_strlcpy(path, device->dev_path, sizeof(path));
+	return open(dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 int
 efa_hw_open(struct efa_hw *hw, const char *port_name, const char *ibdev,
 	    const struct rte_pci_addr *pci_addr)
@@ -262,6 +274,7 @@ efa_hw_open(struct efa_hw *hw, const char *port_name, const char *ibdev,
 			hw->attr.ibdev, rte_strerror(-ret));
 		goto close_device;
 	}
+	hw->nodes_fd = open_nodes_folder(hw->context->device);
 	return 0;
 
 close_device:
@@ -273,21 +286,19 @@ close_device:
 void
 efa_hw_close(struct efa_hw *hw)
 {
+	if (hw->nodes_fd >= 0)
+		close(hw->nodes_fd);
 	efa_ah_destroy_all(hw);
 	EFA_DESTROY(hw, ibv_dealloc_pd, hw->pd, "the protection domain");
 	ibv_close_device(hw->context);
 	hw->context = NULL;
 }
 
-static bool
-is_gone(const char *path)
-{
-	return access(path, F_OK) != 0 && errno == ENOENT;
-}
-
 bool
 efa_hw_is_removed(const struct efa_hw *hw)
 {
-	/* An unbind deletes the node first, and the device only once we have closed it. */
-	return is_gone(hw->attr.node_path) || is_gone(hw->attr.ibdev_path);
+	/* An unbind deletes the node at once. The device goes later, and may only be renamed. */
+	return hw->nodes_fd >= 0 &&
+	       faccessat(hw->nodes_fd, hw->context->device->dev_name, F_OK, 0) != 0 &&
+	       errno == ENOENT;
 }

@@ -20,7 +20,6 @@
 struct efa_hw_attr {
 	char ibdev[64];
 	char ibdev_path[256]; /* in sysfs */
-	char node_path[256];  /* the device node's folder in sysfs */
 	uint8_t gid[EFA_GID_SIZE];
 	uint64_t max_mr_size;
 	uint64_t cntr_max; /* where counters wrap; 0 if there are none */
@@ -30,7 +29,6 @@ struct efa_hw_attr {
 	uint32_t max_msg_size;
 	uint32_t max_rdma_size;
 	uint32_t max_qps;
-	uint32_t max_ahs;
 	uint32_t max_sq_depth;
 	uint32_t max_rq_descs;
 	uint32_t max_cq_depth;
@@ -61,6 +59,7 @@ struct efa_hw {
 	struct efa_hw_attr attr;
 	struct ibv_context *context;
 	struct ibv_pd *pd;
+	int nodes_fd; /* the folder in sysfs that lists the device's node, or -1 */
 	struct efa_ah *ahs[EFA_AH_TABLE_SIZE];
 };
 

@@ -225,6 +225,22 @@ def test_unbind_waits_for_the_port_to_close(fabric):
         wait_for(lambda: unbind.poll() == 0, "unbinding to end")
 
 
+def test_renaming_the_device_is_no_removal(fabric):
+    testpmd = fabric.testpmd(*fabric.pair(), **SMALL)
+    testpmd.wait_link(0, 1)
+    name = fabric.ibdev(1)
+    fabric.run(["rdma", "dev", "set", name, "name", "renamed"])
+    try:
+        # Each health check asks the device about its queue pairs.
+        commands = Path("/sys/class/infiniband/renamed/hw_counters/submitted_cmds")
+        before = int(commands.read_text())
+        wait_for(lambda: int(commands.read_text()) >= before + 6 or "removed" in testpmd.output,
+                 "two health checks")
+        assert "removed" not in testpmd.output and testpmd.link_up(1)
+    finally:
+        fabric.run(["rdma", "dev", "set", "renamed", "name", name])
+
+
 def test_hardware_suite(fabric, tmp_path):
     """Two ports on one device, as on a machine with one EFA."""
     report = tmp_path / "report.txt"
