@@ -76,7 +76,10 @@ int efa_tx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, u
 		       const struct rte_eth_txconf *conf);
 void efa_tx_queue_release(struct rte_eth_dev *dev, uint16_t id);
 void efa_tx_queue_info(struct rte_eth_dev *dev, uint16_t id, struct rte_eth_txq_info *info);
-/* Wait for what is in flight, until the deadline. Not under the port's lock. */
+/*
+ * Before the stop of a queue that may have sent: wait for its sends until the deadline, and free
+ * the rest. Not under the port's lock, since an external buffer's callback is the application's.
+ */
 void efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms);
 /* These need the port's lock, and efa_control_announce() after them. */
 int efa_txq_start(struct efa_txq *txq);
@@ -92,7 +95,7 @@ efa_tx_nb_free(const struct efa_txq *txq)
 static __rte_always_inline bool
 efa_tx_stream_renew(struct efa_tx_stream *stream)
 {
-	typedef uint64_t __attribute__((may_alias)) eight_t;
+	typedef uint64_t __rte_may_alias eight_t;
 	const uint64_t all_done = UINT64_C(0x0101010101010101);
 	uint64_t oldest = stream->oldest;
 

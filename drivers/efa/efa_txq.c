@@ -84,6 +84,8 @@ efa_tx_queue_release(struct rte_eth_dev *dev, uint16_t id)
 
 	if (txq == NULL)
 		return;
+	if (port->tx[id].counters.started)
+		efa_txq_drain(txq, 0);
 	efa_port_lock(port);
 	efa_txq_stop(txq);
 	efa_queue_counters_fini(&port->tx[id].counters);
@@ -155,18 +157,6 @@ counter_has_caught_up(const struct efa_txq *txq)
 			 txq->qp.cq.consumed) >= 0;
 }
 
-void
-efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms)
-{
-	for (;;) {
-		efa_tx_reap(txq, UINT32_MAX);
-		if ((txq->nb_used == 0 && counter_has_caught_up(txq)) ||
-		    efa_now_ms() >= deadline_ms)
-			return;
-		rte_delay_us_sleep(100);
-	}
-}
-
 static void
 free_unfinished(struct efa_txq *txq)
 {
@@ -182,15 +172,28 @@ free_unfinished(struct efa_txq *txq)
 }
 
 void
+efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms)
+{
+	for (;; rte_delay_us_sleep(100)) {
+		efa_tx_reap(txq, UINT32_MAX);
+		if ((txq->nb_used == 0 && counter_has_caught_up(txq)) ||
+		    efa_now_ms() >= deadline_ms)
+			break;
+	}
+	efa_port_lock(txq->port);
+	efa_qp_halt(&txq->qp);
+	efa_port_unlock(txq->port);
+	efa_tx_reap(txq, UINT32_MAX);
+	free_unfinished(txq);
+}
+
+void
 efa_txq_stop(struct efa_txq *txq)
 {
 	struct efa_port *port = txq->port;
 
 	if (!port->tx[txq->id].counters.started)
 		return;
-	efa_qp_halt(&txq->qp);
-	efa_tx_reap(txq, UINT32_MAX);
-	free_unfinished(txq);
 	efa_qp_destroy(&txq->qp);
 	efa_routes_clear(txq);
 	txq->software_counter = NULL;

@@ -234,6 +234,35 @@ send_external(uint16_t from, uint16_t to, void *buffer, uint32_t seq)
 	WAIT_FOR(rte_eth_tx_done_cleanup(from, 0, 0) >= 0 && freed);
 }
 
+static void
+read_statistics(void *addr __rte_unused, void *port)
+{
+	port_stats(*(uint16_t *)port);
+	*(uint16_t *)port = RTE_MAX_ETHPORTS;
+}
+
+TEST_CASE(free_callback_may_call_the_driver_during_a_stop)
+{
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool_default());
+	void *buffer = rte_malloc(NULL, 1024, 0);
+	uint16_t a, b, waiting;
+	struct rte_mbuf_ext_shared_info shared = {.free_cb = read_statistics,
+						  .fcb_opaque = &waiting};
+
+	pair_start(&a, &b, "", NULL);
+	waiting = a;
+	rte_mbuf_ext_refcnt_set(&shared, 1);
+	rte_pktmbuf_attach_extbuf(mbuf, buffer, RTE_BAD_IOVA, 1024, &shared);
+	mbuf->pkt_len = mbuf->data_len = frame_write(buffer, &(struct frame){0});
+	/* So that it is unfinished at the stop. */
+	sim_fault("rnr=1");
+	send_one(a, 0, mbuf);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(a));
+	TEST_ASSERT_EQUAL(waiting, RTE_MAX_ETHPORTS);
+	sim_fault("rnr=none");
+	rte_free(buffer);
+}
+
 static uint8_t *
 map_area(void *where, size_t size)
 {
