@@ -12,7 +12,8 @@
 #include <rte_errno.h>
 #include <rte_malloc.h>
 
-#include "efa.h"
+#include "efa_rx.h"
+#include "efa_stats.h"
 
 #define PCI_VENDOR_ID_AMAZON 0x1d0f
 
@@ -68,17 +69,39 @@ remove_port(const struct rte_device *device)
 	return rte_eth_dev_close(dev->data->port_id);
 }
 
+static int
+map_memory(struct efa_port *port, void *addr, size_t length)
+{
+	return efa_mr_cache_map(&port->mrs, addr, length);
+}
+
+/* Posted buffers cannot be taken back, and the device would write to them with a dead key. */
+static int
+unmap_memory(struct efa_port *port, void *addr, size_t length)
+{
+	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++) {
+		if (port->rx[id].counters.started &&
+		    efa_mr_cache_maps_pool(&port->mrs, addr, length, port->rx[id].queue->pool)) {
+			EFA_LOG(ERR, port->name,
+				"cannot unmap %p: the pool of Rx queue %u lies there; stop the queue first",
+				addr, id);
+			return -EBUSY;
+		}
+	}
+	return efa_mr_cache_unmap(&port->mrs, addr, length);
+}
+
 /* A bus expects -1 and rte_errno. */
 static int
 change_mapping(const struct rte_device *device, void *addr, size_t length,
-	       int (*change)(struct efa_mr_cache *, void *, size_t))
+	       int (*change)(struct efa_port *, void *, size_t))
 {
 	const struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
 	struct efa_port *port;
 	int ret = dev != NULL ? efa_port_get(dev->data->port_id, &port) : -ENODEV;
 
 	if (ret == 0)
-		ret = change(&port->mrs, addr, length);
+		ret = change(port, addr, length);
 	if (ret == 0)
 		return 0;
 	rte_errno = -ret;
@@ -134,13 +157,13 @@ pci_remove(struct rte_pci_device *pci)
 static int
 pci_dma_map(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
 {
-	return change_mapping(&pci->device, addr, length, efa_mr_cache_map);
+	return change_mapping(&pci->device, addr, length, map_memory);
 }
 
 static int
 pci_dma_unmap(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
 {
-	return change_mapping(&pci->device, addr, length, efa_mr_cache_unmap);
+	return change_mapping(&pci->device, addr, length, unmap_memory);
 }
 
 static int
@@ -160,13 +183,13 @@ vdev_remove(struct rte_vdev_device *vdev)
 static int
 vdev_dma_map(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t length)
 {
-	return change_mapping(&vdev->device, addr, length, efa_mr_cache_map);
+	return change_mapping(&vdev->device, addr, length, map_memory);
 }
 
 static int
 vdev_dma_unmap(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t length)
 {
-	return change_mapping(&vdev->device, addr, length, efa_mr_cache_unmap);
+	return change_mapping(&vdev->device, addr, length, unmap_memory);
 }
 
 static const struct rte_pci_id efa_pci_ids[] = {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <rte_dev.h>
+#include <rte_errno.h>
 #include <rte_malloc.h>
 #include <rte_memzone.h>
 
@@ -353,6 +354,59 @@ TEST_CASE(rx_into_a_pool_of_pinned_external_buffers)
 	port_close(a);
 	port_close(b);
 	TEST_ASSERT(rte_mempool_full(conf.pool));
+}
+
+/* The pool lies in the area, and in no other. */
+static void
+unmap_under_rx_queue(struct rte_mempool *pool, void *area, size_t size)
+{
+	const struct port_conf conf = {.pool = pool};
+	uint16_t a = port_open(0, ""), b = port_open(1, "");
+	struct rte_device *device = dev_info(b).device;
+	uint8_t *other = map_area(NULL, AREA_SIZE);
+	struct flow flow = flow_between(a, b);
+
+	TEST_ASSERT(pool != NULL);
+	TEST_ASSERT_SUCCESS(rte_dev_dma_map(device, area, 0, size));
+	TEST_ASSERT_SUCCESS(rte_extmem_register(other, AREA_SIZE, NULL, 0, getpagesize()));
+	TEST_ASSERT_SUCCESS(rte_dev_dma_map(device, other, 0, AREA_SIZE));
+	port_introduce(a, b);
+	port_start(a, NULL);
+	port_start(b, &conf);
+	WAIT_FOR(port_link_up(a));
+
+	TEST_ASSERT_SUCCESS(rte_dev_dma_unmap(device, other, 0, AREA_SIZE));
+	TEST_ASSERT(rte_dev_dma_unmap(device, area, 0, size) == -1 && rte_errno == EBUSY);
+	TEST_ASSERT_EQUAL(log_count("stop the queue first"), 1);
+	flow_run(&flow, 1000);
+
+	/* The next start registers the pool for itself. */
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(b, 0));
+	TEST_ASSERT_SUCCESS(rte_dev_dma_unmap(device, area, 0, size));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(b, 0));
+	WAIT_FOR(port_link_up(a));
+	flow_run(&flow, 1000);
+}
+
+TEST_CASE(dma_unmap_is_refused_under_a_running_rx_pool)
+{
+	struct rte_mempool *pool = pool_create(511, 2048);
+	const struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list);
+
+	unmap_under_rx_queue(pool, chunk->addr, chunk->len);
+}
+
+TEST_CASE(dma_unmap_is_refused_under_running_pinned_buffers)
+{
+	const size_t size = (size_t)512 * 2176;
+	void *area = rte_malloc(NULL, size, 0);
+	const struct rte_pktmbuf_extmem memory = {
+		.buf_ptr = area, .buf_iova = (uintptr_t)area, .buf_len = size, .elt_size = 2176};
+
+	TEST_ASSERT(area != NULL);
+	unmap_under_rx_queue(
+		rte_pktmbuf_pool_create_extbuf("pinned", 511, 0, 0, 2176, 0, &memory, 1), area,
+		size);
 }
 
 TEST_CASE(a_pool_on_an_external_heap_that_is_replaced)

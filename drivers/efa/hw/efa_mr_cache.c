@@ -46,6 +46,18 @@ struct efa_mr_table {
 	struct registration registrations[MAX_RANGES];
 };
 
+static bool
+overlaps(const struct extent *extent, uintptr_t start, uintptr_t end)
+{
+	return extent->start < end && start < extent->end;
+}
+
+static bool
+has_pinned_buffers(struct rte_mempool *pool)
+{
+	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
+}
+
 static void
 range_copy(struct efa_mr_range *to, const struct efa_mr_range *from)
 {
@@ -146,10 +158,10 @@ remove_matching(struct efa_mr_cache *cache, const struct extent *gone)
 	pthread_mutex_lock(&table->lock);
 	for (uint32_t i = table->count; i-- > 0;) {
 		const struct extent *extent = &table->registrations[i].extent;
-		bool overlaps = extent->start < gone->end && gone->start < extent->end;
 
 		if ((gone->pool != NULL && extent->pool == gone->pool) ||
-		    (overlaps && (!gone->mapped_by_user || extent->mapped_by_user))) {
+		    (overlaps(extent, gone->start, gone->end) &&
+		     (!gone->mapped_by_user || extent->mapped_by_user))) {
 			remove_at(cache, i);
 			removed++;
 		}
@@ -298,7 +310,7 @@ efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 	struct pool_walk walk = {.cache = cache};
 	struct extent extent;
 
-	if ((rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0) {
+	if (has_pinned_buffers(pool)) {
 		rte_mempool_obj_iter(pool, register_pinned_buffer, &walk);
 		chunk = NULL;
 	}
@@ -329,6 +341,57 @@ efa_mr_cache_map(struct efa_mr_cache *cache, void *addr, size_t length)
 	ret = add_locked(cache->table, &extent);
 	pthread_mutex_unlock(&cache->table->lock);
 	return ret;
+}
+
+struct pinned_search {
+	const struct extent *extent;
+	bool found;
+};
+
+static void
+find_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *object,
+		   unsigned int index __rte_unused)
+{
+	const struct rte_mbuf *mbuf = object;
+	uintptr_t start = (uintptr_t)mbuf->buf_addr;
+	struct pinned_search *search = arg;
+
+	search->found |= overlaps(search->extent, start, start + mbuf->buf_len);
+}
+
+static bool
+pool_overlaps(struct rte_mempool *pool, const struct extent *extent)
+{
+	const struct rte_mempool_memhdr *chunk;
+	struct pinned_search search = {.extent = extent};
+
+	if (has_pinned_buffers(pool)) {
+		rte_mempool_obj_iter(pool, find_pinned_buffer, &search);
+		return search.found;
+	}
+	STAILQ_FOREACH(chunk, &pool->mem_list, next)
+		if (overlaps(extent, (uintptr_t)chunk->addr, (uintptr_t)chunk->addr + chunk->len))
+			return true;
+	return false;
+}
+
+bool
+efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
+		       struct rte_mempool *pool)
+{
+	struct efa_mr_table *table = cache->table;
+	bool found = false;
+
+	pthread_mutex_lock(&table->lock);
+	for (uint32_t i = 0; i < table->count && !found; i++) {
+		const struct extent *extent = &table->registrations[i].extent;
+
+		found = extent->mapped_by_user &&
+			overlaps(extent, (uintptr_t)addr, (uintptr_t)addr + length) &&
+			pool_overlaps(pool, extent);
+	}
+	pthread_mutex_unlock(&table->lock);
+	return found;
 }
 
 int

@@ -54,5 +54,8 @@ int efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 
 int efa_mr_cache_map(struct efa_mr_cache *cache, void *addr, size_t length);
 int efa_mr_cache_unmap(struct efa_mr_cache *cache, void *addr, size_t length);
+/* Whether that unmap would end a key that buffers of the pool may have. */
+bool efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
+			    struct rte_mempool *pool);
 
 #endif /* EFA_MR_CACHE_H */
