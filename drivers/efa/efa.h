@@ -80,7 +80,6 @@ struct efa_control {
 	bool stop;
 	bool routes_stale;
 	bool removed;
-	bool reset_needed;
 	unsigned int next_checked; /* of all the places for a queue pair */
 	uint64_t check_at_ms;
 };

@@ -20,9 +20,6 @@
 #define POLL_INTERVAL_MS 2u
 /* A wake-up this late means that the thread was kept from running. */
 #define STARVED_MS 10
-/* Each check is an admin command. */
-#define CHECK_INTERVAL_MS 500
-#define CHECKS_AT_A_TIME 8
 
 static void
 on_peer_updated(void *arg, struct efa_peer *peer)
@@ -240,71 +237,9 @@ tend_rdma_queues(struct efa_port *port, uint64_t now_ms)
 			any_started = true;
 		}
 	}
-	/* An immediate may be retried for ever, and its queue does not track which handle it uses.
-	 */
+	/* An immediate may be retried for ever, through a handle that its queue does not track. */
 	if (!any_started)
 		efa_ah_expire(&port->hw, now_ms);
-}
-
-#define NB_QP_PLACES (1 + EFA_MAX_RX_QUEUES + EFA_MAX_TX_QUEUES + EFA_MAX_RDMA_QUEUES)
-
-/* The queue pair in one of the port's places for them, or NULL. */
-static const struct efa_qp *
-qp_at(const struct efa_port *port, unsigned int place)
-{
-	if (place < EFA_MAX_RX_QUEUES)
-		return port->rx[place].counters.started ? &port->rx[place].queue->qp : NULL;
-	place -= EFA_MAX_RX_QUEUES;
-	if (place < EFA_MAX_TX_QUEUES)
-		return port->tx[place].counters.started ? &port->tx[place].queue->qp : NULL;
-	place -= EFA_MAX_TX_QUEUES;
-	if (place < EFA_MAX_RDMA_QUEUES)
-		return port->rdma[place].counters.started ? &port->rdma[place].queue->qp : NULL;
-	return &port->peers.channel.qp;
-}
-
-/* A queue pair may fail without a single completion, and the kernel raises no event. */
-static void
-check_queue_pairs(struct efa_port *port)
-{
-	struct efa_control *control = &port->control;
-	unsigned int checks = 0;
-
-	for (unsigned int i = 0; i < NB_QP_PLACES && checks < CHECKS_AT_A_TIME; i++) {
-		const struct efa_qp *qp = qp_at(port, control->next_checked);
-
-		control->next_checked = (control->next_checked + 1) % NB_QP_PLACES;
-		if (qp == NULL)
-			continue;
-		checks++;
-		if (efa_qp_has_failed(qp)) {
-			EFA_LOG(ERR, port->name,
-				"queue pair %u has failed; recover with rte_eth_dev_reset()",
-				qp->qpn);
-			control->reset_needed = true;
-			efa_event_raise(port, RTE_ETH_EVENT_INTR_RESET);
-			return;
-		}
-	}
-}
-
-static void
-check_device(struct efa_port *port)
-{
-	struct efa_control *control = &port->control;
-
-	if (control->removed)
-		return;
-	if (efa_hw_is_removed(&port->hw)) {
-		EFA_LOG(ERR, port->name, "%s has been removed; close the port to let it go",
-			port->hw.attr.ibdev);
-		EFA_STORE(&control->removed, true);
-		efa_control_publish_link(port);
-		if (efa_dev_of(port)->data->dev_conf.intr_conf.rmv != 0)
-			efa_event_raise(port, RTE_ETH_EVENT_INTR_RMV);
-	} else if (!control->reset_needed) {
-		check_queue_pairs(port);
-	}
 }
 
 static void
@@ -317,10 +252,7 @@ tick(struct efa_port *port, uint64_t now_ms)
 	efa_events_schedule(port);
 	tend_tx_queues(port);
 	tend_rdma_queues(port, now_ms);
-	if (now_ms >= port->control.check_at_ms) {
-		port->control.check_at_ms = now_ms + CHECK_INTERVAL_MS;
-		check_device(port);
-	}
+	efa_health_check(port, now_ms);
 }
 
 /* Do all that is due. Returns how long to sleep. */

@@ -27,6 +27,13 @@ void efa_control_commit(struct efa_port *port);
 /* Set the ethdev's link. It needs the port's lock. */
 void efa_control_publish_link(struct efa_port *port);
 
+/* efa_health.c: these need the port's lock. */
+
+/* If it is time to, look for a failure and raise its event. Each is raised once. */
+void efa_health_check(struct efa_port *port, uint64_t now_ms);
+/* Have the event raised again for queue pairs that are still in the error state. */
+void efa_health_forget_reports(struct efa_port *port);
+
 /* efa_event.c: events are queued under the port's lock, and delivered by EAL's interrupt thread. */
 
 void efa_event_raise(struct efa_port *port, enum rte_eth_event_type type);

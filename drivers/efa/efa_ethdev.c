@@ -152,14 +152,6 @@ dev_stop(struct rte_eth_dev *dev)
 	return 0;
 }
 
-/* A new queue pair may have replaced one that failed. If another has, that is reported again. */
-static void
-commit_start(struct efa_port *port)
-{
-	port->control.reset_needed = false;
-	efa_control_commit(port);
-}
-
 static int
 start_queues(struct efa_port *port, const struct rte_eth_dev_data *data)
 {
@@ -197,7 +189,9 @@ dev_start(struct rte_eth_dev *dev)
 		return ret;
 	}
 	port->started = true;
-	commit_start(port);
+	/* The application may take a stop and a start for enough of a reset. */
+	efa_health_forget_reports(port);
+	efa_control_commit(port);
 	return 0;
 }
 
@@ -209,7 +203,7 @@ rx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 
 	efa_port_lock(port);
 	ret = efa_rxq_start(port->rx[id].queue);
-	commit_start(port);
+	efa_control_commit(port);
 	return ret;
 }
 
@@ -221,7 +215,7 @@ tx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 
 	efa_port_lock(port);
 	ret = efa_txq_start(port->tx[id].queue);
-	commit_start(port);
+	efa_control_commit(port);
 	return ret;
 }
 
@@ -272,12 +266,7 @@ dev_reset(struct rte_eth_dev *dev)
 		ret = efa_peers_renew(&port->peers);
 	efa_control_announce(port);
 	efa_port_unlock(port);
-	if (ret == 0)
-		ret = efa_rdma_queues_recover(port);
-	efa_port_lock(port);
-	port->control.reset_needed = false;
-	efa_port_unlock(port);
-	return ret;
+	return ret != 0 ? ret : efa_rdma_queues_recover(port);
 }
 
 static int

@@ -52,11 +52,11 @@ struct efa_rdmaq {
 	uint64_t counter_at_start;
 	bool own_counter_sees_all; /* the device counts every read and write there */
 	struct efa_rdma_stats *stats;
-	struct efa_buffer
-		recv_buffer; /* an immediate uses up a receive, but writes nothing to it */
+	struct efa_buffer recv_buffer; /* an immediate takes a receive, but writes nothing */
 	uint16_t id;
 	uint16_t depth;
 	bool size_reported;
+	bool owed_start; /* a reset has stopped it, and could not start it again */
 };
 
 /* This process's RDMA queues, for the data path to find without a check. */

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include <rte_bitops.h>
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
@@ -121,7 +122,7 @@ start_locked(struct efa_rdmaq *queue)
 	conf.send_depth = rte_align32pow2(RTE_MAX(queue->depth, (uint16_t)EFA_MIN_DESC));
 	conf.recv_depth = port->hw.attr.rdma_write ? conf.send_depth : 0;
 	/* No source says whether the device counts an immediate as a receive, so software does. */
-	conf.cntrs[__builtin_ctz(RTE_PMD_EFA_COUNT_RECV)] = NULL;
+	conf.cntrs[rte_bsf32(RTE_PMD_EFA_COUNT_RECV)] = NULL;
 	for (unsigned int kind = 0; kind < EFA_RDMA_KINDS; kind++) {
 		struct efa_counter *counter = efa_queue_counter(counters, counted_as[kind]);
 
@@ -132,8 +133,8 @@ start_locked(struct efa_rdmaq *queue)
 	}
 	queue->own_counter_sees_all =
 		counters->own->hw != NULL &&
-		counters->attached[__builtin_ctz(RTE_PMD_EFA_COUNT_READ)] == NULL &&
-		counters->attached[__builtin_ctz(RTE_PMD_EFA_COUNT_WRITE)] == NULL;
+		counters->attached[rte_bsf32(RTE_PMD_EFA_COUNT_READ)] == NULL &&
+		counters->attached[rte_bsf32(RTE_PMD_EFA_COUNT_WRITE)] == NULL;
 	queue->counter_at_start = efa_counter_device_total(counters->own);
 	ret = efa_qp_create(&queue->qp, &port->hw, &conf);
 	if (ret != 0)
@@ -159,6 +160,7 @@ start(struct efa_rdmaq *queue)
 	struct efa_port *port = queue->port;
 	int ret;
 
+	queue->owed_start = false;
 	if (port->rdma[queue->id].counters.started)
 		return 0;
 	efa_port_lock(port);
@@ -194,6 +196,7 @@ stop(struct efa_rdmaq *queue)
 	struct efa_port *port = queue->port;
 	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
 
+	queue->owed_start = false;
 	if (!port->rdma[queue->id].counters.started)
 		return;
 	efa_port_lock(port);
@@ -353,9 +356,10 @@ efa_rdma_queues_recover(struct efa_port *port)
 		efa_port_lock(port);
 		failed = queue != NULL && efa_qp_has_failed(&queue->qp);
 		efa_port_unlock(port);
-		if (failed) {
+		if (failed || (queue != NULL && queue->owed_start)) {
 			stop(queue);
 			ret = start(queue);
+			queue->owed_start = ret != 0;
 		}
 	}
 	return ret;

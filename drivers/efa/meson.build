@@ -30,6 +30,7 @@ sources = files(
         'efa_filter.c',
         'efa_frame.c',
         'efa_grant.c',
+        'efa_health.c',
         'efa_peer_api.c',
         'efa_port.c',
         'efa_probe.c',

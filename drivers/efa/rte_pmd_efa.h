@@ -434,7 +434,8 @@ struct rte_pmd_efa_rdma_completion {
 
 /**
  * Set up an RDMA queue, or set a stopped one up anew. RDMA queues start and stop apart from the
- * Ethernet port, which need not even be configured. One thread at a time may use a queue.
+ * Ethernet port, which need not even be configured. One thread at a time may use a queue, and none
+ * during rte_eth_dev_reset(), which restarts the RDMA queues that have failed.
  *
  * @param nb_desc How many operations may be outstanding, and how many immediates may wait.
  * @return 0, -ENOTSUP if the device has no RDMA, or -EBUSY if the queue is started.

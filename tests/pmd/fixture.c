@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,6 +114,24 @@ test_pause(uint64_t deadline)
 {
 	usleep(50);
 	return test_now_ms() < deadline;
+}
+
+pid_t
+test_spawn(const char *name, const char *argument, const int *fds, unsigned int nb_fds)
+{
+	/* By its name, since under an emulator that is a wrapper. */
+	const char *words[] = {program_invocation_name, name, argument, NULL};
+	posix_spawn_file_actions_t actions;
+	pid_t pid;
+
+	TEST_ASSERT_SUCCESS(posix_spawn_file_actions_init(&actions));
+	for (unsigned int i = 0; i < nb_fds; i++)
+		TEST_ASSERT_SUCCESS(
+			posix_spawn_file_actions_adddup2(&actions, fds[i], TEST_FIRST_FD + (int)i));
+	TEST_ASSERT_SUCCESS(
+		posix_spawnp(&pid, words[0], &actions, NULL, (char **)(uintptr_t)words, environ));
+	posix_spawn_file_actions_destroy(&actions);
+	return pid;
 }
 
 static ssize_t

@@ -20,6 +20,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <rte_ethdev.h>
 #include <rte_mbuf.h>
@@ -65,6 +66,11 @@ uint64_t test_now_ms(void);
 uint64_t test_deadline(void);
 /* Sleeps briefly. Returns false once the deadline has passed. */
 bool test_pause(uint64_t deadline);
+
+/* Runs another case in a new process, which gets fds[i] as TEST_FIRST_FD + i. argument may be NULL.
+ */
+#define TEST_FIRST_FD 100
+pid_t test_spawn(const char *name, const char *argument, const int *fds, unsigned int nb_fds);
 
 /* How many lines that DPDK has logged so far contain the text. */
 unsigned int log_count(const char *text);
@@ -134,7 +140,7 @@ struct frame {
 	uint32_t length; /* 64 if zero */
 };
 
-/* Writes the frame, which ends in a checksum, and returns its length. */
+/* Writes the frame, which ends in a checksum, at a multiple of 4. Returns its length. */
 uint32_t frame_write(void *data, const struct frame *frame);
 /* These two give a chain where one mbuf is too small. The pool must not run out. */
 struct rte_mbuf *frame_make(struct rte_mempool *pool, const struct frame *frame);

@@ -5,7 +5,6 @@
 /* Completion counters on Ethernet queues. test_rdma.py explains the prefixes of the names. */
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_power_intrinsics.h>

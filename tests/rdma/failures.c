@@ -10,8 +10,6 @@
 
 #include "rig.h"
 
-#define RDMA RTE_PMD_EFA_QUEUE_RDMA
-
 /* The operation fails, is counted as one error, and changes no memory. */
 static void
 expect_failure(struct rig *rig, enum verb verb, struct rte_pmd_efa_rdma_op op, int status)

@@ -5,16 +5,11 @@
 /* RDMA to a process that is killed. */
 
 #include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "rig.h"
-
-#define DESCRIPTOR_FD 100
 
 /* Joins the port in its argument, writes its region's descriptor, and waits to be killed. */
 TEST_CASE(helper_owner)
@@ -26,7 +21,7 @@ TEST_CASE(helper_owner)
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_start(end.port, 0));
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(end.port, test_args[0]));
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_export(end.region, &desc));
-	TEST_ASSERT_EQUAL(write(DESCRIPTOR_FD, &desc, sizeof(desc)), sizeof(desc));
+	TEST_ASSERT_EQUAL(write(TEST_FIRST_FD, &desc, sizeof(desc)), sizeof(desc));
 	for (;;)
 		pause();
 }
@@ -34,18 +29,11 @@ TEST_CASE(helper_owner)
 static pid_t
 start_owner(uint16_t port, struct rte_pmd_efa_region_desc *desc)
 {
-	struct rte_pmd_efa_info info = port_info(port);
-	char name[] = "helper_owner";
-	char *words[] = {program_invocation_name, name, info.address, NULL};
-	posix_spawn_file_actions_t actions;
 	int fds[2];
 	pid_t pid;
 
 	TEST_ASSERT_SUCCESS(pipe(fds));
-	TEST_ASSERT_SUCCESS(posix_spawn_file_actions_init(&actions));
-	TEST_ASSERT_SUCCESS(posix_spawn_file_actions_adddup2(&actions, fds[1], DESCRIPTOR_FD));
-	TEST_ASSERT_SUCCESS(posix_spawnp(&pid, words[0], &actions, NULL, words, environ));
-	posix_spawn_file_actions_destroy(&actions);
+	pid = test_spawn("helper_owner", port_address(port), &fds[1], 1);
 	close(fds[1]);
 	TEST_ASSERT_EQUAL(read(fds[0], desc, sizeof(*desc)), sizeof(*desc));
 	close(fds[0]);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-executable('test-rdma', 'counters.c', 'failures.c', 'killed_peer.c', 'rig.c', 'transfers.c',
+executable('test-rdma',
+        'counters.c', 'counting.c', 'failures.c', 'killed_peer.c', 'recovery.c', 'rig.c', 'transfers.c',
         dependencies: pmd_fixture_dep,
 )

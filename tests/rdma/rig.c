@@ -34,6 +34,12 @@ verb_count(uint16_t port)
 	return has(port, RTE_PMD_EFA_CAP_RDMA_WRITE) ? 3 : has(port, RTE_PMD_EFA_CAP_RDMA_READ);
 }
 
+enum rte_pmd_efa_rdma_kind
+kind_of(enum verb verb)
+{
+	return verb == VERB_READ ? RTE_PMD_EFA_RDMA_READ : RTE_PMD_EFA_RDMA_WRITE;
+}
+
 uint32_t
 all_access(uint16_t port)
 {
@@ -253,8 +259,7 @@ run_op(uint16_t port, enum verb verb, struct rte_pmd_efa_rdma_op op)
 	TEST_ASSERT_EQUAL(post(port, 0, verb, &op, 1), 1);
 	done = poll_one(port, 0);
 	TEST_ASSERT_EQUAL(done.cookie, op.cookie);
-	TEST_ASSERT_EQUAL(done.kind,
-			  verb == VERB_READ ? RTE_PMD_EFA_RDMA_READ : RTE_PMD_EFA_RDMA_WRITE);
+	TEST_ASSERT_EQUAL(done.kind, kind_of(verb));
 	TEST_ASSERT(done.status != 0 || done.length == op.length, "%u bytes", done.length);
 	return done.status;
 }

@@ -9,6 +9,10 @@
 
 #include "fixture.h"
 
+#define RDMA RTE_PMD_EFA_QUEUE_RDMA
+#define CAP_WRITE RTE_PMD_EFA_CAP_RDMA_WRITE
+#define CAP_COUNTERS RTE_PMD_EFA_CAP_HW_COUNTERS
+
 #define DEPTH 64
 #define REGION_SIZE (256 * 1024)
 /* Memory on both sides of a region, which nothing may change. */
@@ -42,6 +46,7 @@ struct rig {
 void require(uint16_t port, uint32_t caps);
 bool has(uint16_t port, uint32_t caps);
 unsigned int verb_count(uint16_t port);
+enum rte_pmd_efa_rdma_kind kind_of(enum verb verb);
 /* Every remote right that the port can give, and local write. */
 uint32_t all_access(uint16_t port);
 /* A timeout that only a hang reaches. */

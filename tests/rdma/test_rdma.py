@@ -31,10 +31,8 @@ def varying_cases(needs):
         "_bad_", "another_port", "every_kind", "wait_ends", "missing_capability", "attach_rules"))]
 
 
-@pytest.mark.parametrize("case", [
-    pytest.param(case, marks=[pytest.mark.datapath] if "moves" in case else [])
-    for case in cases(EVERYTHING)
-])
+@pytest.mark.datapath
+@pytest.mark.parametrize("case", cases(EVERYTHING))
 def test_default_device(fabric, case):
     """Runs on real devices too."""
     fabric.run_case(PROGRAM, case)
@@ -107,6 +105,14 @@ def test_fault_of_a_new_device(efa, case, fault):
 @both_rdma_cores
 def test_fault(efa, case, fault):
     efa(faults=[fault]).run_case(PROGRAM, case)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("case", ["fault_failure_is_noticed_after_a_restart_by_hand",
+                                  "fault_reset_that_fails_works_at_the_next_try"])
+@both_rdma_cores
+def test_recovery(fabric, case):
+    fabric.run_case(PROGRAM, case)
 
 
 STATUSES = {

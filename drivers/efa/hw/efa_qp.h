@@ -55,6 +55,7 @@ struct efa_qp {
 	struct ibv_cq_ex *verbs_cq;
 	uint32_t qkey; /* never 0 */
 	uint16_t qpn;
+	bool failure_reported; /* for the upper layer */
 };
 
 /* A descriptor that becomes readable when an armed completion queue gets an entry. */
