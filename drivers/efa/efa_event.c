@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include <rte_alarm.h>
+#include <rte_per_lcore.h>
 
 #include "efa_control.h"
 
@@ -21,6 +22,9 @@ struct efa_event {
 	enum rte_eth_event_type type; /* RTE_ETH_EVENT_UNKNOWN for a peer's */
 	struct rte_pmd_efa_peer_info peer;
 };
+
+/* Cleared if a callback closes the port, whose id and memory another may then get at once. */
+static RTE_DEFINE_PER_LCORE(const struct efa_port *, delivering);
 
 static bool
 take_event(struct efa_events *events, struct efa_event *taken)
@@ -42,8 +46,7 @@ deliver_events(void *arg)
 	struct efa_port *port = arg;
 	struct rte_eth_dev *dev = efa_dev_of(port);
 
-	/* A callback may have closed the port. */
-	while (efa_ethdev_is_ours(dev) && efa_port_of(dev) == port) {
+	for (RTE_PER_LCORE(delivering) = port; RTE_PER_LCORE(delivering) != NULL;) {
 		struct efa_events events;
 		struct efa_event event;
 
@@ -116,4 +119,6 @@ efa_events_cancel(struct efa_port *port)
 		;
 	efa_port_unlock(port);
 	rte_eal_alarm_cancel(deliver_events, port);
+	if (RTE_PER_LCORE(delivering) == port)
+		RTE_PER_LCORE(delivering) = NULL;
 }
