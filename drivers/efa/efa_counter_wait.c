@@ -2,8 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Changing a counter, and waiting for it. The device's own value is never set: that loses counts.
- */
+/* Changing a counter, and waiting for it. The device's value is never set: that loses counts. */
 
 #include <rte_cycles.h>
 #include <rte_pause.h>
@@ -107,7 +106,8 @@ int
 rte_pmd_efa_counter_wait(struct rte_pmd_efa_counter *counter, uint64_t threshold, uint64_t errors,
 			 uint64_t timeout_us)
 {
-	int ret = check_hardware(counter);
+	/* A close waits for waiters, and would wait for ever for one that was killed. */
+	int ret = rte_eal_process_type() == RTE_PROC_PRIMARY ? check_hardware(counter) : -EPERM;
 
 	if (ret != 0)
 		return ret;

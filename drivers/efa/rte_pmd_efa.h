@@ -304,6 +304,7 @@ void rte_pmd_efa_counter_add_errors(struct rte_pmd_efa_counter *counter, uint64_
 
 /**
  * Spin until a hardware counter has at least @p threshold successes. Data path.
+ * A secondary process must read the counter in a loop of its own.
  *
  * @param errors The error count that the caller knows of, usually 0. Giving it, rather than reading
  *   it here, means that a request that failed before this call ends the wait too.
