@@ -74,8 +74,7 @@ run_sink(const struct rte_pmd_efa_region *region, struct rte_pmd_efa_counter *la
 	send_message(&offer, sizeof(offer));
 
 	for (uint64_t batch = 0; batch < BATCHES; batch++) {
-		/* The count proves that the batch is here only because the next is not yet posted.
-		 */
+		/* The count proves the batch is here only as the next is not yet posted. */
 		if (landed != NULL)
 			check(rte_pmd_efa_counter_wait(landed, (batch + 1) * BLOCKS, 0, TIMEOUT_US),
 			      "wait for a batch");

@@ -4,6 +4,7 @@
 
 /* A counter's life, and its attachment to queues. */
 
+#include <rte_bitops.h>
 #include <rte_cycles.h>
 #include <rte_errno.h>
 #include <rte_malloc.h>
@@ -129,7 +130,7 @@ efa_queue_counters_fini(struct efa_queue_counters *queue)
 struct efa_counter *
 efa_queue_counter(const struct efa_queue_counters *queue, uint32_t op)
 {
-	struct efa_counter *attached = queue->attached[__builtin_ctz(op)];
+	struct efa_counter *attached = queue->attached[rte_bsf32(op)];
 
 	if (attached != NULL)
 		return attached;

@@ -12,8 +12,10 @@
 
 #include "efa_devargs.h"
 #include "hw/efa_log.h"
+#include "peer/efa_message.h"
 
 #define DEFAULT_PEER_TIMEOUT_MS 3000
+#define MAX_PEER_TIMEOUT_MS 3600000
 
 /* What a key's parser works on. */
 struct parse {
@@ -125,7 +127,10 @@ parse_rnr_retry(struct parse *p, const char *value)
 static int
 parse_peer_timeout(struct parse *p, const char *value)
 {
-	return efa_number_parse(value, 100, 3600000, &p->args->peer_timeout_ms) ? 0 : -EINVAL;
+	return efa_number_parse(value, EFA_MIN_TIMEOUT_MS, MAX_PEER_TIMEOUT_MS,
+				&p->args->peer_timeout_ms) ?
+		       0 :
+		       -EINVAL;
 }
 
 static int

@@ -105,8 +105,8 @@ rte_pmd_efa_listen(uint16_t port_id, const char *text)
 
 /* Apply a change to each peer that the text names. -ENOENT only if it knows none of them. */
 static int
-for_each_named(uint16_t port_id, const char *text,
-	       int (*change)(struct efa_peers *, const struct efa_peer_name *))
+change_named(uint16_t port_id, const char *text,
+	     int (*change)(struct efa_peers *, const struct efa_peer_name *))
 {
 	struct efa_peer_names list = {0};
 	size_t nb_unknown = 0;
@@ -134,14 +134,14 @@ RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_add)
 int
 rte_pmd_efa_peer_add(uint16_t port_id, const char *peer)
 {
-	return for_each_named(port_id, peer, efa_peers_add);
+	return change_named(port_id, peer, efa_peers_add);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_remove)
 int
 rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer)
 {
-	return for_each_named(port_id, peer, efa_peers_remove);
+	return change_named(port_id, peer, efa_peers_remove);
 }
 
 uint64_t

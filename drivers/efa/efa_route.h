@@ -5,8 +5,7 @@
 #ifndef EFA_ROUTE_H
 #define EFA_ROUTE_H
 
-/* Where a Tx queue sends: tables that the control path builds, and the streams that they lead to.
- */
+/* Where a Tx queue sends: tables from the control path, and the streams that they lead to. */
 
 #include "efa.h"
 #include "efa_mailbox.h"

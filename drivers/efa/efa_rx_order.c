@@ -2,6 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+#include <rte_bitops.h>
 #include <rte_mbuf_dyn.h>
 
 #include "efa_rx_order.h"
@@ -332,8 +333,7 @@ pass_on(struct efa_rx_order *order, size_t id, struct near_frames *near, struct 
 	max = RTE_MIN(max, (uint32_t)NEAR_DISTANCE - 1);
 	while (count < max) {
 		/* The top bit keeps the argument from being zero. */
-		uint32_t run =
-			(uint32_t)__builtin_ctzll(~(near->present >> count) | UINT64_C(1) << 63);
+		uint32_t run = rte_bsf64(~(near->present >> count) | UINT64_C(1) << 63);
 
 		for (uint32_t end = RTE_MIN(count + run, max); count < end; count++)
 			frames[count] = near->frames[count];
@@ -382,7 +382,7 @@ efa_rx_order_sort(struct efa_rx_order *order, struct rte_mbuf *const *arrived, u
 		i += gathered;
 		passed += pass_on(order, id, &near, frames + passed, max - passed);
 		for (; near.present != 0; near.present &= near.present - 1) {
-			struct rte_mbuf *frame = near.frames[__builtin_ctzll(near.present)];
+			struct rte_mbuf *frame = near.frames[rte_bsf64(near.present)];
 
 			efa_rx_order_push(order, frame, held_imm(frame));
 		}

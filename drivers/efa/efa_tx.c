@@ -285,8 +285,7 @@ send_many(struct efa_txq *txq, struct rte_mbuf **frames, uint32_t count)
 	return (uint16_t)taken;
 }
 
-/* A lone frame is usually waited for, so it skips the planning of a run, and reaping comes after.
- */
+/* A lone frame is usually waited for, so no run is planned, and reaping comes after. */
 static __rte_noinline uint16_t
 send_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **frames)
 {

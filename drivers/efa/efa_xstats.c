@@ -119,8 +119,11 @@ struct sink {
 	unsigned int count;
 };
 
-static void __rte_format_printf(3, 4)
-	emit(struct sink *sink, uint64_t value, const char *format, ...)
+static void emit(struct sink *sink, uint64_t value, const char *format, ...)
+	__rte_format_printf(3, 4);
+
+static void
+emit(struct sink *sink, uint64_t value, const char *format, ...)
 {
 	unsigned int id = sink->count++;
 	va_list args;

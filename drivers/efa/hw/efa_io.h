@@ -15,8 +15,9 @@
 #error "EFA exists only on little-endian machines"
 #endif
 
+/* The device has one port. */
+#define EFA_PORT_NUM 1
 #define EFA_GID_SIZE 16
-#define EFA_GID_STRLEN 46
 
 /* A buffer in a send entry. */
 struct efa_sge {

@@ -9,9 +9,8 @@
 #include <libmnl/libmnl.h>
 #include <rdma/rdma_netlink.h>
 
+#include "efa_io.h"
 #include "efa_netlink.h"
-
-#define EFA_PORT_NUMBER 1
 
 /* The kernel builds its answers in at most 8 KiB, or in as much as the reader asks for. */
 union message_buffer {
@@ -140,7 +139,7 @@ query_counters(struct mnl_socket *sock, const char *ibdev, struct counter_sink *
 
 	request = start_request(&buffer, RDMA_NLDEV_CMD_STAT_GET, 0);
 	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, search.index);
-	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_PORT_INDEX, EFA_PORT_NUMBER);
+	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_PORT_INDEX, EFA_PORT_NUM);
 	ret = exchange(sock, &buffer, report_table, sink);
 	return ret == 0 && !sink->answered ? -ENODATA : ret;
 }

@@ -14,9 +14,6 @@
 
 #include "efa_hw.h"
 
-/* EFA has one port. */
-#define EFA_PORT_NUM 1
-
 /*
  * A plugin that linked to these would not load beside an older rdma-core, so they are looked up.
  * Each group is whole or all NULL.

@@ -249,8 +249,7 @@ begin_due_calls(struct efa_dialer *dialer, struct efa_rendezvous_env *env, uint6
 				fail_call(dialer, env, dial, -ret, now_ms);
 			TAILQ_INSERT_TAIL(&called, dial, link);
 		} else {
-			/* An address that has left its name is kept only while its port is alive.
-			 */
+			/* It has left its name, and was kept only while its port lived. */
 			free(dial);
 		}
 	}

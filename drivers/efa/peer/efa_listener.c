@@ -2,8 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The listener writes one record to each caller and hangs up. It reads nothing and keeps no state.
- */
+/* The listener writes one record to each caller and hangs up. It reads nothing. */
 
 #include <errno.h>
 #include <netinet/in.h>

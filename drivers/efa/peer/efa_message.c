@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include <rte_bitops.h>
+
 #include "efa_message.h"
 #include "efa_wire.h"
 
@@ -61,7 +63,7 @@ put_grants(uint8_t **next, const struct efa_grants *grants)
 		efa_put(next, grants->tx_epoch[tx], 4);
 		efa_put(next, granted, 8);
 		for (; granted != 0; granted &= granted - 1)
-			efa_put(next, tags[__builtin_ctzll(granted)], 2);
+			efa_put(next, tags[rte_bsf64(granted)], 2);
 	}
 }
 
@@ -154,7 +156,7 @@ get_grants(struct efa_reader *reader, const struct efa_port_state *state, struct
 	for (unsigned int tx = 0; tx < rows; tx++) {
 		grants->tx_epoch[tx] = (uint32_t)efa_get(reader, 4);
 		for (uint64_t granted = efa_get(reader, 8); granted != 0; granted &= granted - 1) {
-			int rx = __builtin_ctzll(granted);
+			unsigned int rx = rte_bsf64(granted);
 
 			grants->tag[tx][rx] = (uint16_t)efa_get(reader, 2);
 			if (state->rx[rx].qkey == 0 ||

@@ -48,8 +48,7 @@ int efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint 
  */
 bool efa_rendezvous_next(struct efa_rendezvous *rdv, struct efa_addr *addr, bool *first);
 
-/* The port at this address is gone or does not answer: dial whoever gave it again, with back-off.
- */
+/* The port at this address is gone or silent: dial whoever gave it again, with back-off. */
 void efa_rendezvous_lost(struct efa_rendezvous *rdv, const struct efa_addr *addr);
 
 #endif /* EFA_RENDEZVOUS_H */
