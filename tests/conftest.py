@@ -10,7 +10,7 @@ import pytest
 
 from harness import Fabric
 from harness.fabric import LATEST_RDMA_CORE, REAL_DEVICES, rdma_core_version
-from harness.host import free_hugepage_megabytes
+from harness.host import free_hugepage_megabytes, sanitizers
 
 HUGEPAGE_MEGABYTES = 256
 FABRICS = pytest.StashKey[list]()
@@ -26,7 +26,11 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("simulator") and REAL_DEVICES:
         pytest.skip("needs the simulator")
-    if item.get_closest_marker("hugepages") and free_hugepage_megabytes() < HUGEPAGE_MEGABYTES:
+    secondary = item.get_closest_marker("secondary")
+    if secondary and sanitizers():
+        pytest.skip("under a sanitizer, DPDK's secondary may not get its primary's addresses")
+    if (secondary or item.get_closest_marker("hugepages")) and \
+            free_hugepage_megabytes() < HUGEPAGE_MEGABYTES:
         pytest.skip(f"needs {HUGEPAGE_MEGABYTES} MB of free hugepages")
 
 

@@ -12,10 +12,10 @@
 
 #include <ethdev_driver.h>
 
-#include "efa_compat.h"
 #include "efa_counter.h"
 #include "efa_devargs.h"
 #include "efa_queue_stats.h"
+#include "hw/efa_compat.h"
 #include "hw/efa_log.h"
 #include "hw/efa_mr_cache.h"
 #include "peer/efa_peer.h"

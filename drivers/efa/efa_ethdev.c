@@ -12,6 +12,7 @@
 #include "efa_frame.h"
 #include "efa_grant.h"
 #include "efa_rdma.h"
+#include "efa_rss.h"
 #include "efa_stats.h"
 #include "efa_tx.h"
 
@@ -19,9 +20,6 @@
 #define MIN_MTU (RTE_ETHER_MIN_LEN - RTE_ETHER_HDR_LEN)
 #define LINK_WAIT_MS 1000
 #define DEFAULT_BURST 32
-
-static struct eth_dev_ops primary_ops;
-static struct eth_dev_ops secondary_ops;
 
 static int
 infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
@@ -245,6 +243,7 @@ release_queues(struct rte_eth_dev *dev)
 static int
 dev_close(struct rte_eth_dev *dev)
 {
+	efa_stats_admit_readers(dev, false);
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY) {
 		release_queues(dev);
 		efa_port_fini(efa_port_of(dev));
@@ -317,48 +316,58 @@ burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused, struct rte_eth
 	return 0;
 }
 
-static efa_rx_queue_count_t
-rx_queue_count(void *queue)
-{
-	return (efa_rx_queue_count_t)efa_rx_queue_count(queue);
-}
+/* A secondary process has no verbs objects and no rings, so it only looks on. */
+/* clang-format off */
+#define OPS_OF_ANY_PROCESS \
+	.dev_infos_get = infos_get, \
+	.dev_close = dev_close, \
+	.link_update = link_update, \
+	.is_removed = is_removed, \
+	.rxq_info_get = efa_rx_queue_info, \
+	.txq_info_get = efa_tx_queue_info, \
+	.rx_burst_mode_get = burst_mode_get, \
+	.tx_burst_mode_get = burst_mode_get, \
+	.stats_get = efa_stats_get, \
+	.stats_reset = efa_stats_reset, \
+	.xstats_get = efa_xstats_get, \
+	.xstats_get_names = efa_xstats_get_names, \
+	.xstats_reset = efa_xstats_reset, \
+	.promiscuous_enable = efa_promiscuous_enable, \
+	.promiscuous_disable = efa_promiscuous_disable, \
+	.allmulticast_enable = efa_allmulticast_enable, \
+	.allmulticast_disable = efa_allmulticast_disable, \
+	.rss_hash_conf_get = efa_rss_hash_conf_get, \
+	.reta_query = efa_reta_query
+/* clang-format on */
 
-RTE_INIT(efa_fill_ops)
-{
-	/* A secondary process has no verbs objects and no rings, so it only looks on. */
-	secondary_ops = (struct eth_dev_ops){
-		.dev_infos_get = infos_get,
-		.dev_close = dev_close,
-		.link_update = link_update,
-		.is_removed = is_removed,
-		.rxq_info_get = efa_rx_queue_info,
-		.txq_info_get = efa_tx_queue_info,
-		.rx_burst_mode_get = burst_mode_get,
-		.tx_burst_mode_get = burst_mode_get,
-	};
-	efa_stats_ops_fill(&secondary_ops);
-	efa_filter_ops_fill_shared(&secondary_ops);
+static const struct eth_dev_ops secondary_ops = {OPS_OF_ANY_PROCESS};
 
-	primary_ops = secondary_ops;
-	efa_filter_ops_fill_primary(&primary_ops);
-	primary_ops.dev_configure = dev_configure;
-	primary_ops.dev_start = dev_start;
-	primary_ops.dev_stop = dev_stop;
-	primary_ops.dev_reset = dev_reset;
-	primary_ops.mtu_set = mtu_set;
-	primary_ops.rx_queue_setup = efa_rx_queue_setup;
-	primary_ops.rx_queue_release = efa_rx_queue_release;
-	primary_ops.rx_queue_start = rx_queue_start;
-	primary_ops.rx_queue_stop = rx_queue_stop;
-	primary_ops.rx_queue_intr_enable = efa_rx_intr_enable;
-	primary_ops.rx_queue_intr_disable = efa_rx_intr_disable;
-	primary_ops.get_monitor_addr = efa_rx_monitor_addr;
-	primary_ops.tx_queue_setup = efa_tx_queue_setup;
-	primary_ops.tx_queue_release = efa_tx_queue_release;
-	primary_ops.tx_queue_start = tx_queue_start;
-	primary_ops.tx_queue_stop = tx_queue_stop;
-	primary_ops.tx_done_cleanup = efa_tx_done_cleanup;
-}
+static const struct eth_dev_ops primary_ops = {
+	OPS_OF_ANY_PROCESS,
+	.dev_configure = dev_configure,
+	.dev_start = dev_start,
+	.dev_stop = dev_stop,
+	.dev_reset = dev_reset,
+	.mtu_set = mtu_set,
+	.mac_addr_set = efa_mac_addr_set,
+	.mac_addr_add = efa_mac_addr_add,
+	.mac_addr_remove = efa_mac_addr_remove,
+	.set_mc_addr_list = efa_set_mc_addr_list,
+	.rss_hash_update = efa_rss_hash_update,
+	.reta_update = efa_reta_update,
+	.rx_queue_setup = efa_rx_queue_setup,
+	.rx_queue_release = efa_rx_queue_release,
+	.rx_queue_start = rx_queue_start,
+	.rx_queue_stop = rx_queue_stop,
+	.rx_queue_intr_enable = efa_rx_intr_enable,
+	.rx_queue_intr_disable = efa_rx_intr_disable,
+	.get_monitor_addr = efa_rx_monitor_addr,
+	.tx_queue_setup = efa_tx_queue_setup,
+	.tx_queue_release = efa_tx_queue_release,
+	.tx_queue_start = tx_queue_start,
+	.tx_queue_stop = tx_queue_stop,
+	.tx_done_cleanup = efa_tx_done_cleanup,
+};
 
 void
 efa_ethdev_attach(struct rte_eth_dev *dev)
@@ -367,14 +376,13 @@ efa_ethdev_attach(struct rte_eth_dev *dev)
 	dev->intr_handle = NULL;
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
 		dev->dev_ops = &secondary_ops;
-		dev->rx_pkt_burst = rte_eth_pkt_burst_dummy;
-		dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+		efa_set_dummy_fast_path(dev);
 		return;
 	}
 	dev->dev_ops = &primary_ops;
 	dev->rx_pkt_burst = efa_rx_burst;
 	dev->tx_pkt_burst = efa_tx_burst;
-	dev->rx_queue_count = rx_queue_count;
+	dev->rx_queue_count = efa_rx_queue_count;
 	dev->rx_descriptor_status = efa_rx_descriptor_status;
 	dev->tx_descriptor_status = efa_tx_descriptor_status;
 }

@@ -5,7 +5,7 @@
 #ifndef EFA_FILTER_H
 #define EFA_FILTER_H
 
-/* The ethdev ops that say which frames the port wants, and on which queue. */
+/* The ethdev ops that say which frames the port wants. */
 
 #include "efa.h"
 
@@ -13,11 +13,14 @@
 void efa_filter_set_unicast(struct efa_port *port, uint32_t index,
 			    const struct rte_ether_addr *mac);
 
-/* Take the RSS settings of a new configuration. It needs the lock, and an announcement. */
-int efa_rss_configure(struct efa_port *port, const struct rte_eth_conf *conf);
-
-/* These work in a secondary process too. */
-void efa_filter_ops_fill_shared(struct eth_dev_ops *ops);
-void efa_filter_ops_fill_primary(struct eth_dev_ops *ops);
+int efa_promiscuous_enable(struct rte_eth_dev *dev);
+int efa_promiscuous_disable(struct rte_eth_dev *dev);
+int efa_allmulticast_enable(struct rte_eth_dev *dev);
+int efa_allmulticast_disable(struct rte_eth_dev *dev);
+int efa_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *macs, uint32_t count);
+int efa_mac_addr_set(struct rte_eth_dev *dev, struct rte_ether_addr *mac);
+int efa_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t index,
+		     uint32_t pool);
+void efa_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
 
 #endif /* EFA_FILTER_H */

@@ -26,6 +26,7 @@ attach_secondary(struct rte_device *device)
 		return -ENODEV;
 	dev->device = device;
 	efa_ethdev_attach(dev);
+	efa_stats_admit_readers(dev, true);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
 }
@@ -36,8 +37,12 @@ create_port(struct rte_device *device, const char *devargs, const struct rte_pci
 	struct rte_eth_dev *dev = rte_eth_dev_allocate(device->name);
 	int ret = -ENOMEM;
 
-	if (dev == NULL)
+	if (dev == NULL) {
+		EFA_LOG(ERR, device->name,
+			"ethdev gives no port: it has %u ids; close another port",
+			RTE_MAX_ETHPORTS);
 		return ret;
+	}
 	dev->device = device;
 	dev->data->numa_node = device->numa_node;
 	dev->data->dev_private =
@@ -52,6 +57,7 @@ create_port(struct rte_device *device, const char *devargs, const struct rte_pci
 		rte_eth_dev_release_port(dev);
 		return ret;
 	}
+	efa_stats_admit_readers(dev, true);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
 }

@@ -90,7 +90,7 @@ uint32_t efa_rx_inspect(struct efa_rxq *rxq, struct rte_mbuf **frames, uint32_t 
 
 /* efa_rx_wait.c */
 
-int efa_rx_queue_count(void *queue);
+efa_rx_queue_count_t efa_rx_queue_count(void *queue);
 int efa_rx_descriptor_status(void *queue, uint16_t offset);
 int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
 int efa_rx_intr_enable(struct rte_eth_dev *dev, uint16_t id);

@@ -36,12 +36,12 @@ nb_arrived(struct efa_rxq *rxq)
 	return count;
 }
 
-int
+efa_rx_queue_count_t
 efa_rx_queue_count(void *queue)
 {
 	struct efa_rxq *rxq = queue;
 
-	return (int)(rxq->order.nb_ready + nb_arrived(rxq));
+	return (efa_rx_queue_count_t)(rxq->order.nb_ready + nb_arrived(rxq));
 }
 
 int

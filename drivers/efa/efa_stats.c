@@ -5,24 +5,36 @@
 /* Basic statistics, and resets. Lcores keep counting, so a reset only saves a baseline. */
 
 #include <rte_malloc.h>
+#include <rte_per_lcore.h>
 
-#include "efa_compat.h"
 #include "efa_stats.h"
 
 /* Private to the process, and not in the port, since it must outlast the port. */
 static struct {
 	pthread_rwlock_t readers;
-	bool closed;
+	bool open;
 } gates[RTE_MAX_ETHPORTS] = {
 	[0 ... RTE_MAX_ETHPORTS - 1] = {PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP},
 };
 
-static void
-set_closed(const struct efa_port *port, bool closed)
+/* A second read lock would wait behind a writer that waits for the first. */
+static RTE_DEFINE_PER_LCORE(unsigned int, nesting);
+
+void
+efa_stats_admit_readers(const struct rte_eth_dev *dev, bool admit)
 {
-	pthread_rwlock_wrlock(&gates[port->id].readers);
-	gates[port->id].closed = closed;
-	pthread_rwlock_unlock(&gates[port->id].readers);
+	size_t id = dev - rte_eth_devices;
+
+	pthread_rwlock_wrlock(&gates[id].readers);
+	gates[id].open = admit;
+	pthread_rwlock_unlock(&gates[id].readers);
+}
+
+static void
+leave_gate(size_t id)
+{
+	if (--RTE_PER_LCORE(nesting) == 0)
+		pthread_rwlock_unlock(&gates[id].readers);
 }
 
 struct efa_port *
@@ -30,17 +42,20 @@ efa_stats_enter(const struct rte_eth_dev *dev)
 {
 	size_t id = dev - rte_eth_devices;
 
-	pthread_rwlock_rdlock(&gates[id].readers);
-	if (!gates[id].closed && efa_port_of(dev) != NULL && efa_port_of(dev)->stats != NULL)
+	if (RTE_PER_LCORE(nesting)++ == 0)
+		pthread_rwlock_rdlock(&gates[id].readers);
+	/* A secondary process does not hear that the primary has closed the port. */
+	if (gates[id].open && efa_ethdev_is_ours(dev) && efa_port_of(dev) != NULL &&
+	    efa_port_of(dev)->stats != NULL)
 		return efa_port_of(dev);
-	pthread_rwlock_unlock(&gates[id].readers);
+	leave_gate(id);
 	return NULL;
 }
 
 void
 efa_stats_leave(const struct efa_port *port)
 {
-	pthread_rwlock_unlock(&gates[port->id].readers);
+	leave_gate(port->id);
 }
 
 /* Every structure of statistics is nothing but 64-bit counts. */
@@ -116,11 +131,11 @@ efa_stats_tx_errors(const struct efa_tx_stats *stats)
 	       stats->drop_stopped + efa_stats_failures(stats->failed);
 }
 
-#ifndef HAVE_ETH_QUEUE_STATS
+/* From DPDK 25.11 stats may be NULL. */
 static void
-fill_queues(const struct efa_port *port, struct rte_eth_stats *stats)
+fill_queues(const struct efa_port *port, efa_eth_queue_stats_t *stats)
 {
-	for (unsigned int i = 0; i < RTE_ETHDEV_QUEUE_STAT_CNTRS; i++) {
+	for (unsigned int i = 0; stats != NULL && i < RTE_ETHDEV_QUEUE_STAT_CNTRS; i++) {
 		struct efa_rx_stats rx = {0};
 		struct efa_tx_stats tx = {0};
 
@@ -133,12 +148,11 @@ fill_queues(const struct efa_port *port, struct rte_eth_stats *stats)
 		stats->q_obytes[i] = tx.bytes;
 	}
 }
-#endif
 
-/* From DPDK 25.11, applications see queues only as xstats, and we list those ourselves. */
-static int
-efa_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats EFA_UNUSED_QUEUE_STATS_PARAMETER)
+int
+efa_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats EFA_QUEUE_STATS_PARAMETER(given))
 {
+	efa_eth_queue_stats_t *queue_stats = EFA_QUEUE_STATS(stats, given);
 	struct efa_port *port = efa_stats_enter(dev);
 	struct efa_rx_stats rx = {0};
 	struct efa_tx_stats tx = {0};
@@ -148,9 +162,7 @@ efa_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats EFA_UNUSED_QU
 	efa_port_lock(port);
 	efa_stats_sum_rx(port, 0, EFA_MAX_RX_QUEUES, &rx);
 	efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
-#ifndef HAVE_ETH_QUEUE_STATS
-	fill_queues(port, stats);
-#endif
+	fill_queues(port, queue_stats);
 	efa_port_unlock(port);
 	efa_stats_leave(port);
 
@@ -215,26 +227,16 @@ reset(struct rte_eth_dev *dev, bool extended)
 	return 0;
 }
 
-static int
+int
 efa_stats_reset(struct rte_eth_dev *dev)
 {
 	return reset(dev, false);
 }
 
-static int
+int
 efa_xstats_reset(struct rte_eth_dev *dev)
 {
 	return reset(dev, true);
-}
-
-void
-efa_stats_ops_fill(struct eth_dev_ops *ops)
-{
-	ops->stats_get = efa_stats_get;
-	ops->stats_reset = efa_stats_reset;
-	ops->xstats_get = efa_xstats_get;
-	ops->xstats_get_names = efa_xstats_get_names;
-	ops->xstats_reset = efa_xstats_reset;
 }
 
 int
@@ -254,7 +256,6 @@ efa_stats_init(struct efa_port *port)
 	}
 	stats->kernel = kernel;
 	port->stats = stats;
-	set_closed(port, false);
 	return 0;
 }
 
@@ -265,7 +266,6 @@ efa_stats_fini(struct efa_port *port)
 
 	if (stats == NULL)
 		return;
-	set_closed(port, true);
 	port->stats = NULL;
 	efa_kstats_destroy(stats->kernel);
 	rte_free(stats);

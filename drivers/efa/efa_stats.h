@@ -5,8 +5,7 @@
 #ifndef EFA_STATS_H
 #define EFA_STATS_H
 
-/* Statistics as ethdev shows them: what the port has counted, less what it had at the last reset.
- */
+/* Statistics as ethdev shows them: what the port has counted since the last reset. */
 
 #include "efa.h"
 #include "hw/efa_kstats.h"
@@ -33,18 +32,23 @@ struct efa_stats {
 	uint64_t kernel_values[];
 };
 
-/* Call these two without the port's lock. efa_stats_fini() waits for readers in other threads. */
 int efa_stats_init(struct efa_port *port);
 void efa_stats_fini(struct efa_port *port);
 
-void efa_stats_ops_fill(struct eth_dev_ops *ops);
+int efa_stats_get(struct rte_eth_dev *dev,
+		  struct rte_eth_stats *stats EFA_QUEUE_STATS_PARAMETER(given));
+int efa_stats_reset(struct rte_eth_dev *dev);
+int efa_xstats_reset(struct rte_eth_dev *dev);
 
 /*
  * Telemetry reads from threads of its own, which the application cannot stop before it closes a
- * port. This keeps the port until efa_stats_leave(), or gives NULL if it is closing. Does not nest.
+ * port. This keeps the port until efa_stats_leave(), or gives NULL if it is not open. Calls for one
+ * port may nest.
  */
 struct efa_port *efa_stats_enter(const struct rte_eth_dev *dev);
 void efa_stats_leave(const struct efa_port *port);
+/* Once the port is whole, and before it closes. It waits for readers: do not hold the lock. */
+void efa_stats_admit_readers(const struct rte_eth_dev *dev, bool admit);
 
 /* These need the port's lock. Each adds the counts since the last reset of queues [first, end). */
 void efa_stats_sum_rx(const struct efa_port *port, unsigned int first, unsigned int end,

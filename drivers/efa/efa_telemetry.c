@@ -10,7 +10,6 @@
 
 #include <rte_telemetry.h>
 
-#include "efa_compat.h"
 #include "efa_stats.h"
 
 /* With every number at its longest, a page stays within telemetry's 16 KiB. */
@@ -41,20 +40,16 @@ parse_number(const char *text, unsigned int max, unsigned int *number)
 	return value <= max ? end : NULL;
 }
 
-/* "PORT", or with start given, "PORT[,START]". */
-static int
-parse_params(const char *params, uint16_t *port_id, unsigned int *start)
+/* "PORT", or with start given, "PORT[,START]". The caller leaves the port, if there is one. */
+static struct efa_port *
+enter_port(const char *params, unsigned int *start)
 {
 	unsigned int id = 0;
 	const char *rest = parse_number(params, RTE_MAX_ETHPORTS - 1, &id);
-	struct efa_port *port;
 
 	if (rest != NULL && *rest == ',' && start != NULL)
 		rest = parse_number(rest + 1, INT_MAX, start);
-	if (rest == NULL || *rest != '\0')
-		return -EINVAL;
-	*port_id = (uint16_t)id;
-	return efa_port_get_readonly(*port_id, &port);
+	return rest != NULL && *rest == '\0' ? efa_stats_enter(&rte_eth_devices[id]) : NULL;
 }
 
 /* Add an empty dictionary, which its parent then owns. */
@@ -83,19 +78,18 @@ add_item(struct page *page, unsigned int number)
 /* fill() may fail only before it has added a dictionary, which nobody would free. */
 static int
 answer_page(const char *params, struct rte_tel_data *answer,
-	    int (*fill)(uint16_t port_id, struct page *page))
+	    int (*fill)(struct efa_port *port, struct page *page))
 {
 	struct page page = {0};
-	uint16_t port_id;
-	int ret = parse_params(params, &port_id, &page.start);
+	struct efa_port *port = enter_port(params, &page.start);
+	int ret;
 
-	if (ret != 0)
-		return ret;
+	if (port == NULL)
+		return -EINVAL;
 	rte_tel_data_start_dict(answer);
 	page.items = add_dict(answer, "items");
-	if (page.items == NULL)
-		return -ENOMEM;
-	ret = fill(port_id, &page);
+	ret = page.items != NULL ? fill(port, &page) : -ENOMEM;
+	efa_stats_leave(port);
 	if (ret != 0) {
 		rte_tel_data_free(page.items);
 		return ret;
@@ -110,12 +104,15 @@ static int
 list_ports(const char *command __rte_unused, const char *params __rte_unused,
 	   struct rte_tel_data *answer)
 {
-	struct efa_port *port;
-
 	rte_tel_data_start_array(answer, RTE_TEL_INT_VAL);
-	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++)
-		if (efa_port_get_readonly(id, &port) == 0)
+	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++) {
+		const struct efa_port *port = efa_stats_enter(&rte_eth_devices[id]);
+
+		if (port != NULL) {
 			rte_tel_data_add_array_int(answer, id);
+			efa_stats_leave(port);
+		}
+	}
 	return 0;
 }
 
@@ -181,19 +178,15 @@ static int
 show_info(const char *command __rte_unused, const char *params, struct rte_tel_data *answer)
 {
 	struct rte_pmd_efa_info info;
-	struct efa_port *port;
-	uint16_t port_id;
-	int ret = parse_params(params, &port_id, NULL);
+	struct efa_port *port = enter_port(params, NULL);
+	int ret;
 
-	if (ret != 0)
-		return ret;
-	port = efa_stats_enter(&rte_eth_devices[port_id]);
 	if (port == NULL)
-		return -ENODEV;
-	ret = rte_pmd_efa_info_get(port_id, &info);
+		return -EINVAL;
+	ret = rte_pmd_efa_info_get(port->id, &info);
 	if (ret == 0) {
 		describe_port(answer, port, &info);
-		describe_rx_queues(answer, port_id);
+		describe_rx_queues(answer, port->id);
 	}
 	efa_stats_leave(port);
 	return ret;
@@ -227,18 +220,12 @@ describe_peer(struct rte_tel_data *item, const struct rte_pmd_efa_peer_info *pee
 
 /* Pages go by id, so that a peer that leaves meanwhile hides no other. */
 static int
-fill_peers(uint16_t port_id, struct page *page)
+fill_peers(struct efa_port *port, struct page *page)
 {
 	struct rte_pmd_efa_peer_info *peers = malloc(EFA_MAX_PEERS * sizeof(*peers));
-	struct efa_port *port = efa_stats_enter(&rte_eth_devices[port_id]);
+	int count = peers != NULL ? rte_pmd_efa_peer_list(port->id, peers, EFA_MAX_PEERS) : -ENOMEM;
 	unsigned int shown = 0;
-	int count = -ENODEV;
 
-	if (port != NULL) {
-		count = peers != NULL ? rte_pmd_efa_peer_list(port_id, peers, EFA_MAX_PEERS) :
-					-ENOMEM;
-		efa_stats_leave(port);
-	}
 	for (int i = 0; i < count; i++) {
 		struct rte_tel_data *item;
 
@@ -298,13 +285,10 @@ describe_counter(struct rte_tel_data *item, const struct efa_port *port,
 }
 
 static int
-fill_counters(uint16_t port_id, struct page *page)
+fill_counters(struct efa_port *port, struct page *page)
 {
-	struct efa_port *port = efa_stats_enter(&rte_eth_devices[port_id]);
 	const struct efa_counter *counter;
 
-	if (port == NULL)
-		return -ENODEV;
 	efa_port_lock(port);
 	LIST_FOREACH(counter, &port->counters, link) {
 		unsigned int index = page->total++;
@@ -319,7 +303,6 @@ fill_counters(uint16_t port_id, struct page *page)
 			page->next = index;
 	}
 	efa_port_unlock(port);
-	efa_stats_leave(port);
 	return 0;
 }
 
@@ -345,11 +328,11 @@ read_xstats(uint16_t port_id, struct rte_eth_xstat_name **names, struct rte_eth_
 }
 
 static int
-fill_xstats(uint16_t port_id, struct page *page)
+fill_xstats(struct efa_port *port, struct page *page)
 {
 	struct rte_eth_xstat_name *names = NULL;
 	struct rte_eth_xstat *values = NULL;
-	int count = read_xstats(port_id, &names, &values);
+	int count = read_xstats(port->id, &names, &values);
 	unsigned int end = page->start + XSTATS_PER_PAGE;
 
 	page->total = RTE_MAX(count, 0);

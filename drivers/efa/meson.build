@@ -39,6 +39,7 @@ sources = files(
         'efa_rdmaq.c',
         'efa_region.c',
         'efa_route.c',
+        'efa_rss.c',
         'efa_rx.c',
         'efa_rx_general.c',
         'efa_rx_order.c',
@@ -105,6 +106,7 @@ foreach check: [
         ['HAVE_TEL_DICT_UINT', 'void *p = rte_tel_data_add_dict_uint;', '>= 23.03'],
         ['HAVE_RSS_ALGO_CAPA', 'struct rte_eth_dev_info info = {.rss_algo_capa = 1};', '>= 23.11'],
         ['HAVE_ETH_QUEUE_STATS', 'struct eth_queue_stats stats;', '>= 25.11'],
+        ['HAVE_ETH_DUMMY_OPS', 'void *p = rte_eth_queue_count_dummy;', '>= 25.11'],
 ]
     if is_variable('efa_check_deps')
         found = cc.compiles('#include <ethdev_driver.h>\n#include <rte_telemetry.h>\n' +

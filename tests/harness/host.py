@@ -3,13 +3,16 @@
 
 """Resources of the machine that runs the tests."""
 
+import contextlib
 import itertools
+import json
 import os
+import random
 import re
 import socket
 import time
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Callable, Optional, TypeVar
 
 T = TypeVar("T")
 
@@ -35,14 +38,33 @@ def wait_for(condition: Callable[[], T], what: str = "a condition", timeout: flo
 
 
 def free_port() -> int:
-    """A free TCP port on loopback that this run has not handed out before."""
-    while True:
-        with socket.socket() as sock:
-            sock.bind(("127.0.0.1", 0))
-            port: int = sock.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+    """A free TCP port on loopback that this run has not handed out before.
+
+    It lies below those that the kernel hands out, since seconds may pass before it is bound.
+    """
+    first_ephemeral = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    for port in random.sample(range(1024, max(first_ephemeral, 10000)), 100):
+        with socket.socket() as sock, contextlib.suppress(OSError):
+            sock.bind(("127.0.0.1", port))
+            if port not in _ports_given:
+                _ports_given.add(port)
+                return port
+    raise OSError("no TCP port is free")
+
+
+def build_option(name: str) -> Optional[str]:
+    """A Meson option of the build under test; None for an installed copy."""
+    if "EFA_BUILD_DIR" not in os.environ:
+        return None
+    listing = Path(os.environ["EFA_BUILD_DIR"], "meson-info/intro-buildoptions.json")
+    value, = (option["value"] for option in json.loads(listing.read_text())
+              if option["name"] == name)
+    return ",".join(value) if isinstance(value, list) else str(value)
+
+
+def sanitizers() -> str:
+    """Those of the build under test, as -fsanitize= takes them."""
+    return (build_option("b_sanitize") or "").replace("none", "")
 
 
 def unique_prefix() -> str:

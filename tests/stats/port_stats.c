@@ -5,7 +5,6 @@
 /* The port's own statistics. */
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "snapshot.h"

@@ -10,7 +10,7 @@
 
 #include <rte_eal.h>
 
-#include "snapshot.h"
+#include "fixture.h"
 
 #define FRAMES 100
 
@@ -84,6 +84,14 @@ TEST_CASE(helper_churn)
 	next_line();
 }
 
+/* The fixture would unplug the ports, which are the primary's. */
+static void
+leave_to_primary(void)
+{
+	TEST_ASSERT_SUCCESS(rte_eal_cleanup());
+	exit(EXIT_SUCCESS);
+}
+
 static void
 check_changes_are_refused(uint16_t port)
 {
@@ -117,23 +125,53 @@ TEST_CASE(helper_secondary)
 	TEST_ASSERT(port_link_up(0) && strchr(port_address(0), '/') != NULL);
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(1, RTE_PMD_EFA_QUEUE_RX, 0, &counter));
 	TEST_ASSERT_EQUAL(rte_pmd_efa_counter_read(counter), FRAMES);
+	/* If it were killed in a wait, the primary could never close the port. */
+	TEST_ASSERT_EQUAL(rte_pmd_efa_counter_wait(counter, 0, 0, 0), -EPERM);
 
 	TEST_ASSERT(mbuf != NULL && rte_pktmbuf_append(mbuf, 64) != NULL);
+	TEST_ASSERT_EQUAL(rte_eth_tx_prepare(0, 0, &mbuf, 1), 1);
 	TEST_ASSERT_EQUAL(rte_eth_tx_burst(0, 0, &mbuf, 1), 0);
 	rte_pktmbuf_free(mbuf);
 	TEST_ASSERT_EQUAL(rte_eth_rx_burst(1, 0, &mbuf, 1), 0);
 	TEST_ASSERT(rte_eth_rx_queue_count(1, 0) <= 0 && rte_eth_tx_done_cleanup(0, 0, 0) <= 0);
+	TEST_ASSERT_EQUAL(rte_eth_rx_descriptor_status(1, 0, 0), -ENOTSUP);
+	TEST_ASSERT_EQUAL(rte_eth_tx_descriptor_status(0, 0, 0), -ENOTSUP);
 	check_changes_are_refused(0);
 
 	TEST_ASSERT_SUCCESS(rte_eth_stats_reset(0));
 	puts("ready");
 	WAIT_FOR(rte_pmd_efa_counter_read(counter) == 2 * FRAMES);
 	WAIT_FOR(port_xstat(1, "dev_rx_pkts") >= 2 * FRAMES && port_stats(0).opackets == FRAMES);
-
-	/* The fixture would unplug the ports, which are the primary's. */
 	TEST_ASSERT_SUCCESS(rte_eth_dev_close(0));
-	TEST_ASSERT_SUCCESS(rte_eal_cleanup());
-	exit(EXIT_SUCCESS);
+	leave_to_primary();
+}
+
+/* The ports start at a first line, and stop at a second. */
+TEST_CASE(helper_late_start)
+{
+	uint16_t a = port_open(0, ""), b = port_open(1, "");
+	struct flow flow = flow_between(a, b);
+
+	port_introduce(a, b);
+	next_line();
+	port_start(a, NULL);
+	port_start(b, NULL);
+	WAIT_FOR(port_link_up(a));
+	flow_run(&flow, FRAMES);
+	next_line();
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(a));
+	next_line();
+}
+
+/* Beside helper_late_start, with a line after each of its steps. */
+TEST_CASE(helper_secondary_of_late_start)
+{
+	TEST_ASSERT(!port_link_up(0) && port_stats(0).opackets == 0);
+	next_line();
+	TEST_ASSERT(port_link_up(0) && port_xstat(1, "rx_q0_packets") == FRAMES);
+	next_line();
+	TEST_ASSERT(!port_link_up(0) && port_stats(0).opackets == FRAMES);
+	leave_to_primary();
 }
 
 /* After a first line, port 0 is closed, though not unplugged. Port 1 stays. */
@@ -161,8 +199,5 @@ TEST_CASE(helper_secondary_of_closing)
 	TEST_ASSERT(rte_eth_allmulticast_enable(0) < 0);
 	TEST_ASSERT(rte_eth_dev_rss_hash_conf_get(0, &rss) < 0);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_info_get(1, &info));
-
-	/* The fixture would unplug the ports, which are the primary's. */
-	TEST_ASSERT_SUCCESS(rte_eal_cleanup());
-	exit(EXIT_SUCCESS);
+	leave_to_primary();
 }

@@ -23,6 +23,7 @@ class Subject:
     """A helper of tests/stats/subjects.c, and a client of its telemetry."""
 
     def __init__(self, fabric, case, eal):
+        self.fabric = fabric
         self.prefix = unique_prefix()
         self.process = fabric.start(["test-stats", case], env={
             "EFA_TEST_EAL": f"--no-pci --file-prefix={self.prefix} {eal}"})
@@ -45,6 +46,12 @@ class Subject:
         items = {key: item for page in pages for key, item in page["items"].items()}
         assert len(items) == sum(len(page["items"]) for page in pages) == pages[0]["total"]
         return items
+
+    def secondary(self, case):
+        process = self.fabric.start(["test-stats", case], env={
+            "EFA_TEST_EAL": f"--no-pci --file-prefix={self.prefix} --proc-type=secondary"})
+        process.expect("^ready$")
+        return process
 
     def more(self):
         self.process.send("")
@@ -173,31 +180,39 @@ def test_prometheus_exporter(fabric):
     assert re.search(rf'^dpdk_efa_dev_tx_pkts{{device="{fabric.ibdev(0)}"}} \d+$', text, re.M)
 
 
-@pytest.mark.hugepages
+@pytest.mark.secondary
 @both_rdma_cores
 def test_secondary_process(fabric):
     with subject(fabric, "helper_pair", eal="") as app:
-        secondary = fabric.start(["test-stats", "helper_secondary"], env={
-            "EFA_TEST_EAL": f"--no-pci --file-prefix={app.prefix} --proc-type=secondary"})
-        secondary.expect("^ready$")
+        secondary = app.secondary("helper_secondary")
         app.more()
         secondary.wait()
         app.more()
         assert app.cmd("/ethdev/stats", 0)["opackets"] == 200
 
 
-@pytest.mark.hugepages
-def test_secondary_survives_the_closing_of_a_port(fabric):
-    with subject(fabric, "helper_closing", eal="") as app:
-        secondary = fabric.start(["test-stats", "helper_secondary_of_closing"], env={
-            "EFA_TEST_EAL": f"--no-pci --file-prefix={app.prefix} --proc-type=secondary"})
+@pytest.mark.secondary
+def test_secondary_attaches_before_the_start_and_stays_past_the_stop(fabric):
+    with subject(fabric, "helper_late_start", eal="") as app:
+        secondary = app.secondary("helper_secondary_of_late_start")
+        app.more()
+        secondary.send("")
         secondary.expect("^ready$")
         app.more()
         secondary.send("")
         secondary.wait()
 
 
-@pytest.mark.hugepages
+@pytest.mark.secondary
+def test_secondary_survives_the_closing_of_a_port(fabric):
+    with subject(fabric, "helper_closing", eal="") as app:
+        secondary = app.secondary("helper_secondary_of_closing")
+        app.more()
+        secondary.send("")
+        secondary.wait()
+
+
+@pytest.mark.secondary
 def test_proc_info(fabric):
     testpmd = fabric.testpmd(*fabric.pair(), huge=True, mbufs=8192)
     testpmd.wait_link(0, 1)

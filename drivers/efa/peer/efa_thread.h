@@ -5,12 +5,9 @@
 #ifndef EFA_THREAD_H
 #define EFA_THREAD_H
 
-/* A thread on EAL's control CPUs, away from the lcores. DPDK 23.11 changed how to make one. */
+/* A thread on EAL's control CPUs, away from the lcores. */
 
-#include <pthread.h>
-
-#include <rte_lcore.h>
-#include <rte_thread.h>
+#include "hw/efa_compat.h"
 
 struct efa_thread {
 	pthread_t id;
@@ -18,11 +15,7 @@ struct efa_thread {
 	void *arg;
 };
 
-#ifdef RTE_THREAD_INTERNAL_NAME_SIZE
-static inline uint32_t
-#else
-static inline void *
-#endif
+static inline efa_thread_result_t
 efa_thread_main(void *arg)
 {
 	struct efa_thread *thread = arg;
@@ -37,15 +30,7 @@ efa_thread_start(struct efa_thread *thread, const char *name, void (*run)(void *
 {
 	thread->run = run;
 	thread->arg = arg;
-#ifdef RTE_THREAD_INTERNAL_NAME_SIZE
-	rte_thread_t id = {0};
-	int ret = rte_thread_create_internal_control(&id, name, efa_thread_main, thread);
-
-	thread->id = (pthread_t)id.opaque_id;
-	return ret > 0 ? -ret : ret;
-#else
-	return rte_ctrl_thread_create(&thread->id, name, NULL, efa_thread_main, thread);
-#endif
+	return efa_control_thread_create(&thread->id, name, efa_thread_main, thread);
 }
 
 static inline void
