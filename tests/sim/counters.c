@@ -135,8 +135,7 @@ lag(void)
 	CHECK(seconds() - start >= 0.05);
 }
 
-/* Whether the target's count was seen before the completion, or the data. A busy host may miss it.
- */
+/* Whether the target's count came before the completion, or the data. A busy host may miss it. */
 static bool
 count_came_first(bool data)
 {

@@ -301,8 +301,7 @@ main(int argc, char **argv)
 		} else if (strcmp(test->name, argv[1]) == 0) {
 			test->run();
 			fflush(stdout);
-			/* Most cases leave their objects to the simulator, and so to no leak
-			 * checker. */
+			/* No leak check: most cases leave their objects to the simulator. */
 			_exit(EXIT_SUCCESS);
 		}
 	}

@@ -2,8 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Each case not named correct breaks one rule. The test that runs it knows the report.
- */
+/* Each case not named correct breaks one rule. The test that runs it knows the report. */
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -44,8 +43,10 @@ open_rings(void)
 static void
 open_trapped(void)
 {
-	if (getenv("EFA_TEST_TIME_SCALE") != NULL || efa_sim_ctl("trap") != 0)
-		skip("traps need x86-64, and no emulator");
+#ifndef __x86_64__
+	skip("traps need x86-64");
+#endif
+	FAULT("trap");
 	FAULT("max-tx-batch=4");
 	open_rings();
 }
@@ -129,6 +130,7 @@ SPOILED(source_unmapped, munmap(a.buffer, BUFFER_SIZE), 5)
 SPOILED(target_unmapped, munmap(b.buffer, BUFFER_SIZE), 9)
 SPOILED(source_unmapped_unseen, syscall(SYS_munmap, a.buffer, BUFFER_SIZE), 5)
 SPOILED(target_mapped_anew, map_anew(b.buffer), 9)
+SPOILED(rest_of_the_page_mapped_anew, (wqe.longs[5] += SLOT, map_anew(a.buffer)), 5)
 SPOILED(correct_beside_a_hole, map_anew(b.buffer + BUFFER_SIZE / 2), 0)
 SPOILED(recv_region_gone, ibv_dereg_mr(b.mr), 8)
 
@@ -307,6 +309,7 @@ const struct test_case cases[] = {
 	CASE(target_unmapped),
 	CASE(source_unmapped_unseen),
 	CASE(target_mapped_anew),
+	CASE(rest_of_the_page_mapped_anew),
 	CASE(correct_beside_a_hole),
 	CASE(recv_region_gone),
 	CASE(recv_region_read_only),

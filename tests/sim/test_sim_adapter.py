@@ -29,6 +29,7 @@ REPORTS = {
     "target_unmapped": "DMA to memory that is gone",
     "source_unmapped_unseen": "DMA from memory that is gone",
     "target_mapped_anew": "unmapped after its registration",
+    "rest_of_the_page_mapped_anew": "unmapped after its registration",
     "recv_region_gone": "bad lkey",
     "recv_region_read_only": "bad lkey",
     "entry_not_written": "not written before its doorbell",

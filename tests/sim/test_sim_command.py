@@ -3,6 +3,7 @@
 
 """efa-sim as a command, and what it shows in sysfs and over netlink."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -62,6 +63,25 @@ def test_signals_pass(number):
         process.expect("ready")
         process.signal(number)
         assert process.wait(check=False) == 9
+    finally:
+        process.kill()
+
+
+def test_a_second_sigchld_does_not_undo_the_end():
+    def is_in_state(pid, state):
+        return f"State:\t{state}" in Path(f"/proc/{pid}/status").read_text()
+
+    process = Process(["efa-sim", "--", "sh", "-c", "echo pid $$.; cat; exit 3"])
+    try:
+        command = process.expect(r"pid (\d+)\.")[1]
+        process.signal(signal.SIGSTOP)
+        wait_for(lambda: is_in_state(process.pid, "T"), "the simulator to stop")
+        process.close_stdin()
+        wait_for(lambda: is_in_state(command, "Z"), "the command to end")
+        # A signal to the thread does not merge with the one that is pending for the process.
+        assert ctypes.CDLL(None).tgkill(process.pid, process.pid, signal.SIGCHLD) == 0
+        process.signal(signal.SIGCONT)
+        assert process.wait(check=False) == 3
     finally:
         process.kill()
 

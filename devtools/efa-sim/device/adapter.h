@@ -93,8 +93,6 @@ struct sim_attr {
 	uint64_t page_size_cap;
 	uint64_t counter_max; /* a counter wraps to zero past this */
 	uint32_t pci_device_id;
-	uint32_t fw_version;
-	uint32_t device_version;
 	uint32_t caps; /* enum sim_cap */
 	uint32_t mtu;
 	uint32_t link_speed_gbps;

@@ -131,19 +131,13 @@ sim_deliver(struct sim_batch *batch, struct sim_op *op, struct sim_qp *target)
 	return RING_OK;
 }
 
-static bool
-is_lost(const struct sim_delivery *delivery)
-{
-	return delivery->copy.from.lost || delivery->copy.to.lost;
-}
-
 static void
 count_at_targets(const struct sim_batch *batch)
 {
 	for (unsigned int i = 0; i < batch->count; i++) {
 		const struct sim_delivery *delivery = &batch->deliveries[i];
 
-		if (is_lost(delivery))
+		if (sim_copy_is_lost(&delivery->copy))
 			continue;
 		if (delivery->op->opcode == RING_OP_SEND)
 			sim_count_status(delivery->target, SIM_EVENT_RECV, delivery->recv_status);
@@ -209,7 +203,7 @@ conclude(const struct sim_qp *qp, const struct sim_delivery *delivery)
 	const struct sim_op *op = delivery->op;
 	const struct sim_copy *copy = &delivery->copy;
 
-	if (is_lost(delivery)) {
+	if (sim_copy_is_lost(copy)) {
 		if (delivery->has_recv)
 			sim_return_recv(delivery->target, &delivery->recv);
 		/* A target whose process has died is a queue pair about to go. */

@@ -39,12 +39,6 @@ sim_dma_destroy(struct sim_dma_engine *dma)
 }
 
 static bool
-is_lost(const struct sim_copy *copy)
-{
-	return copy->from.lost || copy->to.lost;
-}
-
-static bool
 is_in_hole(const struct sim_mr *mr, const struct sim_dma *entry)
 {
 	for (unsigned int i = 0; i < mr->hole_count; i++) {
@@ -77,7 +71,7 @@ call_host(const struct dma_list *list, size_t first, bool write)
 
 	while (end < list->count && list->mrs[end]->params.host == host &&
 	       list->mrs[end]->params.mapped == NULL && list->mrs[end]->hole_count == 0 &&
-	       !is_lost(list->copies[end]))
+	       !sim_copy_is_lost(list->copies[end]))
 		end++;
 	next = first + (write ? host->write : host->read)(host, &list->entries[first], end - first);
 	if (next < end)
@@ -101,7 +95,7 @@ run_list(struct dma_list *list, bool write)
 	while (next < list->count) {
 		const struct sim_mr *mr = list->mrs[next];
 
-		if (is_lost(list->copies[next]))
+		if (sim_copy_is_lost(list->copies[next]))
 			next++;
 		else if (is_in_hole(mr, &list->entries[next]))
 			lose(list, next++, write, 0);
@@ -172,7 +166,7 @@ sim_dma_copy(struct sim_dma_engine *dma, struct sim_copy *copy, uint32_t length)
 	struct sim_span *from = copy->from.spans;
 	struct sim_span *to = copy->to.spans;
 
-	while (length > 0 && !is_lost(copy)) {
+	while (length > 0 && !sim_copy_is_lost(copy)) {
 		size_t piece;
 
 		while (from->length == 0)

@@ -27,6 +27,12 @@ struct sim_copy {
 	struct sim_side from, to;
 };
 
+static inline bool
+sim_copy_is_lost(const struct sim_copy *copy)
+{
+	return copy->from.lost || copy->to.lost;
+}
+
 struct sim_dma_engine *sim_dma_create(void);
 void sim_dma_destroy(struct sim_dma_engine *dma);
 /* Both sides must hold the length. The copy is done, and may go away, after the next flush. */

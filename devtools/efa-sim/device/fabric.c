@@ -7,7 +7,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "dma.h"
 
@@ -82,7 +81,7 @@ sim_fabric_create(const struct sim_fabric_config *config)
 	const struct profile *profile = NULL;
 	struct sim_fabric *fabric;
 
-	for (size_t i = 0; i < sizeof(profiles) / sizeof(profiles[0]); i++) {
+	for (size_t i = 0; i < COUNT(profiles); i++) {
 		if (strcmp(profiles[i].name, config->profile) == 0)
 			profile = &profiles[i];
 	}
@@ -195,15 +194,6 @@ sim_random_hold(struct sim_fabric *fabric)
 	if (fabric->faults.reorder == 0 || sim_random(fabric, 4) != 0)
 		return 0;
 	return 1 + sim_random(fabric, 3);
-}
-
-uint64_t
-sim_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
 }
 
 static bool

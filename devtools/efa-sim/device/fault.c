@@ -9,7 +9,6 @@
 
 #include "model.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define FAULT(field) offsetof(struct sim_faults, field)
 #define ATTR(field) offsetof(struct sim_attr, field)
 

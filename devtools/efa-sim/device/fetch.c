@@ -55,12 +55,17 @@ max_batch(const struct sim_qp *qp)
 	return limit;
 }
 
+static uint8_t *
+send_slot(const struct sim_qp *qp, uint32_t position)
+{
+	return (uint8_t *)qp->params.sq_ring +
+	       (size_t)(position & (qp->sq.entries - 1)) * qp->wqe_size;
+}
+
 static bool
 is_written(const struct sim_qp *qp, uint32_t position)
 {
-	const uint8_t *slot = (uint8_t *)qp->params.sq_ring +
-			      (size_t)(position & (qp->sq.entries - 1)) * qp->wqe_size;
-	uint8_t ctrl1 = slot[offsetof(struct ring_wqe, ctrl1)];
+	uint8_t ctrl1 = send_slot(qp, position)[offsetof(struct ring_wqe, ctrl1)];
 
 	return ctrl1 != 0 && ctrl1 != POISON;
 }
@@ -204,8 +209,7 @@ check_op(const struct sim_qp *qp, struct sim_op *op)
 static void
 fetch_send(struct sim_qp *qp)
 {
-	uint8_t *slot = (uint8_t *)qp->params.sq_ring +
-			(size_t)(qp->sq.fetched & (qp->sq.entries - 1)) * qp->wqe_size;
+	uint8_t *slot = send_slot(qp, qp->sq.fetched);
 	struct sim_op *op = TAILQ_FIRST(&qp->spare);
 	uint8_t status;
 

@@ -10,12 +10,10 @@
 #include <sys/queue.h>
 
 #include "adapter.h"
+#include "common.h"
 #include "ring.h"
 #include "spec.h"
 #include "table.h"
-
-#define NS_PER_US UINT64_C(1000)
-#define NS_PER_MS UINT64_C(1000000)
 
 #define SIM_BATCH 128 /* requests of one queue pair that share their DMA calls */
 #define SIM_RECV_SGES 3
@@ -227,7 +225,6 @@ sim_is_power_of_2(uint32_t n)
 /* fabric.c */
 uint32_t sim_random(struct sim_fabric *fabric, uint32_t bound);
 uint8_t sim_random_hold(struct sim_fabric *fabric);
-uint64_t sim_clock(void);
 
 /* fault.c */
 const struct sim_injection *sim_find_injection(const struct sim_qp *qp, const struct sim_op *op,

@@ -30,7 +30,7 @@ sim_device_reset(struct sim_device *dev)
 		sim_destroy_qp(dev, dev->objects[SIM_OBJ_QP].end - 1);
 	while (dev->objects[SIM_OBJ_COUNTER].count > 0)
 		sim_destroy_counter(dev, dev->objects[SIM_OBJ_COUNTER].end - 1);
-	for (size_t i = 0; i < sizeof(plain) / sizeof(plain[0]); i++) {
+	for (size_t i = 0; i < COUNT(plain); i++) {
 		struct sim_table *table = &dev->objects[plain[i]];
 
 		while (table->count > 0)

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define ENTRY_WORDS_MASK 0x1f
-#define FREE_SLOT (-1)
 
 static int32_t *
 find_send_ring(struct function *fn, int32_t owner)

@@ -47,9 +47,7 @@ describe_device(const struct sim_attr *attr, struct device_feature *out)
 {
 	out->features = supported_features(attr);
 	out->page_size_cap = attr->page_size_cap;
-	out->fw_version = attr->fw_version;
 	out->admin_version = 1;
-	out->device_version = attr->device_version;
 	out->doorbell_bar = REGION_DOORBELLS;
 	out->physical_bits = ADDRESS_BITS;
 	out->virtual_bits = ADDRESS_BITS;
@@ -165,7 +163,7 @@ admin_get_stats(struct function *fn, const union admin_args *args, union admin_r
 	const uint8_t *stats = (const uint8_t *)sim_device_stats(fn->dev);
 	size_t group = args->stats.group;
 
-	if (args->stats.scope != 0 || group + 1 >= sizeof(bounds) / sizeof(bounds[0]))
+	if (args->stats.scope != 0 || group + 1 >= COUNT(bounds))
 		return -EINVAL;
 	memcpy(result->words, stats + bounds[group], bounds[group + 1] - bounds[group]);
 	return 0;

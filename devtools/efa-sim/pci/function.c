@@ -88,8 +88,7 @@ bar_size(uint64_t needed)
 	return size;
 }
 
-/* Each doorbell has a page of its own, so that a stray store is noticed, and is not at its start.
- */
+/* Each doorbell is alone in its page, and not at its start, so that a stray store is noticed. */
 uint32_t
 function_doorbell_offset(enum doorbell kind, uint32_t index)
 {
@@ -196,7 +195,7 @@ function_reset(struct function *fn)
 {
 	sim_device_reset(fn->dev);
 	for (uint32_t slot = 0; slot < fn->attr->max_qp; slot++)
-		fn->send_rings.owners[slot] = -1;
+		fn->send_rings.owners[slot] = FREE_SLOT;
 	for (unsigned int vector = 0; vector < MSIX_VECTORS; vector++)
 		fn->vectors[vector].pending = false;
 	memset(fn->event_queues, 0, sizeof(fn->event_queues));

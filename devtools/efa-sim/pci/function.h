@@ -8,6 +8,7 @@
 #define EFA_SIM_FUNCTION_H
 
 #include "device/adapter.h"
+#include "device/common.h"
 #include "guest_memory.h"
 
 #define GUEST_PAGE_SIZE 4096
@@ -52,12 +53,14 @@ struct vector {
 	bool pending;
 };
 
+#define FREE_SLOT (-1)
+
 /* Device memory, cut into one slot for each send ring. */
 struct send_rings {
 	uint8_t *base;
 	uint64_t size;
 	uint32_t slot_size;
-	int32_t *owners; /* the queue pair of each slot, or -1 */
+	int32_t *owners; /* the queue pair of each slot, or FREE_SLOT */
 	int fd;
 };
 

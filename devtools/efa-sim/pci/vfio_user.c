@@ -265,7 +265,7 @@ receive(int connection, struct message *msg)
 static int
 reply(int connection, struct message *msg, int result)
 {
-	union fd_buffer control = {0};
+	union fd_buffer control = {.bytes = {0}};
 	size_t size = result < 0 ? 0 : (size_t)result;
 	struct iovec iov[] = {{&msg->header, sizeof(msg->header)}, {&msg->body, size}};
 	struct msghdr hdr = {.msg_iov = iov, .msg_iovlen = 2};

@@ -260,6 +260,7 @@ injected_error(const struct uv_call *call, const struct command *command)
 static int
 run(struct uv_call *call, const struct command *command)
 {
+	uint64_t *stats = (uint64_t *)&call->dev->stats;
 	int ret;
 
 	/* libibverbs probes for the ioctl with a query that has no room for an answer. */
@@ -273,8 +274,7 @@ run(struct uv_call *call, const struct command *command)
 		ret = command->run(call);
 	for (size_t i = 0; ret != 0 && i < COUNT(error_counters); i++) {
 		if (error_counters[i].run == command->run)
-			((uint64_t *)&call->dev
-				 ->stats)[error_counters[i].offset / sizeof(uint64_t)]++;
+			stats[error_counters[i].offset / sizeof(*stats)]++;
 	}
 	return ret;
 }

@@ -109,6 +109,13 @@ uv_query_device(struct uv_call *call)
 	return 0;
 }
 
+/* The kernel has a default for a device that tells no speed. */
+static uint32_t
+link_gbps(const struct uv_device *dev)
+{
+	return dev->attr->link_speed_gbps == 0 ? 100 : dev->attr->link_speed_gbps;
+}
+
 const struct uv_link *
 uv_link_of(const struct uv_device *dev)
 {
@@ -118,10 +125,9 @@ uv_link_of(const struct uv_device *dev)
 		{60, "12X DDR", 8, 2},	  {50, "1X HDR", 1, 64},    {40, "4X FDR10", 2, 8},
 		{30, "12X SDR", 8, 1},	  {25, "1X EDR", 1, 32},
 	};
-	uint32_t gbps = dev->attr->link_speed_gbps == 0 ? 100 : dev->attr->link_speed_gbps;
 	size_t i = 0;
 
-	while (i + 1 < COUNT(links) && links[i].gbps > gbps)
+	while (i + 1 < COUNT(links) && links[i].gbps > link_gbps(dev))
 		i++;
 	return &links[i];
 }
@@ -160,8 +166,7 @@ uv_query_port(struct uv_call *call)
 int
 uv_query_port_speed(struct uv_call *call)
 {
-	uint32_t gbps = call->dev->attr->link_speed_gbps;
-	uint64_t speed = (gbps == 0 ? 100 : gbps) * UINT64_C(10);
+	uint64_t speed = link_gbps(call->dev) * UINT64_C(10);
 
 	if (uv_number(call, 0) != 1)
 		return -EINVAL;

@@ -5,7 +5,6 @@
 /* An open device: its requests, and its end. */
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>

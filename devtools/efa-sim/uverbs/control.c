@@ -164,11 +164,9 @@ print_counter(void *out, const char *name, uint64_t value)
 static void
 query_stats(struct sim_spec *spec, FILE *out)
 {
-	struct uv_device *dev = uv_named_device(spec, NULL);
+	const struct uv_device *dev = uv_required_device(spec);
 
-	if (dev == NULL)
-		sim_spec_error(spec, "needs a device's number");
-	else if (sim_spec_done(spec))
+	if (dev != NULL)
 		uv_counters_peek(dev, print_counter, out);
 }
 

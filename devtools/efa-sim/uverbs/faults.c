@@ -21,9 +21,8 @@ uv_named_device(struct sim_spec *spec, const char *key)
 	return NULL;
 }
 
-/* The device that follows the fault's name, if all is well. */
-static struct uv_device *
-the_device(struct sim_spec *spec)
+struct uv_device *
+uv_required_device(struct sim_spec *spec)
 {
 	struct uv_device *dev = uv_named_device(spec, NULL);
 
@@ -88,7 +87,7 @@ static void
 unplug(struct sim_spec *spec)
 {
 	bool surprise = sim_spec_flag(spec, "surprise");
-	struct uv_device *dev = the_device(spec);
+	struct uv_device *dev = uv_required_device(spec);
 
 	if (dev == NULL)
 		return;
@@ -103,7 +102,7 @@ unplug(struct sim_spec *spec)
 static void
 plug(struct sim_spec *spec)
 {
-	struct uv_device *dev = the_device(spec);
+	struct uv_device *dev = uv_required_device(spec);
 
 	if (dev == NULL)
 		return;
@@ -117,7 +116,7 @@ static void
 deny_node(struct sim_spec *spec)
 {
 	if (!sim_spec_is(spec, NULL, "none")) {
-		const struct uv_device *dev = the_device(spec);
+		const struct uv_device *dev = uv_required_device(spec);
 
 		if (dev != NULL)
 			uv_deny_node(dev, true);

@@ -12,7 +12,6 @@
 
 #include "kernel.h"
 
-#define NS_PER_MS UINT64_C(1000000)
 #define PORT_REFRESH_COMMANDS 5
 
 enum folder {
@@ -166,7 +165,7 @@ collect(struct uv_device *dev, enum folder folder, struct uv_counters *values)
 	for (int i = 0; folder == PORT_FOLDER && i < PORT_REFRESH_COMMANDS; i++)
 		uv_admin(dev, 0);
 	/* The device sends one a second. */
-	dev->stats.keep_alive_rcvd = (uv_clock() - kernel.started) / (1000 * NS_PER_MS);
+	dev->stats.keep_alive_rcvd = (sim_clock() - kernel.started) / NS_PER_S;
 	*values = (struct uv_counters){dev->stats, *sim_device_stats(dev->sim)};
 }
 
@@ -182,7 +181,7 @@ uv_counter_read(uint64_t number, FILE *out)
 	const struct counter *counter = &counters[number % COUNT(counters)];
 	enum folder folder = number / COUNT(counters) % FOLDERS;
 	uint64_t index = number / COUNT(counters) / FOLDERS;
-	uint64_t now = uv_clock();
+	uint64_t now = sim_clock();
 	struct uv_device *dev;
 
 	if (index >= kernel.device_count)

@@ -11,18 +11,24 @@
 #include <sys/types.h>
 
 #include "../device/adapter.h"
+#include "../device/common.h"
 #include "../device/spec.h"
 #include "../device/table.h"
 #include "abi.h"
 #include "protocol.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* A descriptor in the event loop. */
 struct uv_watch {
 	int fd; /* -1 when not in use */
 	void (*ready)(struct uv_watch *watch);
+};
+
+/* A connection to the control socket or to netlink. */
+struct uv_client {
+	struct uv_watch watch;
+	LIST_ENTRY(uv_client) link;
 };
 
 struct uv_process {
@@ -171,6 +177,7 @@ struct uv_kernel {
 	struct sim_fabric *fabric;
 	struct uv_faults faults;
 	struct uv_watch control, netlink;
+	LIST_HEAD(, uv_client) clients;
 	LIST_HEAD(, uv_context) contexts;
 	LIST_HEAD(, uv_process) processes;
 	LIST_HEAD(, uv_channel) channels;
@@ -192,7 +199,6 @@ uv_page_align(size_t size)
 }
 
 /* loop.c */
-uint64_t uv_clock(void);
 /* Takes the descriptor, which may be the -1 of a failed call. */
 bool uv_watch_start(struct uv_watch *watch, int fd, void (*ready)(struct uv_watch *watch));
 void uv_watch_stop(struct uv_watch *watch);
@@ -279,5 +285,7 @@ bool uv_control_listen(void);
 bool uv_fault(const char *text, FILE *why);
 /* NULL if the key has no value, or a bad one. */
 struct uv_device *uv_named_device(struct sim_spec *spec, const char *key);
+/* The device that follows NAME, if that and every other key is in order. */
+struct uv_device *uv_required_device(struct sim_spec *spec);
 
 #endif /* EFA_SIM_KERNEL_H */

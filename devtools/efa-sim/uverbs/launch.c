@@ -102,7 +102,7 @@ take_signal(struct uv_watch *watch)
 	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
 		return;
 	if (info.ssi_signo == SIGCHLD)
-		child.ended = waitpid(child.pid, &child.status, WNOHANG) == child.pid;
+		child.ended |= waitpid(child.pid, &child.status, WNOHANG) == child.pid;
 	else if (info.ssi_code != SI_KERNEL) /* a terminal's signal has reached the command too */
 		kill(child.pid, (int)info.ssi_signo);
 }

@@ -27,15 +27,6 @@
 #define SLICE_NS 100000
 #define EVENTS_PER_ROUND 32
 
-uint64_t
-uv_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
-
 bool
 uv_watch_start(struct uv_watch *watch, int fd, void (*ready)(struct uv_watch *watch))
 {
@@ -85,18 +76,23 @@ uv_unlisten(struct uv_watch *watch, const char *name)
 void
 uv_accept(const struct uv_watch *listener, void (*ready)(struct uv_watch *watch))
 {
-	struct uv_watch *watch = malloc(sizeof(*watch));
+	struct uv_client *client = malloc(sizeof(*client));
 
-	if (watch != NULL &&
-	    !uv_watch_start(watch, accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), ready))
-		free(watch);
-} /* NOLINT(clang-analyzer-unix.Malloc): epoll holds the pointer */
+	if (client != NULL &&
+	    uv_watch_start(&client->watch, accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), ready))
+		LIST_INSERT_HEAD(&kernel.clients, client, link);
+	else
+		free(client);
+}
 
 void
 uv_hang_up(struct uv_watch *watch)
 {
+	struct uv_client *client = CONTAINER(watch, struct uv_client, watch);
+
 	uv_watch_stop(watch);
-	free(watch);
+	LIST_REMOVE(client, link);
+	free(client);
 }
 
 /* With a short slice, Linux 6.12 and later run us as soon as we wake, ahead of a busy lcore. */
@@ -158,15 +154,15 @@ handle_events(void)
 void
 uv_run(const bool *stop)
 {
-	uint64_t last_moved = uv_clock();
+	uint64_t last_moved = sim_clock();
 
 	ask_for_prompt_wake_ups();
 	while (!*stop) {
 		if (sim_fabric_poll(kernel.fabric))
-			last_moved = uv_clock();
-		else if (!nap(uv_clock() - last_moved))
+			last_moved = sim_clock();
+		else if (!nap(sim_clock() - last_moved))
 			continue;
 		if (handle_events())
-			last_moved = uv_clock();
+			last_moved = sim_clock();
 	}
 }

@@ -127,7 +127,7 @@ boot(void)
 {
 	struct sim_device *sim;
 
-	kernel.started = uv_clock();
+	kernel.started = sim_clock();
 	kernel.page_size = sysconf(_SC_PAGESIZE);
 	kernel.epoll = epoll_create1(EPOLL_CLOEXEC);
 	kernel.folder = open(kernel.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

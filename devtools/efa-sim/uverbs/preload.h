@@ -10,8 +10,12 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/un.h>
 
 #include "protocol.h"
+
+/* Holds the path of any of the simulator's sockets. */
+#define PATH_SIZE sizeof(struct sockaddr_un)
 
 /* Exports a function under a name of the C library's, whatever its headers make of that name. */
 #define HOOK(function, name)                                                                       \

@@ -15,8 +15,6 @@
 #include "message.h"
 #include "preload.h"
 
-#define PATH_SIZE sizeof(struct sockaddr_un)
-
 static char folder[PATH_SIZE];
 /* Spares other processes a look at every descriptor that they close. */
 static bool has_opened;

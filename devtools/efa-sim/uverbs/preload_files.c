@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -15,7 +14,6 @@
 #include "preload.h"
 
 #define NODE_PREFIX "/dev/infiniband/uverbs"
-#define PATH_SIZE sizeof(struct sockaddr_un)
 #define VALUE_SIZE 32
 
 /* Spares other processes a look at every file that they seek in. */

@@ -10,8 +10,6 @@
 #include "../efa_sim_ctl.h"
 #include "preload.h"
 
-#define PATH_SIZE sizeof(struct sockaddr_un)
-
 static bool
 is_netlink(int fd)
 {

@@ -129,8 +129,13 @@ preload_trap(void *addr, size_t length, int device, uint64_t key, const struct u
 	while (i < region_count && regions[i].start != NULL)
 		i++;
 	if (i < MAX_REGIONS) {
-		regions[i] = (struct region){NULL, length,	key,   reply->ring_offset,
-					     0,	   reply->trap, device};
+		regions[i] = (struct region){
+			.length = length,
+			.key = key,
+			.ring_offset = reply->ring_offset,
+			.kind = reply->trap,
+			.device = device,
+		};
 		__atomic_store_n(&regions[i].start, addr, __ATOMIC_RELEASE);
 		if (i == region_count)
 			__atomic_store_n(&region_count, i + 1, __ATOMIC_RELEASE);

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "../efa_sim_ctl.h"
 #include "preload.h"
@@ -49,9 +50,10 @@ was_registered(uint64_t start, uint64_t end)
 void
 preload_note_unmapping(const void *addr, size_t length)
 {
-	char command[80], path[sizeof(struct sockaddr_un)], reply[8];
+	char command[80], path[PATH_SIZE], reply[8];
 	int saved = errno;
 
+	length = roundup(length, (size_t)getpagesize());
 	if (!was_registered((uintptr_t)addr, (uintptr_t)addr + length) ||
 	    !preload_path(path, sizeof(path), UV_CONTROL_PATH))
 		return;
