@@ -19,12 +19,6 @@ static const struct {
 };
 
 static void
-set_integer(json_t *record, const char *key, uint64_t value)
-{
-	json_object_set_new(record, key, json_integer(value));
-}
-
-static void
 add_efa(json_t *record, const struct port *port)
 {
 	const struct rte_pmd_efa_info *efa = &port->efa;
@@ -38,12 +32,12 @@ add_efa(json_t *record, const struct port *port)
 	for (unsigned int i = 0; i < RTE_DIM(capabilities); i++)
 		json_object_set_new(record, capabilities[i].name,
 				    json_boolean(efa->caps & capabilities[i].bit));
-	set_integer(record, "max_peers", efa->max_peers);
-	set_integer(record, "max_rdma_queues", efa->max_rdma_queues);
-	set_integer(record, "max_rdma_depth", efa->max_rdma_desc);
-	set_integer(record, "max_rdma_size", efa->max_rdma_size);
-	set_integer(record, "max_region_size", efa->max_region_size);
-	set_integer(record, "max_hw_counters", efa->max_hw_counters);
+	object_set_integer(record, "max_peers", efa->max_peers);
+	object_set_integer(record, "max_rdma_queues", efa->max_rdma_queues);
+	object_set_integer(record, "max_rdma_depth", efa->max_rdma_desc);
+	object_set_integer(record, "max_rdma_size", efa->max_rdma_size);
+	object_set_integer(record, "max_region_size", efa->max_region_size);
+	object_set_integer(record, "max_hw_counters", efa->max_hw_counters);
 	json_decref(description);
 }
 
@@ -60,9 +54,9 @@ add_port(json_t *record, uint16_t id)
 	json_object_set_new(record, "mac", json_string(mac));
 	if (port.is_efa)
 		add_efa(record, &port);
-	set_integer(record, "max_frame_size", port.max_frame_size);
-	set_integer(record, "max_rx_queues", port.info.max_rx_queues);
-	set_integer(record, "max_tx_queues", port.info.max_tx_queues);
+	object_set_integer(record, "max_frame_size", port.max_frame_size);
+	object_set_integer(record, "max_rx_queues", port.info.max_rx_queues);
+	object_set_integer(record, "max_tx_queues", port.info.max_tx_queues);
 }
 
 static json_t *
@@ -74,11 +68,10 @@ new_record(const char *kind, const char *name)
 static json_t *
 host_record(unsigned int nb_devices, const char *eal_error)
 {
-	json_t *record = new_record("host", "this host"), *versions = host_versions();
+	json_t *record = new_record("host", "this host");
 	json_t *checks = json_object_get(record, "checks");
 
-	json_object_update(record, versions);
-	json_decref(versions);
+	object_merge(record, host_versions());
 	json_object_set_new(record, "simulated", json_boolean(host_is_simulated()));
 	checks_add_host(checks, nb_devices);
 	if (eal_error != NULL)

@@ -4,6 +4,7 @@
 
 #include "common.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -50,6 +51,12 @@ failure(void)
 	return reason;
 }
 
+const char *
+memlock_hint(int error)
+{
+	return error == -ENOMEM ? "; is the memlock limit (ulimit -l) too low?" : "";
+}
+
 static void
 on_signal(int number __rte_unused)
 {
@@ -94,4 +101,17 @@ name_index(const char *const *names, const char *name)
 		if (strcmp(names[i], name) == 0)
 			return i;
 	return -1;
+}
+
+void
+object_set_integer(json_t *object, const char *key, uint64_t value)
+{
+	json_object_set_new(object, key, json_integer(value));
+}
+
+void
+object_merge(json_t *object, json_t *more)
+{
+	json_object_update(object, more);
+	json_decref(more);
 }

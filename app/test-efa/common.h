@@ -5,11 +5,12 @@
 #ifndef TEST_EFA_COMMON_H
 #define TEST_EFA_COMMON_H
 
-/* Messages, signals, time and waiting. */
+/* Messages, signals, time, waiting and JSON. */
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <jansson.h>
 #include <rte_common.h>
 #include <rte_cycles.h>
 
@@ -44,6 +45,9 @@ void failure_set(const char *format, ...) __rte_format_printf(1, 2);
 const char *failure(void);
 #define fail(...) (failure_set(__VA_ARGS__), -1)
 
+/* To follow the text of a negative errno from a call that pins memory. */
+const char *memlock_hint(int error);
+
 /* The first SIGINT or SIGTERM asks the program to stop; the second ends it. */
 void stop_on_signals(void);
 bool stop_requested(void);
@@ -52,6 +56,10 @@ void idle(enum idle how);
 
 /* The index of name in a list that ends with NULL, or -1. */
 int name_index(const char *const *names, const char *name);
+
+void object_set_integer(json_t *object, const char *key, uint64_t value);
+/* Takes over the reference to more. */
+void object_merge(json_t *object, json_t *more);
 
 static inline uint64_t
 ticks_from_ms(uint64_t ms)

@@ -394,7 +394,6 @@ options_test(const struct options *options, unsigned int index, uint32_t largest
 	test.op = take_digit(&options->ops, &index);
 	if (test.size == SIZE_OF_LARGEST_FRAME)
 		test.size = largest_frame;
-	test.echo =
-		options->echo || (test.latency && (test.op == OP_SEND || test.op == OP_WRITE_IMM));
+	test.echo = options->echo || test_always_echoed(&test);
 	return test;
 }

@@ -161,7 +161,7 @@ set_up_queues(struct port *port, const struct port_shape *shape)
 	port->pool = pool;
 	if (ret < 0)
 		return fail("cannot set up the queues of %s: %s%s", port->name, rte_strerror(-ret),
-			    ret == -ENOMEM ? "; is the memlock limit (ulimit -l) too low?" : "");
+			    memlock_hint(ret));
 	return 0;
 }
 
@@ -194,32 +194,36 @@ port_start(struct port *port, const struct port_shape *wanted)
 	ret = rte_eth_dev_start(port->id);
 	if (ret < 0)
 		return fail("cannot start %s: %s%s", port->name, rte_strerror(-ret),
-			    ret == -ENOMEM ? "; is the memlock limit (ulimit -l) too low?" : "");
+			    memlock_hint(ret));
 	port->started = true;
 	port->shape = shape;
 	return port_use_for(port, NULL);
 }
 
+/* Hands a port to the thread that closes it, and back, in a way that TSan can see. */
+static struct port *_Atomic closing;
+
 static void
-stop_and_close(void *arg)
+stop_and_close(void *arg __rte_unused)
 {
-	struct port *port = arg;
+	struct port *port = closing;
 
 	stop(port);
 	rte_eth_dev_close(port->id);
-	port->closed = true;
+	closing = NULL;
 }
 
 void
 port_close(struct port *port)
 {
+	closing = port;
 	/*
 	 * memif handles its other end's departure in EAL's interrupt thread, and crashes if it is
 	 * being stopped at that moment. An alarm runs in the same thread, so the two take turns.
 	 */
-	if (!port_is_memif(port) || rte_eal_alarm_set(1, stop_and_close, port) < 0)
-		stop_and_close(port);
-	while (!port->closed)
+	if (!port_is_memif(port) || rte_eal_alarm_set(1, stop_and_close, NULL) < 0)
+		stop_and_close(NULL);
+	while (closing != NULL)
 		idle(IDLE_SLEEP);
 	rte_mempool_free(port->pool);
 	port->pool = NULL;

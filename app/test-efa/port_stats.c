@@ -35,8 +35,7 @@ select_xstats(const struct port *port, bool (*wanted)(const char *name, uint64_t
 	    rte_eth_xstats_get(port->id, xstats, count) == count)
 		for (int i = 0; i < count; i++)
 			if (wanted(names[i].name, xstats[i].value))
-				json_object_set_new(selected, names[i].name,
-						    json_integer(xstats[i].value));
+				object_set_integer(selected, names[i].name, xstats[i].value);
 	free(names);
 	free(xstats);
 	return selected;

@@ -54,7 +54,7 @@ open_region(struct rdma_end *end, bool is_client)
 	ret = rte_pmd_efa_region_register(end->port->id, &conf, &end->region);
 	if (ret < 0)
 		return fail("cannot register %zu bytes: %s%s", conf.length, rte_strerror(-ret),
-			    ret == -ENOMEM ? "; is the memlock limit (ulimit -l) too low?" : "");
+			    memlock_hint(ret));
 	return 0;
 }
 

@@ -12,8 +12,7 @@
 
 struct responder_queue {
 	struct tracker tracker;
-	/* Answers to frames of the Rx queue with this number, which its Tx queue has yet to take.
-	 */
+	/* Answers to what this Rx queue has brought, which its Tx queue has yet to take. */
 	struct rte_mbuf *frames[BURST];
 	unsigned int nb_frames;
 	/* Writes that have landed and are yet to be echoed. */

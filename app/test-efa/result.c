@@ -55,12 +55,6 @@ result_is_simulated(const struct result *result)
 }
 
 static void
-set_integer(json_t *object, const char *key, uint64_t value)
-{
-	json_object_set_new(object, key, json_integer(value));
-}
-
-static void
 set_or_null(json_t *object, const char *key, json_t *value)
 {
 	json_object_set(object, key, value != NULL ? value : json_null());
@@ -77,7 +71,7 @@ distribution(const struct histogram *histogram)
 {
 	json_t *json = json_object(), *doubtful = json_array();
 
-	set_integer(json, "samples", histogram->samples);
+	object_set_integer(json, "samples", histogram->samples);
 	set_time(json, "min_ns", histogram, histogram->min);
 	for (const struct percentile *p = percentiles; p < percentiles + NB_PERCENTILES; p++) {
 		set_time(json, p->key, histogram, histogram_percentile(histogram, p));
@@ -106,20 +100,13 @@ buckets(const struct histogram *histogram)
 }
 
 static void
-merge(json_t *object, json_t *more)
-{
-	json_object_update(object, more);
-	json_decref(more);
-}
-
-static void
 add_latency(json_t *json, const struct result *result)
 {
 	json_object_set_new(json, "round_trip",
 			    json_string(result->test.echo ? "echo" : "completion"));
 	json_object_set_new(json, "rate",
 			    result->rate > 0 ? json_integer(result->rate) : json_null());
-	merge(json, distribution(&result->measured));
+	object_merge(json, distribution(&result->measured));
 	set_time(json, "first_ns", &result->first, result->first.max);
 	json_object_set_new(json, "warmup", distribution(&result->warmup));
 }
@@ -132,26 +119,27 @@ result_to_json(const struct result *result)
 		json_pack("{ss ss ss}", "test", test->latency ? "lat" : "bw", "op",
 			  op_names[test->op], "completion", completion_names[test->completion]);
 
-	set_integer(json, "size", test->size);
-	set_integer(json, "depth", test->depth);
-	set_integer(json, "queues", test->queues);
+	object_set_integer(json, "size", test->size);
+	object_set_integer(json, "depth", test->depth);
+	object_set_integer(json, "queues", test->queues);
 	if (test->latency)
 		add_latency(json, result);
 	else
-		set_integer(json, "samples", result->messages);
-	merge(json,
-	      json_pack("{sf sf sf}", "seconds", result->seconds, "messages_per_s",
-			result_messages_per_s(result), "gbit_per_s", result_gbit_per_s(result)));
-	set_integer(json, "sent", result->sent);
-	set_integer(json, "lost", result_lost(result));
-	merge(json, tally_to_json(&result->tally));
+		object_set_integer(json, "samples", result->messages);
+	object_merge(json, json_pack("{sf sf sf}", "seconds", result->seconds, "messages_per_s",
+				     result_messages_per_s(result), "gbit_per_s",
+				     result_gbit_per_s(result)));
+	object_set_integer(json, "sent", result->sent);
+	object_set_integer(json, "lost", result_lost(result));
+	object_merge(json, tally_to_json(&result->tally));
 	set_or_null(json, "retransmits", result->retransmits);
 	set_or_null(json, "server_retransmits", result->server_retransmits);
 	set_or_null(json, "error", result->error);
 	json_object_update(json, result->client);
-	merge(json, json_pack("{sb ss? sb ss sb}", "interrupted", result->interrupted, "counter",
-			      result->counter, "simulated", result_is_simulated(result), "idle",
-			      idle_names[result->idle], "shared_thread", result->shared_thread));
+	object_merge(json,
+		     json_pack("{sb ss? sb ss sb}", "interrupted", result->interrupted, "counter",
+			       result->counter, "simulated", result_is_simulated(result), "idle",
+			       idle_names[result->idle], "shared_thread", result->shared_thread));
 	set_or_null(json, "server", result->server);
 	if (test->latency)
 		json_object_set_new(json, "histogram", buckets(&result->measured));

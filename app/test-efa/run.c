@@ -225,7 +225,7 @@ begin_test(struct run *run, json_t *request)
 	json_object_set_new(request, "test", test_to_json(run->test));
 	json_object_set_new(request, "shape",
 			    json_pack("[iii]", shape->queues, shape->depth, shape->frame_size));
-	json_object_set_new(request, "timeout_ms", json_integer(run->session->options->timeout_ms));
+	object_set_integer(request, "timeout_ms", run->session->options->timeout_ms);
 	reply = session_call(run->session, "begin", json_incref(request));
 	if (reply == NULL)
 		return -1;

@@ -133,7 +133,7 @@ new_request(struct session *session, const char *name, json_t *arguments)
 	json_decref(session->reply); /* a second reply to the last one */
 	session->reply = NULL;
 	session->request++;
-	json_object_set_new(arguments, "version", json_integer(PROTOCOL_VERSION));
+	object_set_integer(arguments, "version", PROTOCOL_VERSION);
 	json_object_set_new(arguments, "request", json_string(name));
 	return arguments;
 }

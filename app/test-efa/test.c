@@ -12,7 +12,6 @@ const char *const completion_names[] = {"queue", "counter", NULL};
 int
 test_check(const struct test *test)
 {
-	bool always_echoed = test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
 	bool may_be_echoed = test->latency && test->op != OP_READ;
 
 	if (test->depth < 1 || test->depth > MAX_DEPTH)
@@ -24,7 +23,7 @@ test_check(const struct test *test)
 	if (test->op == OP_SEND && test->size < FRAME_MIN_SIZE)
 		return fail("the size of a send is that of the whole frame, at least %u",
 			    FRAME_MIN_SIZE);
-	if (test->echo ? !may_be_echoed : always_echoed)
+	if (test->echo ? !may_be_echoed : test_always_echoed(test))
 		return fail("an echo belongs to lat with send, write-imm or write");
 	if (test->echo && test->op == OP_WRITE &&
 	    (test->completion != COMPLETION_COUNTER || test->depth != 1))

@@ -38,6 +38,13 @@ struct test {
 	bool verify;
 };
 
+/* Whether the server echoes even without --echo. */
+static inline bool
+test_always_echoed(const struct test *test)
+{
+	return test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
+}
+
 /* Whether only the server can tell what has arrived. */
 static inline bool
 test_counted_by_server(const struct test *test)

@@ -7,10 +7,8 @@
  * N trips through it, it has made N - 1 whole passes since the wait began.
  */
 
-#include <stdlib.h>
-
-#include "bench.h"
 #include "device.h"
+#include "bench.h"
 #include "srd.h"
 
 /* A CPU that has slept comes back cold, so sleep only if the simulator does not get to run. */

@@ -428,7 +428,7 @@ pmd_open(struct bench_case *test)
 		.fast_free = test->fast_free,
 	};
 
-	port_eal_init(256);
+	port_eal_init();
 	sender = port_probe(BENCH_DEVICE, test->devargs);
 	if (*test->devargs == '\0' && !(port_info(sender).caps & RTE_PMD_EFA_CAP_DIRECT))
 		bench_missing("this rdma-core has no direct rings");

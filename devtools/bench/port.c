@@ -15,7 +15,7 @@
 #define POOL_CACHE_SIZE 256
 
 void
-port_eal_init(unsigned int megabytes)
+port_eal_init(void)
 {
 	const char *plugin = getenv("EFA_PMD");
 	char line[PATH_MAX + 256], *argv[32];
@@ -25,9 +25,9 @@ port_eal_init(unsigned int megabytes)
 		bench_fail("EFA_PMD is not set; run this through devtools/bench.sh");
 	/* Tabs, because the plugin's path may have spaces. */
 	snprintf(line, sizeof(line),
-		 "bench\t--lcores=0@%d\t--no-huge\t-m%u\t--no-pci\t--no-shconf\t--no-telemetry\t"
+		 "bench\t--lcores=0@%d\t--no-huge\t-m256\t--no-pci\t--no-shconf\t--no-telemetry\t"
 		 "--log-level=*:warning\t-d%s",
-		 sched_getcpu(), megabytes, plugin);
+		 sched_getcpu(), plugin);
 	argc = rte_strsplit(line, sizeof(line), argv, RTE_DIM(argv), '\t');
 	/* Standard output is for the results alone. */
 	rte_openlog_stream(stderr);

@@ -19,7 +19,7 @@ struct port_conf {
 	bool fast_free;
 };
 
-void port_eal_init(unsigned int megabytes);
+void port_eal_init(void);
 struct rte_mempool *port_pool_create(unsigned int nb_mbufs, unsigned int frame_size);
 uint16_t port_probe(const char *ibdev, const char *devargs);
 struct rte_pmd_efa_info port_info(uint16_t port);

@@ -10,8 +10,7 @@ import re
 
 import pytest
 
-from harness import run
-from harness.host import ROOT
+from harness import ROOT, run
 
 # It builds the project and runs under valgrind, so once is enough.
 pytestmark = [pytest.mark.packaging, pytest.mark.simulator]
