@@ -14,7 +14,9 @@
 #include <sys/eventfd.h>
 
 #include <rte_dev.h>
+#include <rte_errno.h>
 #include <rte_malloc.h>
+#include <rte_mbuf_dyn.h>
 #include <rte_thread.h>
 
 #include "faults.h"
@@ -41,7 +43,7 @@ must_fail(void)
 	allocation_failed |= fail;
 	pthread_mutex_unlock(&lock);
 	if (fail)
-		errno = ENOMEM;
+		rte_errno = errno = ENOMEM;
 	return fail;
 }
 
@@ -117,6 +119,26 @@ WRAP(int, rte_ctrl_thread_create,
      must_fail() ? -ENOMEM : __real_rte_ctrl_thread_create(id, name, attr, run, arg))
 #endif
 WRAP(int, eventfd, (unsigned int count, int flags), must_fail() ? -1 : __real_eventfd(count, flags))
+WRAP(int, epoll_create1, (int flags), must_fail() ? -1 : __real_epoll_create1(flags))
+WRAP(int, socket, (int family, int type, int protocol),
+     must_fail() ? -1 : __real_socket(family, type, protocol))
+WRAP(void *, rte_eth_dev_allocate, (const char *name),
+     must_fail() ? NULL : __real_rte_eth_dev_allocate(name))
+WRAP(void *, rte_kvargs_parse, (const char *text, const char *const *keys),
+     must_fail() ? NULL : __real_rte_kvargs_parse(text, keys))
+WRAP(int, rte_mbuf_dynflag_register, (const struct rte_mbuf_dynflag *flag),
+     must_fail() ? -1 : __real_rte_mbuf_dynflag_register(flag))
+WRAP(void *, rte_pktmbuf_pool_create,
+     (const char *name, unsigned int count, unsigned int cache, uint16_t private, uint16_t room,
+      int socket),
+     must_fail() ? NULL : __real_rte_pktmbuf_pool_create(name, count, cache, private, room, socket))
+WRAP(int, rte_intr_vec_list_alloc, (void *handle, const char *name, int size),
+     must_fail() ? -ENOMEM : __real_rte_intr_vec_list_alloc(handle, name, size))
+WRAP(int, rte_mem_event_callback_register,
+     (const char *name, rte_mem_event_callback_t callback, void *arg),
+     must_fail() ? -1 : __real_rte_mem_event_callback_register(name, callback, arg))
+WRAP(int, rte_mempool_event_callback_register, (rte_mempool_event_callback *callback, void *arg),
+     must_fail() ? -ENOMEM : __real_rte_mempool_event_callback_register(callback, arg))
 /* clang-format on */
 
 static void
@@ -266,10 +288,10 @@ close_all(void)
 	return 0;
 }
 
-#define STEP(name)                                                                                 \
-	{                                                                                          \
-#name, name                                                                        \
-	}
+/* clang-format off */
+#define STEP(name) {#name, name}
+/* clang-format on */
+
 static const struct step {
 	const char *name;
 	int (*run)(void);
@@ -347,6 +369,10 @@ TEST_CASE(each_kernel_command)
 	TEST_ASSERT(fail_each(fail_command, has_command_failed) >= 40);
 }
 
+/* Defined under ASan. */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
 /* The simulator counts these only by name. */
 TEST_CASE(each_command_that_destroys)
 {
@@ -363,7 +389,11 @@ TEST_CASE(each_command_that_destroys)
 		/* An old libefa can never free such a queue, nor then its completion channel. */
 		library_leaks = is_queue && dlsym(RTLD_DEFAULT, "efadv_query_mr") == NULL;
 		command_filter = filters[i];
+		if (library_leaks && __lsan_disable != NULL)
+			__lsan_disable();
 		places += fail_each(fail_command, has_command_failed);
+		if (library_leaks && __lsan_enable != NULL)
+			__lsan_enable();
 	}
 	TEST_ASSERT(places >= 20);
 }

@@ -179,10 +179,12 @@ send_external(struct flow *flow, uint8_t *data)
 	bool freed = false;
 	struct rte_mbuf_ext_shared_info shared = {note_free, &freed, 1};
 	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(flow->pool);
+	uint32_t aligned[RTE_ETHER_MAX_LEN / sizeof(uint32_t)];
 
-	TEST_ASSERT(mbuf != NULL);
+	TEST_ASSERT(mbuf != NULL && flow->next.length <= sizeof(aligned));
 	rte_pktmbuf_attach_extbuf(mbuf, data, 0, flow->next.length, &shared);
-	mbuf->pkt_len = mbuf->data_len = frame_write(data, &flow->next);
+	mbuf->pkt_len = mbuf->data_len = frame_write(aligned, &flow->next);
+	memcpy(data, aligned, mbuf->data_len);
 	flow->next.seq++;
 	send_one(flow->tx_port, 0, mbuf);
 	flow_run(flow, 0);

@@ -2,18 +2,12 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Awkward traffic, and awkward processes. */
+/* Awkward traffic. */
 
-#include <glob.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "faults.h"
 #include "traffic.h"
-#include "usage.h"
 
 #define BURST 32
 
@@ -267,6 +261,65 @@ TEST_CASE(hung_peer_holds_the_copy_buffers)
 	flow_run(&to_hung, 0);
 }
 
+/* A device may do that. The healthy peer then suffers too, but nothing hangs or goes uncounted. */
+TEST_CASE(full_receiver_holds_up_the_whole_send_queue)
+{
+	struct lossy_flow to_hung, to_healthy;
+	uint16_t a, hung;
+
+	sim_fault("head-of-line");
+	pair_start(&a, &hung, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = 64});
+	to_hung = lossy_between(a, hung);
+	to_healthy = lossy_between(a, port_join(a, 1, SHORT_TIMEOUT, NULL));
+	lossy_resume(&to_healthy);
+	flow_fill(&to_hung.flow, 64);
+	WAIT_FOR((flow_send(&to_healthy.flow, BURST), lossy_receive(&to_healthy, BURST),
+		  port_xstat(a, "tx_drop_stalled_peer_packets") != 0));
+
+	WAIT_FOR((flow_send(&to_hung.flow, 0), lossy_receive(&to_hung, BURST),
+		  lossy_receive(&to_healthy, BURST),
+		  to_hung.delivered + to_healthy.delivered + port_stats(a).oerrors ==
+			  to_hung.flow.next.seq + to_healthy.flow.next.seq));
+	TEST_ASSERT_EQUAL(to_hung.delivered, to_hung.flow.next.seq);
+	lossy_resume(&to_healthy);
+	flow_run(&to_healthy.flow, 1000);
+	TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
+}
+
+TEST_CASE(device_cannot_reach_itself)
+{
+	struct flow flow;
+	uint16_t a, b;
+
+	a = port_open(0, "");
+	if ((port_info(a).caps & RTE_PMD_EFA_CAP_HW_COUNTERS) == 0)
+		test_skip("no hardware counters, and so no self-test");
+	port_close(a);
+	sim_fault("partition=0,to=0");
+	pair_start(&a, &b, "", NULL);
+	TEST_ASSERT_EQUAL(log_count("failed their self-test"), 1);
+	TEST_ASSERT_EQUAL(port_info(a).caps & RTE_PMD_EFA_CAP_HW_COUNTERS, 0);
+	flow = flow_between(a, b);
+	flow_run(&flow, 1000);
+}
+
+/* Only counters depend on that order; completions do not. */
+TEST_CASE(frames_are_whole_though_counts_show_before_their_data)
+{
+	struct flow flow;
+	uint16_t a, b;
+
+	sim_fault("counter-before-data=2000");
+	pair_start(&a, &b, "", NULL);
+	flow = flow_between(a, b);
+	for (int round = 0; round < 20; round++) {
+		TEST_ASSERT_EQUAL(flow_send(&flow, BURST), BURST);
+		/* This count uses the counter as a hint. */
+		WAIT_FOR(rte_eth_rx_queue_count(b, 0) == BURST);
+		TEST_ASSERT_EQUAL(flow_receive(&flow), BURST);
+	}
+}
+
 TEST_CASE(tx_done_cleanup_counts_a_flooded_frame_once)
 {
 	const int frames = 8, limit = 3; /* too few for a burst to reap */
@@ -307,7 +360,7 @@ TEST_CASE(sequence_numbers_wrap)
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 32);
 }
 
-TEST_CASE(stream_generations_wrap)
+TEST_CASE(tx_queue_restarts_lose_nothing)
 {
 	struct flow flow;
 	uint16_t a, b;
@@ -381,143 +434,4 @@ TEST_CASE(backlog_does_not_keep_a_partitioned_peer_up)
 		TEST_ASSERT(flow.received < backlog, "the peer is still up");
 		rte_delay_us_sleep(20 * SHORT_TIMEOUT_MS * 1000 / backlog);
 	}
-}
-
-static unsigned int frozen;
-static bool thawed;
-
-static void
-freeze(int signal __rte_unused)
-{
-	int saved_errno = errno;
-
-	__atomic_fetch_add(&frozen, 1, __ATOMIC_RELAXED);
-	while (!__atomic_load_n(&thawed, __ATOMIC_RELAXED))
-		poll(NULL, 0, 1);
-	__atomic_fetch_sub(&frozen, 1, __ATOMIC_RELAXED);
-	errno = saved_errno;
-}
-
-/* Keeps the first count of the driver's threads from running. */
-static void
-starve_control_threads(unsigned int count)
-{
-	unsigned int signalled = 0;
-	glob_t found;
-
-	__atomic_store_n(&thawed, false, __ATOMIC_RELAXED);
-	TEST_ASSERT_SUCCESS(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = freeze}, NULL));
-	TEST_ASSERT_SUCCESS(glob("/proc/self/task/*/comm", 0, NULL, &found));
-	for (size_t i = 0; i < found.gl_pathc && signalled < count; i++) {
-		long thread = strtol(found.gl_pathv[i] + strlen("/proc/self/task/"), NULL, 10);
-		FILE *file = fopen(found.gl_pathv[i], "r");
-		char name[32] = "";
-
-		TEST_ASSERT(file != NULL && fgets(name, sizeof(name), file) != NULL);
-		fclose(file);
-		if (strstr(name, "efa-") != NULL)
-			signalled += syscall(SYS_tgkill, getpid(), thread, SIGUSR1) == 0;
-	}
-	globfree(&found);
-	WAIT_FOR(__atomic_load_n(&frozen, __ATOMIC_RELAXED) == count);
-}
-
-TEST_CASE(starved_control_threads_evict_nobody)
-{
-	struct flow flow;
-	uint16_t a, b;
-
-	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
-	flow = flow_between(a, b);
-	flow_run(&flow, 1);
-	/* First one port's, with no traffic to vouch for it; then both, under traffic. */
-	for (unsigned int count = 1; count <= 2; count++) {
-		starve_control_threads(count);
-		for (uint64_t end = test_now_ms() + 2 * SHORT_TIMEOUT_MS; test_pause(end);)
-			flow_run(&flow, count == 1 ? 0 : BURST);
-		__atomic_store_n(&thawed, true, __ATOMIC_RELAXED);
-		WAIT_FOR(__atomic_load_n(&frozen, __ATOMIC_RELAXED) == 0);
-
-		/* Returns once both threads have run. */
-		TEST_ASSERT_SUCCESS(rte_eth_dev_set_mtu(a, RTE_ETHER_MTU - count));
-		flow_run(&flow, 100);
-		TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
-		TEST_ASSERT_EQUAL(port_xstat(b, "peer_down_events"), 0);
-	}
-}
-
-/* Argument: how many restarts. */
-TEST_CASE(peer_restarts_leave_nothing_behind)
-{
-	const struct port_conf conf = {.nb_rxd = 32, .nb_txd = 32, .pool = pool_create(255, 2048)};
-	unsigned long restarts = strtoul(test_args[0], NULL, 10);
-	uint16_t a = port_open(0, "");
-	struct usage before = {0};
-	long long objects = 0;
-
-	rte_log_set_global_level(RTE_LOG_ERR);
-	port_start(a, &conf);
-	for (unsigned long i = 1; i <= restarts; i++) {
-		uint16_t b = port_open(1, "mac=02:00:00:00:00:02");
-		struct flow flow = flow_between(b, a);
-
-		port_start(b, &conf);
-		port_introduce(b, a);
-		WAIT_FOR(port_link_up(b));
-		flow.pool = conf.pool;
-		flow_run(&flow, 2);
-		port_close(b);
-		WAIT_FOR(port_count_peers(a, RTE_PMD_EFA_PEER_UP) == 0);
-		if (i == restarts / 10) {
-			before = usage_now();
-			objects = fabric_objects("total");
-		}
-	}
-	TEST_ASSERT(fabric_objects("total") <= objects);
-	TEST_ASSERT_EQUAL(fabric_objects("ah"), 1);
-	usage_assert_flat(&before, USAGE_HEAP_SLACK);
-}
-
-TEST_CASE(fork_under_traffic)
-{
-	struct flow there, back;
-	int keep_alive[2];
-	pid_t lingerer;
-	uint16_t a, b;
-	int status;
-
-	pair_start(&a, &b, "", NULL);
-	there = flow_between(a, b);
-	back = flow_between(b, a);
-	TEST_ASSERT_SUCCESS(pipe(keep_alive));
-	lingerer = fork();
-	if (lingerer == 0) {
-		close(keep_alive[1]);
-		_exit(read(keep_alive[0], &status, 1) != 0);
-	}
-	close(keep_alive[0]);
-
-	for (int i = 0; i < 20; i++) {
-		pid_t child;
-
-		flow_send(&there, BURST);
-		flow_send(&back, BURST);
-		child = fork();
-		if (child == 0) {
-			if (i % 2 == 0)
-				_exit(0);
-			execlp("true", "true", NULL);
-			_exit(1);
-		}
-		flow_run(&there, 500);
-		flow_run(&back, 500);
-		TEST_ASSERT(waitpid(child, &status, 0) == child && status == 0);
-	}
-
-	/* The ports close, and their objects go, while a child still has the descriptors. */
-	port_close(a);
-	port_close(b);
-	TEST_ASSERT_EQUAL(fabric_objects("qp") + fabric_objects("mr") + fabric_objects("pd"), 0);
-	close(keep_alive[1]);
-	TEST_ASSERT(waitpid(lingerer, &status, 0) == lingerer && status == 0);
 }

@@ -115,6 +115,11 @@ def test_peer_restarts(fabric):
     fabric.run_case("test-scenarios", "peer_restarts_leave_nothing_behind", 100)
 
 
+@cases("test-streams")
+def test_streams(case):
+    run(["test-streams", case])
+
+
 def test_incast(efa):
     senders, frames = 40, 2000
     fabric = efa(devices=3, faults=["reorder"], seed=1)

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_bus_vdev.h>
 #include <rte_dev.h>
 #include <rte_string_fns.h>
 
@@ -17,6 +18,8 @@
 
 #define DEFAULT_NB_DESC 256
 #define MAX_WORDS 32
+/* Recent point releases of DPDK refuse longer devargs at hot plug, whatever the driver. */
+#define MAX_HOTPLUG_LENGTH 127
 
 static int
 split_variable(const char *name, char *buffer, size_t size, char **words)
@@ -75,7 +78,10 @@ port_try_open(unsigned int device, const char *devargs)
 	int ret;
 
 	snprintf(name, sizeof(name), "net_efa%u", serial++);
-	ret = rte_eal_hotplug_add("vdev", name, text);
+	if (strlen("vdev:,") + strlen(name) + strlen(text) <= MAX_HOTPLUG_LENGTH)
+		ret = rte_eal_hotplug_add("vdev", name, text);
+	else
+		ret = rte_vdev_init(name, text);
 	free(text);
 	if (ret != 0)
 		return ret < 0 ? ret : -ENODEV;

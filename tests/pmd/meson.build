@@ -2,7 +2,12 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 # The fixture keeps EAL from loading drivers, so those that are needed are linked.
-pmd_fixture_deps = [efa_dep, efa_sim_ctl_dep, cc.find_library('dl', required: false)]
+pmd_fixture_deps = [
+        efa_dep,
+        efa_sim_ctl_dep,
+        cc.find_library('dl', required: false),
+        cc.find_library('rte_bus_vdev', dirs: dpdk_dep.get_variable('libdir')),
+]
 pmd_fixture_dep = declare_dependency(
         link_whole: static_library('pmd-fixture',
                 'fixture.c', 'fixture_frame.c', 'fixture_port.c',

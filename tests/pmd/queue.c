@@ -4,6 +4,7 @@
 
 /* Queues: their limits, states, descriptors and interrupts. */
 
+#include <stdlib.h>
 #include <string.h>
 
 #include <rte_interrupts.h>
@@ -346,6 +347,9 @@ check_interrupts(bool arming_is_exact)
 		TEST_ASSERT_EQUAL(wait_interrupt(30000), queue);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_rx_intr_disable(b, queue));
 		flow_run(&flow, 100);
+		/* Once the simulator has answered, no extra event is still on its way. */
+		if (getenv("EFA_SIM") != NULL)
+			sim_objects(1, "cq");
 		TEST_ASSERT(wait_interrupt(0) == -1 || !arming_is_exact);
 
 		/* An application registers once, and may restart a queue later. */

@@ -27,10 +27,8 @@ DATAPATH_CASES = [
 ]
 
 
-@pytest.mark.parametrize("case", [
-    pytest.param(case, marks=[pytest.mark.datapath] if case in DATAPATH_CASES else [])
-    for case in CASES
-])
+@pytest.mark.datapath
+@pytest.mark.parametrize("case", CASES)
 def test_ethdev(efa, case):
     efa(devices=DEVICES).run_case("test-ethdev", case)
 
