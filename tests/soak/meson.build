@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-executable('test-soak', 'soak.c', 'traffic.c', dependencies: faults_dep)
+executable('test-soak', 'soak.c', 'station.c', 'stand_in.c', 'traffic.c', dependencies: faults_dep)

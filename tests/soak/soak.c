@@ -16,82 +16,10 @@
 #include "soak.h"
 #include "usage.h"
 
-#define PEER_TIMEOUT_MS 1000
-#define POOL_SIZE (2 * MAX_QUEUES * MAX_DESC + 2047)
 /* Peers that have left are remembered for a while, and the fixture keeps the log. */
 #define HEAP_SLACK (1 << 20)
 
 static uint64_t round_frames = 200000;
-
-static void
-choose_conf(struct station *station, bool largest)
-{
-	station->conf = (struct port_conf){
-		.nb_rxq = largest ? MAX_QUEUES : 1 + pick(MAX_QUEUES),
-		.nb_txq = largest ? MAX_QUEUES : 1 + pick(MAX_QUEUES),
-		.nb_rxd = largest ? MAX_DESC : MAX_DESC >> pick(4),
-		.nb_txd = largest ? MAX_DESC : MAX_DESC >> pick(4),
-		.pool = station->pool,
-	};
-}
-
-static bool
-is_meshed(const struct station *station)
-{
-	for (const struct station *other = stations; other < stations + NB_STATIONS; other++) {
-		if (other != station && port_peer(station->port, port_address(other->port)).state !=
-						RTE_PMD_EFA_PEER_UP)
-			return false;
-	}
-	return true;
-}
-
-static void
-open_port(struct station *station)
-{
-	struct rte_ether_addr mac = station_mac(station);
-	char devargs[128];
-
-	snprintf(devargs, sizeof(devargs),
-		 "mac=" RTE_ETHER_ADDR_PRT_FMT ",datapath=%s,slow_peer=%s,peer_timeout_ms=%u",
-		 RTE_ETHER_ADDR_BYTES(&mac), pick(3) == 0 ? "verbs" : "auto",
-		 pick(3) == 0 ? "drop" : "block", PEER_TIMEOUT_MS);
-	station->port = port_open(station - stations, devargs);
-}
-
-/* It sends only once it knows every MAC, or its unicasts would be flooded. */
-static void
-join(struct station *station)
-{
-	for (const struct station *other = stations; other < stations + NB_STATIONS; other++) {
-		if (other != station)
-			TEST_ASSERT_SUCCESS(
-				rte_pmd_efa_peer_add(station->port, port_address(other->port)));
-	}
-	port_start(station->port, &station->conf);
-	station->read_one_in = 1;
-	WAIT_FOR((traffic_step(), is_meshed(station)));
-	station->sends = true;
-}
-
-static void
-stop(struct station *station)
-{
-	station->sends = false;
-	station->read_one_in = 0;
-	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(station->port));
-}
-
-static void
-leave(struct station *station)
-{
-	stop(station);
-	station->counted_before = station_counted(station);
-	port_close(station->port);
-	station->lives++;
-	TEST_ASSERT(rte_mempool_full(station->pool), "%u mbufs are missing",
-		    rte_mempool_in_use_count(station->pool));
-}
 
 /* Rounds in which every frame is delivered or counted */
 
@@ -178,34 +106,49 @@ queue_restarts(struct station *station)
 static void
 reconfiguration(struct station *station)
 {
-	stop(station);
+	station_stop(station);
 	traffic_run_frames(round_frames / 8);
-	choose_conf(station, false);
-	join(station);
+	station_choose_conf(station, false);
+	station_join(station);
 	traffic_run_frames(round_frames);
 }
 
 static void
 restart(struct station *station)
 {
-	leave(station);
+	station_leave(station);
 	traffic_run_frames(round_frames / 8);
-	open_port(station);
-	choose_conf(station, false);
-	join(station);
+	station_open(station);
+	station_choose_conf(station, false);
+	station_join(station);
 	traffic_run_frames(round_frames);
 }
 
-/* To the others it is a kill: the port vanishes with no goodbye. */
 static void
 kill_and_restart(struct station *station)
 {
+	uint64_t frames = 1 + pick(round_frames / 8);
+
+	station_leave(station);
+	stand_in_start(station);
+	WAIT_FOR((traffic_step(), books->stand_in.frames >= frames));
+	stand_in_kill(station);
+	traffic_run_ms(pick(PEER_TIMEOUT_MS / 2));
+	station_open(station);
+	station_join(station);
+	traffic_run_frames(round_frames);
+}
+
+/* The port vanishes with no goodbye, and for a while its device does not answer either. */
+static void
+host_failure(struct station *station)
+{
 	sim_fault("partition=%td", station - stations);
-	leave(station);
+	station_leave(station);
 	sim_fault("partition=none");
 	traffic_run_ms(pick(PEER_TIMEOUT_MS / 2));
-	open_port(station);
-	join(station);
+	station_open(station);
+	station_join(station);
 	traffic_run_frames(round_frames);
 }
 
@@ -238,21 +181,18 @@ queue_pair_errors(struct station *station)
 	WAIT_FOR((traffic_step(), __atomic_load_n(&raised, __ATOMIC_ACQUIRE)));
 	WAIT_FOR(rte_eth_dev_callback_unregister(station->port, RTE_ETH_EVENT_INTR_RESET,
 						 note_reset, &raised) == 0);
-	stop(station);
+	station_stop(station);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(station->port));
 	station->lives++;
-	join(station);
+	station_join(station);
 	traffic_run_frames(round_frames);
 }
 
-#define EXACT(name)                                                                                \
-	{                                                                                          \
-#name, name, true                                                                  \
-	}
-#define BOUNDED(name)                                                                              \
-	{                                                                                          \
-#name, name, false                                                                 \
-	}
+/* clang-format off */
+#define EXACT(name) {#name, name, true}
+#define BOUNDED(name) {#name, name, false}
+/* clang-format on */
+
 static const struct round {
 	const char *name;
 	void (*run)(struct station *station);
@@ -269,6 +209,7 @@ static const struct round {
 	BOUNDED(reconfiguration),
 	BOUNDED(restart),
 	BOUNDED(kill_and_restart),
+	BOUNDED(host_failure),
 	BOUNDED(partition),
 	BOUNDED(queue_pair_errors),
 };
@@ -281,7 +222,8 @@ unexplained(const struct ledger *then)
 
 	return (int64_t)(now.taken - then->taken) +
 	       (int64_t)(now.broadcasts - then->broadcasts) * (NB_STATIONS - 2) -
-	       (int64_t)(now.delivered - then->delivered) - (int64_t)(now.counted - then->counted);
+	       (int64_t)(now.delivered - then->delivered) - (int64_t)(now.counted - then->counted) +
+	       (int64_t)(now.stragglers - then->stragglers);
 }
 
 static int64_t
@@ -317,7 +259,7 @@ static void
 settle(void)
 {
 	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
-		WAIT_FOR((traffic_drain(), is_meshed(s)));
+		WAIT_FOR((traffic_drain(), station_is_meshed(s)));
 	traffic_flush();
 	WAIT_FOR(all_sends_are_reaped());
 	traffic_drain();
@@ -334,6 +276,7 @@ play(const struct round *round, unsigned int number)
 
 	printf("round %u, after %" PRIu64 " frames: %s at station %td\n", number, before.taken,
 	       round->name, station - stations);
+	books->first_of_round = books->next_serial;
 	sim_fault("reorder=%u", pick(4) != 0);
 	sim_fault("counter-lag=%u", pick(2) * 2000);
 	sim_fault("unknown-ah=%u", pick(2));
@@ -377,11 +320,11 @@ static void
 begin(void)
 {
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++) {
-		choose_conf(s, true);
-		open_port(s);
+		station_choose_conf(s, true);
+		station_open(s);
 	}
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
-		join(s);
+		station_join(s);
 }
 
 TEST_CASE(run)
@@ -400,16 +343,17 @@ TEST_CASE(run)
 	sim_fault("key-reuse");
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		s->pool = pool_create(POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
+	books_open(-1);
 	port_close(port_open(0, ""));
 	empty = usage_now();
 
-	traffic_init(seed);
+	traffic_seed(seed);
 	begin();
 	settle();
 	largest = usage_now();
 	do {
 		/* Apart from what the traffic has drawn, so that a seed repeats its rounds. */
-		traffic_init(seed * 1000003 + number);
+		traffic_seed(seed * 1000003 + number);
 		play(next_round(), ++number);
 		now = usage_now();
 		TEST_ASSERT(now.heap <= largest.heap + HEAP_SLACK &&
@@ -420,12 +364,13 @@ TEST_CASE(run)
 	} while (total.taken < frames || number < RTE_DIM(rounds));
 
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
-		leave(s);
+		station_leave(s);
 	usage_assert_flat(&empty, HEAP_SLACK);
 	TEST_ASSERT_EQUAL(efa_sim_query("objects", "total"), 0);
-	printf("seed %" PRIu64 ": %u rounds, %" PRIu64 " frames taken (%" PRIu64
-	       " broadcasts), %" PRIu64 " delivered, %" PRIu64
-	       " counted; heap %zu KiB at first and %zu at last\n",
-	       seed, number, total.taken, total.broadcasts, total.delivered, total.counted,
-	       (largest.heap + largest.dpdk_heap) >> 10, (now.heap + now.dpdk_heap) >> 10);
+	printf("seed %" PRIu64 ": %u rounds, %" PRIu64 " frames taken (%" PRIu64 " broadcasts)\n",
+	       seed, number, total.taken, total.broadcasts);
+	printf("%" PRIu64 " delivered (%" PRIu64 " after their round), %" PRIu64 " counted\n",
+	       total.delivered, total.stragglers, total.counted);
+	printf("heap: %zu KiB at first and %zu at last\n", (largest.heap + largest.dpdk_heap) >> 10,
+	       (now.heap + now.dpdk_heap) >> 10);
 }

@@ -5,6 +5,8 @@
 /* Random frames, and the checks on each that arrives. */
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <rte_bitops.h>
 #include <rte_random.h>
@@ -15,19 +17,24 @@
 #define MAX_LENGTH 1514
 #define BROADCAST NB_STATIONS
 #define PROBE_INTERVAL_MS 20
-/* Far more than are sent while one frame is on its way. */
-#define HISTORY (1u << 24)
 
 struct station stations[NB_STATIONS];
-
-static struct ledger ledger;
-static uint64_t next_serial = 1;
-/* By serial number: a bit for each station that may still receive the frame. */
-static uint8_t due_at[HISTORY];
-static bool with_broadcasts, with_large_frames;
+struct books *books;
+int books_fd;
 
 void
-traffic_init(uint64_t seed)
+books_open(int fd)
+{
+	books_fd = fd >= 0 ? fd : memfd_create("books", MFD_CLOEXEC);
+	TEST_ASSERT_SUCCESS(ftruncate(books_fd, sizeof(*books)));
+	books = mmap(NULL, sizeof(*books), PROT_READ | PROT_WRITE, MAP_SHARED, books_fd, 0);
+	TEST_ASSERT(books != MAP_FAILED);
+	if (fd < 0)
+		books->next_serial = 1;
+}
+
+void
+traffic_seed(uint64_t seed)
 {
 	rte_srand(seed);
 }
@@ -55,29 +62,29 @@ station_counted(const struct station *station)
 struct ledger
 ledger_now(void)
 {
-	ledger.counted = 0;
+	books->ledger.counted = 0;
 	for (unsigned int i = 0; i < NB_STATIONS; i++)
-		ledger.counted += station_counted(&stations[i]);
-	return ledger;
+		books->ledger.counted += station_counted(&stations[i]);
+	return books->ledger;
 }
 
 void
 traffic_set_mix(bool broadcasts, bool large_frames)
 {
-	with_broadcasts = broadcasts;
-	with_large_frames = large_frames;
+	books->with_broadcasts = broadcasts;
+	books->with_large_frames = large_frames;
 }
 
 static unsigned int
 flow_of(unsigned int from, uint16_t queue)
 {
-	return 2 * (from * MAX_QUEUES + queue) + stations[from].lives % 2;
+	return NB_LIVES * (from * MAX_QUEUES + queue) + stations[from].lives % NB_LIVES;
 }
 
 static struct rte_mbuf *
 make(unsigned int from, uint16_t queue, unsigned int to, uint64_t serial)
 {
-	unsigned int longest = with_large_frames && pick(4) == 0 ? MAX_LENGTH : 128;
+	unsigned int longest = books->with_large_frames && pick(4) == 0 ? MAX_LENGTH : 128;
 	struct frame frame = {
 		.src = station_mac(&stations[from]),
 		.flow = flow_of(from, queue),
@@ -87,10 +94,10 @@ make(unsigned int from, uint16_t queue, unsigned int to, uint64_t serial)
 
 	if (to == BROADCAST) {
 		memset(&frame.dst, 0xff, sizeof(frame.dst));
-		due_at[serial % HISTORY] = (RTE_BIT32(NB_STATIONS) - 1) & ~RTE_BIT32(from);
+		books->due_at[serial % HISTORY] = (RTE_BIT32(NB_STATIONS) - 1) & ~RTE_BIT32(from);
 	} else {
 		frame.dst = station_mac(&stations[to]);
-		due_at[serial % HISTORY] = RTE_BIT32(to);
+		books->due_at[serial % HISTORY] = RTE_BIT32(to);
 	}
 	return frame_make(stations[from].pool, &frame);
 }
@@ -101,17 +108,20 @@ transmit(unsigned int from, uint16_t queue, const unsigned int *to, unsigned int
 	struct rte_mbuf *mbufs[BURST];
 	unsigned int taken;
 
+	/* Full rings, and frames that are held behind gaps, may have the whole pool for a while. */
+	count = RTE_MIN(count, rte_mempool_avail_count(stations[from].pool));
 	for (unsigned int i = 0; i < count; i++)
-		mbufs[i] = make(from, queue, to[i], next_serial + i);
+		mbufs[i] = make(from, queue, to[i], books->next_serial + i);
 	taken = rte_eth_tx_burst(stations[from].port, queue, mbufs, count);
+	TEST_ASSERT(taken <= count);
 	for (unsigned int i = 0; i < taken; i++)
-		ledger.broadcasts += to[i] == BROADCAST;
+		books->ledger.broadcasts += to[i] == BROADCAST;
 	for (unsigned int i = taken; i < count; i++) {
-		due_at[(next_serial + i) % HISTORY] = 0;
+		books->due_at[(books->next_serial + i) % HISTORY] = 0;
 		rte_pktmbuf_free(mbufs[i]);
 	}
-	next_serial += taken;
-	ledger.taken += taken;
+	books->next_serial += taken;
+	books->ledger.taken += taken;
 	return taken;
 }
 
@@ -121,7 +131,7 @@ transmit_at_random(unsigned int from, uint16_t queue)
 	unsigned int to[BURST], count = pick(BURST + 1);
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (with_broadcasts && pick(64) == 0)
+		if (books->with_broadcasts && pick(64) == 0)
 			to[i] = BROADCAST;
 		else if (i > 0 && pick(4) != 0 && to[i - 1] != BROADCAST)
 			to[i] = to[i - 1];
@@ -131,23 +141,37 @@ transmit_at_random(unsigned int from, uint16_t queue)
 	return transmit(from, queue, to, count);
 }
 
+/* Nothing follows such a flow's last frames, so only time releases those behind a gap. */
+static bool
+has_ended(unsigned int flow)
+{
+	unsigned int from = flow / NB_LIVES / MAX_QUEUES, queue = flow / NB_LIVES % MAX_QUEUES;
+
+	return flow != flow_of(from, queue) || queue >= stations[from].conf.nb_txq;
+}
+
 static void
 check_arrival(unsigned int index, uint16_t queue, struct frame frame)
 {
-	uint64_t serial = next_serial - (uint32_t)(next_serial - frame.seq);
-	uint8_t *due = &due_at[serial % HISTORY];
+	uint64_t serial = books->next_serial - (uint32_t)(books->next_serial - frame.seq);
+	uint8_t *due = &books->due_at[serial % HISTORY];
 	uint64_t *last;
 
-	TEST_ASSERT(frame.flow < NB_FLOWS && next_serial - serial < HISTORY - BURST);
+	TEST_ASSERT(frame.flow < NB_FLOWS && books->next_serial - serial < HISTORY - BURST);
 	TEST_ASSERT((*due & RTE_BIT32(index)) != 0,
 		    "frame %" PRIu64 " of flow %u reached station %u twice, or is not for it",
 		    serial, frame.flow, index);
 	*due &= ~RTE_BIT32(index);
-	last = &stations[index].last_serial[queue][frame.flow];
+	last = &books->last_serial[index][queue][frame.flow];
 	TEST_ASSERT(serial > *last,
 		    "frame %" PRIu64 " of flow %u reached station %u after %" PRIu64, serial,
 		    frame.flow, index, *last);
 	*last = serial;
+	if (serial < books->first_of_round) {
+		TEST_ASSERT(has_ended(frame.flow), "frame %" PRIu64 " of flow %u came a round late",
+			    serial, frame.flow);
+		books->ledger.stragglers++;
+	}
 }
 
 static unsigned int
@@ -165,8 +189,21 @@ receive(unsigned int index)
 			check_arrival(index, queue, frame_consume(mbufs[i]));
 		total += count;
 	}
-	ledger.delivered += total;
+	books->ledger.delivered += total;
 	return total;
+}
+
+unsigned int
+traffic_turn(unsigned int index)
+{
+	const struct station *station = &stations[index];
+	unsigned int moved = 0;
+
+	for (uint16_t queue = 0; station->sends && queue < station->conf.nb_txq; queue++)
+		moved += transmit_at_random(index, queue);
+	if (station->read_one_in != 0 && pick(station->read_one_in) == 0)
+		moved += receive(index);
+	return moved;
 }
 
 void
@@ -174,14 +211,8 @@ traffic_step(void)
 {
 	unsigned int moved = 0;
 
-	for (unsigned int i = 0; i < NB_STATIONS; i++) {
-		const struct station *station = &stations[i];
-
-		for (uint16_t queue = 0; station->sends && queue < station->conf.nb_txq; queue++)
-			moved += transmit_at_random(i, queue);
-		if (station->read_one_in != 0 && pick(station->read_one_in) == 0)
-			moved += receive(i);
-	}
+	for (unsigned int i = 0; i < NB_STATIONS; i++)
+		moved += stations[i].has_stand_in ? stand_in_step() : traffic_turn(i);
 	if (moved == 0)
 		test_pause(0);
 }
@@ -189,13 +220,13 @@ traffic_step(void)
 void
 traffic_run_frames(uint64_t frames)
 {
-	uint64_t end = ledger.taken + frames, deadline = test_deadline();
+	uint64_t end = books->ledger.taken + frames, deadline = test_deadline();
 
-	while (ledger.taken < end) {
-		uint64_t before = ledger.taken;
+	while (books->ledger.taken < end) {
+		uint64_t before = books->ledger.taken;
 
 		traffic_step();
-		if (ledger.taken == before)
+		if (books->ledger.taken == before)
 			TEST_ASSERT(test_now_ms() < deadline, "no port takes a frame");
 		else if (pick(1024) == 0)
 			deadline = test_deadline();
@@ -224,7 +255,7 @@ static bool
 has_passed(unsigned int flow, unsigned int to, uint64_t since)
 {
 	for (uint16_t queue = 0; queue < MAX_QUEUES; queue++) {
-		if (stations[to].last_serial[queue][flow] >= since)
+		if (books->last_serial[to][queue][flow] >= since)
 			return true;
 	}
 	return false;
@@ -254,7 +285,7 @@ probe_paths(uint64_t since, bool send)
 void
 traffic_flush(void)
 {
-	uint64_t since = next_serial, deadline = test_deadline(), probe_at = 0;
+	uint64_t since = books->next_serial, deadline = test_deadline(), probe_at = 0;
 
 	while (probe_paths(since, false) != 0) {
 		TEST_ASSERT(test_pause(deadline), "%u paths carry nothing",
