@@ -4,24 +4,23 @@
 
 # The tests with the driver, the simulator and our programs built with sanitizers.
 
-# Programs that are not ours, but load the plugin. They need the runtime loaded for them.
-PLUGIN_HOSTS=(dpdk-testpmd dpdk-proc-info)
-
 # Reports go to files, so that one from a process that a test kills, or expects to fail, counts too.
 sanitized_tests() {
-	local variant=$1 reports runtime program status=0
+	local variant=$1 reports runtime status=0
 
-	need_build_tools
+	build_project "$variant"
 	reports=$(mktemp -d)
 	chmod 1777 "$reports"
 	runtime=$(cc "-print-file-name=lib$variant.so")
-	for program in "${PLUGIN_HOSTS[@]}"; do
-		wrap "$program" "LD_PRELOAD=$runtime:\${LD_PRELOAD:-}" "$(command -v "$program")"
-	done
+	# testpmd needs the runtime loaded for it: behind the other preloads, as in our programs, so that
+	# it sees the calls that those pass on.
+	wrap dpdk-testpmd "LD_PRELOAD=\${LD_PRELOAD:-}:$runtime" "$(command -v dpdk-testpmd)"
 	export ASAN_OPTIONS=log_path=$reports/asan:detect_stack_use_after_return=1
-	export LSAN_OPTIONS=suppressions=$ROOT/tests/lsan.supp:print_suppressions=0
+	# It misreads glibc's records of a plugin's thread-local storage, and the leak check then crashes.
+	ASAN_OPTIONS+=:intercept_tls_get_addr=0
 	export UBSAN_OPTIONS=log_path=$reports/ubsan:halt_on_error=1:print_stacktrace=1
-	export TSAN_OPTIONS=log_path=$reports/tsan:suppressions=$ROOT/tests/tsan.supp
+	export TSAN_OPTIONS=log_path=$reports/tsan:suppressions=$ROOT/tests/sanitize/tsan.supp
+	[[ $variant != tsan ]] || export LD_PRELOAD=$EFA_BUILD_DIR/tests/sanitize/libeal-order.so
 	export EFA_TEST_TIME_SCALE=${EFA_TEST_TIME_SCALE:-3}
 
 	(run_pytest "$variant" -q -m 'not packaging' "${@:2}") || status=$?

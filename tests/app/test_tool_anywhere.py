@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import ROOT, Process, c_cases, run, unique_prefix, wait_for
+from harness.pcap import read_pcap, write_pcap
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, memif, memif_pair, on_memif,
                   records, records_among)
 
@@ -199,14 +200,6 @@ def test_two_processes(start):
     server.wait()
 
 
-def read_pcap(path):
-    data, frames = path.read_bytes()[24:] if path.exists() else b"", []
-    while len(data) >= 16 and len(data) >= 16 + (length := struct.unpack_from("I", data, 8)[0]):
-        frames.append(data[16:16 + length])
-        data = data[16 + length:]
-    return frames
-
-
 def test_requests_are_udp_and_silence_is_diagnosed(tmp_path):
     done = run([TOOL, "--vdev", f"net_pcap0,tx_pcap={tmp_path}/out", "--", "lat", *GENTLE,
                 "--timeout", 0.1, "--peer-mac", "02:00:00:00:00:09", "--ip", "192.0.2.1",
@@ -244,9 +237,7 @@ def test_server_refuses_bad_requests(start, tmp_path):
         # The noise also keeps the requests in bursts of their own.
         frames += [header + b"[no object", header[:50], bytes(60)] * 11
         frames += [header + json.dumps(request).encode()] + [bytes(60)] * 32
-    (tmp_path / "in").write_bytes(
-        struct.pack("IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1) +
-        b"".join(struct.pack("IIII", 0, 0, len(frame), len(frame)) + frame for frame in frames))
+    write_pcap(tmp_path / "in", frames)
 
     server = start([TOOL, "--vdev", f"net_pcap0,rx_pcap={tmp_path}/in,tx_pcap={tmp_path}/out", "--",
                     "server", *GENTLE])

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from frames import read_pcapng
 from harness import both_rdma_cores, run
+from harness.host import sanitizers
 from harness.nodes import Node, wait_links
+from harness.pcap import read_pcapng
 
 EXAMPLES = [Path(prefix, "share/dpdk/examples") for prefix in ("/usr/local", "/usr")]
 
@@ -30,6 +31,9 @@ def example(tmp_path_factory):
             pytest.skip("DPDK's examples are not installed; Debian has them in dpdk-doc")
         if not (folder / name).exists():
             flags = run(["pkg-config", "--cflags", "--libs", "libdpdk"]).stdout
+            # A plugin with a sanitizer needs its runtime in the program.
+            if sanitizers():
+                flags += f" -fsanitize={sanitizers()}"
             run(["cc", "-O1", "-DALLOW_EXPERIMENTAL_API", *sources, "-o", folder / name,
                  *shlex.split(flags)])
         return folder / name
@@ -80,7 +84,7 @@ def secondary_env(fabric):
     return {"LD_PRELOAD": " ".join(filter(None, libraries))}
 
 
-@pytest.mark.hugepages
+@pytest.mark.secondary
 def test_packet_capture_from_a_secondary_process(fabric, secondary_env, tmp_path):
     source = Node(fabric).open(1).start()
     testpmd = fabric.testpmd(fabric.port(0, f"peer={source.address}"), huge=True,
@@ -101,7 +105,7 @@ def test_packet_capture_from_a_secondary_process(fabric, secondary_env, tmp_path
     testpmd.wait_xstat(0, "rx_good_packets", 200)
 
 
-@pytest.mark.hugepages
+@pytest.mark.secondary
 def test_proc_info_reads_a_running_port(fabric, secondary_env):
     testpmd = fabric.testpmd(*fabric.pair(), huge=True, args=["--forward-mode=rxonly"])
     testpmd.wait_link(0, 1)

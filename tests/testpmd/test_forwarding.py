@@ -7,9 +7,9 @@ import random
 
 import pytest
 
-from frames import read_pcap, write_pcap
 from harness import both_rdma_cores, free_port, wait_for
 from harness.nodes import Node, wait_links
+from harness.pcap import read_pcap, write_pcap
 
 LOOP = "--port-topology=loop"
 LARGEST_FRAME = 8928
@@ -147,7 +147,9 @@ def test_txonly_floods_three_peers_under_fast_free(efa):
 
 
 def assert_pool_is_full(testpmd):
-    dump = testpmd.cmd("dump_mempool mb_pool_0")
+    # 25.11 renamed the command.
+    command = "dump mempool" if "dump mempool" in testpmd.cmd("help display") else "dump_mempool"
+    dump = testpmd.cmd(f"{command} mb_pool_0")
     counts = dict(line.strip().split("=") for line in dump.splitlines() if line.count("=") == 1)
     free = int(counts["total_cache_count"]) + int(counts["common_pool_count"])
     assert free == int(counts["size"])
