@@ -34,7 +34,8 @@ emulated_tests() {
 
 	preload=$(find "$EFA_BUILD_DIR" -name libefa-sim-preload.so)
 	for program in "$EFA_BUILD_DIR"/bin/* "$programs"/usr/bin/*; do
-		wrap "${program##*/}" qemu-aarch64 -E "LD_PRELOAD=\${EFA_SIM:+$preload}" "$program"
+		wrap "${program##*/}" qemu-aarch64 -0 "${program##*/}" \
+			-E "LD_PRELOAD=\${EFA_SIM:+$preload}" "$program"
 	done
 	wrap efa-sim "$1"
 	pytest_on_build -m datapath "${@:2}"

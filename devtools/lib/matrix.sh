@@ -27,14 +27,30 @@ given_source() {
 	[[ -z ${EFA_DPDK_SOURCES:-} || ! -d $EFA_DPDK_SOURCES/$1 ]] || realpath "$EFA_DPDK_SOURCES/$1"
 }
 
-# test_release SUITE DPDK [RDMA-CORE-PREFIX]: the functional tests with gcc, the datapath's with clang.
+# Debian sid moves on, and a run must not pass under the name of a release that it did not test.
+check_versions() {
+	local suite=$1 wanted=$2 prefix=$3 found
+
+	# shellcheck disable=SC2016 # for the inner shell to expand
+	found=$(chroot_run "$suite" ${prefix:+--bind "$prefix"} -- bash -ec '
+		. devtools/lib/build.sh
+		need_build_tools
+		echo "$(pkg-config --modversion libdpdk | cut -d. -f1,2)-$(
+			PKG_CONFIG_PATH=$0/lib/pkgconfig system_rdma_core)"' "$prefix")
+	[[ $found == "$wanted" ]] ||
+		die "Debian $suite now has $found, not $wanted; rename the configuration in ${BASH_SOURCE[0]}"
+}
+
+# test_release SUITE DPDK-RDMA-CORE [RDMA-CORE-PREFIX]: the functional tests built with gcc, and the
+# datapath's with clang.
 test_release() {
 	local prefix=${3:-} source run status=0
 
-	source=$(given_source "$2")
+	source=$(given_source "${2%-*}")
 	run=(in_chroot "$1" ${prefix:+--bind "$prefix"} ${source:+--bind "$source"} --
 		"EFA_RDMA_LATEST=$prefix" "EFA_DPDK_SOURCE=$source")
 	chroot_prepare "$1" "$1" clang
+	check_versions "$1" "$2" "$prefix"
 	"${run[@]}" devtools/test.sh -q -m 'not packaging' "${PYTEST_ARGS[@]}" || status=$?
 	"${run[@]}" EFA_BUILD=clang devtools/test.sh -q -m datapath "${PYTEST_ARGS[@]}" || status=$?
 	return "$status"
@@ -44,7 +60,7 @@ test_newer_rdma_core() {
 	local prefix
 
 	if prefix=$(conda_rdma_core); then
-		test_release bookworm 22.11 "$(realpath "$prefix")"
+		test_release bookworm 22.11-65 "$(realpath "$prefix")"
 	else
 		say "skipped: rdma-core $RDMA_CORE_WANTED for Debian 12 needs micromamba, mamba or conda"
 		tally 0 0 1
@@ -64,26 +80,28 @@ test_arm64() {
 		-q "${PYTEST_ARGS[@]}"
 }
 
-# These tests install for real, so they get a bare Debian 12 that is thrown away.
+# These tests install for real, so each gets a bare Debian 12 that is thrown away.
 test_install() {
-	local copy status=0
+	local file=tests/install/test_install.py copy test status=0
 
 	chroot_prepare bare bookworm git python3-pytest
 	copy=$(chroot_dir "install-$$")
-	as_root cp -a --reflink=auto "$(chroot_dir bare)" "$copy"
-	chroot_run "install-$$" --bind "$SCRATCH" -- EFA_TEST_DISPOSABLE=1 \
-		"EFA_TEST_TALLY=$EFA_TEST_TALLY" "$PYTHON" -B -m pytest -q tests/install \
-		"${PYTEST_ARGS[@]}" || status=$?
-	as_root rm -rf --one-file-system "$copy"
+	while read -r test; do
+		as_root cp -a --reflink=auto "$(chroot_dir bare)" "$copy"
+		chroot_run "install-$$" --bind "$SCRATCH" -- EFA_TEST_DISPOSABLE=1 \
+			"EFA_TEST_TALLY=$EFA_TEST_TALLY" "$PYTHON" -B -m pytest -q "$file::$test" \
+			"${PYTEST_ARGS[@]}" </dev/null || status=$?
+		as_root rm -rf --one-file-system "$copy"
+	done < <(grep -oP '^def \Ktest_\w+' "$ROOT/$file")
 	return "$status"
 }
 
 test_configuration() {
 	case $1 in
-	22.11-44) test_release bookworm 22.11 ;;
+	22.11-44) test_release bookworm "$1" ;;
 	22.11-65) test_newer_rdma_core ;;
-	24.11-56) test_release trixie 24.11 ;;
-	25.11-65) test_release sid 25.11 ;;
+	24.11-56) test_release trixie "$1" ;;
+	25.11-65) test_release sid "$1" ;;
 	arm64) test_arm64 ;;
 	install) test_install ;;
 	esac

@@ -14,6 +14,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from harness import ROOT, both_rdma_cores, run
+from harness.host import build_option
 
 pytestmark = pytest.mark.skipif("EFA_BUILD_DIR" not in os.environ, reason="needs the build folder")
 
@@ -46,6 +47,8 @@ def test_exports_are_the_public_api():
 
 
 def test_pmdinfo_lists_devices_devargs_and_modules():
+    if not build_option("dpdk_source"):
+        pytest.skip("only DPDK's source has pmdinfogen: set EFA_DPDK_SOURCE")
     drivers = json.loads(run(["/usr/bin/python3", shutil.which("dpdk-pmdinfo.py"), PLUGIN]).stdout)
     efa, = (driver for driver in drivers if driver["name"] == "net_efa" and "pci_ids" in driver)
     assert {(pci["vendor"], pci["device"]) for pci in efa["pci_ids"]} == \

@@ -63,6 +63,11 @@ def installed_files():
             and any(name in path.name for name in ("net_efa", "pmd_efa", "-efa", "efa-sim"))]
 
 
+def test_main_job_installs_what_it_needs(clone):
+    output = shell("devtools/run.sh", clone).stdout
+    assert "p50" in output and "dev_tx_pkts" in output
+
+
 def test_meson_install(clone, tmp_path):
     shell(documented("sudo apt-get install build-essential"), clone)
     hidden = clone.rename(tmp_path / "hidden")

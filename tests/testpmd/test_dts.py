@@ -114,6 +114,7 @@ def test_hot_plug(fabric):
 @pytest.mark.simulator
 def test_testpmd_detaches_a_removed_device(fabric):
     rig = Rig(fabric)
+    assert rig.passes()
     fabric.run(["efa-sim", "ctl", "unplug=1,surprise"])
     wait_for(lambda: "Device is detached" in rig.testpmd.output, "the removal event")
     assert "Number of available ports: 1" in rig.cmd("show port summary all")
@@ -244,7 +245,8 @@ def test_mac_filter(fabric):
 
 
 def test_rss(fabric):
-    rig = Rig(fabric, "--rxq=4", "--txq=4", "--txonly-multi-flow")
+    """The flows differ in their addresses or in their UDP ports, by testpmd's release."""
+    rig = Rig(fabric, "--rxq=4", "--txq=4", "--txonly-multi-flow", "--rss-udp")
     assert all(rig.per_queue(4))
     rig.cmd("port config 1 rss-hash-key ipv4 " + "00" * 40)
     assert "00" * 40 in rig.cmd("show port 1 rss-hash key")
