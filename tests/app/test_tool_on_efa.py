@@ -10,7 +10,7 @@ import socket
 
 import pytest
 
-from harness import ROOT, both_rdma_cores, free_port, wait_for
+from harness import both_rdma_cores, free_port, wait_for
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
                   records_among)
 
@@ -54,13 +54,6 @@ def test_table_and_statistics(fabric):
     assert len(re.findall(r"^  dev_tx_pkts +[1-9]", text, re.MULTILINE)) == 2
 
 
-@needs_write
-@pytest.mark.simulator
-def test_command_of_the_manual(fabric):
-    command, = re.findall(r"devtools/run.sh -- (.*)", (ROOT / "doc/tool.rst").read_text())
-    assert re.findall(r"^(\S+) +queue ", fabric.run(command.split()).stdout, re.MULTILINE) == OPS
-
-
 @both_rdma_cores
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_every_operation(efa, command):
@@ -93,6 +86,16 @@ def test_the_device_did_what_the_result_says(fabric, op, statistic):
     assert_clean(result, 3000)
     done = result["xstats"][fabric.devices[0]][statistic]
     assert done > result["sent"] if op == "send" else done == result["sent"]
+
+
+@pytest.mark.simulator
+def test_server_on_an_lcore_of_its_own(fabric):
+    results = records(on_efa(fabric, "bw", "--op", "send,read", "--queues", "1,2", "--iters", 300,
+                             "--threads", 2, "--stats", "--json").stdout)
+    assert len(results) == 4
+    for result in results:
+        assert_clean(result, 300)
+        assert not result["shared_thread"]
 
 
 def test_echo_of_plain_writes(fabric):

@@ -2,8 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The input as an address, as an endpoint and as a peer file: what parses also prints and parses.
- */
+/* The input as an address, an endpoint and a peer file: what parses also prints and parses. */
 
 #include <sys/mman.h>
 #include <unistd.h>
