@@ -120,7 +120,7 @@ stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t 
 
 	for (uint16_t id = first_tx; id < end_tx; id++)
 		if (port->tx[id].counters.started)
-			efa_txq_drain(port->tx[id].queue, deadline_ms);
+			efa_txq_halt(port->tx[id].queue, deadline_ms);
 	efa_port_lock(port);
 	for (uint16_t id = first_tx; id < end_tx; id++)
 		if (port->tx[id].counters.started)

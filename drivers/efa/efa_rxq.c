@@ -60,7 +60,7 @@ make_mbuf_start(const struct efa_rxq *rxq)
 	struct efa_mbuf_start start;
 
 	rte_mbuf_refcnt_set(&mbuf, 1);
-	if ((rte_pktmbuf_priv_flags(rxq->pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0)
+	if (efa_pool_has_pinned_buffers(rxq->pool))
 		mbuf.ol_flags = RTE_MBUF_F_EXTERNAL;
 	memcpy(&start, RTE_PTR_ADD(&mbuf, offsetof(struct rte_mbuf, data_off)), sizeof(start));
 	return start;

@@ -77,10 +77,11 @@ int efa_tx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, u
 void efa_tx_queue_release(struct rte_eth_dev *dev, uint16_t id);
 void efa_tx_queue_info(struct rte_eth_dev *dev, uint16_t id, struct rte_eth_txq_info *info);
 /*
- * Before the stop of a queue that may have sent: wait for its sends until the deadline, and free
- * the rest. Not under the port's lock, since an external buffer's callback is the application's.
+ * Before the stop of a queue that may have sent: wait for its sends until the deadline, end the
+ * queue pair, and free the rest. Not under the port's lock, since an external buffer's callback is
+ * the application's.
  */
-void efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms);
+void efa_txq_halt(struct efa_txq *txq, uint64_t deadline_ms);
 /* These need the port's lock, and efa_control_announce() after them. */
 int efa_txq_start(struct efa_txq *txq);
 void efa_txq_stop(struct efa_txq *txq);

@@ -85,7 +85,7 @@ efa_tx_queue_release(struct rte_eth_dev *dev, uint16_t id)
 	if (txq == NULL)
 		return;
 	if (port->tx[id].counters.started)
-		efa_txq_drain(txq, 0);
+		efa_txq_halt(txq, 0);
 	efa_port_lock(port);
 	efa_txq_stop(txq);
 	efa_queue_counters_fini(&port->tx[id].counters);
@@ -172,7 +172,7 @@ free_unfinished(struct efa_txq *txq)
 }
 
 void
-efa_txq_drain(struct efa_txq *txq, uint64_t deadline_ms)
+efa_txq_halt(struct efa_txq *txq, uint64_t deadline_ms)
 {
 	for (;; rte_delay_us_sleep(100)) {
 		efa_tx_reap(txq, UINT32_MAX);

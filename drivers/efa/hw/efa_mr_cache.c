@@ -52,12 +52,6 @@ overlaps(const struct extent *extent, uintptr_t start, uintptr_t end)
 	return extent->start < end && start < extent->end;
 }
 
-static bool
-has_pinned_buffers(struct rte_mempool *pool)
-{
-	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
-}
-
 static void
 range_copy(struct efa_mr_range *to, const struct efa_mr_range *from)
 {
@@ -310,7 +304,7 @@ efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 	struct pool_walk walk = {.cache = cache};
 	struct extent extent;
 
-	if (has_pinned_buffers(pool)) {
+	if (efa_pool_has_pinned_buffers(pool)) {
 		rte_mempool_obj_iter(pool, register_pinned_buffer, &walk);
 		chunk = NULL;
 	}
@@ -365,7 +359,7 @@ pool_overlaps(struct rte_mempool *pool, const struct extent *extent)
 	const struct rte_mempool_memhdr *chunk;
 	struct pinned_search search = {.extent = extent};
 
-	if (has_pinned_buffers(pool)) {
+	if (efa_pool_has_pinned_buffers(pool)) {
 		rte_mempool_obj_iter(pool, find_pinned_buffer, &search);
 		return search.found;
 	}

@@ -34,6 +34,12 @@ efa_mr_range_holds(const struct efa_mr_range *range, uintptr_t addr, size_t leng
 	return addr >= range->start && addr + length <= range->end;
 }
 
+static inline bool
+efa_pool_has_pinned_buffers(struct rte_mempool *pool)
+{
+	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
+}
+
 int efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_hw *hw);
 void efa_mr_cache_fini(struct efa_mr_cache *cache);
 
