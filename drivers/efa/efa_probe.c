@@ -81,7 +81,10 @@ map_memory(struct efa_port *port, void *addr, size_t length)
 	return efa_mr_cache_map(&port->mrs, addr, length);
 }
 
-/* Posted buffers cannot be taken back, and the device would write to them with a dead key. */
+/*
+ * Posted buffers cannot be taken back, and the device would write to them with a dead key.
+ * No port lock: the caller may be in a memory event, which a free under that lock can raise.
+ */
 static int
 unmap_memory(struct efa_port *port, void *addr, size_t length)
 {
