@@ -251,7 +251,7 @@ dev_close(struct rte_eth_dev *dev)
 	return 0;
 }
 
-/* Peers, counters and regions stay. So does the address, unless its queue pair has failed. */
+/* Rx and Tx queues go, and all else stays: the address too, unless its queue pair has failed. */
 static int
 dev_reset(struct rte_eth_dev *dev)
 {
@@ -265,7 +265,15 @@ dev_reset(struct rte_eth_dev *dev)
 		ret = efa_peers_renew(&port->peers);
 	efa_control_announce(port);
 	efa_port_unlock(port);
-	return ret != 0 ? ret : efa_rdma_queues_recover(port);
+	if (ret == 0)
+		ret = efa_rdma_queues_recover(port);
+	if (ret != 0)
+		return ret;
+	/* A queue pair whose query failed has been taken for sound. */
+	efa_port_lock(port);
+	efa_health_forget_reports(port);
+	efa_port_unlock(port);
+	return 0;
 }
 
 static int

@@ -30,6 +30,13 @@ fail_rdma_queue(unsigned int events)
 	WAIT_FOR(events_seen(&resets) == events);
 }
 
+static void
+wait_until_rejoined(const struct rig *rig)
+{
+	WAIT_FOR(port_peer(rig->b.port, port_address(rig->a.port)).rdma_queues == 1 &&
+		 port_peer(rig->a.port, port_address(rig->b.port)).state == RTE_PMD_EFA_PEER_UP);
+}
+
 TEST_CASE(fault_failure_is_noticed_after_a_restart_by_hand)
 {
 	struct rig rig = watched_rig();
@@ -65,11 +72,25 @@ TEST_CASE(fault_reset_that_fails_works_at_the_next_try)
 		TEST_ASSERT(rte_eth_dev_reset(rig.a.port) < 0);
 		TEST_ASSERT_EQUAL(log_count("cannot create a queue pair"), failures);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_reset(rig.a.port));
-		WAIT_FOR(port_peer(rig.b.port, port_address(rig.a.port)).rdma_queues == 1 &&
-			 port_peer(rig.a.port, port_address(rig.b.port)).state ==
-				 RTE_PMD_EFA_PEER_UP);
+		wait_until_rejoined(&rig);
 		rig_transfer(&rig, VERB_READ, 0, BLOCK);
 		TEST_ASSERT_EQUAL(events_seen(&resets), failures);
 	}
+	rig_free(&rig);
+}
+
+TEST_CASE(fault_failure_that_a_reset_misses_is_raised_again)
+{
+	struct rig rig = watched_rig();
+
+	sim_fault("qp-error=0");
+	WAIT_FOR(events_seen(&resets) == 1);
+	sim_fault("fail-command=1,name=query_qp,count=1000");
+	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(rig.a.port));
+	sim_fault("fail-command=none");
+	WAIT_FOR(events_seen(&resets) == 2);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(rig.a.port));
+	wait_until_rejoined(&rig);
+	rig_transfer(&rig, VERB_READ, 0, BLOCK);
 	rig_free(&rig);
 }

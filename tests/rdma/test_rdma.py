@@ -109,7 +109,8 @@ def test_fault(efa, case, fault):
 
 @pytest.mark.simulator
 @pytest.mark.parametrize("case", ["fault_failure_is_noticed_after_a_restart_by_hand",
-                                  "fault_reset_that_fails_works_at_the_next_try"])
+                                  "fault_reset_that_fails_works_at_the_next_try",
+                                  "fault_failure_that_a_reset_misses_is_raised_again"])
 @both_rdma_cores
 def test_recovery(fabric, case):
     fabric.run_case(PROGRAM, case)
