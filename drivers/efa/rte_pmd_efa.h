@@ -404,6 +404,7 @@ struct rte_pmd_efa_rdma_op {
 	uint32_t length;
 	uint32_t imm;	       /**< For rte_pmd_efa_rdma_write_imm(). */
 	uint16_t target_queue; /**< The peer's RDMA queue that serves and counts it. */
+	uint16_t reserved[3];  /**< Must be zero. */
 };
 
 enum rte_pmd_efa_rdma_kind {
