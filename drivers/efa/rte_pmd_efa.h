@@ -226,7 +226,8 @@ int rte_pmd_efa_counter_destroy(struct rte_pmd_efa_counter *counter);
 
 /**
  * Count some operations of a stopped queue here, in place of the queue's own counter. A counter
- * may serve many queues of its port. This lasts across restarts, until the queue is released.
+ * may serve many queues of its port. This lasts across restarts, until the queue is released,
+ * as Rx and Tx queues are by rte_eth_dev_reset().
  *
  * @param ops RTE_PMD_EFA_COUNT_*; those that a queue of this type does not have are ignored.
  * @return 0, -EBUSY if the queue is started, -EEXIST if another counter has one of @p ops, or
@@ -246,6 +247,7 @@ int rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counter,
 /**
  * Get a queue's own counter. It counts the queue's sends, receives, or reads and writes, less those
  * that an attached counter has taken over, and goes when the queue is released or set up again.
+ * rte_eth_dev_reset() releases Rx and Tx queues.
  */
 int rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, uint16_t queue_id,
 			      struct rte_pmd_efa_counter **counter);
