@@ -46,6 +46,12 @@ def pytest_runtest_logreport(report):
         outcomes[report.nodeid] = report.outcome
 
 
+def pytest_collectreport(report):
+    """A file that is skipped whole, or cannot be loaded, counts as one test."""
+    if not report.passed:
+        outcomes[report.nodeid] = report.outcome
+
+
 def pytest_sessionfinish():
     """Add to the totals that devtools/test.sh prints."""
     if "EFA_TEST_TALLY" in os.environ:
