@@ -65,6 +65,9 @@ bool port_has_lost(const struct port *port, const struct rte_ether_addr *mac);
 /* The port and its host, as results show them. */
 json_t *port_describe(const struct port *port);
 
+/* Wait until the device's statistics include all traffic so far. */
+void port_settle_xstats(const struct port *port);
+
 /* The extended statistics that are not zero. */
 json_t *port_xstats(const struct port *port);
 

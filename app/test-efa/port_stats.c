@@ -9,6 +9,9 @@
 #include "host.h"
 #include "port.h"
 
+/* Linux keeps a reading for 10 ms in whole ticks, and one tick more: 20 ms at 100 Hz. */
+#define KERNEL_CACHE_MS 25
+
 json_t *
 port_describe(const struct port *port)
 {
@@ -20,6 +23,13 @@ port_describe(const struct port *port)
 			 port->info.driver_name, "backend", port->is_efa ? backend : NULL,
 			 "counter", port->is_efa ? counter : NULL, "simulated", host_is_simulated(),
 			 "hugepages", rte_eal_has_hugepages(), "versions", host_versions());
+}
+
+void
+port_settle_xstats(const struct port *port)
+{
+	if (port->is_efa)
+		rte_delay_us_sleep(KERNEL_CACHE_MS * 1000);
 }
 
 static json_t *

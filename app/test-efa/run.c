@@ -278,6 +278,7 @@ conduct(struct run *run)
 	run->result->interrupted = stop_requested();
 	if (ret == 0)
 		ret = end_test(run);
+	port_settle_xstats(port);
 	run->result->retransmits = port_retransmits_since(port, retransmits);
 	return ret;
 }

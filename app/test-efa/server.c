@@ -133,6 +133,7 @@ on_end(struct server *server, const json_t *request)
 		responder_verify(server->responder, json_object_get(request, "completed"));
 	reply = on_count(server);
 	if (reply != NULL) {
+		port_settle_xstats(server->port);
 		json_object_set_new(reply, "retransmits",
 				    port_retransmits_since(server->port, server->retransmits));
 		server->retransmits = NULL;

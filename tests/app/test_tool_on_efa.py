@@ -89,6 +89,19 @@ def test_the_device_did_what_the_result_says(fabric, op, statistic):
 
 
 @pytest.mark.simulator
+def test_short_tests_outlast_the_kernels_cache(efa):
+    # The longest that Linux keeps a reading: two ticks at 100 Hz.
+    fabric = efa(faults=["lifespan=20"])
+    results = records(on_efa(fabric, "bw", "--op", "read", "--size", "1,2,3,4,5,6", "--iters", 5,
+                             "--warmup", 0, "--stats", "--json").stdout)
+    assert len(results) == 6
+    for result in results:
+        client, server = (result["xstats"][device] for device in fabric.devices)
+        assert client.get("dev_rdma_read_wrs") == client["rdma_read_ops"]
+        assert server.get("dev_rdma_read_resp_bytes") == client["rdma_read_bytes"]
+
+
+@pytest.mark.simulator
 def test_server_on_an_lcore_of_its_own(fabric):
     results = records(on_efa(fabric, "bw", "--op", "send,read", "--queues", "1,2", "--iters", 300,
                              "--threads", 2, "--stats", "--json").stdout)

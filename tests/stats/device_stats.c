@@ -190,6 +190,8 @@ TEST_CASE(port_read_under_traffic)
 
 	pair_start(&a, &b, "", NULL);
 	flow = flow_between(a, b);
+	/* The kernel may still have the probe's reading. */
+	WAIT_FOR(port_xstat(a, "dev_tx_pkts") > 0);
 	TEST_ASSERT_SUCCESS(pthread_create(&reader, NULL, keep_reading, NULL));
 	while (__atomic_load_n(&rounds, __ATOMIC_ACQUIRE) < 30) {
 		flow_run(&flow, 64);
