@@ -4,6 +4,8 @@
 
 /* lat and bw: run each test of the sweep, and report it. */
 
+#include <stdatomic.h>
+
 #include <rte_errno.h>
 #include <rte_launch.h>
 #include <rte_random.h>
@@ -12,13 +14,6 @@
 #include "host.h"
 #include "run.h"
 #include "table.h"
-
-/* It also hands the server to the worker lcore, and back, in a way that TSan can see. */
-enum worker_state {
-	WORKER_NONE,
-	WORKER_SERVING,
-	WORKER_STOPPING,
-};
 
 struct client {
 	const struct options *options;
@@ -31,7 +26,7 @@ struct client {
 
 	/* For a second local port. */
 	struct server server;
-	_Atomic enum worker_state worker;
+	atomic_bool server_may_stop;
 };
 
 /* What the ports need to carry every send test. */
@@ -169,29 +164,9 @@ serve_on_worker(void *arg)
 {
 	struct client *client = arg;
 
-	while (client->worker == WORKER_SERVING)
+	while (!client->server_may_stop)
 		server_turn(&client->server, client->options->idle);
-	client->worker = WORKER_NONE;
 	return 0;
-}
-
-static int
-start_worker(struct client *client)
-{
-	client->worker = WORKER_SERVING;
-	if (rte_lcore_count() < 2 ||
-	    rte_eal_remote_launch(serve_on_worker, client, rte_get_next_lcore(-1, 1, 0)) < 0)
-		return fail("--threads 2 needs two lcores: see EAL's -l");
-	return 0;
-}
-
-static void
-stop_worker(struct client *client)
-{
-	client->worker = WORKER_STOPPING;
-	while (client->worker != WORKER_NONE)
-		idle(IDLE_SLEEP);
-	rte_eal_mp_wait_lcore();
 }
 
 static int
@@ -202,8 +177,10 @@ run_sweep(struct client *client)
 	int ret = 0;
 
 	server_init(&client->server, &client->ports[1], false);
-	if (worker && start_worker(client) < 0)
-		return -1;
+	if (worker &&
+	    (rte_lcore_count() < 2 ||
+	     rte_eal_remote_launch(serve_on_worker, client, rte_get_next_lcore(-1, 1, 0)) < 0))
+		return fail("--threads 2 needs two lcores: see EAL's -l");
 	session_init(&client->session, options, &client->ports[0],
 		     local && !worker ? &client->server : NULL);
 	if (local && !options->peer_mac_given)
@@ -212,8 +189,8 @@ run_sweep(struct client *client)
 	     i++)
 		ret = run_one(client, i);
 	session_close(&client->session);
-	if (worker)
-		stop_worker(client);
+	client->server_may_stop = true;
+	rte_eal_mp_wait_lcore();
 	server_fini(&client->server);
 	return ret;
 }

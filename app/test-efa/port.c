@@ -200,30 +200,26 @@ port_start(struct port *port, const struct port_shape *wanted)
 	return port_use_for(port, NULL);
 }
 
-/* Hands a port to the thread that closes it, and back, in a way that TSan can see. */
-static struct port *_Atomic closing;
-
 static void
-stop_and_close(void *arg __rte_unused)
+stop_and_close(void *arg)
 {
-	struct port *port = closing;
+	struct port *port = arg;
 
 	stop(port);
 	rte_eth_dev_close(port->id);
-	closing = NULL;
+	port->closed = true;
 }
 
 void
 port_close(struct port *port)
 {
-	closing = port;
 	/*
 	 * memif handles its other end's departure in EAL's interrupt thread, and crashes if it is
 	 * being stopped at that moment. An alarm runs in the same thread, so the two take turns.
 	 */
-	if (!port_is_memif(port) || rte_eal_alarm_set(1, stop_and_close, NULL) < 0)
-		stop_and_close(NULL);
-	while (closing != NULL)
+	if (!port_is_memif(port) || rte_eal_alarm_set(1, stop_and_close, port) < 0)
+		stop_and_close(port);
+	while (!port->closed)
 		idle(IDLE_SLEEP);
 	rte_mempool_free(port->pool);
 	port->pool = NULL;

@@ -25,6 +25,7 @@ struct port {
 	uint16_t id;
 	bool is_efa;
 	bool started;
+	_Atomic bool closed;
 	bool rss;
 	char name[RTE_ETH_NAME_MAX_LEN];
 	struct rte_ether_addr mac;
