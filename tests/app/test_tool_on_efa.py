@@ -11,13 +11,11 @@ import socket
 import pytest
 
 from harness import both_rdma_cores, free_port, wait_for
+from harness.fabric import RDMA_CORE_WITH_WRITE, needs_write
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
                   records_among)
 
 OPS = ["send", "write", "write-imm", "read"]
-RDMA_CORE_WITH_WRITE = 46
-
-needs_write = pytest.mark.rdma_core(RDMA_CORE_WITH_WRITE)
 
 
 def describe(fabric):

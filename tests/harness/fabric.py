@@ -22,8 +22,10 @@ from .testpmd import Testpmd
 # PCI addresses of real devices. With any, no simulator runs.
 REAL_DEVICES = os.environ.get("EFA_TEST_DEVICES", "").replace(",", " ").split()
 LATEST_RDMA_CORE = 65
+RDMA_CORE_WITH_WRITE = 46
 
 both_rdma_cores = pytest.mark.parametrize("rdma_core", ["latest", "system"], indirect=True)
+needs_write = pytest.mark.rdma_core(RDMA_CORE_WITH_WRITE)
 
 
 def environment(rdma_core: str) -> dict[str, str]:

@@ -7,20 +7,19 @@ import json
 import os
 import re
 import signal
-import socket
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from harness import ROOT, Process, Testpmd, free_port, manual, run, unique_prefix, wait_for
-from harness.fabric import environment
+from harness.fabric import environment, needs_write
+from harness.telemetry import Telemetry
 
 pytestmark = pytest.mark.simulator
 
 # devtools/run.sh and bench.sh bring the build up to date first.
 builds = pytest.mark.packaging
-needs_write = pytest.mark.rdma_core(46)
 needs_direct_rings = pytest.mark.rdma_core(59)
 needs_cpus_0_and_1 = pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0),
                                         reason="the command names CPUs 0 and 1")
@@ -263,12 +262,9 @@ def test_telemetry_answer_has_the_form_shown(shell, block):
     shown = json.loads("".join(answer).replace(", ...", ""))["/efa/counters"]
     fabric = shell.plug_devices()
     testpmd = fabric.testpmd(fabric.port(0), args=["--rxq=64", "--txq=32", "--rxd=64", "--txd=64"])
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
-        client.settimeout(60)
-        client.connect(str(fabric.runtime_dir(testpmd.prefix) / "dpdk_telemetry.v2"))
-        limit = json.loads(client.recv(1024))["max_output_len"]
-        client.send(request.removeprefix("--> ").encode())
-        page = json.loads(client.recv(limit))["/efa/counters"]
+    client = Telemetry(fabric.runtime_dir(testpmd.prefix))
+    with client.sock:
+        page = client.cmd(*request.removeprefix("--> ").split(",", 1))
     assert page | {"items": None} == shown | {"items": None}
     assert page["items"]["0"].keys() == shown["items"]["0"].keys()
 

@@ -16,6 +16,7 @@ import errno
 import pytest
 
 from harness import both_rdma_cores, c_cases
+from harness.fabric import RDMA_CORE_WITH_WRITE
 
 PROGRAM = "test-rdma"
 EVERYTHING = "any rdma write hw"
@@ -49,14 +50,13 @@ OFFERS = {
     ("efa2", "system"): "any rdma",
     ("efa3", "system"): "any rdma",
 }
-FIRST_RDMA_CORE_WITH_WRITE = 46
 
 
 @pytest.mark.parametrize("profile, rdma_core", OFFERS, indirect=["rdma_core"])
 def test_profile_offers(efa, profile, rdma_core):
     fabric = efa(profile=profile)
     offers = OFFERS[profile, rdma_core]
-    if fabric.rdma_core >= FIRST_RDMA_CORE_WITH_WRITE and profile >= "efa2":
+    if fabric.rdma_core >= RDMA_CORE_WITH_WRITE and profile >= "efa2":
         offers += " write"
     fabric.run_case(PROGRAM, "any_missing_capability_is_enotsup", offers)
 

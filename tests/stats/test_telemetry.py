@@ -4,22 +4,21 @@
 """Statistics from outside: telemetry, the Prometheus endpoint and secondary processes."""
 
 import contextlib
-import json
 import re
 import runpy
 import shutil
-import socket
 import sys
 import urllib.request
 
 import pytest
 
 from harness import ROOT, both_rdma_cores, free_port, unique_prefix, wait_for
+from harness.telemetry import Telemetry
 
 ENDPOINTS = ROOT / "usertools/telemetry-endpoints"
 
 
-class Subject:
+class Subject(Telemetry):
     """A helper of tests/stats/subjects.c, and a client of its telemetry."""
 
     def __init__(self, fabric, case, eal):
@@ -28,15 +27,7 @@ class Subject:
         self.process = fabric.start(["test-stats", case], env={
             "EFA_TEST_EAL": f"--no-pci --file-prefix={self.prefix} {eal}"})
         self.process.expect("^ready$")
-        self.path = fabric.runtime_dir(self.prefix) / "dpdk_telemetry.v2"
-        self.sock = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.sock.settimeout(60)
-        self.sock.connect(str(self.path))
-        self.limit = json.loads(self.sock.recv(1024))["max_output_len"]
-
-    def cmd(self, uri, arg=None):
-        self.sock.send((uri if arg is None else f"{uri},{arg}").encode())
-        return json.loads(self.sock.recv(self.limit))[uri]
+        super().__init__(fabric.runtime_dir(self.prefix))
 
     def pages(self, uri, port):
         """Every item, once it is clear that none is missing or there twice."""
