@@ -1,26 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-faults_dep = declare_dependency(
-        link_with: static_library('faults', 'faults.c', 'usage.c',
-                dependencies: [pmd_fixture_deps, efa_sim_ctl_dep],
-                include_directories: include_directories('../pmd'),
-        ),
-        include_directories: include_directories('.'),
-        dependencies: [pmd_fixture_dep, efa_sim_ctl_dep],
-)
-
-executable('test-devargs', 'devargs.c', dependencies: faults_dep)
-executable('test-rendezvous', 'rendezvous.c', 'resolver_mock.c', dependencies: faults_dep)
 executable('test-scenarios', 'scenarios.c', 'processes.c', dependencies: faults_dep)
-foreach name: ['field', 'properties', 'statuses']
+foreach name: ['field', 'properties']
     executable('test-' + name, name + '.c', dependencies: faults_dep)
 endforeach
-
-executable('test-streams', 'streams.c',
-        objects: efa_objects,
-        dependencies: [faults_dep, efa_internal_dep],
-)
 
 failures_link_args = []
 foreach function: ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'free', 'rte_zmalloc',

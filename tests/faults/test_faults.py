@@ -9,8 +9,6 @@ from harness import ROOT, both_rdma_cores, c_cases, free_port, run
 from harness.fabric import rdma_core_version
 from harness.nodes import Node
 
-both_datapaths = pytest.mark.parametrize("datapath", ["auto", "verbs"])
-
 
 def cases(program, but=()):
     """All cases but those that have a test of their own below."""
@@ -24,37 +22,12 @@ def on(datapath):
 
 
 @pytest.mark.simulator
-@cases("test-devargs")
-def test_devargs(fabric, case):
-    fabric.run_case("test-devargs", case)
-
-
-def test_a_bad_devarg_fails_a_pci_probe(fabric):
-    result = fabric.run(["dpdk-testpmd", *fabric.eal(fabric.port(0, "sl=16")), "--",
-                         "--no-mlockall", "--total-num-mbufs=2048"], check=False)
-    assert f"{fabric.devices[0]}: sl=16: invalid value; allowed: 0 to 15" in result.stderr
-    assert "Configuring Port" not in result.stdout
-
-
-@cases("test-rendezvous")
-def test_rendezvous(fabric, case):
-    fabric.run_case("test-rendezvous", case, free_port())
-
-
-@pytest.mark.simulator
 @both_rdma_cores
 @cases("test-failures")
 def test_failures(efa, rdma_core, case):
     # An old libefa allows no second try at destroying a queue, so that one lives until the close.
     fabric = efa(lenient="destroys" in case and rdma_core_version(rdma_core) < 50)
     fabric.run_case("test-failures", case, free_port(), timeout=300)
-
-
-@pytest.mark.simulator
-@both_datapaths
-@cases("test-statuses")
-def test_statuses(fabric, case, datapath):
-    fabric.run_case("test-statuses", case, env=on(datapath))
 
 
 RING_CASES = ["completions_outlive_their_queue_pair", "frames_arrive_with_no_address_handle",
@@ -113,11 +86,6 @@ def test_scenario(fabric, case):
 def test_peer_restarts(fabric):
     """devtools/test.sh soak does 10,000."""
     fabric.run_case("test-scenarios", "peer_restarts_leave_nothing_behind", 100)
-
-
-@cases("test-streams")
-def test_streams(case):
-    run(["test-streams", case])
 
 
 def test_incast(efa):

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""Ports in other processes, for tests that need many or kill some. See tests/pmd/node.c."""
+"""Ports in other processes, for tests that need many or kill some. See tests/fixture/node.c."""
 
 import json
 from typing import Any, Mapping, Optional, Sequence

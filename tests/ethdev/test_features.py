@@ -10,7 +10,9 @@ import pytest
 
 from harness import ROOT, c_cases
 
-# A case of test-ethdev, "FILE:FUNCTION" for any other test, or a page of the manual.
+PROGRAMS = ["test-ethdev", "test-datapath", "test-peers"]
+
+# A case of those programs, "FILE:FUNCTION" for any other test, or a page of the manual.
 EVIDENCE = {
     "Speed capabilities": "link_speed_comes_from_the_device",
     "Link status": "link_is_up_while_a_peer_can_receive",
@@ -59,7 +61,7 @@ def claimed():
 @pytest.mark.packaging
 def test_every_claimed_feature_has_a_test():
     assert claimed() == EVIDENCE.keys()
-    cases = c_cases("test-ethdev")
+    cases = [case for program in PROGRAMS for case in c_cases(program)]
     for feature, evidence in EVIDENCE.items():
         path, _, function = evidence.partition(":")
         if "/" not in path:

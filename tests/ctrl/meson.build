@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+executable('test-statuses', 'statuses.c', dependencies: faults_dep)
+executable('test-streams', 'streams.c',
+        objects: efa_objects,
+        dependencies: [faults_dep, efa_internal_dep],
+)

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+executable('test-datapath', 'burst.c', 'mbufs.c', 'rss.c', dependencies: pmd_fixture_dep)

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""The cases of test-datapath, on each back end and on devices that make life hard."""
+
+import pytest
+
+from harness import c_cases
+from harness.devices import DEVICES, LOW_LIMITS, older_library, other_devices
+
+PROGRAM = "test-datapath"
+HUGEPAGE_CASES = ["hugepages_that_are_freed_and_mapped_again"]
+CASES = [case for case in c_cases(PROGRAM) if case not in HUGEPAGE_CASES]
+
+
+@pytest.mark.datapath
+@pytest.mark.parametrize("case", CASES)
+def test_datapath(efa, case):
+    efa(devices=DEVICES).run_case(PROGRAM, case)
+
+
+@older_library
+@pytest.mark.parametrize("case", CASES)
+def test_older_library_with_reordering(efa, case):
+    efa(devices=DEVICES, faults=["reorder"]).run_case(PROGRAM, case)
+
+
+@pytest.mark.parametrize("case", [
+    "frames_of_every_length_arrive_in_order",
+    "shuffled_frames_come_out_in_order",
+    "bad_frames_are_freed_and_counted_and_block_nothing",
+    "a_stream_of_long_chains_loses_nothing",
+    "scattered_rx_uses_as_many_segments_as_needed",
+    "rss_matches_the_standard_vectors",
+    "rnr_retry_lets_the_device_give_up",
+])
+@other_devices
+def test_other_devices(efa, profile, faults, devargs, case):
+    efa(profile=profile, faults=faults).run_case(PROGRAM, case, env={"EFA_TEST_DEVARGS": devargs})
+
+
+@pytest.mark.parametrize("case", [
+    "frames_of_every_length_arrive_in_order",
+    "a_header_split_over_segments_still_finds_its_peer",
+])
+def test_a_device_with_low_limits(efa, case):
+    efa(faults=LOW_LIMITS).run_case(PROGRAM, case)
+
+
+@pytest.mark.hugepages
+@pytest.mark.parametrize("case", HUGEPAGE_CASES + [
+    "frames_of_every_length_arrive_in_order",
+    "external_buffers_in_and_outside_dpdk_memory",
+    "rx_into_a_pool_of_pinned_external_buffers",
+    "a_pool_on_an_external_heap_that_is_replaced",
+])
+def test_on_hugepages(fabric, case):
+    fabric.run_case(PROGRAM, case, env={"EFA_TEST_EAL": "--in-memory --no-pci"})

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+executable('test-devargs', 'devargs.c', dependencies: faults_dep)
+executable('test-ethdev', 'filters.c', 'port.c', 'queue.c', dependencies: pmd_fixture_dep)
