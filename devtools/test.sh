@@ -29,13 +29,37 @@ Install what is missing, build, and test. With no argument: the linters, then ev
   soak                     a long run of random traffic, faults and restarts
   hardware                 the tests on this machine's EFA device
   anything else            arguments for pytest, such as: tests/testpmd -k order
+
+EFA_TEST_JOBS is how many tests run at once on the simulator: by default, two for each processor.
 EOF
 }
 
-whole_suite() {
-	cd "$ROOT"
+# The linters take the time that the tests leave idle. They have a tally of their own, since a step
+# tells from the tally whether it has counted its failure.
+lint_beside_tests() {
+	renice -n 19 -p "$BASHPID" >/dev/null
+	flock --shared 8
+	EFA_TEST_TALLY=$SCRATCH/lint-tally
 	step lint lint
-	step tests run_pytest test -q --durations=10
+}
+
+whole_suite() {
+	local linters
+
+	cd "$ROOT"
+	# Both halves need these, and nothing may be installed under a running test.
+	need_test_tools
+	need_packages "${LINT_PACKAGES[@]}"
+	parallel_options
+	touch "$SCRATCH/lint-tally"
+	build_project test
+
+	# Not with &, which would make the linters ignore an interrupt.
+	exec {linters}< <(lint_beside_tests >"$SCRATCH/lint-log" 2>&1 8<"$EFA_TEST_CPU_LOCK"; echo)
+	step tests run_pytest test "${PARALLEL[@]}" -q --durations=10
+	read -r -u "$linters" || die "the linters did not finish"
+	cat "$SCRATCH/lint-log"
+	cat "$SCRATCH/lint-tally" >>"$EFA_TEST_TALLY"
 }
 
 case ${1:-} in
@@ -49,9 +73,9 @@ esac
 
 start_suite
 case ${1:-} in
-'') whole_suite ;;
+'') step suite whole_suite ;;
 lint | matrix | sanitize) step "$1" "$@" ;;
 emulated) step "$1" emulated_tests "${@:2}" ;; # the matrix's way into its arm64 chroot
-*) step tests run_pytest "${EFA_BUILD:-test}" "$@" ;;
+*) step tests run_pytest_in_parallel "${EFA_BUILD:-test}" "$@" ;;
 esac
 report

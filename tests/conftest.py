@@ -8,9 +8,9 @@ import shutil
 
 import pytest
 
-from harness import Fabric
+from harness import Fabric, sharing
 from harness.fabric import LATEST_RDMA_CORE, REAL_DEVICES, rdma_core_version
-from harness.host import free_hugepage_megabytes, sanitizers
+from harness.host import free_hugepage_megabytes, release_ports, sanitizers
 
 HUGEPAGE_MEGABYTES = 256
 FABRICS = pytest.StashKey[list]()
@@ -23,14 +23,46 @@ def pytest_configure():
         raise pytest.UsageError("no build to test: run devtools/test.sh [PYTEST-ARGUMENTS]")
 
 
+def is_worker(config):
+    """Under xdist, these hooks run in each worker, and in a controller that gets their reports."""
+    return hasattr(config, "workerinput")
+
+
+def needs_hugepages(item):
+    return bool(item.get_closest_marker("secondary") or item.get_closest_marker("hugepages"))
+
+
+def has_module_fixture(item):
+    return any(definitions[-1].scope == "module"
+               for definitions in item._fixtureinfo.name2fixturedefs.values())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if not is_worker(config):
+        return
+    for item in filter(has_module_fixture, items):
+        # On one worker, the fixture is made once.
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    # Long tests first, so that the workers end together; and last those that make the others wait.
+    items.sort(key=lambda item: (bool(item.get_closest_marker("exclusive")),
+                                 not (item.get_closest_marker("slow") or has_module_fixture(item))))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    with sharing.processors(exclusive=bool(item.get_closest_marker("exclusive"))), \
+            sharing.hugepages() if needs_hugepages(item) else contextlib.nullcontext():
+        yield
+    release_ports()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("simulator") and REAL_DEVICES:
         pytest.skip("needs the simulator")
-    secondary = item.get_closest_marker("secondary")
-    if secondary and sanitizers():
+    if item.get_closest_marker("secondary") and sanitizers():
         pytest.skip("under a sanitizer, DPDK's secondary may not get its primary's addresses")
-    if (secondary or item.get_closest_marker("hugepages")) and \
-            free_hugepage_megabytes() < HUGEPAGE_MEGABYTES:
+    if needs_hugepages(item) and free_hugepage_megabytes() < HUGEPAGE_MEGABYTES:
         pytest.skip(f"needs {HUGEPAGE_MEGABYTES} MB of free hugepages")
 
 
@@ -52,9 +84,18 @@ def pytest_collectreport(report):
         outcomes[report.nodeid] = report.outcome
 
 
-def pytest_sessionfinish():
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """xdist passes on only one of several files that are skipped with the same words."""
+    outcomes.update(getattr(node, "workeroutput", {}).get("files", {}))
+
+
+def pytest_sessionfinish(session):
     """Add to the totals that devtools/test.sh prints."""
-    if "EFA_TEST_TALLY" in os.environ:
+    if is_worker(session.config):
+        session.config.workeroutput["files"] = {
+            name: outcome for name, outcome in outcomes.items() if "::" not in name}
+    elif "EFA_TEST_TALLY" in os.environ:
         count = collections.Counter(outcomes.values())
         with open(os.environ["EFA_TEST_TALLY"], "a") as tally:
             print(count["passed"], count["failed"], count["skipped"], file=tally)

@@ -38,5 +38,6 @@ emulated_tests() {
 			-E "LD_PRELOAD=\${EFA_SIM:+$preload}" "$program"
 	done
 	wrap efa-sim "$1"
-	pytest_on_build -m datapath "${@:2}"
+	parallel_options
+	pytest_on_build "${PARALLEL[@]}" -m datapath "${@:2}"
 }

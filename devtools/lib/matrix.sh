@@ -48,7 +48,7 @@ test_release() {
 
 	source=$(given_source "${2%-*}")
 	run=(in_chroot "$1" ${prefix:+--bind "$prefix"} ${source:+--bind "$source"} --
-		"EFA_RDMA_LATEST=$prefix" "EFA_DPDK_SOURCE=$source")
+		"EFA_RDMA_LATEST=$prefix" "EFA_DPDK_SOURCE=$source" "EFA_TEST_JOBS=${EFA_TEST_JOBS:-}")
 	chroot_prepare "$1" "$1" clang
 	check_versions "$1" "$2" "$prefix"
 	"${run[@]}" devtools/test.sh -q -m 'not packaging' "${PYTEST_ARGS[@]}" || status=$?
@@ -73,11 +73,11 @@ test_arm64() {
 	source=$(given_source 25.11)
 	build_project release
 	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user meson ninja-build libmnl0 \
-		python3-pyelftools python3-pytest \
+		python3-pyelftools python3-pytest python3-pytest-xdist \
 		{libdpdk-dev,libibverbs-dev,ibverbs-providers,libjansson-dev,libmnl-dev}:arm64
 	in_chroot sid-arm64 --bind "$EFA_BUILD_DIR" ${source:+--bind "$source"} -- \
-		"EFA_DPDK_SOURCE=$source" devtools/test.sh emulated "$(realpath "$EFA_BUILD_DIR/bin/efa-sim")" \
-		-q "${PYTEST_ARGS[@]}"
+		"EFA_DPDK_SOURCE=$source" "EFA_TEST_JOBS=${EFA_TEST_JOBS:-}" \
+		devtools/test.sh emulated "$(realpath "$EFA_BUILD_DIR/bin/efa-sim")" -q "${PYTEST_ARGS[@]}"
 }
 
 # These tests install for real, so each gets a bare Debian 12 that is thrown away.

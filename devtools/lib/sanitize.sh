@@ -23,7 +23,7 @@ sanitized_tests() {
 	[[ $variant != tsan ]] || export LD_PRELOAD=$EFA_BUILD_DIR/tests/sanitize/libeal-order.so
 	export EFA_TEST_TIME_SCALE=${EFA_TEST_TIME_SCALE:-3}
 
-	(run_pytest "$variant" -q -m 'not packaging' "${@:2}") || status=$?
+	(run_pytest_in_parallel "$variant" -q -m 'not packaging' "${@:2}") || status=$?
 	if [[ -n $(ls "$reports") ]]; then
 		grep -h '^SUMMARY\|runtime error' "$reports"/* | sort | uniq -c
 		die "the whole reports are in $reports"

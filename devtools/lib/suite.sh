@@ -11,6 +11,7 @@ TEST_PACKAGES=(python3-pytest python3-pyverbs git dpdk-doc perftest libfabric-de
 # The distribution's interpreter has the distribution's modules; the first on PATH may not.
 PYTHON=/usr/bin/python3
 export PYTHONDONTWRITEBYTECODE=1
+MAX_JOBS=16
 
 need_test_tools() {
 	if have apt-get; then
@@ -82,13 +83,35 @@ run_pytest() {
 	pytest_on_build "${@:2}"
 }
 
+# Sets the array PARALLEL to the options that spread pytest's tests over EFA_TEST_JOBS workers.
+parallel_options() {
+	# The tests wait about as long as they compute.
+	local jobs=${EFA_TEST_JOBS:-$(($(nproc) < MAX_JOBS / 2 ? 2 * $(nproc) : MAX_JOBS))}
+
+	[[ $jobs =~ ^[1-9][0-9]*$ ]] || die "EFA_TEST_JOBS must be 1 or more, not '$jobs'"
+	PARALLEL=()
+	((jobs > 1)) || return 0
+	! have apt-get || need_packages python3-pytest-xdist
+	if "$PYTHON" -c 'import xdist' 2>/dev/null; then
+		PARALLEL=(-n "$jobs" --dist loadgroup)
+	else
+		say "running one test at a time: $PYTHON has no pytest-xdist"
+	fi
+}
+
+# Like run_pytest, for tests that each have a simulator of their own.
+run_pytest_in_parallel() {
+	parallel_options
+	run_pytest "$1" "${PARALLEL[@]}" "${@:2}"
+}
+
 # Call before any step.
 start_suite() {
 	SCRATCH=$(mktemp -d)
 	trap 'rm -rf "$SCRATCH"' EXIT
 	WRAPPERS=$SCRATCH/bin
-	export EFA_TEST_TALLY=$SCRATCH/tally
-	: >"$EFA_TEST_TALLY"
+	export EFA_TEST_TALLY=$SCRATCH/tally EFA_TEST_CPU_LOCK=$SCRATCH/cpu-lock
+	touch "$EFA_TEST_TALLY" "$EFA_TEST_CPU_LOCK"
 }
 
 report() {

@@ -116,7 +116,8 @@ def test_table():
 
 @pytest.mark.parametrize("command", ["lat", "bw"])
 @pytest.mark.parametrize("fault, count, status", [
-    ("drop", "lost", 0), ("duplicate", "duplicates", 0), ("swap", "reordered", 0),
+    pytest.param("drop", "lost", 0, marks=pytest.mark.exclusive),
+    ("duplicate", "duplicates", 0), ("swap", "reordered", 0),
     ("flip", "corrupted", 1), ("truncate", "corrupted", 1),
 ])
 def test_damage_is_counted(command, fault, count, status):
@@ -132,6 +133,7 @@ def test_lost_requests_and_replies_are_repeated(fault):
     assert_clean(with_fault(fault, "bw", "--iters", 50)[1], 50)
 
 
+@pytest.mark.exclusive
 def test_late_frame_is_a_sample_and_no_loss():
     _, result = with_fault("swap 5 1000", "lat", "--iters", 20, "--warmup", 0,
                            "--loss-timeout", 0.05)

@@ -235,6 +235,7 @@ def test_retransmits_are_those_of_the_test(fabric):
 
 
 @pytest.mark.simulator
+@pytest.mark.exclusive
 def test_blocked_fabric_points_to_the_security_group(efa):
     done = on_efa(efa(faults=["partition=0"]), "lat", "--timeout", 0.3, check=False)
     assert done.returncode == 1

@@ -61,6 +61,7 @@ def test_main_job_falls_back_on_the_system_library():
     assert "verbs" in output and "software" in output
 
 
+@pytest.mark.slow
 def test_fresh_copy_under_tmp_without_root_or_conda():
     """The home folder is under /tmp too, and two first runs start at once."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:

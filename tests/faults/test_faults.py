@@ -21,6 +21,7 @@ def on(datapath):
     return {"EFA_TEST_DEVARGS": f"datapath={datapath}"}
 
 
+@pytest.mark.slow
 @pytest.mark.simulator
 @both_rdma_cores
 @cases("test-failures")

@@ -200,6 +200,7 @@ def test_without_installing(shell, block):
 
 @builds
 @needs_cpus_0_and_1
+@pytest.mark.exclusive
 @runs(("README.md", "tx_first"), ("doc/nic.rst", "tx_first"))
 def test_testpmd_forwards_between_two_ports(shell, block):
     command, start, *rest = shell.commands(block)
@@ -229,6 +230,7 @@ def test_latency_between_two_instances(shell, block):
 
 @builds
 @needs_cpus_0_and_1
+@pytest.mark.exclusive
 @runs(("doc/nic.rst", "rxonly"), name="first")
 @runs(("doc/nic.rst", "txonly"), name="second")
 def test_testpmd_between_two_instances(shell, first, second):
@@ -329,6 +331,8 @@ def test_plot_of_two_results(shell, block):
     assert [curve.text[:3] for curve in curves] == ["efa", "ena"]
 
 
+# The tool takes hugepages if there are any, and a test that needs them would then find too few.
+@pytest.mark.exclusive
 @runs(("doc/simulator.rst", "ibv_devinfo"))
 def test_programs_on_the_simulator(shell, block):
     devinfo, latency = shell.commands(block)
@@ -401,6 +405,7 @@ def test_snippets_of_the_api_compile_and_link(shell, block):
 @builds
 @needs_write
 @needs_cpus_0_and_1
+@pytest.mark.exclusive
 @runs(("doc/api.rst", "efa-rdma-push"))
 def test_example_of_the_api(shell, block):
     command, = shell.commands(block)

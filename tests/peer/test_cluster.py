@@ -102,6 +102,7 @@ def test_mesh_while_one_member_is_killed_and_restarted(efa, tmp_path):
 
 
 @pytest.mark.simulator
+@pytest.mark.exclusive
 def test_a_silent_peer_is_down_within_the_timeout(fabric):
     """The device says nothing of this death, so only the heartbeats can tell."""
     port = Node(fabric).open(0, "peer_timeout_ms=1000").start()
@@ -132,6 +133,7 @@ def test_a_killed_peer_unblocks_the_sender(fabric):
 
 
 @pytest.mark.simulator
+@pytest.mark.slow
 def test_256_peers_from_a_file(efa, tmp_path):
     fabric = efa(devices=17)
     # The peers sleep until the hub has called them all, and then answer at once.
