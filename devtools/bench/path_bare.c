@@ -44,7 +44,7 @@ completion_at(const volatile struct efa_cqe *entries, uint32_t position, uint32_
 	const volatile struct efa_cqe *cqe = &entries[position % BENCH_RING];
 	const uint32_t stale = position & BENCH_RING ? EFA_CQE_PHASE : 0;
 
-	*head = cqe->head;
+	*head = cqe->ctrl;
 	if ((*head & EFA_CQE_PHASE) == stale)
 		return NULL;
 	/* The rest of the entry, and the data, are read after the phase. */
@@ -92,7 +92,7 @@ post_burst(uint64_t stamp, const uint16_t *ids, bool write)
 				bench_stamp(buffer, stamp++);
 			else
 				bench_fill(buffer, header, stamp++);
-			entry->head = wqe.head | id | (posted & BENCH_RING ? EFA_WQE_PHASE : 0);
+			entry->ctrl = wqe.ctrl | id | (posted & BENCH_RING ? EFA_WQE_PHASE : 0);
 			entry->imm_ah = wqe.imm_ah;
 			entry->qkey = wqe.qkey;
 			entry->req_id_high = 0;
@@ -228,7 +228,7 @@ prepare_template(bool write)
 
 	BENCH_REQUIRE(efadv_query_ah(device.ah, &ah, sizeof(ah)) == 0);
 	wqe_template = (struct efa_wqe){
-		.head = efa_wqe_head(write ? EFA_WQE_WRITE : EFA_WQE_SEND, receiver.qp->qp_num, 1),
+		.ctrl = efa_wqe_ctrl(write ? EFA_WQE_WRITE : EFA_WQE_SEND, receiver.qp->qp_num, 1),
 		.imm_ah = (uint64_t)ah.ahn << EFA_WQE_AH_SHIFT,
 		.qkey = SRD_QKEY,
 		.sge = {local},

@@ -75,7 +75,11 @@ variant_options() {
 		OPTIONS=("${checked[@]}" -Dbenchmarks=true)
 		export CC=clang
 		;;
-	asan) OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined") ;;
+	asan)
+		# With the data path's assertions and debug lines, which other builds leave out.
+		OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined"
+			"-Dc_args=-DRTE_ENABLE_ASSERT -DRTE_ETHDEV_DEBUG_RX -DRTE_ETHDEV_DEBUG_TX")
+		;;
 	tsan) OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread) ;;
 	fuzz)
 		OPTIONS=(-Dtests=true -Doptimization=1 "-Db_sanitize=address,undefined" -Db_lundef=false

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Parsing the device arguments. */
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -10,8 +12,8 @@
 #include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
+#include "common/efa_log.h"
 #include "efa_devargs.h"
-#include "hw/efa_log.h"
 #include "peer/efa_message.h"
 
 #define DEFAULT_PEER_TIMEOUT_MS 3000
@@ -34,14 +36,14 @@ struct key {
 };
 
 static int
-parse_listen(struct parse *p, const char *value)
+efa_parse_listen(struct parse *p, const char *value)
 {
 	p->problem = efa_endpoint_parse(value, &p->args->listen);
 	return p->problem == NULL ? 0 : -EINVAL;
 }
 
 static int
-parse_peer(struct parse *p, const char *value)
+efa_parse_peer(struct parse *p, const char *value)
 {
 	int ret = efa_peer_names_parse(p->port_name, value, &p->args->peers);
 
@@ -50,7 +52,7 @@ parse_peer(struct parse *p, const char *value)
 }
 
 static int
-parse_raw_peer(struct parse *p, const char *value)
+efa_parse_raw_peer(struct parse *p, const char *value)
 {
 	struct efa_peer_name name = {.is_endpoint = false};
 
@@ -61,7 +63,7 @@ parse_raw_peer(struct parse *p, const char *value)
 }
 
 static int
-parse_ibdev(struct parse *p, const char *value)
+efa_parse_ibdev(struct parse *p, const char *value)
 {
 	if (strchr(value, '/') != NULL ||
 	    rte_strscpy(p->args->ibdev, value, sizeof(p->args->ibdev)) < 0)
@@ -70,7 +72,7 @@ parse_ibdev(struct parse *p, const char *value)
 }
 
 static int
-parse_mac(struct parse *p, const char *value)
+efa_parse_mac(struct parse *p, const char *value)
 {
 	if (rte_ether_unformat_addr(value, &p->args->mac) != 0 ||
 	    !rte_is_valid_assigned_ether_addr(&p->args->mac))
@@ -79,7 +81,7 @@ parse_mac(struct parse *p, const char *value)
 }
 
 static int
-parse_datapath(struct parse *p, const char *value)
+efa_parse_datapath(struct parse *p, const char *value)
 {
 	if (strcmp(value, "auto") == 0)
 		p->args->datapath = EFA_DATAPATH_AUTO;
@@ -93,7 +95,7 @@ parse_datapath(struct parse *p, const char *value)
 }
 
 static int
-parse_order(struct parse *p, const char *value)
+efa_parse_order(struct parse *p, const char *value)
 {
 	p->order_given = true;
 	p->args->order = strcmp(value, "1") == 0;
@@ -101,14 +103,14 @@ parse_order(struct parse *p, const char *value)
 }
 
 static int
-parse_slow_peer(struct parse *p, const char *value)
+efa_parse_slow_peer(struct parse *p, const char *value)
 {
 	p->args->drop_for_slow_peer = strcmp(value, "drop") == 0;
 	return p->args->drop_for_slow_peer || strcmp(value, "block") == 0 ? 0 : -EINVAL;
 }
 
 static int
-parse_small_number(const char *value, uint8_t max, uint8_t *result)
+efa_parse_small_number(const char *value, uint8_t max, uint8_t *result)
 {
 	uint32_t number;
 
@@ -119,13 +121,13 @@ parse_small_number(const char *value, uint8_t max, uint8_t *result)
 }
 
 static int
-parse_rnr_retry(struct parse *p, const char *value)
+efa_parse_rnr_retry(struct parse *p, const char *value)
 {
-	return parse_small_number(value, EFA_RNR_RETRY_FOREVER, &p->args->rnr_retry);
+	return efa_parse_small_number(value, EFA_RNR_RETRY_FOREVER, &p->args->rnr_retry);
 }
 
 static int
-parse_peer_timeout(struct parse *p, const char *value)
+efa_parse_peer_timeout(struct parse *p, const char *value)
 {
 	return efa_number_parse(value, EFA_MIN_TIMEOUT_MS, MAX_PEER_TIMEOUT_MS,
 				&p->args->peer_timeout_ms) ?
@@ -134,36 +136,36 @@ parse_peer_timeout(struct parse *p, const char *value)
 }
 
 static int
-parse_sl(struct parse *p, const char *value)
+efa_parse_sl(struct parse *p, const char *value)
 {
-	return parse_small_number(value, 15, &p->args->sl);
+	return efa_parse_small_number(value, 15, &p->args->sl);
 }
 
 /* EAL has matched it already. */
 static int
-parse_driver(struct parse *p __rte_unused, const char *value __rte_unused)
+efa_parse_driver(struct parse *p __rte_unused, const char *value __rte_unused)
 {
 	return 0;
 }
 
 static const struct key keys[] = {
-	{"listen", "ADDR:PORT", parse_listen},
-	{"peer", "HOST:PORT, GID/QPN/QKEY or @FILE", parse_peer, .repeats = true},
-	{"raw_peer", "GID/QPN/QKEY", parse_raw_peer, .repeats = true},
-	{"ibdev", "a name from ibv_devices, of at most 63 characters", parse_ibdev},
-	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", parse_mac},
-	{"datapath", "auto, direct or verbs", parse_datapath},
-	{"order", "0 or 1", parse_order},
-	{"slow_peer", "block or drop", parse_slow_peer},
-	{"rnr_retry", "0 to 7", parse_rnr_retry},
-	{"peer_timeout_ms", "100 to 3600000", parse_peer_timeout},
-	{"sl", "0 to 15", parse_sl},
-	{RTE_DEVARGS_KEY_DRIVER, "a driver's name", parse_driver},
+	{"listen", "ADDR:PORT", efa_parse_listen},
+	{"peer", "HOST:PORT, GID/QPN/QKEY or @FILE", efa_parse_peer, .repeats = true},
+	{"raw_peer", "GID/QPN/QKEY", efa_parse_raw_peer, .repeats = true},
+	{"ibdev", "a name from ibv_devices, of at most 63 characters", efa_parse_ibdev},
+	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", efa_parse_mac},
+	{"datapath", "auto, direct or verbs", efa_parse_datapath},
+	{"order", "0 or 1", efa_parse_order},
+	{"slow_peer", "block or drop", efa_parse_slow_peer},
+	{"rnr_retry", "0 to 7", efa_parse_rnr_retry},
+	{"peer_timeout_ms", "100 to 3600000", efa_parse_peer_timeout},
+	{"sl", "0 to 15", efa_parse_sl},
+	{RTE_DEVARGS_KEY_DRIVER, "a driver's name", efa_parse_driver},
 };
 
 /* seen has a bit for each of the keys. */
 static int
-parse_pair(struct parse *p, const struct rte_kvargs_pair *pair, uint32_t *seen)
+efa_parse_pair(struct parse *p, const struct rte_kvargs_pair *pair, uint32_t *seen)
 {
 	unsigned int index = 0;
 	const struct key *key;
@@ -200,7 +202,7 @@ parse_pair(struct parse *p, const struct rte_kvargs_pair *pair, uint32_t *seen)
 
 /* Find the end of the pair that starts the text. Returns what is wrong with it, or NULL. */
 static const char *
-scan_pair(const char *text, int *length)
+efa_scan_pair(const char *text, int *length)
 {
 	bool in_brackets = false, unbalanced = false;
 	unsigned int equals = 0;
@@ -223,13 +225,13 @@ scan_pair(const char *text, int *length)
 
 /* rte_kvargs gives no reason for a refusal, and reads "peer=sl=1" as "sl=1". */
 static int
-check_syntax(const char *port_name, const char *text)
+efa_check_syntax(const char *port_name, const char *text)
 {
 	unsigned int pairs = 0;
 
 	for (;;) {
 		int length;
-		const char *problem = scan_pair(text, &length);
+		const char *problem = efa_scan_pair(text, &length);
 
 		if (problem != NULL) {
 			EFA_LOG(ERR, port_name, "%.*s: %s", length, text, problem);
@@ -250,7 +252,7 @@ check_syntax(const char *port_name, const char *text)
 
 /* A frame that the device may give up on would hold its stream until the timeout. */
 static int
-settle_order(const struct parse *p)
+efa_settle_order(const struct parse *p)
 {
 	if (p->args->rnr_retry == EFA_RNR_RETRY_FOREVER)
 		return 0;
@@ -280,7 +282,7 @@ efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *a
 	};
 	if (text == NULL)
 		return 0;
-	ret = check_syntax(port_name, text);
+	ret = efa_check_syntax(port_name, text);
 	if (ret != 0)
 		return ret;
 	kvargs = rte_kvargs_parse(text, NULL);
@@ -290,18 +292,11 @@ efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *a
 	}
 
 	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++)
-		ret = parse_pair(&p, &kvargs->pairs[i], &seen);
+		ret = efa_parse_pair(&p, &kvargs->pairs[i], &seen);
 	rte_kvargs_free(kvargs);
 	if (ret == 0)
-		ret = settle_order(&p);
+		ret = efa_settle_order(&p);
 	if (ret != 0)
 		efa_devargs_free(args);
 	return ret;
-}
-
-void
-efa_devargs_free(struct efa_devargs *args)
-{
-	efa_peer_names_free(&args->peers);
-	efa_peer_names_free(&args->raw_peers);
 }

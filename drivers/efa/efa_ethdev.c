@@ -4,17 +4,16 @@
 
 /* The ethdev ops of the port as a whole. */
 
-#include <rte_cycles.h>
+#include <stdlib.h>
+
 #include <rte_string_fns.h>
 
-#include "efa_control.h"
-#include "efa_filter.h"
-#include "efa_frame.h"
-#include "efa_grant.h"
-#include "efa_rdma.h"
-#include "efa_rss.h"
-#include "efa_stats.h"
-#include "efa_tx.h"
+#include "ctrl/efa_announce.h"
+#include "ctrl/efa_rxq.h"
+#include "ctrl/efa_txq.h"
+#include "datapath/efa_frame.h"
+#include "efa_ethdev.h"
+#include "stats/efa_stats.h"
 
 /* With the header, the least that ethdev allows. */
 #define MIN_MTU (RTE_ETHER_MIN_LEN - RTE_ETHER_HDR_LEN)
@@ -22,15 +21,15 @@
 #define DEFAULT_BURST 32
 
 static int
-infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
+efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct efa_port *port = efa_port_of(dev);
-	const struct efa_hw_attr *attr;
+	const struct efa_adapter_attr *attr;
 	uint32_t max_rx_desc, max_queues;
 
 	if (port == NULL)
 		return -ENODEV;
-	attr = &port->hw.attr;
+	attr = &port->shared->attr;
 	max_rx_desc = RTE_MIN(attr->max_rq_descs, attr->max_cq_depth);
 	/* One queue pair is the control channel, and the other direction needs one. */
 	max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
@@ -79,7 +78,7 @@ infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 }
 
 static int
-dev_configure(struct rte_eth_dev *dev)
+efa_dev_configure(struct rte_eth_dev *dev)
 {
 	const struct rte_eth_conf *conf = &dev->data->dev_conf;
 	struct efa_port *port = efa_port_of(dev);
@@ -87,7 +86,7 @@ dev_configure(struct rte_eth_dev *dev)
 
 	if (conf->intr_conf.rxq != 0 && !efa_has_rx_interrupts(port)) {
 		EFA_LOG(ERR, port->name, "no Rx interrupts: %s",
-			port->hw.attr.cq_events ?
+			port->shared->attr.cq_events ?
 				"they need rdma-core 60 or later, or datapath=verbs" :
 				"this device raises no completion events; poll instead");
 		return -ENOTSUP;
@@ -99,202 +98,59 @@ dev_configure(struct rte_eth_dev *dev)
 	}
 	efa_port_lock(port);
 	ret = efa_rss_configure(port, conf);
-	if (ret == 0) {
-		port->mtu = dev->data->mtu;
-		port->peers.local.nb_tx_queues = (uint8_t)dev->data->nb_tx_queues;
-		efa_control_announce(port);
-	}
+	if (ret == 0)
+		efa_announce_configuration(port);
 	efa_port_unlock(port);
 	return ret;
 }
 
-/*
- * Stop the started queues in these ranges. Sends drain while their streams still stand, and
- * Rx queues stay until the peers have ceased to send to them.
- */
+/* What one queue's offloads add is chosen when that queue starts, which may be later. */
 static void
-stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t first_tx,
-	    uint16_t end_tx)
+efa_set_burst_functions(struct rte_eth_dev *dev)
 {
-	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
-
-	for (uint16_t id = first_tx; id < end_tx; id++)
-		if (port->tx[id].counters.started)
-			efa_txq_halt(port->tx[id].queue, deadline_ms);
-	efa_port_lock(port);
-	for (uint16_t id = first_tx; id < end_tx; id++)
-		if (port->tx[id].counters.started)
-			efa_txq_stop(port->tx[id].queue);
-	for (uint16_t id = first_rx; id < end_rx; id++)
-		if (port->rx[id].counters.started)
-			efa_grants_withdraw(port->rx[id].queue);
-	efa_control_commit(port);
-
-	efa_port_lock(port);
-	for (uint16_t id = first_rx; id < end_rx; id++)
-		if (port->rx[id].counters.started)
-			efa_rxq_stop(port->rx[id].queue);
-	efa_port_unlock(port);
+	dev->rx_pkt_burst = efa_port_of(dev)->shared->direct ? efa_rx_burst : efa_rx_burst_verbs;
+	dev->tx_pkt_burst = efa_tx_burst;
 }
 
 static int
-dev_stop(struct rte_eth_dev *dev)
+efa_dev_start(struct rte_eth_dev *dev)
 {
-	struct efa_port *port = efa_port_of(dev);
-
-	efa_port_lock(port);
-	port->started = false;
-	efa_port_unlock(port);
-	stop_queues(port, 0, dev->data->nb_rx_queues, 0, dev->data->nb_tx_queues);
-	efa_rx_intr_fini(dev);
-	return 0;
+	efa_set_burst_functions(dev);
+	return efa_port_start(efa_port_of(dev));
 }
 
 static int
-start_queues(struct efa_port *port, const struct rte_eth_dev_data *data)
-{
-	int ret = 0;
-
-	for (uint16_t id = 0; id < data->nb_rx_queues && ret == 0; id++)
-		if (port->rx[id].queue != NULL && port->rx[id].queue->conf.rx_deferred_start == 0)
-			ret = efa_rxq_start(port->rx[id].queue);
-	for (uint16_t id = 0; id < data->nb_tx_queues && ret == 0; id++)
-		if (port->tx[id].queue != NULL && port->tx[id].queue->conf.tx_deferred_start == 0)
-			ret = efa_txq_start(port->tx[id].queue);
-	return ret;
-}
-
-static int
-dev_start(struct rte_eth_dev *dev)
-{
-	struct efa_port *port = efa_port_of(dev);
-	int ret = efa_rx_intr_init(dev);
-
-	if (ret != 0)
-		return ret;
-	efa_port_lock(port);
-	ret = start_queues(port, dev->data);
-	if (ret != 0) {
-		/* No peer has heard of them yet. */
-		for (uint16_t id = 0; id < dev->data->nb_rx_queues; id++)
-			if (port->rx[id].queue != NULL)
-				efa_rxq_stop(port->rx[id].queue);
-		for (uint16_t id = 0; id < dev->data->nb_tx_queues; id++)
-			if (port->tx[id].queue != NULL)
-				efa_txq_stop(port->tx[id].queue);
-		efa_port_unlock(port);
-		efa_rx_intr_fini(dev);
-		return ret;
-	}
-	port->started = true;
-	/* The application may take a stop and a start for enough of a reset. */
-	efa_health_forget_reports(port);
-	efa_control_commit(port);
-	return 0;
-}
-
-static int
-rx_queue_start(struct rte_eth_dev *dev, uint16_t id)
-{
-	struct efa_port *port = efa_port_of(dev);
-	int ret;
-
-	efa_port_lock(port);
-	ret = efa_rxq_start(port->rx[id].queue);
-	efa_control_commit(port);
-	return ret;
-}
-
-static int
-tx_queue_start(struct rte_eth_dev *dev, uint16_t id)
-{
-	struct efa_port *port = efa_port_of(dev);
-	int ret;
-
-	efa_port_lock(port);
-	ret = efa_txq_start(port->tx[id].queue);
-	efa_control_commit(port);
-	return ret;
-}
-
-static int
-rx_queue_stop(struct rte_eth_dev *dev, uint16_t id)
-{
-	stop_queues(efa_port_of(dev), id, id + 1, 0, 0);
-	return 0;
-}
-
-static int
-tx_queue_stop(struct rte_eth_dev *dev, uint16_t id)
-{
-	stop_queues(efa_port_of(dev), 0, 0, id, id + 1);
-	return 0;
-}
-
-static void
-release_queues(struct rte_eth_dev *dev)
-{
-	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES; id++)
-		efa_rx_queue_release(dev, id);
-	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES; id++)
-		efa_tx_queue_release(dev, id);
-}
-
-static int
-dev_close(struct rte_eth_dev *dev)
+efa_dev_close(struct rte_eth_dev *dev)
 {
 	efa_stats_admit_readers(dev, false);
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY) {
-		release_queues(dev);
+		efa_stats_fini(efa_port_of(dev));
 		efa_port_fini(efa_port_of(dev));
 	}
-	return 0;
-}
-
-/* Rx and Tx queues go, and all else stays: the address too, unless its queue pair has failed. */
-static int
-dev_reset(struct rte_eth_dev *dev)
-{
-	struct efa_port *port = efa_port_of(dev);
-	const struct efa_qp *control_qp = &port->peers.channel.qp;
-	int ret = 0;
-
-	release_queues(dev);
-	efa_port_lock(port);
-	if (control_qp->qkey == 0 || efa_qp_has_failed(control_qp))
-		ret = efa_peers_renew(&port->peers);
-	efa_control_announce(port);
-	efa_port_unlock(port);
-	if (ret == 0)
-		ret = efa_rdma_queues_recover(port);
-	if (ret != 0)
-		return ret;
-	/* A queue pair whose query failed has been taken for sound. */
-	efa_port_lock(port);
-	efa_health_forget_reports(port);
-	efa_port_unlock(port);
+	efa_ethdev_detach(dev);
 	return 0;
 }
 
 static int
-mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
+efa_mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
 {
 	struct efa_port *port = efa_port_of(dev);
 	int ret = 0;
 
 	efa_port_lock(port);
 	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES && ret == 0; id++)
-		if (port->rx[id].queue != NULL)
-			ret = efa_rxq_check_mtu(port->rx[id].queue, mtu);
+		if (port->rx[id] != NULL)
+			ret = efa_rxq_check_mtu(port->rx[id], mtu);
 	if (ret == 0)
 		port->mtu = mtu;
-	efa_control_commit(port);
+	efa_port_unlock(port);
+	efa_commit(port);
 	return ret;
 }
 
 /* The control thread keeps the link up to date. */
 static int
-link_update(struct rte_eth_dev *dev, int wait)
+efa_link_update(struct rte_eth_dev *dev, int wait)
 {
 	uint64_t deadline_ms = efa_now_ms() + LINK_WAIT_MS;
 	struct rte_eth_link link;
@@ -310,31 +166,36 @@ link_update(struct rte_eth_dev *dev, int wait)
 }
 
 static int
-is_removed(struct rte_eth_dev *dev)
+efa_is_removed(struct rte_eth_dev *dev)
 {
 	const struct efa_port *port = efa_port_of(dev);
 
-	return port == NULL || EFA_LOAD(&port->control.removed);
+	return port == NULL || EFA_LOAD(&port->shared->removed);
 }
 
 static int
-burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused, struct rte_eth_burst_mode *mode)
+efa_burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused,
+		   struct rte_eth_burst_mode *mode)
 {
-	rte_strlcpy(mode->info, efa_port_of(dev)->direct ? "direct" : "verbs", sizeof(mode->info));
+	const struct efa_port *port = efa_port_of(dev);
+
+	if (port == NULL)
+		return -ENODEV;
+	rte_strlcpy(mode->info, port->shared->direct ? "direct" : "verbs", sizeof(mode->info));
 	return 0;
 }
 
 /* A secondary process has no verbs objects and no rings, so it only looks on. */
 /* clang-format off */
 #define OPS_OF_ANY_PROCESS \
-	.dev_infos_get = infos_get, \
-	.dev_close = dev_close, \
-	.link_update = link_update, \
-	.is_removed = is_removed, \
+	.dev_infos_get = efa_infos_get, \
+	.dev_close = efa_dev_close, \
+	.link_update = efa_link_update, \
+	.is_removed = efa_is_removed, \
 	.rxq_info_get = efa_rx_queue_info, \
 	.txq_info_get = efa_tx_queue_info, \
-	.rx_burst_mode_get = burst_mode_get, \
-	.tx_burst_mode_get = burst_mode_get, \
+	.rx_burst_mode_get = efa_burst_mode_get, \
+	.tx_burst_mode_get = efa_burst_mode_get, \
 	.stats_get = efa_stats_get, \
 	.stats_reset = efa_stats_reset, \
 	.xstats_get = efa_xstats_get, \
@@ -352,11 +213,11 @@ static const struct eth_dev_ops secondary_ops = {OPS_OF_ANY_PROCESS};
 
 static const struct eth_dev_ops primary_ops = {
 	OPS_OF_ANY_PROCESS,
-	.dev_configure = dev_configure,
-	.dev_start = dev_start,
-	.dev_stop = dev_stop,
-	.dev_reset = dev_reset,
-	.mtu_set = mtu_set,
+	.dev_configure = efa_dev_configure,
+	.dev_start = efa_dev_start,
+	.dev_stop = efa_port_stop,
+	.dev_reset = efa_port_reset,
+	.mtu_set = efa_mtu_set,
 	.mac_addr_set = efa_mac_addr_set,
 	.mac_addr_add = efa_mac_addr_add,
 	.mac_addr_remove = efa_mac_addr_remove,
@@ -364,16 +225,16 @@ static const struct eth_dev_ops primary_ops = {
 	.rss_hash_update = efa_rss_hash_update,
 	.reta_update = efa_reta_update,
 	.rx_queue_setup = efa_rx_queue_setup,
-	.rx_queue_release = efa_rx_queue_release,
-	.rx_queue_start = rx_queue_start,
-	.rx_queue_stop = rx_queue_stop,
+	.rx_queue_release = efa_rxq_release,
+	.rx_queue_start = efa_rx_queue_start,
+	.rx_queue_stop = efa_rx_queue_stop,
 	.rx_queue_intr_enable = efa_rx_intr_enable,
 	.rx_queue_intr_disable = efa_rx_intr_disable,
 	.get_monitor_addr = efa_rx_monitor_addr,
 	.tx_queue_setup = efa_tx_queue_setup,
-	.tx_queue_release = efa_tx_queue_release,
-	.tx_queue_start = tx_queue_start,
-	.tx_queue_stop = tx_queue_stop,
+	.tx_queue_release = efa_txq_release,
+	.tx_queue_start = efa_tx_queue_start,
+	.tx_queue_stop = efa_tx_queue_stop,
 	.tx_done_cleanup = efa_tx_done_cleanup,
 };
 
@@ -382,21 +243,49 @@ efa_ethdev_attach(struct rte_eth_dev *dev)
 {
 	/* The bus's handle is of no use: Rx interrupts get one of their own at start. */
 	dev->intr_handle = NULL;
+	efa_set_dummy_fast_path(dev);
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
 		dev->dev_ops = &secondary_ops;
-		efa_set_dummy_fast_path(dev);
 		return;
 	}
 	dev->dev_ops = &primary_ops;
-	dev->rx_pkt_burst = efa_rx_burst;
-	dev->tx_pkt_burst = efa_tx_burst;
 	dev->rx_queue_count = efa_rx_queue_count;
 	dev->rx_descriptor_status = efa_rx_descriptor_status;
 	dev->tx_descriptor_status = efa_tx_descriptor_status;
+}
+
+void
+efa_ethdev_detach(struct rte_eth_dev *dev)
+{
+	struct efa_port *port = dev->process_private;
+
+	if (port != NULL)
+		efa_devargs_free(&port->args);
+	free(port);
+	dev->process_private = NULL;
 }
 
 bool
 efa_ethdev_is_ours(const struct rte_eth_dev *dev)
 {
 	return dev->dev_ops == &primary_ops || dev->dev_ops == &secondary_ops;
+}
+
+int
+efa_port_get_readonly(uint16_t port_id, struct efa_port **port)
+{
+	if (!rte_eth_dev_is_valid_port(port_id))
+		return -ENODEV;
+	if (!efa_ethdev_is_ours(&rte_eth_devices[port_id]))
+		return -ENOTSUP;
+	*port = efa_port_of(&rte_eth_devices[port_id]);
+	return *port != NULL ? 0 : -ENODEV;
+}
+
+int
+efa_port_get(uint16_t port_id, struct efa_port **port)
+{
+	int ret = efa_port_get_readonly(port_id, port);
+
+	return ret == 0 && rte_eal_process_type() != RTE_PROC_PRIMARY ? -EPERM : ret;
 }

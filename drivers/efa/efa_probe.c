@@ -5,66 +5,96 @@
 /* The driver on the PCI and virtual buses. */
 
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include <bus_vdev_driver.h>
 #include <ethdev_pci.h>
 #include <rte_errno.h>
 #include <rte_malloc.h>
+#include <rte_string_fns.h>
 
-#include "efa_rx.h"
-#include "efa_stats.h"
+#include "ctrl/efa_rxq.h"
+#include "efa_devargs.h"
+#include "efa_ethdev.h"
+#include "stats/efa_stats.h"
 
 #define PCI_VENDOR_ID_AMAZON 0x1d0f
 
+/* Give the ethdev this process's part of the port, if the shared part is there. */
+static struct efa_port *
+efa_probe_attach(struct rte_eth_dev *dev, struct rte_device *device)
+{
+	struct efa_port *port = dev->data->dev_private != NULL ? calloc(1, sizeof(*port)) : NULL;
+
+	if (port == NULL) {
+		EFA_LOG(ERR, device->name, "no memory for the port; give DPDK more");
+		return NULL;
+	}
+	port->shared = dev->data->dev_private;
+	port->id = dev->data->port_id;
+	rte_strlcpy(port->name, dev->data->name, sizeof(port->name));
+	dev->device = device;
+	dev->process_private = port;
+	efa_ethdev_attach(dev);
+	return port;
+}
+
 static int
-attach_secondary(struct rte_device *device)
+efa_probe_secondary(struct rte_device *device)
 {
 	struct rte_eth_dev *dev = rte_eth_dev_attach_secondary(device->name);
 
 	if (dev == NULL)
 		return -ENODEV;
-	dev->device = device;
-	efa_ethdev_attach(dev);
+	if (efa_probe_attach(dev, device) == NULL)
+		return -ENOMEM;
 	efa_stats_admit_readers(dev, true);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
 }
 
 static int
-create_port(struct rte_device *device, const char *devargs, const struct rte_pci_addr *pci_addr)
+efa_probe_primary(struct rte_device *device, const char *devargs,
+		  const struct rte_pci_addr *pci_addr)
 {
 	struct rte_eth_dev *dev = rte_eth_dev_allocate(device->name);
-	int ret = -ENOMEM;
+	struct efa_port *port;
+	int ret;
 
 	if (dev == NULL) {
 		EFA_LOG(ERR, device->name,
 			"ethdev gives no port: it has %u ids; close another port",
 			RTE_MAX_ETHPORTS);
-		return ret;
+		return -ENOMEM;
 	}
-	dev->device = device;
 	dev->data->numa_node = device->numa_node;
 	dev->data->dev_private =
-		rte_zmalloc(device->name, sizeof(struct efa_port), RTE_CACHE_LINE_SIZE);
-	if (dev->data->dev_private != NULL) {
-		efa_ethdev_attach(dev);
-		ret = efa_port_init(dev, devargs, pci_addr);
-	} else {
-		EFA_LOG(ERR, device->name, "no memory for the port; give DPDK more");
-	}
-	if (ret != 0) {
-		rte_eth_dev_release_port(dev);
-		return ret;
-	}
+		rte_zmalloc(device->name, sizeof(struct efa_shared), RTE_CACHE_LINE_SIZE);
+	port = efa_probe_attach(dev, device);
+	ret = port != NULL ? efa_devargs_parse(port->name, devargs, &port->args) : -ENOMEM;
+	if (ret == 0)
+		ret = efa_port_init(port, pci_addr);
+	if (ret != 0)
+		goto release_port;
+	ret = efa_stats_init(port);
+	if (ret != 0)
+		goto close_port;
 	efa_stats_admit_readers(dev, true);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
+
+close_port:
+	efa_port_fini(port);
+release_port:
+	efa_ethdev_detach(dev);
+	rte_eth_dev_release_port(dev);
+	return ret;
 }
 
 /* EAL's clean-up may find the port running, or already closed. */
 static int
-remove_port(const struct rte_device *device)
+efa_remove_port(const struct rte_device *device)
 {
 	const struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
 
@@ -76,9 +106,9 @@ remove_port(const struct rte_device *device)
 }
 
 static int
-map_memory(struct efa_port *port, void *addr, size_t length)
+efa_map_memory(struct efa_port *port, void *addr, size_t length)
 {
-	return efa_mr_cache_map(&port->mrs, addr, length);
+	return efa_mr_cache_map(&port->adapter->mrs, addr, length);
 }
 
 /*
@@ -86,24 +116,25 @@ map_memory(struct efa_port *port, void *addr, size_t length)
  * No port lock: the caller may be in a memory event, which a free under that lock can raise.
  */
 static int
-unmap_memory(struct efa_port *port, void *addr, size_t length)
+efa_unmap_memory(struct efa_port *port, void *addr, size_t length)
 {
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++) {
-		if (port->rx[id].counters.started &&
-		    efa_mr_cache_maps_pool(&port->mrs, addr, length, port->rx[id].queue->pool)) {
+		if (efa_queue_is_started(port->rx[id]) &&
+		    efa_mr_cache_maps_pool(&port->adapter->mrs, addr, length,
+					   port->rx[id]->rxq.pool)) {
 			EFA_LOG(ERR, port->name,
 				"cannot unmap %p: the pool of Rx queue %u lies there; stop the queue first",
 				addr, id);
 			return -EBUSY;
 		}
 	}
-	return efa_mr_cache_unmap(&port->mrs, addr, length);
+	return efa_mr_cache_unmap(&port->adapter->mrs, addr, length);
 }
 
 /* A bus expects -1 and rte_errno. */
 static int
-change_mapping(const struct rte_device *device, void *addr, size_t length,
-	       int (*change)(struct efa_port *, void *, size_t))
+efa_change_mapping(const struct rte_device *device, void *addr, size_t length,
+		   int (*change)(struct efa_port *, void *, size_t))
 {
 	const struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
 	struct efa_port *port;
@@ -118,7 +149,7 @@ change_mapping(const struct rte_device *device, void *addr, size_t length,
 }
 
 static int
-check_kernel_driver(const struct rte_device *device)
+efa_check_kernel_driver(const struct rte_device *device)
 {
 	char path[PATH_MAX], target[PATH_MAX];
 	const char *driver = "no driver";
@@ -140,65 +171,67 @@ check_kernel_driver(const struct rte_device *device)
 }
 
 static int
-pci_probe(struct rte_pci_driver *driver __rte_unused, struct rte_pci_device *pci)
+efa_pci_probe(struct rte_pci_driver *driver __rte_unused, struct rte_pci_device *pci)
 {
 	struct rte_device *device = &pci->device;
 	const int not_ours = 1;
 
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
-		return attach_secondary(device) == 0 ? 0 : not_ours;
+		return efa_probe_secondary(device) == 0 ? 0 : not_ours;
 	/* So that installing the driver shifts no application's port ids. */
 	if (device->devargs == NULL) {
 		EFA_LOG(INFO, device->name, "not taken; name it with -a to use it");
 		return not_ours;
 	}
-	if (check_kernel_driver(device) != 0)
+	if (efa_check_kernel_driver(device) != 0)
 		return -ENODEV;
-	return create_port(device, device->devargs->args, &pci->addr);
+	return efa_probe_primary(device, device->devargs->args, &pci->addr);
 }
 
 static int
-pci_remove(struct rte_pci_device *pci)
+efa_pci_remove(struct rte_pci_device *pci)
 {
-	return remove_port(&pci->device);
+	return efa_remove_port(&pci->device);
 }
 
 static int
-pci_dma_map(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
+efa_pci_dma_map(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
 {
-	return change_mapping(&pci->device, addr, length, map_memory);
+	return efa_change_mapping(&pci->device, addr, length, efa_map_memory);
 }
 
 static int
-pci_dma_unmap(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
+efa_pci_dma_unmap(struct rte_pci_device *pci, void *addr, uint64_t iova __rte_unused, size_t length)
 {
-	return change_mapping(&pci->device, addr, length, unmap_memory);
+	return efa_change_mapping(&pci->device, addr, length, efa_unmap_memory);
 }
 
 static int
-vdev_probe(struct rte_vdev_device *vdev)
+efa_vdev_probe(struct rte_vdev_device *vdev)
 {
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
-		return attach_secondary(&vdev->device);
-	return create_port(&vdev->device, rte_vdev_device_args(vdev), NULL);
+		return efa_probe_secondary(&vdev->device);
+	return efa_probe_primary(&vdev->device, rte_vdev_device_args(vdev), NULL);
 }
 
 static int
-vdev_remove(struct rte_vdev_device *vdev)
+efa_vdev_remove(struct rte_vdev_device *vdev)
 {
-	return remove_port(&vdev->device);
+	return efa_remove_port(&vdev->device);
 }
 
 static int
-vdev_dma_map(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t length)
+efa_vdev_dma_map(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused,
+		 size_t length)
 {
-	return change_mapping(&vdev->device, addr, length, map_memory);
+	return efa_change_mapping(&vdev->device, addr, length, efa_map_memory);
 }
 
 static int
-vdev_dma_unmap(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t length)
+efa_vdev_dma_unmap(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused,
+		   size_t length)
 {
-	return change_mapping(&vdev->device, addr, length, unmap_memory);
+	return efa_change_mapping(&vdev->device, addr, length, efa_unmap_memory);
 }
 
 static const struct rte_pci_id efa_pci_ids[] = {
@@ -212,17 +245,17 @@ static const struct rte_pci_id efa_pci_ids[] = {
 
 static struct rte_pci_driver efa_pci_driver = {
 	.id_table = efa_pci_ids,
-	.probe = pci_probe,
-	.remove = pci_remove,
-	.dma_map = pci_dma_map,
-	.dma_unmap = pci_dma_unmap,
+	.probe = efa_pci_probe,
+	.remove = efa_pci_remove,
+	.dma_map = efa_pci_dma_map,
+	.dma_unmap = efa_pci_dma_unmap,
 };
 
 static struct rte_vdev_driver efa_vdev_driver = {
-	.probe = vdev_probe,
-	.remove = vdev_remove,
-	.dma_map = vdev_dma_map,
-	.dma_unmap = vdev_dma_unmap,
+	.probe = efa_vdev_probe,
+	.remove = efa_vdev_remove,
+	.dma_map = efa_vdev_dma_map,
+	.dma_unmap = efa_vdev_dma_unmap,
 };
 
 /* RTE_PMD_REGISTER_VDEV() would export the driver's name a second time. */
@@ -236,4 +269,3 @@ RTE_PMD_REGISTER_PCI(net_efa, efa_pci_driver);
 RTE_PMD_REGISTER_PCI_TABLE(net_efa, efa_pci_ids);
 RTE_PMD_REGISTER_KMOD_DEP(net_efa, "* ib_uverbs & efa");
 RTE_PMD_REGISTER_PARAM_STRING(net_efa, EFA_DEVARGS_HELP);
-RTE_LOG_REGISTER(efa_logtype, pmd.net.efa, NOTICE);

@@ -7,28 +7,32 @@
  * of queue pairs, so this gives the driver's own functions a port, a queue and peers made by hand.
  */
 
-#include "efa_grant.h"
+#include "ctrl/efa_grant.h"
 #include "fixture.h"
 
 #define NB_IDS (EFA_MAX_STREAMS - 1)
 #define NB_TAGS (NB_IDS << (EFA_SEQ_SHIFT - EFA_STREAM_ID_BITS))
 #define NB_PEERS (EFA_MAX_STREAMS / EFA_MAX_TX_QUEUES)
 
-static struct efa_port port = {.name = "handmade", .args.order = true};
-static struct efa_rxq rxq = {.port = &port, .qp.qkey = 1, .depth = 64, .nb_segs = 1};
+static struct efa_control_stats control_stats;
+static struct efa_rx_stats rx_stats;
+static struct efa_port port = {
+	.name = "handmade", .args.order = true, .peers.stats = &control_stats};
+static struct efa_rxq_ctrl ctrl = {.base.port = &port,
+				   .rxq = {.qp.qkey = 1, .depth = 64, .nb_segs = 1}};
 static struct efa_session sessions[NB_PEERS];
 static struct efa_peer peers[NB_PEERS];
 
 static void
 start_queue(void)
 {
-	rxq.pool = pool_create(63, 128);
-	rxq.order.stats = &port.rx[0].stats;
-	rxq.order.peer_id_offset = -1;
-	efa_rx_order_reset(&rxq.order);
-	port.rx[0].queue = &rxq;
+	ctrl.rxq.pool = pool_create(63, 128);
+	ctrl.rxq.order.stats = &rx_stats;
+	ctrl.rxq.order.peer_id_offset = -1;
+	efa_reorder_reset(&ctrl.rxq.order);
+	port.rx[0] = &ctrl;
 	port.peers.local.nb_rx_queues = 1;
-	efa_grants_begin(&rxq);
+	efa_grants_begin(&ctrl);
 }
 
 static struct efa_peer *
@@ -44,10 +48,10 @@ admit(uint16_t id)
 static bool
 first_frame_passes(uint16_t tag)
 {
-	efa_rx_order_push(&rxq.order, rte_pktmbuf_alloc(rxq.pool), tag);
-	if (rxq.order.nb_ready == 0)
+	efa_reorder_push(&ctrl.rxq.order, rte_pktmbuf_alloc(ctrl.rxq.pool), tag);
+	if (ctrl.rxq.order.nb_ready == 0)
 		return false;
-	rte_pktmbuf_free(efa_rx_order_pop(&rxq.order));
+	rte_pktmbuf_free(efa_reorder_pop(&ctrl.rxq.order));
 	return true;
 }
 
@@ -69,8 +73,8 @@ TEST_CASE(tags_come_round_only_after_every_other)
 		/* A stray of the stream that had this id before. */
 		TEST_ASSERT(i < NB_IDS || !first_frame_passes(tags[i - NB_IDS]), "grant %u", i);
 	}
-	TEST_ASSERT_EQUAL(port.rx[0].stats.drop_unknown_sender, RTE_DIM(tags) - NB_IDS);
-	TEST_ASSERT_EQUAL(port.rx[0].stats.gaps + port.rx[0].stats.drop_late, 0);
+	TEST_ASSERT_EQUAL(rx_stats.drop_unknown_sender, RTE_DIM(tags) - NB_IDS);
+	TEST_ASSERT_EQUAL(rx_stats.gaps + rx_stats.drop_late, 0);
 }
 
 TEST_CASE(stream_beyond_the_last_is_refused_until_there_is_room)
@@ -86,9 +90,9 @@ TEST_CASE(stream_beyond_the_last_is_refused_until_there_is_room)
 		efa_grants_update(&port, peer);
 	}
 	efa_grants_retry(&port);
-	TEST_ASSERT_EQUAL(rxq.nb_granted, NB_IDS);
+	TEST_ASSERT_EQUAL(ctrl.nb_granted, NB_IDS);
 	TEST_ASSERT_EQUAL(*last, 0);
-	TEST_ASSERT_EQUAL(port.peers.stats.streams_refused, 1);
+	TEST_ASSERT_EQUAL(control_stats.streams_refused, 1);
 	TEST_ASSERT_EQUAL(log_count("has no stream left"), 1);
 
 	peers[0].state.tx_epoch[0] = 0;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "peer/efa_addr.h"
+#include "peer/efa_wire.h"
 
 static void
 check_addr(const struct efa_addr *addr)
@@ -19,8 +19,8 @@ check_addr(const struct efa_addr *addr)
 
 	FUZZ_CHECK(efa_addr_parse(efa_addr_format(addr, text), &again) == NULL);
 	FUZZ_CHECK(efa_addr_equal(addr, &again));
-	efa_addr_pack(addr, wire);
-	efa_addr_unpack(&again, wire);
+	efa_put_addr(&(uint8_t *){wire}, addr);
+	efa_get_addr(&(struct efa_reader){wire, sizeof(wire)}, &again);
 	FUZZ_CHECK(efa_addr_equal(addr, &again));
 }
 

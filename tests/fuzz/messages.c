@@ -36,11 +36,11 @@ check_limits(const struct efa_port_state *state, const struct efa_grants *grants
 	for (unsigned int i = 0; i < EFA_RSS_RETA_SIZE && state->rss.types != 0; i++)
 		FUZZ_CHECK(state->rss.reta[i] < state->nb_rx_queues);
 	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
-		const struct efa_queue_name *queue = &state->rx[rx];
+		const struct efa_queue_addr *queue = &state->rx[rx];
 
 		if (queue->qkey != 0)
-			FUZZ_CHECK(rx < state->nb_rx_queues && queue->span >= 1 &&
-				   queue->span <= EFA_WINDOW);
+			FUZZ_CHECK(rx < state->nb_rx_queues && queue->tx_window >= 1 &&
+				   queue->tx_window <= EFA_WINDOW);
 		else
 			for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
 				FUZZ_CHECK(grants->tag[tx][rx] == 0);

@@ -4,7 +4,7 @@
 
 /* A region descriptor that is accepted names a range that does not wrap, and only remote rights. */
 
-#include "efa_region.h"
+#include "ctrl/efa_region.h"
 #include "fuzz.h"
 
 int

@@ -5,7 +5,7 @@
 /* The only records that are accepted are those that a listener could have written. */
 
 #include "fuzz.h"
-#include "peer/efa_rendezvous_parts.h"
+#include "peer/rendezvous/efa_rendezvous_parts.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,12 +2,14 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Address handles: one for each GID that we send to. */
+
 #include <stdlib.h>
 #include <string.h>
 
 #include <rte_errno.h>
 
-#include "efa_sync.h"
+#include "common/efa_time.h"
 #include "efa_verbs.h"
 
 /*
@@ -17,7 +19,7 @@
 #define EFA_AH_LINGER_MS 30000
 
 static void
-ah_destroy(struct efa_hw *hw, struct efa_ah *ah)
+efa_ah_destroy(struct efa_adapter *hw, struct efa_ah *ah)
 {
 	hw->ahs[ah->index] = NULL;
 	EFA_DESTROY(hw, ibv_destroy_ah, ah->verbs, "an address handle");
@@ -26,7 +28,7 @@ ah_destroy(struct efa_hw *hw, struct efa_ah *ah)
 
 /* Make room by destroying the handle that has been unused for longest. */
 static bool
-ah_evict(struct efa_hw *hw)
+efa_ah_evict(struct efa_adapter *hw)
 {
 	struct efa_ah *oldest = NULL;
 
@@ -38,12 +40,12 @@ ah_evict(struct efa_hw *hw)
 			oldest = ah;
 	}
 	if (oldest != NULL)
-		ah_destroy(hw, oldest);
+		efa_ah_destroy(hw, oldest);
 	return oldest != NULL;
 }
 
 static int
-ah_create(struct efa_hw *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **created)
+efa_ah_create(struct efa_adapter *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **created)
 {
 	struct ibv_ah_attr attr = {.is_global = 1, .port_num = EFA_PORT_NUM};
 	struct efadv_ah_attr efa_attr;
@@ -82,7 +84,7 @@ free_ah:
 }
 
 int
-efa_ah_get(struct efa_hw *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **ah)
+efa_ah_get(struct efa_adapter *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **ah)
 {
 	int ret;
 
@@ -93,9 +95,9 @@ efa_ah_get(struct efa_hw *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **a
 			return 0;
 		}
 	}
-	ret = ah_create(hw, gid, ah);
-	if ((ret == -ENOMEM || ret == -ENOSPC) && ah_evict(hw))
-		ret = ah_create(hw, gid, ah);
+	ret = efa_ah_create(hw, gid, ah);
+	if ((ret == -ENOMEM || ret == -ENOSPC) && efa_ah_evict(hw))
+		ret = efa_ah_create(hw, gid, ah);
 	return ret;
 }
 
@@ -117,20 +119,20 @@ efa_ah_strerror(int error)
 }
 
 void
-efa_ah_expire(struct efa_hw *hw, uint64_t now_ms)
+efa_ah_expire(struct efa_adapter *hw, uint64_t now_ms)
 {
 	for (unsigned int i = 0; i < EFA_AH_TABLE_SIZE; i++) {
 		struct efa_ah *ah = hw->ahs[i];
 
 		if (ah != NULL && ah->refs == 0 && now_ms > ah->unused_since_ms + EFA_AH_LINGER_MS)
-			ah_destroy(hw, ah);
+			efa_ah_destroy(hw, ah);
 	}
 }
 
 void
-efa_ah_destroy_all(struct efa_hw *hw)
+efa_ah_destroy_all(struct efa_adapter *hw)
 {
 	for (unsigned int i = 0; i < EFA_AH_TABLE_SIZE; i++)
 		if (hw->ahs[i] != NULL)
-			ah_destroy(hw, hw->ahs[i]);
+			efa_ah_destroy(hw, hw->ahs[i]);
 }

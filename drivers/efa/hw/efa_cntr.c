@@ -2,16 +2,18 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Creating and attaching the device's counters, and their self-test. */
+
 #include <stdlib.h>
 
 #include <rte_cycles.h>
 #include <rte_errno.h>
 
+#include "common/efa_log.h"
+#include "common/efa_time.h"
 #include "efa_cntr.h"
-#include "efa_log.h"
 #include "efa_mr.h"
 #include "efa_ring.h"
-#include "efa_sync.h"
 #include "efa_verbs.h"
 
 #define SELF_TEST_TIMEOUT_MS 1000
@@ -19,14 +21,14 @@
 #define SELF_TEST_MESSAGE_SIZE 8
 
 struct efa_cntr {
-	struct efa_hw *hw;
+	struct efa_adapter *hw;
 	struct ibv_comp_cntr *verbs;
 };
 
 #ifdef HAVE_EFADV_COMP_CNTR
 
 void
-efa_cntr_query(struct efa_hw *hw)
+efa_cntr_query(struct efa_adapter *hw)
 {
 	const struct efa_optional_verbs *verbs = efa_optional_verbs();
 	const uint32_t all_ops = (1u << EFA_OP_COUNT) - 1;
@@ -43,7 +45,8 @@ efa_cntr_query(struct efa_hw *hw)
 }
 
 int
-efa_cntr_create(struct efa_hw *hw, uint64_t *successes, uint64_t *errors, struct efa_cntr **cntr)
+efa_cntr_create(struct efa_adapter *hw, uint64_t *successes, uint64_t *errors,
+		struct efa_cntr **cntr)
 {
 	struct ibv_comp_cntr_init_attr attr = {.type = IBV_COMP_CNTR_TYPE_WRS};
 	struct efadv_comp_cntr_init_attr efa_attr = {
@@ -96,7 +99,7 @@ efa_cntr_attach(struct efa_cntr *cntr, struct ibv_qp *qp, uint32_t ops)
 #else /* No counter can be created, so none is destroyed or attached. */
 
 int
-efa_cntr_create(struct efa_hw *hw __rte_unused, uint64_t *successes __rte_unused,
+efa_cntr_create(struct efa_adapter *hw __rte_unused, uint64_t *successes __rte_unused,
 		uint64_t *errors __rte_unused, struct efa_cntr **cntr __rte_unused)
 {
 	return -ENOTSUP;
@@ -125,8 +128,8 @@ struct self_test_memory {
 
 /* Whether one send and its receive make the count two. */
 static bool
-loopback_is_counted(struct efa_qp *qp, const struct efa_ah *ah, const struct efa_buffer *buffer,
-		    struct efa_cntr_test_traffic *traffic)
+efa_cntr_loopback_is_counted(struct efa_qp *qp, const struct efa_ah *ah,
+			     const struct efa_buffer *buffer, struct efa_cntr_test_traffic *traffic)
 {
 	struct self_test_memory *memory = buffer->data;
 	uint64_t deadline = efa_now_ms() + SELF_TEST_TIMEOUT_MS;
@@ -136,7 +139,7 @@ loopback_is_counted(struct efa_qp *qp, const struct efa_ah *ah, const struct efa
 		    efa_rx_desc_control(0, sizeof(memory->inbox), lkey, EFA_RX_DESC_ONLY));
 	efa_rq_ring_doorbell(qp);
 	efa_sq_begin();
-	efa_sq_push(qp, efa_wqe_head(EFA_WQE_SEND, qp->qpn, 1),
+	efa_sq_push(qp, efa_wqe_ctrl(EFA_WQE_SEND, qp->qpn, 1),
 		    (uint64_t)efa_ah_handle(ah, false) << EFA_WQE_AH_SHIFT, qp->qkey,
 		    efa_sge_make((uintptr_t)memory->message, sizeof(memory->message), lkey),
 		    (struct efa_sge){0});
@@ -147,9 +150,9 @@ loopback_is_counted(struct efa_qp *qp, const struct efa_ah *ah, const struct efa
 		last_look = efa_now_ms() >= deadline;
 		efa_cq_refresh(qp);
 		for (; efa_cq_ready(&qp->cq, 1) != 0; efa_cq_consume(&qp->cq, 1)) {
-			if (efa_cqe_status(qp->cq.next->head) != EFA_STATUS_OK)
+			if (efa_cqe_status(qp->cq.next->ctrl) != EFA_STATUS_OK)
 				return false;
-			if ((qp->cq.next->head & EFA_CQE_SEND_QUEUE) != 0)
+			if ((qp->cq.next->ctrl & EFA_CQE_SEND_QUEUE) != 0)
 				traffic->sent++;
 			else
 				traffic->received++;
@@ -162,7 +165,7 @@ loopback_is_counted(struct efa_qp *qp, const struct efa_ah *ah, const struct efa
 
 /* 1 if it passes and 0 if it fails; a negative errno if it could not be run. */
 static int
-run_self_test(struct efa_hw *hw, struct efa_cntr_test_traffic *traffic)
+efa_cntr_run_self_test(struct efa_adapter *hw, struct efa_cntr_test_traffic *traffic)
 {
 	struct efa_qp_conf conf = {
 		.send_depth = SELF_TEST_DEPTH,
@@ -189,7 +192,7 @@ run_self_test(struct efa_hw *hw, struct efa_cntr_test_traffic *traffic)
 		goto destroy_cntr;
 	ret = efa_qp_create(&qp, hw, &conf);
 	if (ret == 0) {
-		ret = loopback_is_counted(&qp, ah, &buffer, traffic);
+		ret = efa_cntr_loopback_is_counted(&qp, ah, &buffer, traffic);
 		efa_qp_destroy(&qp);
 	}
 	efa_ah_put(ah);
@@ -202,13 +205,13 @@ free_buffer:
 }
 
 void
-efa_cntr_self_test(struct efa_hw *hw, struct efa_cntr_test_traffic *traffic)
+efa_cntr_self_test(struct efa_adapter *hw, struct efa_cntr_test_traffic *traffic)
 {
 	int ret;
 
 	if (hw->attr.cntr_max == 0)
 		return;
-	ret = run_self_test(hw, traffic);
+	ret = efa_cntr_run_self_test(hw, traffic);
 	if (ret == 1)
 		return;
 	EFA_LOG(WARNING, hw->port_name,

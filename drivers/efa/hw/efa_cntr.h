@@ -7,7 +7,7 @@
 
 /* The device's completion counters. */
 
-#include "efa_hw.h"
+#include "efa_adapter.h"
 
 struct efa_cntr;
 
@@ -19,7 +19,7 @@ struct efa_cntr_test_traffic {
 };
 
 /* Have the device count into two words, which must stay until efa_cntr_destroy(). Logs nothing. */
-int efa_cntr_create(struct efa_hw *hw, uint64_t *successes, uint64_t *errors,
+int efa_cntr_create(struct efa_adapter *hw, uint64_t *successes, uint64_t *errors,
 		    struct efa_cntr **cntr);
 void efa_cntr_destroy(struct efa_cntr *cntr);
 
@@ -27,6 +27,6 @@ void efa_cntr_destroy(struct efa_cntr *cntr);
  * See that a counter counts a message to ourselves. If not, the device is said to have none.
  * It comes before any other use of address handles.
  */
-void efa_cntr_self_test(struct efa_hw *hw, struct efa_cntr_test_traffic *traffic);
+void efa_cntr_self_test(struct efa_adapter *hw, struct efa_cntr_test_traffic *traffic);
 
 #endif /* EFA_CNTR_H */

@@ -27,7 +27,7 @@ struct efa_sge {
 
 /* A send entry. */
 struct efa_wqe {
-	uint64_t head;	 /* 15:0 request id, 31:16 flags, 47:32 target QPN, 63:48 buffers */
+	uint64_t ctrl;	 /* 15:0 request id, 31:16 flags, 47:32 target QPN, 63:48 buffers */
 	uint64_t imm_ah; /* 31:0 immediate, 47:32 address handle */
 	uint64_t qkey;
 	uint64_t req_id_high;
@@ -50,7 +50,7 @@ struct efa_wqe {
 #define EFA_LKEY_MASK 0xffffffu
 
 static inline uint64_t
-efa_wqe_head(uint64_t flags, uint16_t qpn, uint16_t nb_sge)
+efa_wqe_ctrl(uint64_t flags, uint16_t qpn, uint16_t nb_sge)
 {
 	return EFA_WQE_ALWAYS | flags | (uint64_t)qpn << EFA_WQE_QPN_SHIFT |
 	       (uint64_t)nb_sge << EFA_WQE_NB_SGE_SHIFT;
@@ -81,7 +81,7 @@ efa_rx_desc_control(uint16_t req_id, uint16_t length, uint32_t lkey, uint64_t po
 
 /* A completion. The fields after qpn are for receives only. */
 struct efa_cqe {
-	uint32_t head; /* 15:0 request id, 23:16 status, 31:24 flags */
+	uint32_t ctrl; /* 15:0 request id, 23:16 status, 31:24 flags */
 	uint16_t qpn;
 	uint16_t length;
 	uint16_t ah;
@@ -132,9 +132,9 @@ enum efa_status {
 };
 
 static inline enum efa_status
-efa_cqe_status(uint32_t head)
+efa_cqe_status(uint32_t ctrl)
 {
-	uint8_t status = (uint8_t)(head >> EFA_CQE_STATUS_SHIFT);
+	uint8_t status = (uint8_t)(ctrl >> EFA_CQE_STATUS_SHIFT);
 
 	if (status > EFA_STATUS_UNREACHABLE && status != EFA_STATUS_FEATURE_MISMATCH)
 		return EFA_STATUS_OTHER;

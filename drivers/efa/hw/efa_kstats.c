@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Listing and reading the kernel's counters, from sysfs or netlink. */
+
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
@@ -14,10 +16,10 @@
 #include <rte_malloc.h>
 #include <rte_string_fns.h>
 
+#include "common/efa_atomic.h"
+#include "common/efa_log.h"
 #include "efa_kstats.h"
-#include "efa_log.h"
 #include "efa_netlink.h"
-#include "efa_sync.h"
 
 /* The kernel hides both folders outside the first network namespace. */
 #define ADAPTER_FOLDER "ports/1/hw_counters"
@@ -34,7 +36,7 @@ struct listing {
 };
 
 static struct efa_kstat *
-find_stat(struct efa_kstat *stats, unsigned int count, const char *name)
+efa_find_stat(struct efa_kstat *stats, unsigned int count, const char *name)
 {
 	for (unsigned int i = 0; i < count; i++)
 		if (strcmp(stats[i].name, name) == 0)
@@ -43,19 +45,19 @@ find_stat(struct efa_kstat *stats, unsigned int count, const char *name)
 }
 
 static int
-compare_names(const void *a, const void *b)
+efa_compare_names(const void *a, const void *b)
 {
 	return strcmp(((const struct efa_kstat *)a)->name, ((const struct efa_kstat *)b)->name);
 }
 
 static void
-list_stat(void *arg, const char *name, uint64_t value)
+efa_list_stat(void *arg, const char *name, uint64_t value)
 {
 	struct listing *list = arg;
 	struct efa_kstat *stats;
 
 	/* Old kernels show every counter in both folders. */
-	if (find_stat(list->stats, list->count, name) != NULL)
+	if (efa_find_stat(list->stats, list->count, name) != NULL)
 		return;
 	if (strlen(name) >= EFA_KSTAT_NAME_SIZE) {
 		EFA_LOG(NOTICE, list->port_name, "the name of counter %s is too long for an xstat",
@@ -74,7 +76,7 @@ list_stat(void *arg, const char *name, uint64_t value)
 }
 
 static DIR *
-open_folder(const char *device_path, const char *folder)
+efa_open_folder(const char *device_path, const char *folder)
 {
 	char path[PATH_MAX];
 
@@ -83,9 +85,9 @@ open_folder(const char *device_path, const char *folder)
 }
 
 static void
-list_folder(struct listing *list, const char *device_path, const char *folder)
+efa_list_folder(struct listing *list, const char *device_path, const char *folder)
 {
-	DIR *dir = open_folder(device_path, folder);
+	DIR *dir = efa_open_folder(device_path, folder);
 	const struct dirent *entry;
 
 	if (dir == NULL)
@@ -93,18 +95,18 @@ list_folder(struct listing *list, const char *device_path, const char *folder)
 	while ((entry = readdir(dir)) != NULL) {
 		/* lifespan is the kernel's cache time. */
 		if (entry->d_name[0] != '.' && strcmp(entry->d_name, "lifespan") != 0)
-			list_stat(list, entry->d_name, 0);
+			efa_list_stat(list, entry->d_name, 0);
 	}
 	closedir(dir);
 }
 
 static void
-list_netlink(struct listing *list, const char *ibdev)
+efa_list_netlink(struct listing *list, const char *ibdev)
 {
 	int ret = 0;
 
 	for (int i = 0; i < NETLINK_LIST_TRIES; i++) {
-		ret = efa_netlink_read_counters(ibdev, list_stat, list);
+		ret = efa_netlink_read_counters(ibdev, efa_list_stat, list);
 		if (ret == 0)
 			return;
 	}
@@ -122,12 +124,12 @@ efa_kstats_create(const char *port_name, const char *ibdev, const char *path)
 	unsigned int nb_adapter;
 	bool by_netlink;
 
-	list_folder(&list, path, ADAPTER_FOLDER);
+	efa_list_folder(&list, path, ADAPTER_FOLDER);
 	by_netlink = list.count == 0;
 	if (by_netlink)
-		list_netlink(&list, ibdev);
+		efa_list_netlink(&list, ibdev);
 	nb_adapter = list.count;
-	list_folder(&list, path, DRIVER_FOLDER);
+	efa_list_folder(&list, path, DRIVER_FOLDER);
 
 	if (!list.out_of_memory)
 		kstats = rte_zmalloc("efa_kstats",
@@ -140,9 +142,9 @@ efa_kstats_create(const char *port_name, const char *ibdev, const char *path)
 		kstats->count = list.count;
 		for (unsigned int i = 0; i < list.count; i++)
 			kstats->stats[i] = list.stats[i];
-		qsort(kstats->stats, nb_adapter, sizeof(*list.stats), compare_names);
+		qsort(kstats->stats, nb_adapter, sizeof(*list.stats), efa_compare_names);
 		qsort(kstats->stats + nb_adapter, list.count - nb_adapter, sizeof(*list.stats),
-		      compare_names);
+		      efa_compare_names);
 		/* A later read that fails must have a true value to fall back on. */
 		efa_kstats_refresh(kstats);
 	}
@@ -150,25 +152,20 @@ efa_kstats_create(const char *port_name, const char *ibdev, const char *path)
 	return kstats;
 }
 
-void
-efa_kstats_destroy(struct efa_kstats *kstats)
-{
-	rte_free(kstats);
-}
-
 /* Readers race, so an older reading may come in after a newer one. */
 static void
-raise_value(struct efa_kstat *stat, uint64_t value)
+efa_raise_value(struct efa_kstat *stat, uint64_t value)
 {
 	uint64_t known = EFA_LOAD(&stat->value);
 
-	while (known < value && !__atomic_compare_exchange_n(&stat->value, &known, value, true,
-							     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+	while (known < value && !rte_atomic_compare_exchange_weak_explicit(
+					EFA_ATOMIC(&stat->value), &known, value,
+					rte_memory_order_relaxed, rte_memory_order_relaxed))
 		;
 }
 
 static int
-read_file(int folder_fd, struct efa_kstat *stat)
+efa_read_file(int folder_fd, struct efa_kstat *stat)
 {
 	int fd = openat(folder_fd, stat->name, O_RDONLY | O_CLOEXEC);
 	char text[24], *end;
@@ -186,23 +183,23 @@ read_file(int folder_fd, struct efa_kstat *stat)
 	value = strtoull(text, &end, 10);
 	if (isdigit((unsigned char)text[0]) == 0 || errno != 0 || *end != '\n')
 		return -EBADMSG;
-	raise_value(stat, value);
+	efa_raise_value(stat, value);
 	return 0;
 }
 
 /* Returns -ENOTDIR if the folder is not there. */
 static int
-read_folder(const char *device_path, const char *folder, struct efa_kstat *stats,
-	    unsigned int count)
+efa_read_folder(const char *device_path, const char *folder, struct efa_kstat *stats,
+		unsigned int count)
 {
-	DIR *dir = open_folder(device_path, folder);
+	DIR *dir = efa_open_folder(device_path, folder);
 	int result = 0;
 
 	if (dir == NULL)
 		return -ENOTDIR;
 	/* The kernel caches no failure: each further file would wait for the adapter again. */
 	for (unsigned int i = 0; i < count && result != -EIO; i++) {
-		int ret = read_file(dirfd(dir), &stats[i]);
+		int ret = efa_read_file(dirfd(dir), &stats[i]);
 
 		if (ret != 0)
 			result = ret;
@@ -212,45 +209,47 @@ read_folder(const char *device_path, const char *folder, struct efa_kstat *stats
 }
 
 static void
-update_stat(void *arg, const char *name, uint64_t value)
+efa_update_stat(void *arg, const char *name, uint64_t value)
 {
 	struct efa_kstats *kstats = arg;
-	struct efa_kstat *stat = find_stat(kstats->stats, kstats->nb_adapter, name);
+	struct efa_kstat *stat = efa_find_stat(kstats->stats, kstats->nb_adapter, name);
 
 	if (stat != NULL)
-		raise_value(stat, value);
+		efa_raise_value(stat, value);
 }
 
 static int
-refresh_adapter(struct efa_kstats *kstats)
+efa_refresh_adapter(struct efa_kstats *kstats)
 {
 	int ret = -ENOTDIR;
 
 	if (kstats->nb_adapter == 0)
 		return 0;
 	if (!kstats->by_netlink)
-		ret = read_folder(kstats->path, ADAPTER_FOLDER, kstats->stats, kstats->nb_adapter);
+		ret = efa_read_folder(kstats->path, ADAPTER_FOLDER, kstats->stats,
+				      kstats->nb_adapter);
 	/* A secondary process may be in a container even if the primary is not. */
 	if (ret == -ENOTDIR)
-		ret = efa_netlink_read_counters(kstats->ibdev, update_stat, kstats);
+		ret = efa_netlink_read_counters(kstats->ibdev, efa_update_stat, kstats);
 	return ret;
 }
 
 static int
-refresh_driver(struct efa_kstats *kstats)
+efa_refresh_driver(struct efa_kstats *kstats)
 {
 	unsigned int count = kstats->count - kstats->nb_adapter;
 
 	if (count == 0)
 		return 0;
-	return read_folder(kstats->path, DRIVER_FOLDER, kstats->stats + kstats->nb_adapter, count);
+	return efa_read_folder(kstats->path, DRIVER_FOLDER, kstats->stats + kstats->nb_adapter,
+			       count);
 }
 
 int
 efa_kstats_refresh(struct efa_kstats *kstats)
 {
-	int adapter = refresh_adapter(kstats);
-	int driver = refresh_driver(kstats);
+	int adapter = efa_refresh_adapter(kstats);
+	int driver = efa_refresh_driver(kstats);
 
 	if (adapter == 0 && driver == 0)
 		return 0;

@@ -33,9 +33,8 @@ struct efa_kstats {
 	struct efa_kstat stats[];
 };
 
-/* path is the device's folder under class/infiniband. Returns NULL only if out of memory. */
+/* path is the device's folder under class/infiniband. NULL if out of memory; else rte_free() it. */
 struct efa_kstats *efa_kstats_create(const char *port_name, const char *ibdev, const char *path);
-void efa_kstats_destroy(struct efa_kstats *kstats);
 
 /*
  * Read the values anew. It blocks while the kernel asks the adapter. What cannot be read keeps its

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Registering memory, and saying why that fails. */
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -9,12 +11,13 @@
 #include <rte_errno.h>
 #include <rte_malloc.h>
 
-#include "efa_log.h"
+#include "common/efa_log.h"
 #include "efa_mr.h"
 #include "efa_verbs.h"
 
 static void
-log_registration_failure(const struct efa_hw *hw, const void *addr, size_t length, int error)
+efa_mr_log_registration_failure(const struct efa_adapter *hw, const void *addr, size_t length,
+				int error)
 {
 	char memlock[32] = "unlimited";
 	struct rlimit limit;
@@ -37,7 +40,7 @@ log_registration_failure(const struct efa_hw *hw, const void *addr, size_t lengt
 }
 
 int
-efa_mr_register(struct efa_mr *mr, const struct efa_hw *hw, void *addr, size_t length,
+efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
 		uint64_t iova, uint32_t access)
 {
 	unsigned int flags = 0;
@@ -52,7 +55,7 @@ efa_mr_register(struct efa_mr *mr, const struct efa_hw *hw, void *addr, size_t l
 	mr->verbs = ibv_reg_mr_iova2(hw->pd, addr, length, iova, flags);
 	if (mr->verbs == NULL) {
 		ret = efa_verbs_errno();
-		log_registration_failure(hw, addr, length, ret);
+		efa_mr_log_registration_failure(hw, addr, length, ret);
 		return ret;
 	}
 	mr->lkey = mr->verbs->lkey & EFA_LKEY_MASK;
@@ -61,14 +64,14 @@ efa_mr_register(struct efa_mr *mr, const struct efa_hw *hw, void *addr, size_t l
 }
 
 void
-efa_mr_deregister(struct efa_mr *mr, const struct efa_hw *hw)
+efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw)
 {
 	EFA_DESTROY(hw, ibv_dereg_mr, mr->verbs, "a memory registration");
 	mr->verbs = NULL;
 }
 
 int
-efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_hw *hw, size_t size)
+efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_adapter *hw, size_t size)
 {
 	int ret;
 
@@ -89,7 +92,7 @@ efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_hw *hw, size_t size
 }
 
 void
-efa_buffer_free(struct efa_buffer *buffer, const struct efa_hw *hw)
+efa_buffer_free(struct efa_buffer *buffer, const struct efa_adapter *hw)
 {
 	if (buffer->data == NULL)
 		return;

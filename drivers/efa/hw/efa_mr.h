@@ -9,7 +9,7 @@
 
 #include <stddef.h>
 
-#include "efa_hw.h"
+#include "efa_adapter.h"
 
 /* The same bits as the public API's. */
 #define EFA_MR_LOCAL_WRITE (1u << 0)
@@ -29,12 +29,12 @@ struct efa_buffer {
 };
 
 /* Pin memory, which the device then knows as iova. Logs why it cannot. */
-int efa_mr_register(struct efa_mr *mr, const struct efa_hw *hw, void *addr, size_t length,
+int efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
 		    uint64_t iova, uint32_t access);
-void efa_mr_deregister(struct efa_mr *mr, const struct efa_hw *hw);
+void efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw);
 
-int efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_hw *hw, size_t size);
+int efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_adapter *hw, size_t size);
 /* Does nothing if there is no buffer. */
-void efa_buffer_free(struct efa_buffer *buffer, const struct efa_hw *hw);
+void efa_buffer_free(struct efa_buffer *buffer, const struct efa_adapter *hw);
 
 #endif /* EFA_MR_H */

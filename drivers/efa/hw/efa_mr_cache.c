@@ -2,15 +2,18 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* The table of keys, and which memory each one should cover. */
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include <rte_errno.h>
 #include <rte_memory.h>
-#include <rte_pause.h>
+#include <rte_seqcount.h>
 
-#include "efa_log.h"
+#include "common/efa_log.h"
+#include "common/efa_time.h"
 #include "efa_mr.h"
 #include "efa_mr_cache.h"
 
@@ -35,11 +38,11 @@ struct registration {
 };
 
 struct efa_mr_table {
-	uint32_t sequence; /* odd while ranges[] is being changed */
+	rte_seqcount_t seqcount; /* of count and ranges[] */
 	uint32_t count;
 	uint64_t retry_at_ms;
 	bool hears_heap_events;
-	const struct efa_hw *hw;
+	const struct efa_adapter *hw;
 	/* Never held across a call into DPDK's allocator, whose callback takes it. */
 	pthread_mutex_t lock;
 	struct efa_mr_range ranges[MAX_RANGES];
@@ -47,17 +50,17 @@ struct efa_mr_table {
 };
 
 static bool
-overlaps(const struct extent *extent, uintptr_t start, uintptr_t end)
+efa_mr_overlaps(const struct extent *extent, uintptr_t start, uintptr_t end)
 {
 	return extent->start < end && start < extent->end;
 }
 
 static void
-range_copy(struct efa_mr_range *to, const struct efa_mr_range *from)
+efa_mr_range_copy(struct efa_mr_range *to, const struct efa_mr_range *from)
 {
-	EFA_STORE_RELEASE(&to->start, EFA_LOAD_ACQUIRE(&from->start));
-	EFA_STORE_RELEASE(&to->end, EFA_LOAD_ACQUIRE(&from->end));
-	EFA_STORE_RELEASE(&to->lkey, EFA_LOAD_ACQUIRE(&from->lkey));
+	EFA_STORE(&to->start, EFA_LOAD(&from->start));
+	EFA_STORE(&to->end, EFA_LOAD(&from->end));
+	EFA_STORE(&to->lkey, EFA_LOAD(&from->lkey));
 }
 
 bool
@@ -65,30 +68,25 @@ efa_mr_cache_find(const struct efa_mr_cache *cache, uintptr_t addr, size_t lengt
 		  struct efa_mr_range *range)
 {
 	const struct efa_mr_table *table = cache->table;
+	struct efa_mr_range candidate = {0};
+	uint32_t sequence;
+	bool found;
 
-	for (;; rte_pause()) {
-		/* Pairs with the two increments in remove_at(). */
-		uint32_t sequence = EFA_LOAD_ACQUIRE(&table->sequence);
-		uint32_t count = EFA_LOAD_ACQUIRE(&table->count);
-		struct efa_mr_range candidate = {0};
-		bool found = false;
-
-		for (uint32_t i = 0; i < count && !found; i++) {
-			candidate.start = EFA_LOAD_ACQUIRE(&table->ranges[i].start);
-			candidate.end = EFA_LOAD_ACQUIRE(&table->ranges[i].end);
-			candidate.lkey = EFA_LOAD_ACQUIRE(&table->ranges[i].lkey);
+	do {
+		sequence = rte_seqcount_read_begin(&table->seqcount);
+		found = false;
+		for (uint32_t i = 0; i < EFA_LOAD(&table->count) && !found; i++) {
+			efa_mr_range_copy(&candidate, &table->ranges[i]);
 			found = efa_mr_range_holds(&candidate, addr, length);
 		}
-		if ((sequence & 1) != 0 || sequence != EFA_LOAD(&table->sequence))
-			continue;
-		if (found)
-			*range = candidate;
-		return found;
-	}
+	} while (rte_seqcount_read_retry(&table->seqcount, sequence));
+	if (found)
+		*range = candidate;
+	return found;
 }
 
 static int
-add_locked(struct efa_mr_table *table, const struct extent *extent)
+efa_mr_add_locked(struct efa_mr_table *table, const struct extent *extent)
 {
 	struct registration *registration = &table->registrations[table->count];
 	int ret;
@@ -104,37 +102,40 @@ add_locked(struct efa_mr_table *table, const struct extent *extent)
 	if (ret != 0)
 		return ret;
 	registration->extent = *extent;
-	range_copy(&table->ranges[table->count],
-		   &(struct efa_mr_range){extent->start, extent->end, registration->mr.lkey});
-	EFA_STORE_RELEASE(&table->count, table->count + 1);
+	rte_seqcount_write_begin(&table->seqcount);
+	efa_mr_range_copy(
+		&table->ranges[table->count],
+		&(struct efa_mr_range){extent->start, extent->end, registration->mr.lkey});
+	EFA_STORE(&table->count, table->count + 1);
+	rte_seqcount_write_end(&table->seqcount);
 	return 0;
 }
 
 /* Register an extent, unless another thread has just done so. */
 static int
-add(struct efa_mr_cache *cache, const struct extent *extent)
+efa_mr_cache_add(struct efa_mr_cache *cache, const struct extent *extent)
 {
 	struct efa_mr_range range;
 	int ret = 0;
 
 	pthread_mutex_lock(&cache->table->lock);
 	if (!efa_mr_cache_find(cache, extent->start, extent->end - extent->start, &range))
-		ret = add_locked(cache->table, extent);
+		ret = efa_mr_add_locked(cache->table, extent);
 	pthread_mutex_unlock(&cache->table->lock);
 	return ret;
 }
 
 static void
-remove_at(struct efa_mr_cache *cache, uint32_t index)
+efa_mr_remove_at(struct efa_mr_cache *cache, uint32_t index)
 {
 	struct efa_mr_table *table = cache->table;
 	struct efa_mr mr = table->registrations[index].mr;
 	uint32_t last = table->count - 1;
 
-	EFA_ATOMIC_ADD(&table->sequence, 1);
-	range_copy(&table->ranges[index], &table->ranges[last]);
-	EFA_STORE_RELEASE(&table->count, last);
-	EFA_ATOMIC_ADD(&table->sequence, 1);
+	rte_seqcount_write_begin(&table->seqcount);
+	efa_mr_range_copy(&table->ranges[index], &table->ranges[last]);
+	EFA_STORE(&table->count, last);
+	rte_seqcount_write_end(&table->seqcount);
 	table->registrations[index] = table->registrations[last];
 	EFA_ATOMIC_ADD(&cache->generation, 1);
 	efa_mr_deregister(&mr, table->hw);
@@ -144,7 +145,7 @@ remove_at(struct efa_mr_cache *cache, uint32_t index)
 
 /* Remove what belongs to gone->pool or overlaps gone's addresses; say how many. */
 static unsigned int
-remove_matching(struct efa_mr_cache *cache, const struct extent *gone)
+efa_mr_remove_matching(struct efa_mr_cache *cache, const struct extent *gone)
 {
 	struct efa_mr_table *table = cache->table;
 	unsigned int removed = 0;
@@ -154,9 +155,9 @@ remove_matching(struct efa_mr_cache *cache, const struct extent *gone)
 		const struct extent *extent = &table->registrations[i].extent;
 
 		if ((gone->pool != NULL && extent->pool == gone->pool) ||
-		    (overlaps(extent, gone->start, gone->end) &&
+		    (efa_mr_overlaps(extent, gone->start, gone->end) &&
 		     (!gone->mapped_by_user || extent->mapped_by_user))) {
-			remove_at(cache, i);
+			efa_mr_remove_at(cache, i);
 			removed++;
 		}
 	}
@@ -165,24 +166,24 @@ remove_matching(struct efa_mr_cache *cache, const struct extent *gone)
 }
 
 static void
-on_heap_event(enum rte_mem_event event, const void *addr, size_t length, void *arg)
+efa_mr_on_heap_event(enum rte_mem_event event, const void *addr, size_t length, void *arg)
 {
 	if (event == RTE_MEM_EVENT_FREE)
-		remove_matching(arg, &(struct extent){.start = (uintptr_t)addr,
-						      .end = (uintptr_t)addr + length});
+		efa_mr_remove_matching(arg, &(struct extent){.start = (uintptr_t)addr,
+							     .end = (uintptr_t)addr + length});
 }
 
 static void
-on_pool_event(enum rte_mempool_event event, struct rte_mempool *pool, void *arg)
+efa_mr_on_pool_event(enum rte_mempool_event event, struct rte_mempool *pool, void *arg)
 {
 	if (event == RTE_MEMPOOL_EVENT_DESTROY)
-		remove_matching(arg, &(struct extent){.pool = pool});
+		efa_mr_remove_matching(arg, &(struct extent){.pool = pool});
 }
 
 /* The run of a pool's chunks that begins with this one and has no hole. Returns the next chunk. */
 static const struct rte_mempool_memhdr *
-pool_extent(const struct rte_mempool *pool, const struct rte_mempool_memhdr *chunk,
-	    struct extent *extent)
+efa_mr_pool_extent(const struct rte_mempool *pool, const struct rte_mempool_memhdr *chunk,
+		   struct extent *extent)
 {
 	*extent = (struct extent){
 		.start = (uintptr_t)chunk->addr, .end = (uintptr_t)chunk->addr, .pool = pool};
@@ -193,13 +194,13 @@ pool_extent(const struct rte_mempool *pool, const struct rte_mempool_memhdr *chu
 }
 
 static bool
-find_pool_extent(const struct rte_mempool *pool, uintptr_t addr, size_t length,
-		 struct extent *extent)
+efa_mr_find_pool_extent(const struct rte_mempool *pool, uintptr_t addr, size_t length,
+			struct extent *extent)
 {
 	const struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list);
 
 	while (chunk != NULL) {
-		chunk = pool_extent(pool, chunk, extent);
+		chunk = efa_mr_pool_extent(pool, chunk, extent);
 		if (addr >= extent->start && addr + length <= extent->end)
 			return true;
 	}
@@ -207,8 +208,8 @@ find_pool_extent(const struct rte_mempool *pool, uintptr_t addr, size_t length,
 }
 
 static bool
-find_heap_extent(const struct efa_mr_table *table, const struct rte_mbuf *mbuf,
-		 struct extent *extent)
+efa_mr_find_heap_extent(const struct efa_mr_table *table, const struct rte_mbuf *mbuf,
+			struct extent *extent)
 {
 	const struct rte_memseg_list *list = rte_mem_virt2memseg_list(mbuf->buf_addr);
 	uintptr_t start = (uintptr_t)mbuf->buf_addr;
@@ -231,14 +232,15 @@ find_heap_extent(const struct efa_mr_table *table, const struct rte_mbuf *mbuf,
 }
 
 static bool
-find_extent(const struct efa_mr_table *table, struct rte_mbuf *mbuf, uintptr_t addr, size_t length,
-	    struct extent *extent)
+efa_mr_find_extent(const struct efa_mr_table *table, struct rte_mbuf *mbuf, uintptr_t addr,
+		   size_t length, struct extent *extent)
 {
 	const struct rte_mbuf *owner = RTE_MBUF_CLONED(mbuf) ? rte_mbuf_from_indirect(mbuf) : mbuf;
 
-	if (!RTE_MBUF_HAS_EXTBUF(mbuf) && find_pool_extent(owner->pool, addr, length, extent))
+	if (!RTE_MBUF_HAS_EXTBUF(mbuf) &&
+	    efa_mr_find_pool_extent(owner->pool, addr, length, extent))
 		return true;
-	return find_heap_extent(table, mbuf, extent) && addr >= extent->start &&
+	return efa_mr_find_heap_extent(table, mbuf, extent) && addr >= extent->start &&
 	       addr + length <= extent->end;
 }
 
@@ -252,11 +254,11 @@ efa_mr_cache_resolve(struct efa_mr_cache *cache, struct rte_mbuf *mbuf, uintptr_
 
 	if (efa_mr_cache_find(cache, addr, length, range))
 		return 0;
-	if (!find_extent(table, mbuf, addr, length, &extent))
+	if (!efa_mr_find_extent(table, mbuf, addr, length, &extent))
 		return -ENOENT;
 	if (efa_now_ms() < EFA_LOAD(&table->retry_at_ms))
 		return -ENOMEM;
-	ret = add(cache, &extent);
+	ret = efa_mr_cache_add(cache, &extent);
 	if (ret != 0) {
 		EFA_STORE(&table->retry_at_ms, efa_now_ms() + RETRY_DELAY_MS);
 		return ret;
@@ -272,8 +274,8 @@ struct pool_walk {
 };
 
 static void
-register_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *object,
-		       unsigned int index __rte_unused)
+efa_mr_register_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *object,
+			      unsigned int index __rte_unused)
 {
 	struct pool_walk *walk = arg;
 	struct rte_mbuf *mbuf = object;
@@ -285,8 +287,8 @@ register_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *o
 	walk->nb_ranges++;
 	if (efa_mr_cache_find(walk->cache, addr, mbuf->buf_len, &walk->range))
 		return;
-	if (find_heap_extent(walk->cache->table, mbuf, &extent)) {
-		walk->error = add(walk->cache, &extent);
+	if (efa_mr_find_heap_extent(walk->cache->table, mbuf, &extent)) {
+		walk->error = efa_mr_cache_add(walk->cache, &extent);
 		efa_mr_cache_find(walk->cache, addr, mbuf->buf_len, &walk->range);
 		return;
 	}
@@ -305,12 +307,12 @@ efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 	struct extent extent;
 
 	if (efa_pool_has_pinned_buffers(pool)) {
-		rte_mempool_obj_iter(pool, register_pinned_buffer, &walk);
+		rte_mempool_obj_iter(pool, efa_mr_register_pinned_buffer, &walk);
 		chunk = NULL;
 	}
 	for (; chunk != NULL && walk.error == 0; walk.nb_ranges++) {
-		chunk = pool_extent(pool, chunk, &extent);
-		walk.error = add(cache, &extent);
+		chunk = efa_mr_pool_extent(pool, chunk, &extent);
+		walk.error = efa_mr_cache_add(cache, &extent);
 		efa_mr_cache_find(cache, extent.start, extent.end - extent.start, &walk.range);
 	}
 	*only = walk.nb_ranges == 1 ? walk.range : (struct efa_mr_range){0};
@@ -318,7 +320,7 @@ efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 }
 
 static struct extent
-user_extent(void *addr, size_t length)
+efa_mr_user_extent(void *addr, size_t length)
 {
 	return (struct extent){
 		.start = (uintptr_t)addr, .end = (uintptr_t)addr + length, .mapped_by_user = true};
@@ -327,12 +329,12 @@ user_extent(void *addr, size_t length)
 int
 efa_mr_cache_map(struct efa_mr_cache *cache, void *addr, size_t length)
 {
-	struct extent extent = user_extent(addr, length);
+	struct extent extent = efa_mr_user_extent(addr, length);
 	int ret;
 
 	/* Even if it is known: this registration must last until the unmap, and no other need. */
 	pthread_mutex_lock(&cache->table->lock);
-	ret = add_locked(cache->table, &extent);
+	ret = efa_mr_add_locked(cache->table, &extent);
 	pthread_mutex_unlock(&cache->table->lock);
 	return ret;
 }
@@ -343,28 +345,29 @@ struct pinned_search {
 };
 
 static void
-find_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *object,
-		   unsigned int index __rte_unused)
+efa_mr_find_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *object,
+			  unsigned int index __rte_unused)
 {
 	const struct rte_mbuf *mbuf = object;
 	uintptr_t start = (uintptr_t)mbuf->buf_addr;
 	struct pinned_search *search = arg;
 
-	search->found |= overlaps(search->extent, start, start + mbuf->buf_len);
+	search->found |= efa_mr_overlaps(search->extent, start, start + mbuf->buf_len);
 }
 
 static bool
-pool_overlaps(struct rte_mempool *pool, const struct extent *extent)
+efa_mr_pool_overlaps(struct rte_mempool *pool, const struct extent *extent)
 {
 	const struct rte_mempool_memhdr *chunk;
 	struct pinned_search search = {.extent = extent};
 
 	if (efa_pool_has_pinned_buffers(pool)) {
-		rte_mempool_obj_iter(pool, find_pinned_buffer, &search);
+		rte_mempool_obj_iter(pool, efa_mr_find_pinned_buffer, &search);
 		return search.found;
 	}
 	STAILQ_FOREACH(chunk, &pool->mem_list, next)
-		if (overlaps(extent, (uintptr_t)chunk->addr, (uintptr_t)chunk->addr + chunk->len))
+		if (efa_mr_overlaps(extent, (uintptr_t)chunk->addr,
+				    (uintptr_t)chunk->addr + chunk->len))
 			return true;
 	return false;
 }
@@ -381,8 +384,8 @@ efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
 		const struct extent *extent = &table->registrations[i].extent;
 
 		found = extent->mapped_by_user &&
-			overlaps(extent, (uintptr_t)addr, (uintptr_t)addr + length) &&
-			pool_overlaps(pool, extent);
+			efa_mr_overlaps(extent, (uintptr_t)addr, (uintptr_t)addr + length) &&
+			efa_mr_pool_overlaps(pool, extent);
 	}
 	pthread_mutex_unlock(&table->lock);
 	return found;
@@ -391,13 +394,13 @@ efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
 int
 efa_mr_cache_unmap(struct efa_mr_cache *cache, void *addr, size_t length)
 {
-	struct extent extent = user_extent(addr, length);
+	struct extent extent = efa_mr_user_extent(addr, length);
 
-	return remove_matching(cache, &extent) != 0 ? 0 : -ENOENT;
+	return efa_mr_remove_matching(cache, &extent) != 0 ? 0 : -ENOENT;
 }
 
 int
-efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_hw *hw)
+efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_adapter *hw)
 {
 	struct efa_mr_table *table = calloc(1, sizeof(*table));
 
@@ -406,14 +409,14 @@ efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_hw *hw)
 	cache->table = table;
 	table->hw = hw;
 	pthread_mutex_init(&table->lock, NULL);
-	if (rte_mempool_event_callback_register(on_pool_event, cache) != 0)
+	if (rte_mempool_event_callback_register(efa_mr_on_pool_event, cache) != 0)
 		goto free_table;
 	table->hears_heap_events =
-		rte_mem_event_callback_register(CALLBACK_NAME, on_heap_event, cache) == 0;
+		rte_mem_event_callback_register(CALLBACK_NAME, efa_mr_on_heap_event, cache) == 0;
 	if (table->hears_heap_events || rte_errno == ENOTSUP)
 		return 0;
 
-	rte_mempool_event_callback_unregister(on_pool_event, cache);
+	rte_mempool_event_callback_unregister(efa_mr_on_pool_event, cache);
 free_table:
 	pthread_mutex_destroy(&table->lock);
 	free(table);
@@ -427,8 +430,8 @@ efa_mr_cache_fini(struct efa_mr_cache *cache)
 {
 	if (cache->table->hears_heap_events)
 		rte_mem_event_callback_unregister(CALLBACK_NAME, cache);
-	rte_mempool_event_callback_unregister(on_pool_event, cache);
-	remove_matching(cache, &(struct extent){.end = UINTPTR_MAX});
+	rte_mempool_event_callback_unregister(efa_mr_on_pool_event, cache);
+	efa_mr_remove_matching(cache, &(struct extent){.end = UINTPTR_MAX});
 	pthread_mutex_destroy(&cache->table->lock);
 	free(cache->table);
 	cache->table = NULL;

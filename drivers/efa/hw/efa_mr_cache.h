@@ -13,8 +13,9 @@
 
 #include <rte_mbuf.h>
 
-#include "efa_hw.h"
-#include "efa_sync.h"
+#include "common/efa_atomic.h"
+
+struct efa_adapter;
 
 struct efa_mr_range {
 	uintptr_t start;
@@ -40,7 +41,7 @@ efa_pool_has_pinned_buffers(struct rte_mempool *pool)
 	return (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0;
 }
 
-int efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_hw *hw);
+int efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_adapter *hw);
 void efa_mr_cache_fini(struct efa_mr_cache *cache);
 
 /* Find one range that holds all these bytes. It takes no lock. */

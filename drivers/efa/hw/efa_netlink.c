@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Reading a device's counters over RDMA netlink. */
+
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
@@ -31,22 +33,22 @@ struct counter_sink {
 };
 
 static bool
-attr_is(const struct nlattr *attr, uint16_t type, enum mnl_attr_data_type format)
+efa_attr_is(const struct nlattr *attr, uint16_t type, enum mnl_attr_data_type format)
 {
 	return mnl_attr_get_type(attr) == type && mnl_attr_validate(attr, format) == 0;
 }
 
 static int
-match_device(const struct nlmsghdr *message, void *arg)
+efa_match_device(const struct nlmsghdr *message, void *arg)
 {
 	struct device_search *search = arg;
 	struct nlattr *attr, *index = NULL;
 	const char *name = "";
 
 	mnl_attr_for_each(attr, message, 0) {
-		if (attr_is(attr, RDMA_NLDEV_ATTR_DEV_INDEX, MNL_TYPE_U32))
+		if (efa_attr_is(attr, RDMA_NLDEV_ATTR_DEV_INDEX, MNL_TYPE_U32))
 			index = attr;
-		else if (attr_is(attr, RDMA_NLDEV_ATTR_DEV_NAME, MNL_TYPE_NUL_STRING))
+		else if (efa_attr_is(attr, RDMA_NLDEV_ATTR_DEV_NAME, MNL_TYPE_NUL_STRING))
 			name = mnl_attr_get_str(attr);
 	}
 	if (index != NULL && strcmp(name, search->ibdev) == 0) {
@@ -57,14 +59,16 @@ match_device(const struct nlmsghdr *message, void *arg)
 }
 
 static void
-report_entry(const struct nlattr *entry, struct counter_sink *sink)
+efa_report_entry(const struct nlattr *entry, struct counter_sink *sink)
 {
 	struct nlattr *attr, *name = NULL, *value = NULL;
 
 	mnl_attr_for_each_nested(attr, entry) {
-		if (attr_is(attr, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, MNL_TYPE_NUL_STRING))
+		if (efa_attr_is(attr, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,
+				MNL_TYPE_NUL_STRING))
 			name = attr;
-		else if (attr_is(attr, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, MNL_TYPE_U64))
+		else if (efa_attr_is(attr, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE,
+				     MNL_TYPE_U64))
 			value = attr;
 	}
 	if (name != NULL && value != NULL)
@@ -72,25 +76,26 @@ report_entry(const struct nlattr *entry, struct counter_sink *sink)
 }
 
 static int
-report_table(const struct nlmsghdr *message, void *arg)
+efa_report_table(const struct nlmsghdr *message, void *arg)
 {
 	struct nlattr *table, *entry;
 	struct counter_sink *sink = arg;
 
 	mnl_attr_for_each(table, message, 0) {
-		if (!attr_is(table, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS, MNL_TYPE_NESTED))
+		if (!efa_attr_is(table, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS, MNL_TYPE_NESTED))
 			continue;
 		sink->answered = true;
 		mnl_attr_for_each_nested(entry, table) {
-			if (attr_is(entry, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY, MNL_TYPE_NESTED))
-				report_entry(entry, sink);
+			if (efa_attr_is(entry, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY,
+					MNL_TYPE_NESTED))
+				efa_report_entry(entry, sink);
 		}
 	}
 	return MNL_CB_STOP;
 }
 
 static struct nlmsghdr *
-start_request(union message_buffer *buffer, enum rdma_nldev_command command, uint16_t flags)
+efa_start_request(union message_buffer *buffer, enum rdma_nldev_command command, uint16_t flags)
 {
 	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
 
@@ -102,7 +107,8 @@ start_request(union message_buffer *buffer, enum rdma_nldev_command command, uin
 
 /* Send the request in the buffer, and parse answers until the parser or the kernel ends them. */
 static int
-exchange(struct mnl_socket *sock, union message_buffer *buffer, mnl_cb_t parse, void *arg)
+efa_netlink_exchange(struct mnl_socket *sock, union message_buffer *buffer, mnl_cb_t parse,
+		     void *arg)
 {
 	uint32_t seq = buffer->header.nlmsg_seq;
 	int ret = MNL_CB_OK;
@@ -123,24 +129,24 @@ exchange(struct mnl_socket *sock, union message_buffer *buffer, mnl_cb_t parse, 
 }
 
 static int
-query_counters(struct mnl_socket *sock, const char *ibdev, struct counter_sink *sink)
+efa_query_counters(struct mnl_socket *sock, const char *ibdev, struct counter_sink *sink)
 {
 	struct device_search search = {.ibdev = ibdev};
 	union message_buffer buffer;
 	struct nlmsghdr *request;
 	int ret;
 
-	start_request(&buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
-	ret = exchange(sock, &buffer, match_device, &search);
+	efa_start_request(&buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
+	ret = efa_netlink_exchange(sock, &buffer, efa_match_device, &search);
 	if (ret != 0)
 		return ret;
 	if (!search.found)
 		return -ENODEV;
 
-	request = start_request(&buffer, RDMA_NLDEV_CMD_STAT_GET, 0);
+	request = efa_start_request(&buffer, RDMA_NLDEV_CMD_STAT_GET, 0);
 	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, search.index);
 	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_PORT_INDEX, EFA_PORT_NUM);
-	ret = exchange(sock, &buffer, report_table, sink);
+	ret = efa_netlink_exchange(sock, &buffer, efa_report_table, sink);
 	return ret == 0 && !sink->answered ? -ENODATA : ret;
 }
 
@@ -154,7 +160,7 @@ efa_netlink_read_counters(const char *ibdev, efa_netlink_counter_cb report, void
 	if (sock == NULL)
 		return -errno;
 	if (mnl_socket_bind(sock, 0, MNL_SOCKET_AUTOPID) == 0)
-		ret = query_counters(sock, ibdev, &sink);
+		ret = efa_query_counters(sock, ibdev, &sink);
 	else
 		ret = -errno;
 	mnl_socket_close(sock);

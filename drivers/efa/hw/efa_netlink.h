@@ -5,6 +5,8 @@
 #ifndef EFA_NETLINK_H
 #define EFA_NETLINK_H
 
+/* The kernel's counters, for where sysfs hides them. */
+
 #include <stdint.h>
 
 typedef void (*efa_netlink_counter_cb)(void *arg, const char *name, uint64_t value);

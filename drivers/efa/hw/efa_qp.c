@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Creating and destroying queue pairs, and their completion events. */
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,7 @@
 #include <rte_errno.h>
 #include <rte_random.h>
 
-#include "efa_log.h"
+#include "common/efa_log.h"
 #include "efa_ring.h"
 #include "efa_verbs.h"
 
@@ -45,7 +47,7 @@ efa_qp_init(struct efa_qp *qp)
 
 /* libefa rounds the descriptors up to a power of two, which may make room for more requests. */
 static uint32_t
-recv_capacity(const struct efa_qp_conf *conf)
+efa_qp_recv_capacity(const struct efa_qp_conf *conf)
 {
 	if (conf->recv_sge <= 1)
 		return conf->recv_depth;
@@ -53,11 +55,11 @@ recv_capacity(const struct efa_qp_conf *conf)
 }
 
 static int
-create_cq(struct efa_qp *qp, const struct efa_qp_conf *conf)
+efa_qp_create_cq(struct efa_qp *qp, const struct efa_qp_conf *conf)
 {
 	struct ibv_cq_init_attr_ex attr = {
 		/* An entry for each request that can be outstanding: it cannot overflow. */
-		.cqe = RTE_MAX(conf->send_depth + recv_capacity(conf), UNUSED_RING_DEPTH),
+		.cqe = RTE_MAX(conf->send_depth + efa_qp_recv_capacity(conf), UNUSED_RING_DEPTH),
 		.channel = conf->events != NULL ? conf->events->channel : NULL,
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_SRC_QP |
 			    IBV_WC_EX_WITH_SLID,
@@ -78,7 +80,7 @@ create_cq(struct efa_qp *qp, const struct efa_qp_conf *conf)
 }
 
 static uint64_t
-send_ops(const struct efa_hw *hw, const struct efa_qp_conf *conf)
+efa_qp_send_ops(const struct efa_adapter *hw, const struct efa_qp_conf *conf)
 {
 	uint64_t ops = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
 
@@ -90,9 +92,9 @@ send_ops(const struct efa_hw *hw, const struct efa_qp_conf *conf)
 }
 
 static int
-create_qp(struct efa_qp *qp, const struct efa_qp_conf *conf)
+efa_qp_create_verbs(struct efa_qp *qp, const struct efa_qp_conf *conf)
 {
-	const struct efa_hw *hw = qp->hw;
+	const struct efa_adapter *hw = qp->hw;
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = ibv_cq_ex_to_cq(qp->verbs_cq),
 		.recv_cq = ibv_cq_ex_to_cq(qp->verbs_cq),
@@ -104,7 +106,7 @@ create_qp(struct efa_qp *qp, const struct efa_qp_conf *conf)
 		.qp_type = IBV_QPT_DRIVER,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.pd = hw->pd,
-		.send_ops_flags = send_ops(hw, conf),
+		.send_ops_flags = efa_qp_send_ops(hw, conf),
 	};
 	struct efadv_qp_init_attr efa_attr = {.driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD};
 	int ret = -ENOTSUP;
@@ -139,7 +141,7 @@ fail:
 
 /* One call for each counter, with all its operations. */
 static int
-attach_counters(struct efa_qp *qp, const struct efa_qp_conf *conf)
+efa_qp_attach_counters(struct efa_qp *qp, const struct efa_qp_conf *conf)
 {
 	uint32_t attached = 0;
 
@@ -161,7 +163,7 @@ attach_counters(struct efa_qp *qp, const struct efa_qp_conf *conf)
 }
 
 static int
-make_ready(struct efa_qp *qp, const struct efa_qp_conf *conf)
+efa_qp_make_ready(struct efa_qp *qp, const struct efa_qp_conf *conf)
 {
 	struct ibv_qp_attr attr = {.port_num = EFA_PORT_NUM, .rnr_retry = conf->rnr_retry};
 	const struct {
@@ -192,7 +194,7 @@ make_ready(struct efa_qp *qp, const struct efa_qp_conf *conf)
 }
 
 static int
-map_rings(struct efa_qp *qp __rte_unused)
+efa_qp_map_rings(struct efa_qp *qp __rte_unused)
 {
 #ifdef HAVE_EFADV_QUERY_QP_WQS
 	const struct efa_optional_verbs *verbs = efa_optional_verbs();
@@ -224,21 +226,21 @@ map_rings(struct efa_qp *qp __rte_unused)
 }
 
 int
-efa_qp_create(struct efa_qp *qp, struct efa_hw *hw, const struct efa_qp_conf *conf)
+efa_qp_create(struct efa_qp *qp, struct efa_adapter *hw, const struct efa_qp_conf *conf)
 {
 	int ret;
 
 	efa_qp_init(qp);
 	qp->hw = hw;
-	ret = create_cq(qp, conf);
+	ret = efa_qp_create_cq(qp, conf);
 	if (ret == 0)
-		ret = create_qp(qp, conf);
+		ret = efa_qp_create_verbs(qp, conf);
 	if (ret == 0)
-		ret = attach_counters(qp, conf);
+		ret = efa_qp_attach_counters(qp, conf);
 	if (ret == 0)
-		ret = make_ready(qp, conf);
+		ret = efa_qp_make_ready(qp, conf);
 	if (ret == 0 && conf->direct)
-		ret = map_rings(qp);
+		ret = efa_qp_map_rings(qp);
 	if (ret == 0 && !conf->direct) {
 		ret = efa_shadow_create(qp, conf);
 		if (ret != 0)
@@ -285,7 +287,7 @@ efa_qp_has_failed(const struct efa_qp *qp)
 }
 
 int
-efa_cq_events_open(struct efa_cq_events *events, struct efa_hw *hw)
+efa_cq_events_open(struct efa_cq_events *events, struct efa_adapter *hw)
 {
 	int ret;
 

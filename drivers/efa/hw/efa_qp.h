@@ -12,7 +12,7 @@
  * are shadows in host memory, which efa_shadow.c turns into libefa calls at each doorbell and poll.
  */
 
-#include "efa_hw.h"
+#include "efa_adapter.h"
 
 /* How many operations a counter can count, each with its bit in the kernel's and our API. */
 #define EFA_OP_COUNT 6
@@ -34,7 +34,7 @@ struct efa_sq {
 	uint32_t *doorbell;
 	uint32_t mask;
 	uint32_t produced;
-	uint32_t unrung; /* entries written since the last doorbell */
+	uint32_t db_pending; /* entries written since the last doorbell */
 	uint32_t max_batch;
 };
 
@@ -50,12 +50,11 @@ struct efa_qp {
 	struct efa_shadow *shadow; /* NULL on the direct back end */
 	struct efa_rq rq;
 	struct efa_sq sq;
-	struct efa_hw *hw;
+	struct efa_adapter *hw;
 	struct ibv_qp *verbs; /* NULL while there is no queue pair */
 	struct ibv_cq_ex *verbs_cq;
 	uint32_t qkey; /* never 0 */
 	uint16_t qpn;
-	bool failure_reported; /* for the upper layer */
 };
 
 /* A descriptor that becomes readable when an armed completion queue gets an entry. */
@@ -81,7 +80,7 @@ struct efa_qp_conf {
 void efa_qp_init(struct efa_qp *qp);
 
 /* Create it, ready to send and receive, with a fresh random qkey. */
-int efa_qp_create(struct efa_qp *qp, struct efa_hw *hw, const struct efa_qp_conf *conf);
+int efa_qp_create(struct efa_qp *qp, struct efa_adapter *hw, const struct efa_qp_conf *conf);
 
 /*
  * Destroy the queue pair: the device uses none of its buffers afterwards. The completions that came
@@ -90,10 +89,17 @@ int efa_qp_create(struct efa_qp *qp, struct efa_hw *hw, const struct efa_qp_conf
 void efa_qp_halt(struct efa_qp *qp);
 void efa_qp_destroy(struct efa_qp *qp);
 
+/* Whether the queue pair has been created, and not halted. */
+static inline bool
+efa_qp_is_live(const struct efa_qp *qp)
+{
+	return qp->verbs != NULL;
+}
+
 /* Ask the device whether the queue pair has left the working state. */
 bool efa_qp_has_failed(const struct efa_qp *qp);
 
-int efa_cq_events_open(struct efa_cq_events *events, struct efa_hw *hw);
+int efa_cq_events_open(struct efa_cq_events *events, struct efa_adapter *hw);
 void efa_cq_events_close(struct efa_cq_events *events);
 
 /* Take the events that have come. */

@@ -13,6 +13,7 @@
 #include <rte_atomic.h>
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
+#include <rte_debug.h>
 #include <rte_io.h>
 #ifdef RTE_ARCH_ARM64
 #include <arm_neon.h>
@@ -53,7 +54,7 @@ static __rte_always_inline uint32_t
 efa_sq_room(const struct efa_sq *sq, uint32_t wanted)
 {
 	uint32_t before_wrap = sq->mask + 1 - (sq->produced & sq->mask);
-	uint32_t room = RTE_MIN(before_wrap, sq->max_batch - sq->unrung);
+	uint32_t room = RTE_MIN(before_wrap, sq->max_batch - sq->db_pending);
 
 	return RTE_MIN(room, wanted);
 }
@@ -64,7 +65,7 @@ efa_sq_next(const struct efa_sq *sq)
 	return &sq->ring[sq->produced & sq->mask];
 }
 
-/* The phase for the next entries' heads: 0 on the first lap. */
+/* The phase for the next entries' control words: 0 on the first lap. */
 static __rte_always_inline uint64_t
 efa_sq_phase(const struct efa_sq *sq)
 {
@@ -73,12 +74,12 @@ efa_sq_phase(const struct efa_sq *sq)
 
 /* Write a whole entry in ascending order, so that it leaves the processor as one line. */
 static __rte_always_inline void
-efa_wqe_write(struct efa_wqe *wqe, uint64_t head, uint64_t imm_ah, uint64_t qkey,
+efa_wqe_write(struct efa_wqe *wqe, uint64_t ctrl, uint64_t imm_ah, uint64_t qkey,
 	      struct efa_sge first, struct efa_sge second)
 {
 #ifdef RTE_ARCH_ARM64
 	/* One 64-byte store, which interleaves its four registers. */
-	const uint64x2x4_t line = {{{head, first.length_key},
+	const uint64x2x4_t line = {{{ctrl, first.length_key},
 				    {imm_ah, first.addr},
 				    {qkey, second.length_key},
 				    {0, second.addr}}};
@@ -88,7 +89,7 @@ efa_wqe_write(struct efa_wqe *wqe, uint64_t head, uint64_t imm_ah, uint64_t qkey
 #else
 	volatile uint64_t *word = (volatile uint64_t *)wqe;
 
-	word[0] = head;
+	word[0] = ctrl;
 	word[1] = imm_ah;
 	word[2] = qkey;
 	word[3] = 0;
@@ -104,7 +105,7 @@ efa_sq_end(struct efa_qp *qp)
 {
 	struct efa_sq *sq = &qp->sq;
 
-	if (sq->unrung == 0)
+	if (sq->db_pending == 0)
 		return;
 	if (likely(qp->shadow == NULL)) {
 		/* Barrier S2: every entry of the batch is in the device before the doorbell. */
@@ -113,15 +114,16 @@ efa_sq_end(struct efa_qp *qp)
 	} else {
 		efa_shadow_post_sends(qp);
 	}
-	sq->unrung = 0;
+	sq->db_pending = 0;
 }
 
 static __rte_always_inline void
 efa_sq_advance(struct efa_qp *qp, uint32_t written)
 {
+	RTE_ASSERT(written == efa_sq_room(&qp->sq, written));
 	qp->sq.produced += written;
-	qp->sq.unrung += written;
-	if (qp->sq.unrung == qp->sq.max_batch) {
+	qp->sq.db_pending += written;
+	if (qp->sq.db_pending == qp->sq.max_batch) {
 		efa_sq_end(qp);
 		efa_sq_begin();
 	}
@@ -129,10 +131,10 @@ efa_sq_advance(struct efa_qp *qp, uint32_t written)
 
 /* Write one entry, between efa_sq_begin() and efa_sq_end(). */
 static __rte_always_inline void
-efa_sq_push(struct efa_qp *qp, uint64_t head, uint64_t imm_ah, uint64_t qkey, struct efa_sge first,
+efa_sq_push(struct efa_qp *qp, uint64_t ctrl, uint64_t imm_ah, uint64_t qkey, struct efa_sge first,
 	    struct efa_sge second)
 {
-	efa_wqe_write(efa_sq_next(&qp->sq), head | efa_sq_phase(&qp->sq), imm_ah, qkey, first,
+	efa_wqe_write(efa_sq_next(&qp->sq), ctrl | efa_sq_phase(&qp->sq), imm_ah, qkey, first,
 		      second);
 	efa_sq_advance(qp, 1);
 }
@@ -161,11 +163,11 @@ efa_rq_ring_doorbell(struct efa_qp *qp)
 
 #define EFA_CQ_SCAN_GROUP 8
 
-/* The entry's head, with EFA_CQE_PHASE clear if the entry is new. */
+/* The entry's control word, with EFA_CQE_PHASE clear if the entry is new. */
 static __rte_always_inline uint32_t
 efa_cqe_peek(const struct efa_cqe *cqe, uint32_t phase)
 {
-	return *(const volatile uint32_t *)&cqe->head ^ phase;
+	return *(const volatile uint32_t *)&cqe->ctrl ^ phase;
 }
 
 /* Whether the ring shows an entry. A shadow ring shows only what was polled into it. */
@@ -197,32 +199,33 @@ efa_cq_refresh(struct efa_qp *qp)
 /*
  * Count the new entries from cq->next on, up to max and the end of the ring; the caller has seen
  * that there is one. They may be read afterwards. *any gets the bits that at least one of their
- * heads has, once XORed with `usual`, so that one test tells that the whole run is ordinary.
+ * control words has, once XORed with `flip`, so that one test admits the run to the fast path.
  */
 static __rte_always_inline uint32_t
-efa_cq_scan(const struct efa_cq *cq, size_t max, uint32_t usual, uint32_t *any)
+efa_cq_scan(const struct efa_cq *cq, size_t max, uint32_t flip, uint32_t *any)
 {
 	const struct efa_cqe *cqe = cq->next;
 	size_t left = RTE_MIN(max, (size_t)(cq->end - cqe));
 	const size_t limit = left;
-	uint32_t expected = cq->phase ^ usual;
+	uint32_t expected = cq->phase ^ flip;
 	uint32_t seen = 0;
 
+	RTE_ASSERT(efa_cq_has_entry(cq));
 	for (; left >= EFA_CQ_SCAN_GROUP; left -= EFA_CQ_SCAN_GROUP, cqe += EFA_CQ_SCAN_GROUP) {
-		uint32_t heads = 0;
+		uint32_t ctrls = 0;
 
 		for (unsigned int i = 0; i < EFA_CQ_SCAN_GROUP; i++)
-			heads |= efa_cqe_peek(cqe + i, expected);
-		if ((heads & EFA_CQE_PHASE) != 0)
+			ctrls |= efa_cqe_peek(cqe + i, expected);
+		if ((ctrls & EFA_CQE_PHASE) != 0)
 			break;
-		seen |= heads;
+		seen |= ctrls;
 	}
 	for (; left != 0; left--, cqe++) {
-		uint32_t head = efa_cqe_peek(cqe, expected);
+		uint32_t ctrl = efa_cqe_peek(cqe, expected);
 
-		if ((head & EFA_CQE_PHASE) != 0)
+		if ((ctrl & EFA_CQE_PHASE) != 0)
 			break;
-		seen |= head;
+		seen |= ctrl;
 	}
 	*any = seen;
 	/*
@@ -245,6 +248,7 @@ efa_cq_ready(const struct efa_cq *cq, uint32_t max)
 static __rte_always_inline void
 efa_cq_consume(struct efa_cq *cq, uint32_t count)
 {
+	RTE_ASSERT(count <= cq->end - cq->next);
 	cq->next += count;
 	cq->consumed += count;
 	if (cq->next == cq->end) {

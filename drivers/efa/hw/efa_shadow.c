@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Turning shadow rings into libefa calls. */
+
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +12,6 @@
 #include <rte_common.h>
 
 #include "efa_shadow.h"
-#include "efa_sync.h"
 #include "efa_verbs.h"
 
 #define RECV_BATCH 32
@@ -65,25 +66,26 @@ efa_shadow_destroy(struct efa_qp *qp)
 
 /* The ring has an entry for each request that can be outstanding, so there is always room. */
 static struct efa_cqe *
-next_completion(const struct efa_shadow *shadow)
+efa_next_completion(const struct efa_shadow *shadow)
 {
 	return &shadow->cq_ring[shadow->cq_produced & (shadow->cq_size - 1)];
 }
 
-/* The head comes last, as from the device: another thread may be polling, for a queue's count. */
+/* The control word comes last, as from the device: another thread may be polling, for a queue's
+ * count. */
 static void
-push_completion(struct efa_shadow *shadow, uint16_t req_id, uint32_t status, uint32_t flags)
+efa_push_completion(struct efa_shadow *shadow, uint16_t req_id, uint32_t status, uint32_t flags)
 {
 	if ((shadow->cq_produced & shadow->cq_size) == 0)
 		flags |= EFA_CQE_PHASE;
-	EFA_STORE_RELEASE(&next_completion(shadow)->head,
+	EFA_STORE_RELEASE(&efa_next_completion(shadow)->ctrl,
 			  req_id | ((status << EFA_CQE_STATUS_SHIFT) & EFA_CQE_STATUS_MASK) |
 				  flags);
 	shadow->cq_produced++;
 }
 
 static struct ibv_sge
-to_verbs_sge(const struct efa_sge *sge)
+efa_to_verbs_sge(const struct efa_sge *sge)
 {
 	return (struct ibv_sge){.addr = sge->addr,
 				.length = (uint32_t)sge->length_key,
@@ -91,17 +93,17 @@ to_verbs_sge(const struct efa_sge *sge)
 }
 
 static void
-add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
+efa_add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
 {
 	struct ibv_qp_ex *qp_ex = qp->shadow->qp_ex;
-	struct ibv_sge sges[] = {to_verbs_sge(&wqe->sge[0]), to_verbs_sge(&wqe->sge[1])};
+	struct ibv_sge sges[] = {efa_to_verbs_sge(&wqe->sge[0]), efa_to_verbs_sge(&wqe->sge[1])};
 	const struct ibv_sge *remote = &sges[0];
 	const struct ibv_sge *local = &sges[1];
 	__be32 imm = htobe32((uint32_t)wqe->imm_ah);
 
-	qp_ex->wr_id = (uint16_t)wqe->head;
+	qp_ex->wr_id = (uint16_t)wqe->ctrl;
 	qp_ex->wr_flags = IBV_SEND_SIGNALED;
-	switch (wqe->head & (EFA_WQE_OP_MASK | EFA_WQE_HAS_IMM)) {
+	switch (wqe->ctrl & (EFA_WQE_OP_MASK | EFA_WQE_HAS_IMM)) {
 	case EFA_WQE_SEND | EFA_WQE_HAS_IMM:
 		ibv_wr_send_imm(qp_ex, imm);
 		local = sges;
@@ -120,30 +122,30 @@ add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
 		ibv_wr_rdma_write_imm(qp_ex, remote->lkey, remote->addr, imm);
 		break;
 	}
-	ibv_wr_set_sge_list(qp_ex, wqe->head >> EFA_WQE_NB_SGE_SHIFT, local);
+	ibv_wr_set_sge_list(qp_ex, wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT, local);
 	ibv_wr_set_ud_addr(qp_ex, qp->hw->ahs[wqe->imm_ah >> EFA_WQE_AH_SHIFT]->verbs,
-			   (uint16_t)(wqe->head >> EFA_WQE_QPN_SHIFT), (uint32_t)wqe->qkey);
+			   (uint16_t)(wqe->ctrl >> EFA_WQE_QPN_SHIFT), (uint32_t)wqe->qkey);
 }
 
 void
 efa_shadow_post_sends(struct efa_qp *qp)
 {
 	const struct efa_sq *sq = &qp->sq;
-	uint32_t first = sq->produced - sq->unrung;
+	uint32_t first = sq->produced - sq->db_pending;
 
 	ibv_wr_start(qp->shadow->qp_ex);
 	for (uint32_t i = first; i != sq->produced; i++)
-		add_send(qp, &sq->ring[i & sq->mask]);
+		efa_add_send(qp, &sq->ring[i & sq->mask]);
 	if (ibv_wr_complete(qp->shadow->qp_ex) == 0)
 		return;
 	for (uint32_t i = first; i != sq->produced; i++)
-		push_completion(qp->shadow, (uint16_t)sq->ring[i & sq->mask].head,
-				EFA_STATUS_FLUSHED, EFA_CQE_SEND_QUEUE);
+		efa_push_completion(qp->shadow, (uint16_t)sq->ring[i & sq->mask].ctrl,
+				    EFA_STATUS_FLUSHED, EFA_CQE_SEND_QUEUE);
 }
 
 /* Turn the next run of descriptors into one request. */
 static void
-take_recv(struct efa_qp *qp, struct ibv_recv_wr *wr, struct ibv_sge *sges)
+efa_take_recv(struct efa_qp *qp, struct ibv_recv_wr *wr, struct ibv_sge *sges)
 {
 	const struct efa_rx_desc *desc;
 
@@ -170,19 +172,19 @@ efa_shadow_post_recvs(struct efa_qp *qp)
 		unsigned int n = 0;
 
 		do {
-			take_recv(qp, &wrs[n], sges[n]);
+			efa_take_recv(qp, &wrs[n], sges[n]);
 		} while (++n < RECV_BATCH && qp->shadow->rq_posted != qp->rq.produced);
 		wrs[n - 1].next = NULL;
 		if (ibv_post_recv(qp->verbs, wrs, &refused) == 0)
 			continue;
 		for (; refused != NULL; refused = refused->next)
-			push_completion(qp->shadow, (uint16_t)refused->wr_id, EFA_STATUS_FLUSHED,
-					EFA_CQE_RECV_QUEUE);
+			efa_push_completion(qp->shadow, (uint16_t)refused->wr_id,
+					    EFA_STATUS_FLUSHED, EFA_CQE_RECV_QUEUE);
 	}
 }
 
 static void
-copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
+efa_copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 {
 	/* libefa gives the device's own status as the vendor error. */
 	uint32_t status = cq->status == IBV_WC_SUCCESS ? 0 : ibv_wc_read_vendor_err(cq);
@@ -193,14 +195,14 @@ copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 	uint32_t length;
 
 	if ((opcode & IBV_WC_RECV) == 0) {
-		push_completion(shadow, (uint16_t)cq->wr_id, status, EFA_CQE_SEND_QUEUE);
+		efa_push_completion(shadow, (uint16_t)cq->wr_id, status, EFA_CQE_SEND_QUEUE);
 		return;
 	}
 	if ((ibv_wc_read_wc_flags(cq) & IBV_WC_WITH_IMM) != 0)
 		flags |= EFA_CQE_HAS_IMM;
 	if (opcode == IBV_WC_RECV_RDMA_WITH_IMM)
 		flags |= EFA_CQE_OP_WRITE;
-	cqe = next_completion(shadow);
+	cqe = efa_next_completion(shadow);
 	length = ibv_wc_read_byte_len(cq);
 	cqe->length = (uint16_t)length;
 	cqe->length_high = (uint16_t)(length >> 16);
@@ -212,7 +214,7 @@ copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 		    efadv_wc_read_sgid(shadow->src_gid_reader, &gid) == 0)
 			memcpy(cqe->src_gid, gid.raw, sizeof(cqe->src_gid));
 	}
-	push_completion(shadow, (uint16_t)cq->wr_id, status, flags);
+	efa_push_completion(shadow, (uint16_t)cq->wr_id, status, flags);
 }
 
 void
@@ -224,7 +226,7 @@ efa_shadow_poll(struct efa_qp *qp)
 	if (qp->verbs == NULL || ibv_start_poll(qp->verbs_cq, &attr) != 0)
 		return;
 	do {
-		copy_completion(qp->shadow, qp->verbs_cq);
+		efa_copy_completion(qp->shadow, qp->verbs_cq);
 	} while (ibv_next_poll(qp->verbs_cq) == 0);
 	ibv_end_poll(qp->verbs_cq);
 }

@@ -2,13 +2,15 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Looking up the optional parts of rdma-core. */
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include <rte_errno.h>
 
-#include "efa_log.h"
+#include "common/efa_log.h"
 #include "efa_verbs.h"
 
 static struct efa_optional_verbs optional;
@@ -19,7 +21,7 @@ static struct efa_optional_verbs optional;
 	 NULL)
 
 static void
-find_optional_verbs(void)
+efa_find_optional_verbs(void)
 {
 	/*
 	 * Before rdma-core 48, libefa frees a queue's rings ahead of the destroy command, and would
@@ -44,12 +46,12 @@ efa_optional_verbs(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, find_optional_verbs);
+	pthread_once(&once, efa_find_optional_verbs);
 	return &optional;
 }
 
 bool
-efa_destroy_failed(const struct efa_hw *hw, int error, int tries_left, const char *what)
+efa_destroy_failed(const struct efa_adapter *hw, int error, int tries_left, const char *what)
 {
 	bool again = tries_left > 0;
 

@@ -12,7 +12,7 @@
 #include <infiniband/efadv.h>
 #include <infiniband/verbs.h>
 
-#include "efa_hw.h"
+#include "efa_adapter.h"
 
 /*
  * A plugin that linked to these would not load beside an older rdma-core, so they are looked up.
@@ -62,12 +62,12 @@ efa_verbs_errno(void)
 			   __VA_ARGS__)
 
 /* Logs a failure, and says whether to try again. */
-bool efa_destroy_failed(const struct efa_hw *hw, int error, int tries_left, const char *what);
+bool efa_destroy_failed(const struct efa_adapter *hw, int error, int tries_left, const char *what);
 
-void efa_ah_destroy_all(struct efa_hw *hw);
+void efa_ah_destroy_all(struct efa_adapter *hw);
 
 /* Fill in attr.cntr_max and attr.max_cntrs. */
-void efa_cntr_query(struct efa_hw *hw);
+void efa_cntr_query(struct efa_adapter *hw);
 
 struct efa_cntr;
 int efa_cntr_attach(struct efa_cntr *cntr, struct ibv_qp *qp, uint32_t ops);

@@ -2,12 +2,12 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Parsing and printing addresses and endpoints. */
+
 #include <arpa/inet.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <rte_byteorder.h>
 
 #include "efa_addr.h"
 
@@ -34,40 +34,15 @@ efa_endpoint_format(const struct efa_endpoint *endpoint, char text[EFA_ENDPOINT_
 	return text;
 }
 
-void
-efa_addr_pack(const struct efa_addr *addr, uint8_t wire[EFA_ADDR_WIRE_SIZE])
-{
-	rte_le16_t qpn = rte_cpu_to_le_16(addr->qpn);
-	rte_le32_t qkey = rte_cpu_to_le_32(addr->qkey);
-
-	memcpy(wire, addr->gid, EFA_GID_SIZE);
-	memcpy(wire + EFA_GID_SIZE, &qpn, sizeof(qpn));
-	memcpy(wire + EFA_GID_SIZE + sizeof(qpn), &qkey, sizeof(qkey));
-}
-
-void
-efa_addr_unpack(struct efa_addr *addr, const uint8_t wire[EFA_ADDR_WIRE_SIZE])
-{
-	rte_le16_t qpn;
-	rte_le32_t qkey;
-
-	memset(addr, 0, sizeof(*addr));
-	memcpy(addr->gid, wire, EFA_GID_SIZE);
-	memcpy(&qpn, wire + EFA_GID_SIZE, sizeof(qpn));
-	memcpy(&qkey, wire + EFA_GID_SIZE + sizeof(qpn), sizeof(qkey));
-	addr->qpn = rte_le_to_cpu_16(qpn);
-	addr->qkey = rte_le_to_cpu_32(qkey);
-}
-
 static bool
-consists_of(const char *text, const char *characters)
+efa_consists_of(const char *text, const char *characters)
 {
 	return text[0] != '\0' && text[strspn(text, characters)] == '\0';
 }
 
 /* Copy the text from start to end into a string, if it fits. */
 static bool
-copy_field(char *field, size_t size, const char *start, const char *end)
+efa_copy_field(char *field, size_t size, const char *start, const char *end)
 {
 	size_t length = end - start;
 
@@ -85,7 +60,8 @@ efa_number_parse(const char *text, uint32_t min, uint32_t max, uint32_t *number)
 	unsigned long long value;
 
 	/* strtoull() alone would take signs and spaces. It saturates, so overflow is above max. */
-	if (hex ? !consists_of(text + 2, DIGITS "abcdefABCDEF") : !consists_of(text, DIGITS))
+	if (hex ? !efa_consists_of(text + 2, DIGITS "abcdefABCDEF") :
+		  !efa_consists_of(text, DIGITS))
 		return false;
 	value = strtoull(text, NULL, hex ? 16 : 10);
 	if (value < min || value > max)
@@ -105,11 +81,12 @@ efa_addr_parse(const char *text, struct efa_addr *addr)
 
 	if (first == NULL || strchr(first + 1, '/') != last)
 		return "an EFA address has the form GID/QPN/QKEY";
-	if (!copy_field(field, sizeof(field), text, first) || inet_pton(AF_INET6, field, &gid) != 1)
+	if (!efa_copy_field(field, sizeof(field), text, first) ||
+	    inet_pton(AF_INET6, field, &gid) != 1)
 		return "the GID must be written like an IPv6 address, without brackets";
 	if (IN6_IS_ADDR_UNSPECIFIED(&gid))
 		return "the GID must not be zero";
-	if (!copy_field(field, sizeof(field), first + 1, last) ||
+	if (!efa_copy_field(field, sizeof(field), first + 1, last) ||
 	    !efa_number_parse(field, 0, UINT16_MAX, &qpn))
 		return "the QPN must be a number from 0 to 65535";
 	if (!efa_number_parse(last + 1, 0, UINT32_MAX, &qkey))
@@ -124,19 +101,19 @@ efa_addr_parse(const char *text, struct efa_addr *addr)
 
 /* Hosts are kept in one spelling, so that equal ones compare equal. */
 static const char *
-parse_ipv6_host(const char *start, const char *end, struct efa_endpoint *endpoint)
+efa_parse_ipv6_host(const char *start, const char *end, struct efa_endpoint *endpoint)
 {
 	const char *percent = memchr(start, '%', end - start);
 	char address[INET6_ADDRSTRLEN];
 	char zone[1 + IF_NAMESIZE] = "";
 	struct in6_addr ip;
 
-	if (!copy_field(address, sizeof(address), start, percent != NULL ? percent : end) ||
+	if (!efa_copy_field(address, sizeof(address), start, percent != NULL ? percent : end) ||
 	    inet_pton(AF_INET6, address, &ip) != 1)
 		return "brackets must hold an IPv6 address";
 	if (percent != NULL &&
-	    (!copy_field(zone, sizeof(zone), percent, end) ||
-	     !consists_of(zone + 1, NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ")))
+	    (!efa_copy_field(zone, sizeof(zone), percent, end) ||
+	     !efa_consists_of(zone + 1, NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ")))
 		return "an interface name must follow the '%'";
 
 	inet_ntop(AF_INET6, &ip, address, sizeof(address));
@@ -145,14 +122,14 @@ parse_ipv6_host(const char *start, const char *end, struct efa_endpoint *endpoin
 }
 
 static const char *
-parse_plain_host(const char *start, const char *end, struct efa_endpoint *endpoint)
+efa_parse_plain_host(const char *start, const char *end, struct efa_endpoint *endpoint)
 {
 	char *host = endpoint->host;
 	struct in_addr ip;
 
 	if (start == end)
 		return "the host is missing; 0.0.0.0 or [::] listens on every interface";
-	if (!copy_field(host, sizeof(endpoint->host), start, end))
+	if (!efa_copy_field(host, sizeof(endpoint->host), start, end))
 		return "the host name is longer than 255 characters";
 	if (strchr(host, ':') != NULL)
 		return "an IPv6 address needs brackets, as in [::1]:7600";
@@ -161,10 +138,10 @@ parse_plain_host(const char *start, const char *end, struct efa_endpoint *endpoi
 		if (*c >= 'A' && *c <= 'Z')
 			*c += 'a' - 'A';
 	}
-	if (!consists_of(host, NAME_CHARACTERS))
+	if (!efa_consists_of(host, NAME_CHARACTERS))
 		return "a host name may hold only letters, digits, '-', '_' and '.'";
 	/* The resolver would read 10.1 as 10.0.0.1, and 010 as octal. */
-	if (consists_of(host, DIGITS ".") && inet_pton(AF_INET, host, &ip) != 1)
+	if (efa_consists_of(host, DIGITS ".") && inet_pton(AF_INET, host, &ip) != 1)
 		return "an IPv4 address is four numbers from 0 to 255, without leading zeros";
 	if (host[0] == '.' || strstr(host, "..") != NULL)
 		return "the host name has an empty label";
@@ -182,9 +159,9 @@ efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint)
 	if (colon == NULL || (text[0] == '[' && colon[-1] != ']'))
 		return "expected HOST:PORT, or [IPV6]:PORT";
 	if (text[0] == '[')
-		problem = parse_ipv6_host(text + 1, colon - 1, &parsed);
+		problem = efa_parse_ipv6_host(text + 1, colon - 1, &parsed);
 	else
-		problem = parse_plain_host(text, colon, &parsed);
+		problem = efa_parse_plain_host(text, colon, &parsed);
 	if (problem != NULL)
 		return problem;
 	if (!efa_number_parse(colon + 1, 1, UINT16_MAX, &port))

@@ -60,8 +60,6 @@ efa_addr_equal(const struct efa_addr *a, const struct efa_addr *b)
 
 /* Returns text, which holds "GID/QPN/QKEY". */
 char *efa_addr_format(const struct efa_addr *addr, char text[EFA_ADDR_STRLEN]);
-void efa_addr_pack(const struct efa_addr *addr, uint8_t wire[EFA_ADDR_WIRE_SIZE]);
-void efa_addr_unpack(struct efa_addr *addr, const uint8_t wire[EFA_ADDR_WIRE_SIZE]);
 
 /* Returns text, which holds "HOST:PORT". */
 char *efa_endpoint_format(const struct efa_endpoint *endpoint, char text[EFA_ENDPOINT_STRLEN]);

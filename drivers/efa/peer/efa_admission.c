@@ -6,10 +6,7 @@
 
 #include <errno.h>
 
-#include <rte_cycles.h>
-
 #include "efa_session.h"
-#include "hw/efa_sync.h"
 
 #define MAX_MESSAGES_PER_SECOND 100000
 /* A whole cluster may start at once, but no flood keeps that pace. */
@@ -17,46 +14,35 @@
 #define MAX_NEWCOMERS_PER_SECOND 128
 
 static bool
-rate_allows(struct efa_rate_limit *limit, uint64_t burst, uint64_t per_second, uint64_t now_ms)
-{
-	limit->level -= RTE_MIN(limit->level, (now_ms - limit->drained_ms) * per_second);
-	limit->drained_ms = now_ms;
-	if (limit->level >= burst * MS_PER_S)
-		return false;
-	limit->level += MS_PER_S;
-	return true;
-}
-
-static bool
-shares_mac(const struct efa_peer *peer, const struct efa_peer *other)
+efa_shares_mac(const struct efa_peer *peer, const struct efa_peer *other)
 {
 	return other != peer && other->admission != 0 && !other->raw &&
 	       rte_is_same_ether_addr(&other->state.macs[0], &peer->state.macs[0]);
 }
 
 static void
-supersede_others(struct efa_peers *peers, struct efa_peer *peer)
+efa_supersede_others(struct efa_peers *peers, struct efa_peer *peer)
 {
 	EFA_FOREACH_PEER(other, peers) {
 		if (other != peer && efa_addr_same_qp(&other->addr, &peer->addr))
 			efa_session_give_up_address(peers, other,
 						    "another port has its queue pair");
-		if (shares_mac(peer, other))
+		if (efa_shares_mac(peer, other))
 			(other->admission < peer->admission ? other : peer)->mac_taken = true;
 	}
 }
 
 /* A peer whose MAC was taken over has spoken since, so that was no restart. */
 static void
-report_mac_conflict(struct efa_peers *peers, struct efa_peer *peer)
+efa_report_mac_conflict(struct efa_peers *peers, struct efa_peer *peer)
 {
 	char mac[RTE_ETHER_ADDR_FMT_SIZE], addr[EFA_ADDR_STRLEN];
 
 	peer->mac_taken = false;
 	EFA_FOREACH_PEER(other, peers) {
-		if (other->phase < EFA_PEER_ADMITTED || !shares_mac(peer, other))
+		if (other->phase < EFA_PEER_ADMITTED || !efa_shares_mac(peer, other))
 			continue;
-		efa_stat_add(&peers->stats.mac_conflicts, 1);
+		efa_stat_add(&peers->stats->mac_conflicts, 1);
 		rte_ether_format_addr(mac, sizeof(mac), &peer->state.macs[0]);
 		EFA_PEER_LOG(
 			WARNING, peers, peer,
@@ -73,7 +59,7 @@ struct message {
 };
 
 static void
-take_body(struct efa_peers *peers, struct efa_peer *peer, const struct message *message)
+efa_take_body(struct efa_peers *peers, struct efa_peer *peer, const struct message *message)
 {
 	struct efa_session *session = peer->session;
 	bool is_new = peer->phase == EFA_PEER_CALLING;
@@ -85,11 +71,11 @@ take_body(struct efa_peers *peers, struct efa_peer *peer, const struct message *
 	if (is_new) {
 		peer->phase = EFA_PEER_ADMITTED;
 		peer->admission = ++peers->next_number;
-		peer->complained = false;
+		peer->error_logged = false;
 		peer->mac_taken = false;
 	}
 	if (is_new || new_mac)
-		supersede_others(peers, peer);
+		efa_supersede_others(peers, peer);
 	peers->ops->updated(peers->ops_arg, peer);
 	if (is_new)
 		session->up_serial = session->serial;
@@ -98,7 +84,7 @@ take_body(struct efa_peers *peers, struct efa_peer *peer, const struct message *
 
 /* The message echoes our session, so the peer hears us. */
 static void
-take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct message *message)
+efa_take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct message *message)
 {
 	struct efa_session *session = peer->session;
 	uint32_t ack = message->header.ack;
@@ -106,51 +92,51 @@ take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct message
 	session->heard_ms = efa_now_ms();
 	session->probes = 0;
 	if (message->header.serial > session->remote_serial)
-		take_body(peers, peer, message);
+		efa_take_body(peers, peer, message);
 	if (peer->mac_taken)
-		report_mac_conflict(peers, peer);
+		efa_report_mac_conflict(peers, peer);
 	if (ack <= session->acked || ack > session->serial)
 		return;
 	session->acked = ack;
-	session->tardy = false;
+	session->ack_timed_out = false;
 	if (ack == session->serial && session->send_at_ms != 0 &&
 	    peer->last_status == EFA_STATUS_OK)
 		session->send_at_ms = session->heard_ms + efa_session_heartbeat_ms(peers, peer);
 	if (peer->phase == EFA_PEER_ADMITTED && ack >= session->up_serial) {
 		peer->phase = EFA_PEER_UP;
-		efa_stat_add(&peers->stats.peer_ups, 1);
+		efa_stat_add(&peers->stats->peer_ups, 1);
 		EFA_PEER_LOG(INFO, peers, peer, "is up, as id %u", peer->id);
 		peers->ops->up_or_down(peers->ops_arg, peer);
 	}
 }
 
 static struct efa_peer *
-find_sender(struct efa_peers *peers, const struct efa_message_header *header, uint64_t now_ms)
+efa_find_sender(struct efa_peers *peers, const struct efa_message_header *header, uint64_t now_ms)
 {
 	struct efa_peer *peer = efa_peers_find(peers, &header->sender);
 
 	if (peer == NULL && header->goodbye)
 		return NULL;
 	if (peer == NULL && !efa_addr_equal(&header->sender, &peers->self)) {
-		if (!rate_allows(&peers->newcomer_rate, MAX_NEWCOMERS_AT_ONCE,
-				 MAX_NEWCOMERS_PER_SECOND, now_ms)) {
-			efa_stat_add(&peers->stats.rx_rate_limited, 1);
+		if (!efa_rate_allows(&peers->newcomer_rate, MAX_NEWCOMERS_AT_ONCE,
+				     MAX_NEWCOMERS_PER_SECOND, now_ms)) {
+			efa_stat_add(&peers->stats->rx_rate_limited, 1);
 			return NULL;
 		}
 		peer = efa_peers_create(peers, &header->sender);
 	}
 	if (peer == NULL || peer->removed || peer->raw) {
-		efa_stat_add(&peers->stats.rx_refused, 1);
+		efa_stat_add(&peers->stats->rx_refused, 1);
 		return NULL;
 	}
 	return peer;
 }
 
 static void
-take_message(struct efa_peers *peers, const struct message *message, uint64_t now_ms)
+efa_take_message(struct efa_peers *peers, const struct message *message, uint64_t now_ms)
 {
 	const struct efa_message_header *header = &message->header;
-	struct efa_peer *peer = find_sender(peers, header, now_ms);
+	struct efa_peer *peer = efa_find_sender(peers, header, now_ms);
 
 	if (peer == NULL || header->session < peer->remote_session)
 		return;
@@ -167,7 +153,7 @@ take_message(struct efa_peers *peers, const struct message *message, uint64_t no
 	    (now_ms < peer->recall_at_ms || efa_session_begin(peers, peer) != 0))
 		return;
 	if (header->echo == peer->session->id)
-		take_answer(peers, peer, message);
+		efa_take_answer(peers, peer, message);
 	else
 		efa_session_send_soon(peer->session);
 }
@@ -175,7 +161,7 @@ take_message(struct efa_peers *peers, const struct message *message, uint64_t no
 void
 efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completion *completion)
 {
-	struct efa_control_stats *stats = &peers->stats;
+	struct efa_control_stats *stats = peers->stats;
 	uint64_t now_ms = efa_now_ms();
 	struct message message;
 	int ret;
@@ -190,8 +176,8 @@ efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completi
 		efa_stat_add(&stats->rx_oversized, 1);
 		return;
 	}
-	if (!rate_allows(&peers->message_rate, MAX_MESSAGES_PER_SECOND, MAX_MESSAGES_PER_SECOND,
-			 now_ms)) {
+	if (!efa_rate_allows(&peers->message_rate, MAX_MESSAGES_PER_SECOND, MAX_MESSAGES_PER_SECOND,
+			     now_ms)) {
 		efa_stat_add(&stats->rx_rate_limited, 1);
 		return;
 	}
@@ -200,5 +186,5 @@ efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completi
 	if (ret != 0)
 		efa_stat_add(ret == -EBADMSG ? &stats->rx_malformed : &stats->rx_bad_version, 1);
 	else if (!peers->closing)
-		take_message(peers, &message, now_ms);
+		efa_take_message(peers, &message, now_ms);
 }

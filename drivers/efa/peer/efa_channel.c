@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Sending and receiving on the control queue pair. */
+
 #include "efa_channel.h"
 #include "hw/efa_ring.h"
 
@@ -10,22 +12,22 @@
 
 /* Room for any message that the device can carry: one that did not fit would be an error. */
 static uint32_t
-inbox_stride(const struct efa_channel *channel)
+efa_inbox_stride(const struct efa_channel *channel)
 {
 	return channel->hw->attr.max_msg_size;
 }
 
 static uint8_t *
-inbox_slot(const struct efa_channel *channel, uint16_t slot)
+efa_inbox_slot(const struct efa_channel *channel, uint16_t slot)
 {
-	return RTE_PTR_ADD(channel->inbox.data, (size_t)slot * inbox_stride(channel));
+	return RTE_PTR_ADD(channel->inbox.data, (size_t)slot * efa_inbox_stride(channel));
 }
 
 static void
-post_inbox_slot(struct efa_channel *channel, uint16_t slot)
+efa_post_inbox_slot(struct efa_channel *channel, uint16_t slot)
 {
-	efa_rq_push(&channel->qp.rq, (uintptr_t)inbox_slot(channel, slot),
-		    efa_rx_desc_control(slot, (uint16_t)inbox_stride(channel),
+	efa_rq_push(&channel->qp.rq, (uintptr_t)efa_inbox_slot(channel, slot),
+		    efa_rx_desc_control(slot, (uint16_t)efa_inbox_stride(channel),
 					channel->inbox.mr.lkey, EFA_RX_DESC_ONLY));
 }
 
@@ -48,13 +50,13 @@ efa_channel_renew(struct efa_channel *channel)
 	if (ret != 0)
 		return ret;
 	for (uint16_t slot = 0; slot < EFA_CHANNEL_RECV_DEPTH; slot++)
-		post_inbox_slot(channel, slot);
+		efa_post_inbox_slot(channel, slot);
 	efa_rq_ring_doorbell(&channel->qp);
 	return 0;
 }
 
 int
-efa_channel_open(struct efa_channel *channel, struct efa_hw *hw, uint32_t max_sends)
+efa_channel_open(struct efa_channel *channel, struct efa_adapter *hw, uint32_t max_sends)
 {
 	uint32_t device_limit = RTE_MIN(hw->attr.max_sq_depth, hw->attr.max_cq_depth / 2);
 	int ret = 0;
@@ -66,7 +68,7 @@ efa_channel_open(struct efa_channel *channel, struct efa_hw *hw, uint32_t max_se
 		ret = efa_cq_events_open(&channel->events, hw);
 	if (ret == 0)
 		ret = efa_buffer_alloc(&channel->inbox, hw,
-				       (size_t)EFA_CHANNEL_RECV_DEPTH * inbox_stride(channel));
+				       (size_t)EFA_CHANNEL_RECV_DEPTH * efa_inbox_stride(channel));
 	if (ret == 0)
 		ret = efa_channel_renew(channel);
 	if (ret != 0)
@@ -97,7 +99,7 @@ efa_channel_send(struct efa_channel *channel, uint16_t id, const struct efa_ah *
 {
 	channel->sends_outstanding++;
 	efa_sq_begin();
-	efa_sq_push(&channel->qp, efa_wqe_head(EFA_WQE_SEND, to->qpn, 1) | id,
+	efa_sq_push(&channel->qp, efa_wqe_ctrl(EFA_WQE_SEND, to->qpn, 1) | id,
 		    (uint64_t)efa_ah_handle(ah, false) << EFA_WQE_AH_SHIFT, to->qkey,
 		    efa_sge_make((uintptr_t)buffer->data, (uint32_t)size, buffer->mr.lkey),
 		    (struct efa_sge){0});
@@ -116,10 +118,10 @@ efa_channel_poll(struct efa_channel *channel, unsigned int budget,
 	efa_cq_refresh(qp);
 	for (count = 0; count < budget && efa_cq_ready(&qp->cq, 1) != 0; count++) {
 		const struct efa_cqe *cqe = qp->cq.next;
-		uint16_t id = (uint16_t)cqe->head;
+		uint16_t id = (uint16_t)cqe->ctrl;
 		struct efa_channel_completion completion = {
-			.is_send = (cqe->head & EFA_CQE_SEND_QUEUE) != 0,
-			.status = efa_cqe_status(cqe->head),
+			.is_send = (cqe->ctrl & EFA_CQE_SEND_QUEUE) != 0,
+			.status = efa_cqe_status(cqe->ctrl),
 			.send_id = id,
 		};
 
@@ -127,13 +129,13 @@ efa_channel_poll(struct efa_channel *channel, unsigned int budget,
 			channel->sends_outstanding--;
 		} else {
 			completion.size = cqe->length;
-			completion.data = inbox_slot(channel, id);
+			completion.data = efa_inbox_slot(channel, id);
 		}
 		efa_cq_consume(&qp->cq, 1);
 		handle(arg, &completion);
 		/* A failed queue pair would flush it straight back. */
 		if (!completion.is_send && completion.status != EFA_STATUS_FLUSHED)
-			post_inbox_slot(channel, id);
+			efa_post_inbox_slot(channel, id);
 	}
 	if (count != 0)
 		efa_rq_ring_doorbell(qp);
@@ -143,7 +145,7 @@ efa_channel_poll(struct efa_channel *channel, unsigned int budget,
 bool
 efa_channel_arm(struct efa_channel *channel)
 {
-	if (channel->events.channel != NULL && channel->qp.verbs != NULL)
+	if (channel->events.channel != NULL && efa_qp_is_live(&channel->qp))
 		efa_cq_arm(&channel->qp);
 	efa_cq_refresh(&channel->qp);
 	return !efa_cq_has_entry(&channel->qp.cq);

@@ -14,7 +14,7 @@
 #define EFA_CHANNEL_RECV_DEPTH 64
 
 struct efa_channel {
-	struct efa_hw *hw;
+	struct efa_adapter *hw;
 	struct efa_qp qp;
 	struct efa_cq_events events; /* no channel if the device has no events */
 	struct efa_buffer inbox;
@@ -30,7 +30,7 @@ struct efa_channel_completion {
 	const uint8_t *data;
 };
 
-int efa_channel_open(struct efa_channel *channel, struct efa_hw *hw, uint32_t max_sends);
+int efa_channel_open(struct efa_channel *channel, struct efa_adapter *hw, uint32_t max_sends);
 void efa_channel_close(struct efa_channel *channel);
 
 /* Replace the queue pair, and so the address. Outstanding sends never complete. */
@@ -41,7 +41,7 @@ struct efa_addr efa_channel_addr(const struct efa_channel *channel);
 static inline bool
 efa_channel_can_send(const struct efa_channel *channel)
 {
-	return channel->qp.verbs != NULL && channel->sends_outstanding < channel->send_depth;
+	return efa_qp_is_live(&channel->qp) && channel->sends_outstanding < channel->send_depth;
 }
 
 /* The buffer is the device's until the completion with this id. */

@@ -2,6 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* Encoding and decoding the control message. */
+
 #include <errno.h>
 
 #include <rte_bitops.h>
@@ -12,20 +14,20 @@
 /* doc/protocol.rst has the layout. */
 #define MAGIC 0x43414645 /* "EFAC" */
 #define FLAG_GOODBYE 1u
-#define FLAG_GIVES_UP 2u
+#define FLAG_RNR_LIMITED 2u
 
 static void
-put_queues(uint8_t **next, const struct efa_queue_name *queues, unsigned int count)
+efa_put_queues(uint8_t **next, const struct efa_queue_addr *queues, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
 		efa_put(next, queues[i].qkey, 4);
 		efa_put(next, queues[i].qpn, 2);
-		efa_put(next, queues[i].span, 2);
+		efa_put(next, queues[i].tx_window, 2);
 	}
 }
 
 static void
-put_state(uint8_t **next, const struct efa_port_state *state)
+efa_put_state(uint8_t **next, const struct efa_port_state *state)
 {
 	efa_put(next, state->timeout_ms, 4);
 	efa_put(next, state->max_frame, 2);
@@ -36,10 +38,10 @@ put_state(uint8_t **next, const struct efa_port_state *state)
 	efa_put(next, state->nb_tx_queues, 1);
 	efa_put(next, state->nb_rdma_queues, 1);
 	efa_put_bytes(next, state->macs, state->nb_macs * sizeof(state->macs[0]));
-	put_queues(next, state->rx, state->nb_rx_queues);
+	efa_put_queues(next, state->rx, state->nb_rx_queues);
 	for (unsigned int i = 0; i < state->nb_tx_queues; i++)
 		efa_put(next, state->tx_epoch[i], 4);
-	put_queues(next, state->rdma, state->nb_rdma_queues);
+	efa_put_queues(next, state->rdma, state->nb_rdma_queues);
 	if (state->rss.types != 0) {
 		efa_put_bytes(next, state->rss.key, sizeof(state->rss.key));
 		efa_put_bytes(next, state->rss.reta, sizeof(state->rss.reta));
@@ -47,7 +49,7 @@ put_state(uint8_t **next, const struct efa_port_state *state)
 }
 
 static void
-put_grants(uint8_t **next, const struct efa_grants *grants)
+efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 {
 	unsigned int rows = grants != NULL ? EFA_MAX_TX_QUEUES : 0;
 
@@ -79,30 +81,31 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 			 EFA_MESSAGE_MAX_SIZE - 16);
 	efa_put(&next, MAGIC, 4);
 	efa_put(&next, EFA_MESSAGE_VERSION, 1);
-	efa_put(&next, (header->goodbye ? FLAG_GOODBYE : 0) | (state->gives_up ? FLAG_GIVES_UP : 0),
+	efa_put(&next,
+		(header->goodbye ? FLAG_GOODBYE : 0) | (state->rnr_limited ? FLAG_RNR_LIMITED : 0),
 		1);
 	efa_put_addr(&next, &header->sender);
 	efa_put(&next, header->session, 8);
 	efa_put(&next, header->echo, 8);
 	efa_put(&next, header->serial, 4);
 	efa_put(&next, header->ack, 4);
-	put_state(&next, state);
-	put_grants(&next, grants);
+	efa_put_state(&next, state);
+	efa_put_grants(&next, grants);
 	return (size_t)(next - wire);
 }
 
 static void
-get_queues(struct efa_reader *reader, struct efa_queue_name *queues, unsigned int count)
+efa_get_queues(struct efa_reader *reader, struct efa_queue_addr *queues, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
 		queues[i].qkey = (uint32_t)efa_get(reader, 4);
 		queues[i].qpn = (uint16_t)efa_get(reader, 2);
-		queues[i].span = (uint16_t)efa_get(reader, 2);
+		queues[i].tx_window = (uint16_t)efa_get(reader, 2);
 	}
 }
 
 static bool
-get_state(struct efa_reader *reader, struct efa_port_state *state)
+efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 {
 	state->timeout_ms = (uint32_t)efa_get(reader, 4);
 	state->max_frame = (uint16_t)efa_get(reader, 2);
@@ -116,10 +119,10 @@ get_state(struct efa_reader *reader, struct efa_port_state *state)
 	    state->nb_tx_queues > EFA_MAX_TX_QUEUES || state->nb_rdma_queues > EFA_MAX_RDMA_QUEUES)
 		return false;
 	efa_get_bytes(reader, state->macs, state->nb_macs * sizeof(state->macs[0]));
-	get_queues(reader, state->rx, state->nb_rx_queues);
+	efa_get_queues(reader, state->rx, state->nb_rx_queues);
 	for (unsigned int i = 0; i < state->nb_tx_queues; i++)
 		state->tx_epoch[i] = (uint32_t)efa_get(reader, 4);
-	get_queues(reader, state->rdma, state->nb_rdma_queues);
+	efa_get_queues(reader, state->rdma, state->nb_rdma_queues);
 	if (state->rss.types != 0) {
 		efa_get_bytes(reader, state->rss.key, sizeof(state->rss.key));
 		efa_get_bytes(reader, state->rss.reta, sizeof(state->rss.reta));
@@ -128,7 +131,7 @@ get_state(struct efa_reader *reader, struct efa_port_state *state)
 }
 
 static bool
-state_is_sane(const struct efa_port_state *state)
+efa_state_is_sane(const struct efa_port_state *state)
 {
 	if (state->timeout_ms < EFA_MIN_TIMEOUT_MS || state->nb_macs == 0 ||
 	    state->max_frame < RTE_ETHER_HDR_LEN || state->max_vlan_frame < state->max_frame)
@@ -138,7 +141,7 @@ state_is_sane(const struct efa_port_state *state)
 			return false;
 	for (unsigned int i = 0; i < state->nb_rx_queues; i++)
 		if (state->rx[i].qkey != 0 &&
-		    (state->rx[i].span == 0 || state->rx[i].span > EFA_WINDOW))
+		    (state->rx[i].tx_window == 0 || state->rx[i].tx_window > EFA_WINDOW))
 			return false;
 	for (unsigned int i = 0; i < EFA_RSS_RETA_SIZE && state->rss.types != 0; i++)
 		if (state->rss.reta[i] >= state->nb_rx_queues)
@@ -147,7 +150,8 @@ state_is_sane(const struct efa_port_state *state)
 }
 
 static bool
-get_grants(struct efa_reader *reader, const struct efa_port_state *state, struct efa_grants *grants)
+efa_get_grants(struct efa_reader *reader, const struct efa_port_state *state,
+	       struct efa_grants *grants)
 {
 	unsigned int rows = (unsigned int)efa_get(reader, 1);
 
@@ -188,10 +192,10 @@ efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 	header->goodbye = (flags & FLAG_GOODBYE) != 0;
 	memset(state, 0, sizeof(*state));
 	memset(grants, 0, sizeof(*grants));
-	state->gives_up = (flags & FLAG_GIVES_UP) != 0;
+	state->rnr_limited = (flags & FLAG_RNR_LIMITED) != 0;
 	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
-	if (header->session == 0 || header->serial == 0 || !get_state(&reader, state) ||
-	    !state_is_sane(state) || !get_grants(&reader, state, grants) || reader.overrun)
+	if (header->session == 0 || header->serial == 0 || !efa_get_state(&reader, state) ||
+	    !efa_state_is_sane(state) || !efa_get_grants(&reader, state, grants) || reader.overrun)
 		return -EBADMSG;
 	return 0;
 }

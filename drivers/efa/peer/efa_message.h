@@ -9,56 +9,27 @@
 
 #include <rte_ether.h>
 
+#include "common/efa_stream.h"
 #include "efa_addr.h"
 
 #define EFA_MESSAGE_VERSION 1
 #define EFA_MESSAGE_MAX_SIZE 6144
-
-#define EFA_MAX_RX_QUEUES 64
-#define EFA_MAX_TX_QUEUES 32
-#define EFA_MAX_RDMA_QUEUES 64
-#define EFA_MAX_MACS 16
-#define EFA_RSS_KEY_SIZE 40
-#define EFA_RSS_RETA_SIZE 128
 #define EFA_MIN_TIMEOUT_MS 100
-
-/*
- * A frame's immediate is its sequence number above its stream's tag. The tag is a generation above
- * an id, which is unique within the Rx queue and never 0.
- */
-#define EFA_SEQ_SHIFT 16
-#define EFA_STREAM_ID_BITS 12
-#define EFA_MAX_STREAMS (1u << EFA_STREAM_ID_BITS)
-#define EFA_STREAM_ID_MASK (EFA_MAX_STREAMS - 1)
-/* No frame is sent this far beyond one that has not completed. */
-#define EFA_WINDOW 512
-
-struct efa_queue_name {
-	uint32_t qkey; /* 0 while the queue is stopped */
-	uint16_t qpn;
-	uint16_t span; /* Rx queues: how much of the window a sender may use */
-};
-
-struct efa_rss {
-	uint16_t types; /* the low RTE_ETH_RSS_* bits; 0 turns RSS off */
-	uint8_t key[EFA_RSS_KEY_SIZE];
-	uint8_t reta[EFA_RSS_RETA_SIZE];
-};
 
 /* What a port tells all its peers. */
 struct efa_port_state {
 	uint32_t timeout_ms;
 	uint16_t max_frame;
 	uint16_t max_vlan_frame;
-	bool gives_up; /* on a full receiver, so its streams have gaps by design */
+	bool rnr_limited; /* its device gives up on a full receiver, so its streams have gaps */
 	uint8_t nb_macs;
 	uint8_t nb_rx_queues;
 	uint8_t nb_tx_queues;
 	uint8_t nb_rdma_queues;
 	struct rte_ether_addr macs[EFA_MAX_MACS];
-	struct efa_queue_name rx[EFA_MAX_RX_QUEUES];
+	struct efa_queue_addr rx[EFA_MAX_RX_QUEUES];
 	uint32_t tx_epoch[EFA_MAX_TX_QUEUES]; /* new at each start, and 0 while stopped */
-	struct efa_queue_name rdma[EFA_MAX_RDMA_QUEUES];
+	struct efa_queue_addr rdma[EFA_MAX_RDMA_QUEUES];
 	struct efa_rss rss;
 };
 

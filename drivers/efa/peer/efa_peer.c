@@ -2,18 +2,19 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
+/* The peer table: adding, removing and forgetting peers. */
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include <rte_cycles.h>
 
 #include "efa_session.h"
-#include "hw/efa_sync.h"
 
 /* Like a switch, we forget a MAC after five minutes; frames for it are then flooded again. */
 #define DEPARTED_AGE_MS 300000
 #define MAX_DEPARTED 256
-#define FAREWELL_WAIT_MS 200
+#define GOODBYE_WAIT_MS 200
 
 struct efa_peer *
 efa_peers_find(const struct efa_peers *peers, const struct efa_addr *addr)
@@ -25,7 +26,7 @@ efa_peers_find(const struct efa_peers *peers, const struct efa_addr *addr)
 }
 
 static void
-peer_free(struct efa_peers *peers, struct efa_peer *peer)
+efa_peer_free(struct efa_peers *peers, struct efa_peer *peer)
 {
 	peers->table[peer->id] = NULL;
 	while (peers->id_limit > 0 && peers->table[peers->id_limit - 1] == NULL)
@@ -39,14 +40,14 @@ peer_free(struct efa_peers *peers, struct efa_peer *peer)
 
 /* A send's completion names its peer by id, so the record must outlast it. */
 static bool
-is_sending(const struct efa_peer *peer)
+efa_peer_is_sending(const struct efa_peer *peer)
 {
-	return peer->sending_size != 0 || peer->farewell.goodbye;
+	return peer->sending_size != 0 || peer->pending_goodbye.goodbye;
 }
 
 /* Of those that are not on the segment, the one that left first. */
 static struct efa_peer *
-longest_gone(const struct efa_peers *peers, bool even_if_wanted)
+efa_peer_longest_gone(const struct efa_peers *peers, bool even_if_wanted)
 {
 	struct efa_peer *oldest = NULL;
 
@@ -54,7 +55,7 @@ longest_gone(const struct efa_peers *peers, bool even_if_wanted)
 		bool gone = peer->phase == EFA_PEER_DOWN ||
 			    (peer->phase == EFA_PEER_CALLING && peer->admission != 0);
 
-		if (!gone || is_sending(peer) ||
+		if (!gone || efa_peer_is_sending(peer) ||
 		    (!even_if_wanted && (peer->named || peer->removed || peer->session != NULL)))
 			continue;
 		if (oldest == NULL || peer->down_since_ms < oldest->down_since_ms)
@@ -72,13 +73,13 @@ efa_peers_create(struct efa_peers *peers, const struct efa_addr *addr)
 	while (id < EFA_MAX_PEERS && peers->table[id] != NULL)
 		id++;
 	if (id == EFA_MAX_PEERS) {
-		peer = longest_gone(peers, true);
+		peer = efa_peer_longest_gone(peers, true);
 		if (peer == NULL)
 			return NULL;
 		id = peer->id;
 		if (peer->dialled)
 			efa_rendezvous_lost(peers->rendezvous, &peer->addr);
-		peer_free(peers, peer);
+		efa_peer_free(peers, peer);
 	}
 	peer = calloc(1, sizeof(*peer));
 	if (peer == NULL)
@@ -94,7 +95,7 @@ efa_peers_create(struct efa_peers *peers, const struct efa_addr *addr)
 }
 
 static struct efa_peer *
-find_or_create(struct efa_peers *peers, const struct efa_addr *addr)
+efa_peer_find_or_create(struct efa_peers *peers, const struct efa_addr *addr)
 {
 	struct efa_peer *peer = efa_peers_find(peers, addr);
 	char text[EFA_ADDR_STRLEN];
@@ -117,7 +118,7 @@ efa_peers_add(struct efa_peers *peers, const struct efa_peer_name *name)
 		return efa_rendezvous_add(peers->rendezvous, &name->endpoint);
 	if (efa_addr_equal(&name->addr, &peers->self))
 		return 0;
-	peer = find_or_create(peers, &name->addr);
+	peer = efa_peer_find_or_create(peers, &name->addr);
 	if (peer == NULL)
 		return -ENOSPC;
 	if (peer->raw)
@@ -133,7 +134,7 @@ efa_peers_add(struct efa_peers *peers, const struct efa_peer_name *name)
 int
 efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr)
 {
-	struct efa_peer *peer = find_or_create(peers, addr);
+	struct efa_peer *peer = efa_peer_find_or_create(peers, addr);
 	struct efa_port_state *state;
 	char text[EFA_ADDR_STRLEN];
 	int ret;
@@ -156,13 +157,13 @@ efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr)
 	state->max_frame = (uint16_t)peers->hw->attr.max_msg_size;
 	state->max_vlan_frame = state->max_frame;
 	state->nb_rx_queues = 1;
-	state->rx[0] =
-		(struct efa_queue_name){.qkey = addr->qkey, .qpn = addr->qpn, .span = EFA_WINDOW};
+	state->rx[0] = (struct efa_queue_addr){
+		.qkey = addr->qkey, .qpn = addr->qpn, .tx_window = EFA_WINDOW};
 	return 0;
 }
 
 static void
-remove_addr(void *arg, const struct efa_addr *addr)
+efa_peer_remove_addr(void *arg, const struct efa_addr *addr)
 {
 	struct efa_peers *peers = arg;
 	struct efa_peer *peer = efa_peers_find(peers, addr);
@@ -180,8 +181,8 @@ efa_peers_remove(struct efa_peers *peers, const struct efa_peer_name *name)
 	const struct efa_peer *peer;
 
 	if (name->is_endpoint)
-		return efa_rendezvous_remove(peers->rendezvous, &name->endpoint, remove_addr,
-					     peers);
+		return efa_rendezvous_remove(peers->rendezvous, &name->endpoint,
+					     efa_peer_remove_addr, peers);
 	peer = efa_peers_find(peers, &name->addr);
 	if (peer == NULL || peer->removed)
 		return -ENOENT;
@@ -189,7 +190,7 @@ efa_peers_remove(struct efa_peers *peers, const struct efa_peer_name *name)
 		EFA_LOG(ERR, peers->hw->port_name, "a raw peer stays until the port closes");
 		return -EINVAL;
 	}
-	remove_addr(peers, &name->addr);
+	efa_peer_remove_addr(peers, &name->addr);
 	return 0;
 }
 
@@ -200,7 +201,7 @@ efa_peers_take_dialled(struct efa_peers *peers)
 	bool first;
 
 	while (efa_rendezvous_next(peers->rendezvous, &addr, &first)) {
-		struct efa_peer *peer = find_or_create(peers, &addr);
+		struct efa_peer *peer = efa_peer_find_or_create(peers, &addr);
 
 		if (peer != NULL) {
 			peer->dialled = true;
@@ -214,13 +215,13 @@ efa_peers_take_dialled(struct efa_peers *peers)
 }
 
 static bool
-is_forgettable(const struct efa_peer *peer, uint64_t now_ms)
+efa_peer_is_forgettable(const struct efa_peer *peer, uint64_t now_ms)
 {
-	if (is_sending(peer))
+	if (efa_peer_is_sending(peer))
 		return false;
 	if (peer->mac_taken)
 		return true;
-	return !peer->named && ((peer->admission == 0 && !peer->dialled && !peer->complained) ||
+	return !peer->named && ((peer->admission == 0 && !peer->dialled && !peer->error_logged) ||
 				now_ms > peer->down_since_ms + DEPARTED_AGE_MS);
 }
 
@@ -243,27 +244,29 @@ efa_peers_expire(struct efa_peers *peers, uint64_t now_ms)
 		}
 		if (peer->phase != EFA_PEER_DOWN || peer->removed)
 			continue;
-		if (is_forgettable(peer, now_ms)) {
+		if (efa_peer_is_forgettable(peer, now_ms)) {
 			forgot_mac |= peer->admission != 0;
-			peer_free(peers, peer);
+			efa_peer_free(peers, peer);
 		} else {
 			nb_down++;
 		}
 	}
-	for (; nb_down > MAX_DEPARTED && (peer = longest_gone(peers, false)) != NULL; nb_down--) {
+	for (; nb_down > MAX_DEPARTED && (peer = efa_peer_longest_gone(peers, false)) != NULL;
+	     nb_down--) {
 		forgot_mac = true;
-		peer_free(peers, peer);
+		efa_peer_free(peers, peer);
 	}
 	return forgot_mac;
 }
 
 int
-efa_peers_init(struct efa_peers *peers, struct efa_hw *hw, int wake_fd,
-	       const struct efa_peer_ops *ops, void *ops_arg)
+efa_peers_init(struct efa_peers *peers, struct efa_adapter *hw, struct efa_control_stats *stats,
+	       int wake_fd, const struct efa_peer_ops *ops, void *ops_arg)
 {
 	int ret;
 
 	peers->hw = hw;
+	peers->stats = stats;
 	peers->ops = ops;
 	peers->ops_arg = ops_arg;
 	/* Random, so that a session cannot be guessed; halved, so that it never wraps. */
@@ -273,7 +276,7 @@ efa_peers_init(struct efa_peers *peers, struct efa_hw *hw, int wake_fd,
 		return ret;
 	peers->self = efa_channel_addr(&peers->channel);
 	peers->rendezvous = efa_rendezvous_create(hw->port_name, &peers->self, wake_fd,
-						  &peers->stats.rendezvous);
+						  &peers->stats->rendezvous);
 	if (peers->rendezvous == NULL) {
 		EFA_LOG(ERR, hw->port_name, "no memory for rendezvous");
 		efa_channel_close(&peers->channel);
@@ -292,7 +295,7 @@ efa_peers_renew(struct efa_peers *peers)
 		peer->named |= peer->session != NULL || (peer->admission != 0 && !peer->removed &&
 							 !peer->raw && !peer->mac_taken);
 		efa_session_end(peers, peer, "this port has a new address", true);
-		peer->farewell.goodbye = false;
+		peer->pending_goodbye.goodbye = false;
 		peer->sending_size = 0;
 		peer->remote_session = 0;
 	}
@@ -304,10 +307,10 @@ efa_peers_renew(struct efa_peers *peers)
 }
 
 static bool
-any_sending(const struct efa_peers *peers)
+efa_peer_any_sending(const struct efa_peers *peers)
 {
 	EFA_FOREACH_PEER(peer, peers)
-		if (is_sending(peer))
+		if (efa_peer_is_sending(peer))
 			return true;
 	return false;
 }
@@ -315,17 +318,17 @@ any_sending(const struct efa_peers *peers)
 void
 efa_peers_fini(struct efa_peers *peers)
 {
-	uint64_t deadline = efa_now_ms() + FAREWELL_WAIT_MS;
+	uint64_t deadline = efa_now_ms() + GOODBYE_WAIT_MS;
 
 	peers->closing = true;
 	EFA_FOREACH_PEER(peer, peers)
 		efa_session_end(peers, peer, "this port is closing", true);
 	efa_rendezvous_destroy(peers->rendezvous);
-	for (; any_sending(peers) && efa_now_ms() < deadline; rte_delay_us_sleep(100)) {
+	for (; efa_peer_any_sending(peers) && efa_now_ms() < deadline; rte_delay_us_sleep(100)) {
 		efa_sessions_send(peers, efa_now_ms());
 		efa_sessions_receive(peers);
 	}
 	efa_channel_close(&peers->channel);
 	while (peers->id_limit > 0)
-		peer_free(peers, peers->table[peers->id_limit - 1]);
+		efa_peer_free(peers, peers->table[peers->id_limit - 1]);
 }

@@ -10,10 +10,9 @@
  * efa_admission.c acts on what they say. The caller serialises all calls.
  */
 
+#include "common/efa_time.h"
 #include "efa_channel.h"
-#include "efa_rendezvous.h"
-
-#define EFA_MAX_PEERS 1024
+#include "rendezvous/efa_rendezvous.h"
 
 enum efa_peer_phase {
 	EFA_PEER_DOWN,
@@ -42,8 +41,8 @@ struct efa_session {
 	uint32_t remote_serial;
 	uint32_t retry_ms;
 	uint16_t probes;
-	uint8_t refusals; /* sends in a row that found no queue pair */
-	bool tardy;	  /* it let a wait for its ack time out */
+	uint8_t refusals;   /* sends in a row that found no queue pair */
+	bool ack_timed_out; /* so nobody waits for its acks until it sends one */
 	struct efa_grants ours;
 	struct efa_grants theirs;
 };
@@ -60,16 +59,16 @@ struct efa_peer {
 	struct efa_session *session; /* NULL while down, and for a raw peer */
 	struct efa_ah *ah;
 	struct efa_buffer outbox;
-	struct efa_message_header farewell; /* still to be sent, if .goodbye */
-	uint32_t sending_size;		    /* of the one message that the device holds, or 0 */
+	struct efa_message_header pending_goodbye; /* still to be sent, if .goodbye */
+	uint32_t sending_size; /* of the one message that the device holds, or 0 */
 	enum efa_status last_status;
 	bool raw;
 	bool named;   /* by its address, so it is called for as long as it takes */
 	bool dialled; /* by rendezvous, which is asked again when it is lost */
 	bool removed;
-	bool complained; /* its silence has been logged */
-	bool mac_taken;	 /* by a later peer */
-	bool stalled;	 /* for the upper layer */
+	bool error_logged; /* its silence, or its lack of an address handle */
+	bool mac_taken;	   /* by a later peer */
+	bool stalled;	   /* for the upper layer */
 	struct efa_peer_totals totals;
 	struct efa_port_state state;
 };
@@ -110,14 +109,8 @@ struct efa_peer_ops {
 	uint64_t (*frames_from)(void *arg, const struct efa_peer *peer);
 };
 
-/* A bucket that each event adds to, and that drains at the allowed rate. */
-struct efa_rate_limit {
-	uint64_t drained_ms;
-	uint64_t level; /* in thousandths of an event */
-};
-
 struct efa_peers {
-	struct efa_hw *hw;
+	struct efa_adapter *hw;
 	const struct efa_peer_ops *ops;
 	void *ops_arg;
 	struct efa_addr self;
@@ -127,7 +120,7 @@ struct efa_peers {
 	uint64_t next_number; /* for keys, sessions and admissions */
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
-	struct efa_control_stats stats;
+	struct efa_control_stats *stats;
 	bool closing;
 	uint16_t id_limit; /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
@@ -165,8 +158,8 @@ efa_peer_has_departed(const struct efa_peer *peer)
 
 /* The table: efa_peer.c. The caller fills in peers->local. */
 
-int efa_peers_init(struct efa_peers *peers, struct efa_hw *hw, int wake_fd,
-		   const struct efa_peer_ops *ops, void *ops_arg);
+int efa_peers_init(struct efa_peers *peers, struct efa_adapter *hw, struct efa_control_stats *stats,
+		   int wake_fd, const struct efa_peer_ops *ops, void *ops_arg);
 /* Says goodbye, for a bounded time. */
 void efa_peers_fini(struct efa_peers *peers);
 /* Take a new address, after the control queue pair has failed, and call everybody again. */
@@ -185,18 +178,18 @@ bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
 
 /* The protocol: efa_session.c. */
 
-/* Our state or our grants have changed for this peer. */
-void efa_session_touch(struct efa_peer *peer);
+/* Our state or our grants have changed for this peer: send them, and expect an ack. */
+void efa_session_mark_dirty(struct efa_peer *peer);
 
 /* Act on what has come. Returns whether there may be more. */
 bool efa_sessions_receive(struct efa_peers *peers);
 /* This thread was kept from running, so that much of the peers' silence is not theirs. */
-void efa_sessions_excuse(struct efa_peers *peers, uint64_t lost_ms);
+void efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms);
 /* End the sessions of silent peers. */
 void efa_sessions_time_out(struct efa_peers *peers, uint64_t now_ms);
 /* Send what is due, acks included. Returns when more will be. */
 uint64_t efa_sessions_send(struct efa_peers *peers, uint64_t now_ms);
 /* Whether every peer has acted on our state. With give_up, stop waiting for those that have not. */
-bool efa_sessions_settled(struct efa_peers *peers, bool give_up);
+bool efa_sessions_acked(struct efa_peers *peers, bool give_up);
 
 #endif /* EFA_PEER_H */

@@ -12,8 +12,8 @@
 #include <rte_common.h>
 #include <rte_errno.h>
 
+#include "common/efa_log.h"
 #include "efa_addr.h"
-#include "hw/efa_log.h"
 
 #define MAX_NAMES 4096
 #define MAX_FILE_SIZE (1 << 20)
@@ -47,7 +47,7 @@ efa_peer_names_free(struct efa_peer_names *list)
 }
 
 static int
-add_name(const char *text, struct efa_peer_names *list, const char **problem)
+efa_add_name(const char *text, struct efa_peer_names *list, const char **problem)
 {
 	struct efa_peer_name name = {.is_endpoint = strchr(text, '/') == NULL};
 	int ret;
@@ -69,7 +69,7 @@ add_name(const char *text, struct efa_peer_names *list, const char **problem)
 
 /* Returns the number of bytes read, or a negative errno. */
 static ssize_t
-read_file(const char *path, char *text, size_t size)
+efa_names_read_file(const char *path, char *text, size_t size)
 {
 	/* Pipes are welcome, but opening one that has no writer must not wait. */
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -94,7 +94,7 @@ read_file(const char *path, char *text, size_t size)
 
 /* Cut the next line off the text, and return it without its comment and outer blanks. */
 static char *
-take_line(char **text)
+efa_take_line(char **text)
 {
 	char *line = *text + strspn(*text, BLANKS);
 	char *end = line + strcspn(line, "\r\n");
@@ -112,7 +112,7 @@ take_line(char **text)
 }
 
 static int
-add_lines(const char *port_name, const char *path, char *text, struct efa_peer_names *list)
+efa_add_lines(const char *port_name, const char *path, char *text, struct efa_peer_names *list)
 {
 	size_t before = list->count;
 
@@ -123,10 +123,10 @@ add_lines(const char *port_name, const char *path, char *text, struct efa_peer_n
 		/* On any line, since files get joined. */
 		if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
 			text += strlen(UTF8_BOM);
-		line = take_line(&text);
+		line = efa_take_line(&text);
 		if (line[0] == '\0')
 			continue;
-		ret = add_name(line, list, &problem);
+		ret = efa_add_name(line, list, &problem);
 		if (ret != 0) {
 			EFA_LOG(ERR, port_name, "peer file %s, line %u: \"%.300s\": %s", path,
 				number, line, problem);
@@ -139,10 +139,11 @@ add_lines(const char *port_name, const char *path, char *text, struct efa_peer_n
 }
 
 static int
-add_file(const char *port_name, const char *path, struct efa_peer_names *list)
+efa_add_file(const char *port_name, const char *path, struct efa_peer_names *list)
 {
 	char *text = malloc(MAX_FILE_SIZE + 1);
-	ssize_t length = text == NULL ? -ENOMEM : read_file(path, text, MAX_FILE_SIZE + 1);
+	ssize_t length =
+		text == NULL ? -ENOMEM : efa_names_read_file(path, text, MAX_FILE_SIZE + 1);
 	int ret = -EINVAL;
 
 	if (length < 0) {
@@ -155,7 +156,7 @@ add_file(const char *port_name, const char *path, struct efa_peer_names *list)
 		EFA_LOG(ERR, port_name, "peer file %s is binary or UTF-16; save it as UTF-8", path);
 	} else {
 		text[length] = '\0';
-		ret = add_lines(port_name, path, text, list);
+		ret = efa_add_lines(port_name, path, text, list);
 	}
 	free(text);
 	return ret;
@@ -169,9 +170,9 @@ efa_peer_names_parse(const char *port_name, const char *value, struct efa_peer_n
 	int ret;
 
 	if (value[0] == '@') {
-		ret = add_file(port_name, value + 1, list);
+		ret = efa_add_file(port_name, value + 1, list);
 	} else {
-		ret = add_name(value, list, &problem);
+		ret = efa_add_name(value, list, &problem);
 		if (ret != 0)
 			EFA_LOG(ERR, port_name,
 				"peer=%s: %s; a peer is HOST:PORT, GID/QPN/QKEY or @FILE", value,

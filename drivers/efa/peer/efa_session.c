@@ -11,7 +11,6 @@
 #include <stdlib.h>
 
 #include "efa_session.h"
-#include "hw/efa_sync.h"
 
 #define HEARTBEATS_PER_TIMEOUT 6
 #define FIRST_RETRY_MS 10
@@ -23,7 +22,7 @@
 #define RECEIVE_BUDGET 256
 
 static uint64_t
-silence_ms(const struct efa_session *session, uint64_t now_ms)
+efa_silence_ms(const struct efa_session *session, uint64_t now_ms)
 {
 	return now_ms > session->heard_ms ? now_ms - session->heard_ms : 0;
 }
@@ -47,16 +46,17 @@ efa_session_send_soon(struct efa_session *session)
 }
 
 void
-efa_session_touch(struct efa_peer *peer)
+efa_session_mark_dirty(struct efa_peer *peer)
 {
 	peer->session->serial++;
 	efa_session_send_soon(peer->session);
 }
 
 static void
-release_if_idle(struct efa_peers *peers, struct efa_peer *peer)
+efa_release_if_idle(struct efa_peers *peers, struct efa_peer *peer)
 {
-	if (peer->phase != EFA_PEER_DOWN || peer->sending_size != 0 || peer->farewell.goodbye)
+	if (peer->phase != EFA_PEER_DOWN || peer->sending_size != 0 ||
+	    peer->pending_goodbye.goodbye)
 		return;
 	efa_buffer_free(&peer->outbox, peers->hw);
 	if (peer->ah != NULL)
@@ -65,16 +65,16 @@ release_if_idle(struct efa_peers *peers, struct efa_peer *peer)
 }
 
 static int
-acquire_path(struct efa_peers *peers, struct efa_peer *peer)
+efa_acquire_path(struct efa_peers *peers, struct efa_peer *peer)
 {
 	int ret = peer->ah == NULL ? efa_ah_get(peers->hw, peer->addr.gid, &peer->ah) : 0;
 
 	if (ret != 0) {
-		efa_stat_add(&peers->stats.ah_errors, 1);
-		if (!peer->complained)
+		efa_stat_add(&peers->stats->ah_errors, 1);
+		if (!peer->error_logged)
 			EFA_PEER_LOG(ERR, peers, peer, "gets no address handle: %s",
 				     efa_ah_strerror(ret));
-		peer->complained = true;
+		peer->error_logged = true;
 		return ret;
 	}
 	if (peer->outbox.data != NULL)
@@ -85,7 +85,7 @@ acquire_path(struct efa_peers *peers, struct efa_peer *peer)
 int
 efa_session_begin(struct efa_peers *peers, struct efa_peer *peer)
 {
-	int ret = acquire_path(peers, peer);
+	int ret = efa_acquire_path(peers, peer);
 
 	if (ret == 0) {
 		peer->session = calloc(1, sizeof(*peer->session));
@@ -93,15 +93,15 @@ efa_session_begin(struct efa_peers *peers, struct efa_peer *peer)
 	}
 	if (ret != 0) {
 		peer->recall_at_ms = efa_now_ms() + RECALL_DELAY_MS;
-		release_if_idle(peers, peer);
+		efa_release_if_idle(peers, peer);
 		return ret;
 	}
 	peer->session->id = ++peers->next_number;
 	peer->session->heard_ms = efa_now_ms();
 	peer->phase = EFA_PEER_CALLING;
 	/* A new session tells it as much. */
-	peer->farewell.goodbye = false;
-	efa_session_touch(peer);
+	peer->pending_goodbye.goodbye = false;
+	efa_session_mark_dirty(peer);
 	return 0;
 }
 
@@ -119,17 +119,17 @@ efa_session_dismiss(struct efa_peers *peers, struct efa_peer *peer, const char *
 	peer->stalled = false;
 	*session = (struct efa_session){
 		.id = session->id, .serial = session->serial, .heard_ms = peer->down_since_ms};
-	efa_session_touch(peer);
+	efa_session_mark_dirty(peer);
 	if (!was_up)
 		return;
-	efa_stat_add(&peers->stats.peer_downs, 1);
+	efa_stat_add(&peers->stats->peer_downs, 1);
 	if (!peers->closing)
 		EFA_PEER_LOG(NOTICE, peers, peer, "is down: %s", why);
 	peers->ops->up_or_down(peers->ops_arg, peer);
 }
 
 static struct efa_message_header
-make_header(const struct efa_peers *peers, const struct efa_peer *peer)
+efa_make_header(const struct efa_peers *peers, const struct efa_peer *peer)
 {
 	return (struct efa_message_header){
 		.sender = peers->self,
@@ -145,13 +145,13 @@ efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char *why,
 {
 	if (peer->session == NULL)
 		return;
-	peer->farewell = make_header(peers, peer);
-	peer->farewell.goodbye = tell_peer && peer->remote_session != 0;
+	peer->pending_goodbye = efa_make_header(peers, peer);
+	peer->pending_goodbye.goodbye = tell_peer && peer->remote_session != 0;
 	efa_session_dismiss(peers, peer, why);
 	free(peer->session);
 	peer->session = NULL;
 	peer->phase = EFA_PEER_DOWN;
-	release_if_idle(peers, peer);
+	efa_release_if_idle(peers, peer);
 	if (peer->dialled)
 		efa_rendezvous_lost(peers->rendezvous, &peer->addr);
 }
@@ -170,32 +170,32 @@ efa_session_give_up_address(struct efa_peers *peers, struct efa_peer *peer, cons
 }
 
 static bool
-is_unreachable(const struct efa_peer *peer)
+efa_is_unreachable(const struct efa_peer *peer)
 {
 	return peer->last_status == EFA_STATUS_UNREACHABLE ||
 	       peer->last_status == EFA_STATUS_UNRESPONSIVE;
 }
 
 static void
-complain_of_silence(struct efa_peers *peers, struct efa_peer *peer)
+efa_log_silence(struct efa_peers *peers, struct efa_peer *peer)
 {
-	bool unreachable = is_unreachable(peer) || peer->sending_size != 0;
+	bool unreachable = efa_is_unreachable(peer) || peer->sending_size != 0;
 
 	/* Anyone can name an address that does not answer, and must not fill the log so. */
 	if (!peer->named && !peer->dialled && peer->admission == 0)
 		return;
-	if (!peer->complained)
+	if (!peer->error_logged)
 		EFA_PEER_LOG(WARNING, peers, peer, "does not answer: %s",
 			     unreachable ?
 				     "its host is down, or the security group lacks the rules "
 				     "that allow all traffic to and from itself" :
 				     "it has restarted, has removed this port, speaks another "
 				     "version, or cannot send to us");
-	peer->complained = true;
+	peer->error_logged = true;
 }
 
 static void
-on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
+efa_on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
 	struct efa_session *session = peer->session;
 
@@ -214,7 +214,7 @@ on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 		break;
 	case EFA_STATUS_UNREACHABLE:
 	case EFA_STATUS_UNRESPONSIVE:
-		complain_of_silence(peers, peer);
+		efa_log_silence(peers, peer);
 		break;
 	default:
 		break;
@@ -222,27 +222,27 @@ on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 }
 
 static void
-on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status status)
+efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status status)
 {
 	struct efa_session *session = peer->session;
 	uint64_t now_ms = efa_now_ms();
 
 	if (status == EFA_STATUS_OK) {
-		efa_stat_add(&peers->stats.tx_messages, 1);
-		efa_stat_add(&peers->stats.tx_bytes, peer->sending_size);
+		efa_stat_add(&peers->stats->tx_messages, 1);
+		efa_stat_add(&peers->stats->tx_bytes, peer->sending_size);
 	} else {
-		efa_stat_add(&peers->stats.tx_failed[status], 1);
+		efa_stat_add(&peers->stats->tx_failed[status], 1);
 	}
 	peer->sending_size = 0;
 	peer->last_status = status;
 	if (session == NULL) {
-		release_if_idle(peers, peer);
+		efa_release_if_idle(peers, peer);
 		return;
 	}
 	if (status != EFA_STATUS_REMOTE_BAD_QPN)
 		session->refusals = 0;
 	if (status != EFA_STATUS_OK) {
-		on_send_failed(peers, peer, now_ms);
+		efa_on_send_failed(peers, peer, now_ms);
 		return;
 	}
 	/*
@@ -250,19 +250,19 @@ on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status status)
 	 * silent peer's ring: only one that lives will then answer "not ready".
 	 */
 	if (peer->phase >= EFA_PEER_ADMITTED && session->probes < MAX_PROBES &&
-	    silence_ms(session, now_ms) > peers->local.timeout_ms / 3) {
+	    efa_silence_ms(session, now_ms) > peers->local.timeout_ms / 3) {
 		session->probes++;
 		session->send_at_ms = 0;
 	}
 }
 
 static void
-on_completion(void *arg, const struct efa_channel_completion *completion)
+efa_on_completion(void *arg, const struct efa_channel_completion *completion)
 {
 	struct efa_peers *peers = arg;
 
 	if (completion->is_send)
-		on_sent(peers, peers->table[completion->send_id], completion->status);
+		efa_on_sent(peers, peers->table[completion->send_id], completion->status);
 	else
 		efa_admission_receive(peers, completion);
 }
@@ -270,12 +270,12 @@ on_completion(void *arg, const struct efa_channel_completion *completion)
 bool
 efa_sessions_receive(struct efa_peers *peers)
 {
-	return efa_channel_poll(&peers->channel, RECEIVE_BUDGET, on_completion, peers) ==
+	return efa_channel_poll(&peers->channel, RECEIVE_BUDGET, efa_on_completion, peers) ==
 	       RECEIVE_BUDGET;
 }
 
 void
-efa_sessions_excuse(struct efa_peers *peers, uint64_t lost_ms)
+efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms)
 {
 	uint64_t now_ms = efa_now_ms();
 
@@ -286,20 +286,21 @@ efa_sessions_excuse(struct efa_peers *peers, uint64_t lost_ms)
 }
 
 static void
-check_silence(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
+efa_check_silence(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
 	struct efa_session *session = peer->session;
 	uint64_t frames = peers->ops->frames_from(peers->ops_arg, peer);
 	uint32_t timeout_ms = peers->local.timeout_ms;
 
 	/* Frames are counted as they are read, so they may be older than the device's bad news. */
-	if (peer->phase == EFA_PEER_UP && frames != session->frames_seen && !is_unreachable(peer))
+	if (peer->phase == EFA_PEER_UP && frames != session->frames_seen &&
+	    !efa_is_unreachable(peer))
 		session->heard_ms = RTE_MAX(session->heard_ms, now_ms);
 	session->frames_seen = frames;
 	/* We look ten times in each timeout, and must have noticed by its end. */
-	if (silence_ms(session, now_ms) < timeout_ms - timeout_ms / 10)
+	if (efa_silence_ms(session, now_ms) < timeout_ms - timeout_ms / 10)
 		return;
-	complain_of_silence(peers, peer);
+	efa_log_silence(peers, peer);
 	if (peer->phase != EFA_PEER_CALLING || !peer->named || peer->dialled || peer->mac_taken)
 		efa_session_end(peers, peer, "it has been silent for peer_timeout_ms", true);
 }
@@ -309,15 +310,15 @@ efa_sessions_time_out(struct efa_peers *peers, uint64_t now_ms)
 {
 	EFA_FOREACH_PEER(peer, peers) {
 		if (peer->session != NULL)
-			check_silence(peers, peer, now_ms);
+			efa_check_silence(peers, peer, now_ms);
 		else if (peer->named && !peer->mac_taken && now_ms >= peer->recall_at_ms)
 			efa_session_begin(peers, peer);
 	}
 }
 
 static void
-send_message(struct efa_peers *peers, struct efa_peer *peer,
-	     const struct efa_message_header *header, const struct efa_grants *grants)
+efa_session_send(struct efa_peers *peers, struct efa_peer *peer,
+		 const struct efa_message_header *header, const struct efa_grants *grants)
 {
 	peer->sending_size =
 		(uint32_t)efa_message_encode(peer->outbox.data, header, &peers->local, grants);
@@ -326,14 +327,14 @@ send_message(struct efa_peers *peers, struct efa_peer *peer,
 }
 
 static void
-send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
+efa_send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
-	struct efa_message_header header = make_header(peers, peer);
+	struct efa_message_header header = efa_make_header(peers, peer);
 	struct efa_session *session = peer->session;
 	uint32_t interval_ms = efa_session_heartbeat_ms(peers, peer);
 
-	send_message(peers, peer, &header, &session->ours);
-	session->retry_ms = RTE_MIN(2 * session->retry_ms, interval_ms);
+	efa_session_send(peers, peer, &header, &session->ours);
+	session->retry_ms = efa_backoff(session->retry_ms, FIRST_RETRY_MS, interval_ms);
 	session->send_at_ms =
 		now_ms + (session->acked != session->serial ? session->retry_ms : interval_ms);
 }
@@ -347,11 +348,11 @@ efa_sessions_send(struct efa_peers *peers, uint64_t now_ms)
 		/* One at a time, so that no peer holds another up. Its completion wakes us. */
 		if (peer->sending_size != 0 || !efa_channel_can_send(&peers->channel))
 			continue;
-		if (peer->farewell.goodbye) {
-			send_message(peers, peer, &peer->farewell, NULL);
-			peer->farewell.goodbye = false;
+		if (peer->pending_goodbye.goodbye) {
+			efa_session_send(peers, peer, &peer->pending_goodbye, NULL);
+			peer->pending_goodbye.goodbye = false;
 		} else if (peer->session != NULL && now_ms >= peer->session->send_at_ms) {
-			send_state(peers, peer, now_ms);
+			efa_send_state(peers, peer, now_ms);
 		} else if (peer->session != NULL) {
 			next_ms = RTE_MIN(next_ms, peer->session->send_at_ms);
 		}
@@ -360,17 +361,17 @@ efa_sessions_send(struct efa_peers *peers, uint64_t now_ms)
 }
 
 bool
-efa_sessions_settled(struct efa_peers *peers, bool give_up)
+efa_sessions_acked(struct efa_peers *peers, bool give_up)
 {
 	bool settled = true;
 
 	EFA_FOREACH_PEER(peer, peers) {
 		struct efa_session *session = peer->session;
 
-		if (session == NULL || peer->phase < EFA_PEER_ADMITTED || session->tardy ||
+		if (session == NULL || peer->phase < EFA_PEER_ADMITTED || session->ack_timed_out ||
 		    session->acked == session->serial)
 			continue;
-		session->tardy = give_up;
+		session->ack_timed_out = give_up;
 		settled = give_up;
 	}
 	return settled;

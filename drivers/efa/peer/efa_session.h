@@ -7,8 +7,8 @@
 
 /* Private to peer/: the steps of a session. */
 
+#include "common/efa_log.h"
 #include "efa_peer.h"
-#include "hw/efa_log.h"
 
 #define EFA_PEER_LOG(level, peers, peer, format, ...)                                              \
 	do {                                                                                       \

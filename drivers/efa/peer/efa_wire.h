@@ -36,8 +36,9 @@ efa_put(uint8_t **next, uint64_t value, size_t size)
 static inline void
 efa_put_addr(uint8_t **next, const struct efa_addr *addr)
 {
-	efa_addr_pack(addr, *next);
-	*next += EFA_ADDR_WIRE_SIZE;
+	efa_put_bytes(next, addr->gid, EFA_GID_SIZE);
+	efa_put(next, addr->qpn, 2);
+	efa_put(next, addr->qkey, 4);
 }
 
 static inline void
@@ -65,10 +66,10 @@ efa_get(struct efa_reader *reader, size_t size)
 static inline void
 efa_get_addr(struct efa_reader *reader, struct efa_addr *addr)
 {
-	uint8_t wire[EFA_ADDR_WIRE_SIZE];
-
-	efa_get_bytes(reader, wire, sizeof(wire));
-	efa_addr_unpack(addr, wire);
+	memset(addr, 0, sizeof(*addr));
+	efa_get_bytes(reader, addr->gid, EFA_GID_SIZE);
+	addr->qpn = (uint16_t)efa_get(reader, 2);
+	addr->qkey = (uint32_t)efa_get(reader, 4);
 }
 
 #endif /* EFA_WIRE_H */

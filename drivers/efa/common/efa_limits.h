@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_LIMITS_H
+#define EFA_LIMITS_H
+
+/* The sizes of a port. Those that peers are told of are part of the control protocol. */
+
+#define EFA_MAX_PEERS 1024
+#define EFA_MAX_MACS 16
+#define EFA_MAX_MULTICAST 128
+
+#define EFA_MAX_RX_QUEUES 64
+#define EFA_MAX_TX_QUEUES 32
+#define EFA_MAX_RDMA_QUEUES 64
+#define EFA_MAX_QUEUES (EFA_MAX_RX_QUEUES + EFA_MAX_TX_QUEUES + EFA_MAX_RDMA_QUEUES)
+
+#define EFA_MIN_DESC 32
+#define EFA_MAX_RX_DESC 32768
+#define EFA_MAX_SEND_DESC 4096
+#define EFA_DEFAULT_DESC 1024
+#define EFA_DEFAULT_FREE_THRESH 32
+
+#define EFA_RSS_KEY_SIZE 40
+#define EFA_RSS_RETA_SIZE 128
+
+#endif /* EFA_LIMITS_H */

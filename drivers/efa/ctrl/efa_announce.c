@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* What the port says of itself: to its peers, to its lcores, and to ethdev as its link. */
+
+#include "efa_announce.h"
+#include "datapath/efa_frame.h"
+#include "efa_control.h"
+#include "efa_grant.h"
+#include "efa_rdmaq.h"
+#include "efa_txq.h"
+
+#define ACK_WAIT_MS 500
+
+static bool
+efa_has_link(const struct efa_port *port)
+{
+	const struct efa_port_state *local = &port->peers.local;
+	const struct efa_txq_ctrl *txq_ctrl;
+
+	if (!port->started || port->shared->removed)
+		return false;
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
+		if (efa_routes_lead_anywhere(txq_ctrl))
+			return true;
+	/* A port that only receives is granted nothing. */
+	for (unsigned int id = 0; id < local->nb_rx_queues && local->nb_tx_queues == 0; id++)
+		if (local->rx[id].qkey != 0 &&
+		    (port->rx[id]->nb_granted != 0 || port->nb_raw_sources != 0))
+			return true;
+	return false;
+}
+
+void
+efa_publish_link(struct efa_port *port)
+{
+	struct rte_eth_dev *dev = efa_dev_of(port);
+	bool up = efa_has_link(port);
+	struct rte_eth_link link;
+
+	memset(&link, 0, sizeof(link));
+	link.link_status = up ? RTE_ETH_LINK_UP : RTE_ETH_LINK_DOWN;
+	link.link_duplex = RTE_ETH_LINK_FULL_DUPLEX;
+	link.link_autoneg = RTE_ETH_LINK_FIXED;
+	if (up)
+		link.link_speed = port->shared->attr.link_mbps != 0 ? port->shared->attr.link_mbps :
+								      RTE_ETH_SPEED_NUM_UNKNOWN;
+	rte_eth_linkstatus_set(dev, &link);
+	if (up != port->link_up && port->started && dev->data->dev_conf.intr_conf.lsc != 0)
+		efa_event_raise(port, RTE_ETH_EVENT_INTR_LSC);
+	port->link_up = up;
+}
+
+static void
+efa_mark_all_dirty(struct efa_port *port)
+{
+	EFA_FOREACH_PEER(peer, &port->peers)
+		if (peer->session != NULL)
+			efa_session_mark_dirty(peer);
+}
+
+void
+efa_publish_tables(struct efa_port *port)
+{
+	struct efa_rdmaq_ctrl *rdmaq_ctrl;
+	struct efa_txq_ctrl *txq_ctrl;
+	int ret = 0;
+
+	if (!port->control.tables_stale)
+		return;
+	efa_grants_retry(port);
+	if (efa_grants_balance(port))
+		efa_mark_all_dirty(port);
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
+		ret |= efa_routes_publish(txq_ctrl);
+	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
+		ret |= efa_rdma_targets_publish(rdmaq_ctrl);
+	if (ret != 0)
+		EFA_LOG(ERR, port->name, "no memory for new routes; trying again");
+	port->control.tables_stale = ret != 0;
+	efa_publish_link(port);
+}
+
+static void
+efa_announce_frame_limits(struct efa_port *port)
+{
+	uint32_t max_frame = (uint32_t)port->mtu + RTE_ETHER_HDR_LEN;
+	uint32_t max_vlan_frame =
+		RTE_MIN(max_frame + (uint32_t)EFA_MAX_VLAN_BYTES, port->shared->attr.max_msg_size);
+	const struct efa_rxq_ctrl *rxq_ctrl;
+
+	EFA_FOREACH_STARTED(rxq_ctrl, port->rx)
+		max_vlan_frame = RTE_MIN(max_vlan_frame, (uint32_t)rxq_ctrl->rxq.nb_segs *
+								 rxq_ctrl->rxq.buffer_size);
+	port->peers.local.max_frame = (uint16_t)max_frame;
+	port->peers.local.max_vlan_frame = (uint16_t)max_vlan_frame;
+	EFA_STORE(&port->shared->filter.max_frame, max_frame);
+}
+
+/* Peers forward by unicast addresses, and flood the rest. */
+static void
+efa_announce_macs(struct efa_port_state *local, const struct efa_filter *filter)
+{
+	local->nb_macs = 0;
+	for (unsigned int i = 0; i < EFA_MAX_MACS; i++) {
+		uint64_t number = EFA_LOAD(&filter->unicast[i]);
+
+		if (number != 0 && (number & EFA_MAC_GROUP_BIT) == 0)
+			memcpy(&local->macs[local->nb_macs++], &number, sizeof(local->macs[0]));
+	}
+}
+
+void
+efa_announce(struct efa_port *port)
+{
+	struct efa_port_state *local = &port->peers.local;
+	struct efa_shared *shared = port->shared;
+
+	efa_announce_frame_limits(port);
+	efa_announce_macs(local, &shared->filter);
+	local->rss = shared->rss;
+	/* With one queue a sender has nothing to choose, and need not hash. */
+	if (local->nb_rx_queues < 2)
+		local->rss.types = 0;
+	shared->self = port->peers.self;
+	memcpy(shared->rx_addrs, local->rx, sizeof(shared->rx_addrs));
+
+	EFA_FOREACH_PEER(peer, &port->peers)
+		if (peer->session != NULL && peer->phase >= EFA_PEER_ADMITTED)
+			efa_grants_update(port, peer);
+	efa_mark_all_dirty(port);
+	port->control.tables_stale = true;
+	efa_publish_tables(port);
+	efa_control_wake(port);
+}
+
+void
+efa_announce_configuration(struct efa_port *port)
+{
+	const struct rte_eth_dev_data *data = efa_dev_of(port)->data;
+	struct efa_port_state *local = &port->peers.local;
+	uint16_t nb_queues = data->nb_rx_queues;
+
+	/* The application's RSS table lasts for as long as the queues that it names. */
+	if (nb_queues != local->nb_rx_queues)
+		for (unsigned int i = 0; i < EFA_RSS_RETA_SIZE; i++)
+			port->shared->rss.reta[i] = nb_queues != 0 ? (uint8_t)(i % nb_queues) : 0;
+	local->nb_rx_queues = (uint8_t)nb_queues;
+	local->nb_tx_queues = (uint8_t)data->nb_tx_queues;
+	port->mtu = data->mtu;
+	efa_announce(port);
+}
+
+void
+efa_commit(struct efa_port *port)
+{
+	uint64_t deadline_ms = efa_now_ms() + ACK_WAIT_MS;
+
+	efa_port_lock(port);
+	efa_announce(port);
+	while (!efa_sessions_acked(&port->peers, efa_now_ms() >= deadline_ms)) {
+		efa_port_unlock(port);
+		rte_delay_us_sleep(100);
+		efa_port_lock(port);
+	}
+	efa_port_unlock(port);
+}

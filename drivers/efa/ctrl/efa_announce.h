@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_ANNOUNCE_H
+#define EFA_ANNOUNCE_H
+
+/* Passing changes on: the port's to its peers, and the peers' to the lcores and the link. */
+
+#include "efa_port.h"
+
+/* These need the port's lock. */
+
+/* The port's queues or settings have changed: tell the peers. */
+void efa_announce(struct efa_port *port);
+/* Hand the lcores what has changed about the peers. */
+void efa_publish_tables(struct efa_port *port);
+void efa_publish_link(struct efa_port *port);
+/* Take the numbers of queues and the MTU of a new configuration. It announces them. */
+void efa_announce_configuration(struct efa_port *port);
+
+/* Announce, and wait a bounded time until the peers have acted on it. It takes the lock. */
+void efa_commit(struct efa_port *port);
+
+#endif /* EFA_ANNOUNCE_H */

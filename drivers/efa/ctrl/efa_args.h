@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_ARGS_H
+#define EFA_ARGS_H
+
+/* A port's device arguments, once parsed. */
+
+#include <rte_ether.h>
+
+#include "peer/efa_addr.h"
+
+enum efa_datapath {
+	EFA_DATAPATH_AUTO,
+	EFA_DATAPATH_DIRECT,
+	EFA_DATAPATH_VERBS,
+};
+
+struct efa_devargs {
+	struct efa_peer_names peers;
+	struct efa_peer_names raw_peers; /* addresses only */
+	struct efa_endpoint listen;	 /* host is empty if not given */
+	char ibdev[64];			 /* empty if not given */
+	struct rte_ether_addr mac;	 /* zero if not given */
+	enum efa_datapath datapath;
+	uint32_t peer_timeout_ms;
+	uint8_t rnr_retry;
+	uint8_t sl;
+	bool order;
+	bool drop_for_slow_peer;
+};
+
+static inline void
+efa_devargs_free(struct efa_devargs *args)
+{
+	efa_peer_names_free(&args->peers);
+	efa_peer_names_free(&args->raw_peers);
+}
+
+#endif /* EFA_ARGS_H */

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* A counter's life, and its attachment to queues. */
+
+#include <rte_errno.h>
+#include <rte_malloc.h>
+
+#include "efa_counter_ctrl.h"
+#include "hw/efa_cntr.h"
+
+/* Several times what any device completes, in a millisecond. */
+#define MAX_COUNTS_PER_MS 500000
+
+int
+efa_counter_create(struct efa_port *port, enum rte_pmd_efa_counter_kind kind,
+		   struct efa_counter_ctrl **made)
+{
+	struct efa_counter_ctrl *counter =
+		rte_zmalloc("efa_counter", sizeof(*counter), RTE_CACHE_LINE_SIZE);
+	int ret = -ENOTSUP;
+
+	if (counter == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for a counter; give DPDK more");
+		return -ENOMEM;
+	}
+	if (kind != RTE_PMD_EFA_COUNTER_SOFTWARE)
+		ret = efa_cntr_create(port->adapter, &counter->base.counts.successes.device,
+				      &counter->base.counts.errors.device, &counter->hw);
+	if (ret != 0 && ret != -ENOTSUP)
+		EFA_LOG(NOTICE, port->name,
+			"the device gives no more counters (%s): all its users share %u%s",
+			rte_strerror(-ret), port->shared->attr.max_cntrs,
+			kind == RTE_PMD_EFA_COUNTER_ANY ? "; this one is kept in software" : "");
+	if (ret != 0 && kind == RTE_PMD_EFA_COUNTER_HARDWARE) {
+		rte_free(counter);
+		return ret == -ENOTSUP ? ret : -ENOSPC;
+	}
+	counter->base.counts.device_max = ret == 0 ? port->shared->attr.cntr_max : 0;
+	counter->port = port;
+	LIST_INSERT_HEAD(&port->counters, counter, link);
+	*made = counter;
+	return 0;
+}
+
+void
+efa_counter_close(struct efa_counter_ctrl *counter)
+{
+	efa_counter_end_waits(&counter->base);
+	if (counter->hw != NULL)
+		efa_cntr_destroy(counter->hw);
+	counter->hw = NULL;
+	LIST_REMOVE(counter, link);
+	counter->port = NULL;
+}
+
+static void
+efa_counter_advance(struct rte_pmd_efa_count *count, uint64_t device_max)
+{
+	uint64_t now = rte_pmd_efa_count_widen(count, device_max);
+
+	/* Pairs with rte_pmd_efa_count_widen(). Readers keep their cache line if nothing moved. */
+	if (now != count->base)
+		EFA_STORE_RELEASE(&count->base, now);
+}
+
+uint64_t
+efa_counters_advance(struct efa_port *port)
+{
+	struct efa_counter_ctrl *counter;
+
+	if (port->shared->attr.cntr_max == 0 || LIST_EMPTY(&port->counters))
+		return UINT64_MAX;
+	LIST_FOREACH(counter, &port->counters, link) {
+		efa_counter_advance(&counter->base.counts.successes,
+				    counter->base.counts.device_max);
+		efa_counter_advance(&counter->base.counts.errors, counter->base.counts.device_max);
+	}
+	return RTE_MAX(port->shared->attr.cntr_max / 2 / MAX_COUNTS_PER_MS, UINT64_C(1));
+}
+
+bool
+efa_counter_is_attached(const struct efa_counter_ctrl *counter, const struct efa_queue *queue)
+{
+	for (unsigned int bit = 0; bit < EFA_OP_COUNT; bit++)
+		if (queue->attached[bit] == counter)
+			return true;
+	return false;
+}
+
+int
+efa_counter_detach(const struct efa_counter_ctrl *counter, struct efa_queue *queue)
+{
+	if (!efa_counter_is_attached(counter, queue))
+		return -ENOENT;
+	if (efa_queue_is_started(queue))
+		return -EBUSY;
+	for (unsigned int bit = 0; bit < EFA_OP_COUNT; bit++)
+		if (queue->attached[bit] == counter)
+			queue->attached[bit] = NULL;
+	return 0;
+}
+
+int
+efa_counter_detach_all(const struct efa_counter_ctrl *counter)
+{
+	const struct efa_port *port = counter->port;
+
+	for (unsigned int i = 0; i < EFA_MAX_QUEUES; i++)
+		if (efa_queue_is_started(efa_queue_at(port, i)) &&
+		    efa_counter_is_attached(counter, efa_queue_at(port, i)))
+			return -EBUSY;
+	for (unsigned int i = 0; i < EFA_MAX_QUEUES; i++)
+		if (efa_queue_at(port, i) != NULL)
+			efa_counter_detach(counter, efa_queue_at(port, i));
+	return 0;
+}
+
+int
+efa_counter_attach(struct efa_counter_ctrl *counter, struct efa_queue *queue, uint32_t ops)
+{
+	const uint32_t remote = RTE_PMD_EFA_COUNT_REMOTE_READ | RTE_PMD_EFA_COUNT_REMOTE_WRITE;
+	const uint32_t reads = RTE_PMD_EFA_COUNT_READ | RTE_PMD_EFA_COUNT_REMOTE_READ;
+	const uint32_t writes = RTE_PMD_EFA_COUNT_WRITE | RTE_PMD_EFA_COUNT_REMOTE_WRITE;
+	const struct efa_adapter_attr *attr = &counter->port->shared->attr;
+
+	if (((ops & remote) != 0 && counter->hw == NULL) ||
+	    ((ops & reads) != 0 && !attr->rdma_read) || ((ops & writes) != 0 && !attr->rdma_write))
+		return -ENOTSUP;
+	if (efa_queue_is_started(queue))
+		return -EBUSY;
+	for (unsigned int bit = 0; bit < EFA_OP_COUNT; bit++)
+		if ((ops & (1u << bit)) != 0 && queue->attached[bit] != NULL &&
+		    queue->attached[bit] != counter)
+			return -EEXIST;
+	for (unsigned int bit = 0; bit < EFA_OP_COUNT; bit++)
+		if ((ops & (1u << bit)) != 0)
+			queue->attached[bit] = counter;
+	return 0;
+}

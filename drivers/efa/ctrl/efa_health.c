@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Noticing that the device has gone, or that a queue pair has failed. */
+
+#include "efa_announce.h"
+#include "efa_control.h"
+#include "efa_queue.h"
+
+/* Each check is an admin command. */
+#define CHECK_INTERVAL_MS 500
+#define CHECKS_AT_A_TIME 8
+/* The control queue pair is numbered after the queues. */
+#define CHANNEL_INDEX EFA_MAX_QUEUES
+
+/* The queue pair with this index, if it is running and not known to have failed. */
+static const struct efa_qp *
+efa_health_qp_at(const struct efa_port *port, unsigned int index)
+{
+	const struct efa_queue *queue;
+
+	if (index == CHANNEL_INDEX)
+		return port->control.channel_failed ? NULL : &port->peers.channel.qp;
+	queue = efa_queue_at(port, index);
+	return queue != NULL && queue->state == EFA_QUEUE_STARTED ? queue->qp : NULL;
+}
+
+/* Queue pairs often fail together, and one event stands for them all. */
+static void
+efa_health_report_failures(struct efa_port *port)
+{
+	for (unsigned int index = 0; index <= CHANNEL_INDEX; index++) {
+		const struct efa_qp *qp = efa_health_qp_at(port, index);
+
+		if (qp == NULL || !efa_qp_has_failed(qp))
+			continue;
+		if (index == CHANNEL_INDEX)
+			port->control.channel_failed = true;
+		else
+			EFA_STORE(&efa_queue_at(port, index)->state, EFA_QUEUE_FAILED);
+	}
+	efa_event_raise(port, RTE_ETH_EVENT_INTR_RESET);
+}
+
+void
+efa_health_forget_reports(struct efa_port *port)
+{
+	port->control.channel_failed = false;
+	for (unsigned int index = 0; index < EFA_MAX_QUEUES; index++)
+		if (efa_queue_is_started(efa_queue_at(port, index)))
+			EFA_STORE(&efa_queue_at(port, index)->state, EFA_QUEUE_STARTED);
+}
+
+/* A queue pair may fail without a single completion, and the kernel raises no event. */
+static void
+efa_health_check_qps(struct efa_port *port)
+{
+	struct efa_control *control = &port->control;
+	unsigned int checks = 0;
+
+	for (unsigned int i = 0; i <= CHANNEL_INDEX && checks < CHECKS_AT_A_TIME; i++) {
+		const struct efa_qp *qp = efa_health_qp_at(port, control->next_checked);
+
+		control->next_checked = (control->next_checked + 1) % (CHANNEL_INDEX + 1);
+		if (qp == NULL)
+			continue;
+		checks++;
+		if (efa_qp_has_failed(qp)) {
+			EFA_LOG(ERR, port->name,
+				"queue pair %u has failed; recover with rte_eth_dev_reset()",
+				qp->qpn);
+			efa_health_report_failures(port);
+			return;
+		}
+	}
+}
+
+void
+efa_health_check(struct efa_port *port, uint64_t now_ms)
+{
+	struct efa_control *control = &port->control;
+
+	if (port->shared->removed || now_ms < control->check_at_ms)
+		return;
+	control->check_at_ms = now_ms + CHECK_INTERVAL_MS;
+	if (efa_adapter_is_removed(port->adapter)) {
+		EFA_LOG(ERR, port->name, "%s has been removed; close the port to let it go",
+			port->shared->attr.ibdev);
+		EFA_STORE(&port->shared->removed, true);
+		efa_publish_link(port);
+		if (efa_dev_of(port)->data->dev_conf.intr_conf.rmv != 0)
+			efa_event_raise(port, RTE_ETH_EVENT_INTR_RMV);
+	} else {
+		efa_health_check_qps(port);
+	}
+}

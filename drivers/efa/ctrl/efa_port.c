@@ -1,0 +1,373 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* A port's life: from probe to close, and its starts, stops and resets. */
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rte_errno.h>
+#include <rte_malloc.h>
+#include <rte_mbuf_dyn.h>
+
+#include "datapath/efa_frame.h"
+#include "efa_announce.h"
+#include "efa_control.h"
+#include "efa_counter_ctrl.h"
+#include "efa_grant.h"
+#include "efa_rdmaq.h"
+#include "efa_region.h"
+#include "efa_txq.h"
+#include "hw/efa_cntr.h"
+
+static void
+efa_port_init_lock(struct efa_port *port)
+{
+	pthread_mutexattr_t attr;
+
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
+	/* An emulator may have no robust mutexes. */
+	if (pthread_mutex_init(&port->shared->lock, &attr) != 0) {
+		pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_STALLED);
+		pthread_mutex_init(&port->shared->lock, &attr);
+	}
+	pthread_mutexattr_destroy(&attr);
+}
+
+/* What needs no undoing, as ethdev frees the MAC addresses. */
+static int
+efa_port_init_ethdev_data(struct efa_port *port, struct rte_eth_dev_data *data)
+{
+	static const struct rte_mbuf_dynflag gap_flag = {.name = RTE_PMD_EFA_DYNFLAG_GAP};
+	int gap_bit = rte_mbuf_dynflag_register(&gap_flag);
+	uint64_t random = efa_random();
+
+	if (gap_bit < 0) {
+		EFA_LOG(ERR, port->name, "cannot register an mbuf flag: %s",
+			rte_strerror(rte_errno));
+		return -rte_errno;
+	}
+	port->gap_flag = UINT64_C(1) << gap_bit;
+	data->mac_addrs = rte_calloc("efa_macs", EFA_MAX_MACS, sizeof(*data->mac_addrs), 0);
+	if (data->mac_addrs == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for the MAC addresses; give DPDK more");
+		return -ENOMEM;
+	}
+	data->mac_addrs[0] = port->args.mac;
+	/* Ports may share a device, so the GID gives no MAC that is the port's alone. */
+	if (rte_is_zero_ether_addr(&port->args.mac)) {
+		random = (random & ~EFA_MAC_GROUP_BIT) | RTE_ETHER_LOCAL_ADMIN_ADDR;
+		memcpy(&data->mac_addrs[0], &random, sizeof(data->mac_addrs[0]));
+	}
+	data->dev_flags |= RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV;
+	data->promiscuous = 1;
+	port->shared->filter.promiscuous = true;
+	return 0;
+}
+
+static int
+efa_port_open_device(struct efa_port *port, const struct rte_pci_addr *pci_addr)
+{
+	const struct efa_adapter_attr *attr;
+	const struct efa_devargs *args = &port->args;
+	bool named = args->ibdev[0] != '\0';
+	const char *fault = NULL;
+	int ret;
+
+	if (pci_addr == NULL && !named) {
+		EFA_LOG(ERR, port->name,
+			"a virtual device needs ibdev=NAME; ibv_devices lists them");
+		return -EINVAL;
+	}
+	ret = efa_adapter_open(&port->adapter, port->name, pci_addr == NULL ? args->ibdev : NULL,
+			       pci_addr);
+	if (ret != 0)
+		return ret;
+	attr = &port->adapter->attr;
+	port->shared->direct = attr->direct && args->datapath != EFA_DATAPATH_VERBS;
+	if (named && strcmp(args->ibdev, attr->ibdev) != 0)
+		fault = "ibdev= names another device than this PCI address has; leave it out";
+	else if (args->datapath == EFA_DATAPATH_DIRECT && !attr->direct)
+		fault = "datapath=direct needs rdma-core 59 or later, at build and at run time, and "
+			"a device later than efa0; use datapath=auto";
+	else if (args->rnr_retry != EFA_RNR_RETRY_FOREVER && !attr->rnr_retry)
+		fault = "this device always retries for ever; leave rnr_retry out";
+	if (fault == NULL)
+		return 0;
+	EFA_LOG(ERR, port->name, "%s", fault);
+	efa_adapter_close(port->adapter);
+	return -EINVAL;
+}
+
+static void
+efa_port_test_counters(struct efa_port *port)
+{
+	struct efa_control_stats *stats = &port->shared->control_stats;
+	struct efa_cntr_test_traffic traffic = {0};
+
+	efa_cntr_self_test(port->adapter, &traffic);
+	port->shared->attr = port->adapter->attr;
+	/* So that the port's statistics add up to the device's. */
+	stats->tx_messages = traffic.sent;
+	stats->tx_bytes = traffic.sent * traffic.size;
+	stats->rx_messages = traffic.received;
+	stats->rx_bytes = traffic.received * traffic.size;
+}
+
+static int
+efa_port_add_raw_peers(struct efa_port *port)
+{
+	const struct efa_peer_names *list = &port->args.raw_peers;
+
+	if (list->count == 0)
+		return 0;
+	port->raw_sources = calloc(list->count, sizeof(*port->raw_sources));
+	if (port->raw_sources == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for the raw peers");
+		return -ENOMEM;
+	}
+	for (size_t i = 0; i < list->count; i++) {
+		const struct efa_addr *addr = &list->names[i].addr;
+		int ret = efa_peers_add_raw(&port->peers, addr);
+		const struct efa_peer *peer;
+
+		if (ret != 0)
+			return ret;
+		peer = efa_peers_find(&port->peers, addr);
+		port->raw_sources[i] = (struct efa_raw_source){
+			.qpn = addr->qpn, .ah_number = peer->ah->number, .peer_id = peer->id};
+		memcpy(port->raw_sources[i].gid, addr->gid, EFA_GID_SIZE);
+		port->nb_raw_sources++;
+	}
+	return 0;
+}
+
+/* Say who we are, and to whom. The control thread does not run yet. */
+static int
+efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
+{
+	const struct efa_devargs *args = &port->args;
+	struct efa_peers *peers = &port->peers;
+	int ret = efa_port_add_raw_peers(port);
+
+	port->mtu = (uint16_t)RTE_MIN((uint32_t)RTE_ETHER_MTU,
+				      port->shared->attr.max_msg_size - RTE_ETHER_HDR_LEN);
+	data->mtu = port->mtu;
+	memcpy(port->shared->rss.key, efa_default_rss_key, sizeof(port->shared->rss.key));
+	peers->local.timeout_ms = args->peer_timeout_ms;
+	peers->local.rnr_limited = args->rnr_retry != EFA_RNR_RETRY_FOREVER;
+	port->shared->filter.unicast[0] = efa_mac_number(&data->mac_addrs[0]);
+	efa_announce(port);
+
+	if (ret == 0 && args->listen.host[0] != '\0')
+		ret = efa_rendezvous_listen(peers->rendezvous, &args->listen);
+	for (size_t i = 0; i < args->peers.count && ret == 0; i++)
+		ret = efa_peers_add(peers, &args->peers.names[i]);
+	return ret;
+}
+
+static void
+efa_port_log_summary(const struct efa_port *port)
+{
+	char addr[EFA_ADDR_STRLEN];
+
+	EFA_LOG(INFO, port->name, "%s, %s back end, %s counters, address %s",
+		port->shared->attr.ibdev, port->shared->direct ? "direct" : "verbs",
+		port->shared->attr.cntr_max != 0 ? "hardware" : "software",
+		efa_addr_format(&port->peers.self, addr));
+}
+
+int
+efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr)
+{
+	struct rte_eth_dev_data *data = efa_dev_of(port)->data;
+	int ret;
+
+	port->peer_id_offset = -1;
+	STAILQ_INIT(&port->events.queue);
+	efa_port_init_lock(port);
+	ret = efa_port_init_ethdev_data(port, data);
+	if (ret == 0)
+		ret = efa_port_open_device(port, pci_addr);
+	if (ret != 0)
+		goto destroy_lock;
+	if (pci_addr == NULL)
+		data->numa_node = port->adapter->attr.numa_node;
+	port->control.wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (port->control.wake_fd < 0) {
+		ret = -errno;
+		EFA_LOG(ERR, port->name, "cannot make an eventfd: %s", rte_strerror(-ret));
+		goto close_device;
+	}
+	efa_port_test_counters(port);
+	ret = efa_peers_init(&port->peers, port->adapter, &port->shared->control_stats,
+			     port->control.wake_fd, &efa_control_peer_ops, port);
+	if (ret != 0)
+		goto close_wake_fd;
+	ret = efa_port_join_segment(port, data);
+	if (ret == 0)
+		ret = efa_control_start(port);
+	if (ret != 0)
+		goto leave_segment;
+	efa_port_log_summary(port);
+	return 0;
+
+leave_segment:
+	efa_peers_fini(&port->peers);
+	free(port->raw_sources);
+close_wake_fd:
+	close(port->control.wake_fd);
+close_device:
+	efa_adapter_close(port->adapter);
+destroy_lock:
+	pthread_mutex_destroy(&port->shared->lock);
+	return ret;
+}
+
+static void
+efa_port_release_queues(struct efa_port *port)
+{
+	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		efa_rxq_release(efa_dev_of(port), id);
+	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES; id++)
+		efa_txq_release(efa_dev_of(port), id);
+}
+
+void
+efa_port_fini(struct efa_port *port)
+{
+	struct efa_counter_ctrl *counter;
+
+	efa_port_release_queues(port);
+	/* A wait may be draining an RDMA queue, so it ends before the queue does. */
+	efa_port_lock(port);
+	LIST_FOREACH(counter, &port->counters, link)
+		efa_counter_end_waits(&counter->base);
+	efa_port_unlock(port);
+	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
+		efa_rdmaq_release(port, id);
+	efa_control_stop(port);
+	efa_events_cancel(port);
+	while (!LIST_EMPTY(&port->regions))
+		efa_region_close(LIST_FIRST(&port->regions));
+	while (!LIST_EMPTY(&port->counters))
+		efa_counter_close(LIST_FIRST(&port->counters));
+	efa_peers_fini(&port->peers);
+	free(port->raw_sources);
+	close(port->control.wake_fd);
+	efa_adapter_close(port->adapter);
+	pthread_mutex_destroy(&port->shared->lock);
+}
+
+/*
+ * Sends drain while their streams still stand, and Rx queues stay until the peers have ceased to
+ * send to them.
+ */
+void
+efa_port_stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t first_tx,
+		     uint16_t end_tx)
+{
+	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
+
+	for (uint16_t id = first_tx; id < end_tx; id++)
+		if (efa_queue_is_started(port->tx[id]))
+			efa_txq_halt(port->tx[id], deadline_ms);
+	efa_port_lock(port);
+	for (uint16_t id = first_tx; id < end_tx; id++)
+		efa_txq_stop(port->tx[id]);
+	for (uint16_t id = first_rx; id < end_rx; id++)
+		if (efa_queue_is_started(port->rx[id]))
+			efa_grants_withdraw(port->rx[id]);
+	efa_port_unlock(port);
+	efa_commit(port);
+
+	efa_port_lock(port);
+	for (uint16_t id = first_rx; id < end_rx; id++)
+		efa_rxq_stop(port->rx[id]);
+	efa_port_unlock(port);
+}
+
+int
+efa_port_stop(struct rte_eth_dev *dev)
+{
+	struct efa_port *port = efa_port_of(dev);
+
+	efa_port_lock(port);
+	port->started = false;
+	efa_port_unlock(port);
+	efa_port_stop_queues(port, 0, EFA_MAX_RX_QUEUES, 0, EFA_MAX_TX_QUEUES);
+	efa_rx_intr_fini(dev);
+	return 0;
+}
+
+/* Start all that are not deferred, or none. */
+static int
+efa_port_start_queues(struct efa_port *port)
+{
+	int ret = 0;
+
+	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES && ret == 0; id++)
+		if (port->rx[id] != NULL && port->rx[id]->conf.rx_deferred_start == 0)
+			ret = efa_rxq_start(port->rx[id]);
+	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES && ret == 0; id++)
+		if (port->tx[id] != NULL && port->tx[id]->conf.tx_deferred_start == 0)
+			ret = efa_txq_start(port->tx[id]);
+	if (ret == 0)
+		return 0;
+	/* No peer has heard of them yet. */
+	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		efa_rxq_stop(port->rx[id]);
+	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES; id++)
+		efa_txq_stop(port->tx[id]);
+	return ret;
+}
+
+int
+efa_port_start(struct efa_port *port)
+{
+	int ret = efa_rx_intr_init(efa_dev_of(port));
+
+	if (ret != 0)
+		return ret;
+	efa_port_lock(port);
+	ret = efa_port_start_queues(port);
+	if (ret == 0) {
+		port->started = true;
+		/* The application may take a stop and a start for enough of a reset. */
+		efa_health_forget_reports(port);
+	}
+	efa_port_unlock(port);
+	if (ret == 0)
+		efa_commit(port);
+	else
+		efa_rx_intr_fini(efa_dev_of(port));
+	return ret;
+}
+
+int
+efa_port_reset(struct rte_eth_dev *dev)
+{
+	struct efa_port *port = efa_port_of(dev);
+	const struct efa_qp *control_qp = &port->peers.channel.qp;
+	int ret = 0;
+
+	efa_port_release_queues(port);
+	efa_port_lock(port);
+	if (!efa_qp_is_live(control_qp) || efa_qp_has_failed(control_qp))
+		ret = efa_peers_renew(&port->peers);
+	efa_announce(port);
+	efa_port_unlock(port);
+	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES && ret == 0; id++)
+		if (port->rdma[id] != NULL)
+			ret = efa_rdmaq_recover(port->rdma[id]);
+	if (ret != 0)
+		return ret;
+	/* A queue pair whose query failed has been taken for sound. */
+	efa_port_lock(port);
+	efa_health_forget_reports(port);
+	efa_port_unlock(port);
+	return 0;
+}

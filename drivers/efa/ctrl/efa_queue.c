@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* What queues of all types have in common: their state and their counters. */
+
+#include <rte_bitops.h>
+#include <rte_malloc.h>
+
+#include "efa_counter_ctrl.h"
+
+int
+efa_queue_init(struct efa_queue *queue)
+{
+	int ret = efa_counter_create(queue->port, RTE_PMD_EFA_COUNTER_ANY, &queue->own);
+
+	if (ret != 0)
+		return ret;
+	queue->own->is_own = true;
+	queue->port->shared->own_counters[efa_queue_index(queue->type, queue->id)] = queue->own;
+	return 0;
+}
+
+void
+efa_queue_fini(struct efa_queue *queue)
+{
+	queue->port->shared->own_counters[efa_queue_index(queue->type, queue->id)] = NULL;
+	efa_counter_close(queue->own);
+	rte_free(queue->own);
+}
+
+void
+efa_queue_set_state(struct efa_queue *queue, enum efa_queue_state state)
+{
+	struct rte_eth_dev_data *data = efa_dev_of(queue->port)->data;
+	uint8_t shown = state == EFA_QUEUE_STOPPED ? RTE_ETH_QUEUE_STATE_STOPPED :
+						     RTE_ETH_QUEUE_STATE_STARTED;
+
+	EFA_STORE(&queue->state, state);
+	if (queue->type == RTE_PMD_EFA_QUEUE_RX)
+		data->rx_queue_state[queue->id] = shown;
+	else if (queue->type == RTE_PMD_EFA_QUEUE_TX)
+		data->tx_queue_state[queue->id] = shown;
+}
+
+static struct efa_counter_ctrl *
+efa_queue_counter_ctrl(const struct efa_queue *queue, unsigned int bit)
+{
+	if (queue->attached[bit] != NULL)
+		return queue->attached[bit];
+	return (queue->own_ops & RTE_BIT32(bit)) != 0 ? queue->own : NULL;
+}
+
+struct efa_counter *
+efa_queue_counter(const struct efa_queue *queue, uint32_t op)
+{
+	struct efa_counter_ctrl *counter = efa_queue_counter_ctrl(queue, rte_bsf32(op));
+
+	return counter != NULL ? &counter->base : NULL;
+}
+
+struct efa_qp_conf
+efa_queue_qp_conf(const struct efa_queue *queue)
+{
+	const struct efa_port *port = queue->port;
+	struct efa_qp_conf conf = {.rnr_retry = port->args.rnr_retry,
+				   .sl = port->args.sl,
+				   .direct = port->shared->direct};
+
+	for (unsigned int bit = 0; bit < EFA_OP_COUNT; bit++) {
+		const struct efa_counter_ctrl *counter = efa_queue_counter_ctrl(queue, bit);
+
+		conf.cntrs[bit] = counter != NULL ? counter->hw : NULL;
+	}
+	return conf;
+}

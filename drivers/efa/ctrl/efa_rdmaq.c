@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* An RDMA queue's life: set-up, start, stop and release. */
+
+#include <rte_bitops.h>
+#include <rte_malloc.h>
+
+#include "efa_announce.h"
+#include "efa_counter_ctrl.h"
+#include "efa_rdmaq.h"
+
+struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
+
+static void
+efa_rdmaq_bind_counters(struct efa_rdmaq_ctrl *ctrl)
+{
+	static const uint32_t counted_as[EFA_RDMA_KINDS] = {
+		[RTE_PMD_EFA_RDMA_READ] = RTE_PMD_EFA_COUNT_READ,
+		[RTE_PMD_EFA_RDMA_WRITE] = RTE_PMD_EFA_COUNT_WRITE,
+		[RTE_PMD_EFA_RDMA_IMM] = RTE_PMD_EFA_COUNT_RECV,
+	};
+	const struct efa_queue *queue = &ctrl->base;
+	struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
+
+	for (unsigned int kind = 0; kind < EFA_RDMA_KINDS; kind++) {
+		struct efa_counter *counter = efa_queue_counter(queue, counted_as[kind]);
+
+		rdmaq->counters[kind] = counter;
+		rdmaq->software_counters[kind] =
+			kind == RTE_PMD_EFA_RDMA_IMM ? counter : efa_counter_if_software(counter);
+	}
+	rdmaq->own_counter_sees_all = efa_counter_is_hardware(rdmaq->own_counter) &&
+				      queue->attached[rte_bsf32(RTE_PMD_EFA_COUNT_READ)] == NULL &&
+				      queue->attached[rte_bsf32(RTE_PMD_EFA_COUNT_WRITE)] == NULL;
+	rdmaq->counter_at_start = efa_counter_device_total(rdmaq->own_counter);
+}
+
+static int
+efa_rdmaq_start_locked(struct efa_rdmaq_ctrl *ctrl)
+{
+	struct efa_queue *queue = &ctrl->base;
+	struct efa_qp_conf conf = efa_queue_qp_conf(queue);
+	struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
+	struct efa_port *port = queue->port;
+	struct efa_port_state *local = &port->peers.local;
+	int ret;
+
+	conf.rdma = true;
+	conf.send_depth = rte_align32pow2(RTE_MAX(rdmaq->depth, (uint16_t)EFA_MIN_DESC));
+	conf.recv_depth = port->shared->attr.rdma_write ? conf.send_depth : 0;
+	/* No source says whether the device counts an immediate as a receive, so software does. */
+	conf.cntrs[rte_bsf32(RTE_PMD_EFA_COUNT_RECV)] = NULL;
+	efa_rdmaq_bind_counters(ctrl);
+	ret = efa_qp_create(&rdmaq->qp, port->adapter, &conf);
+	if (ret != 0)
+		return ret;
+	if (efa_rdma_targets_publish(ctrl) != 0) {
+		EFA_LOG(ERR, port->name, "no memory for the peers of RDMA queue %u", queue->id);
+		efa_qp_destroy(&rdmaq->qp);
+		return -ENOMEM;
+	}
+	rdmaq->nb_recvs = 0;
+	rdmaq->recv_depth = port->shared->attr.rdma_write ? rdmaq->depth : 0;
+	efa_rdma_post_recvs(rdmaq);
+	efa_queue_set_state(queue, EFA_QUEUE_STARTED);
+	local->rdma[queue->id] =
+		(struct efa_queue_addr){.qkey = rdmaq->qp.qkey, .qpn = rdmaq->qp.qpn};
+	local->nb_rdma_queues = RTE_MAX(local->nb_rdma_queues, (uint8_t)(queue->id + 1));
+	return 0;
+}
+
+int
+efa_rdmaq_start(struct efa_rdmaq_ctrl *ctrl)
+{
+	struct efa_port *port = ctrl->base.port;
+	int ret;
+
+	ctrl->restart_pending = false;
+	if (efa_queue_is_started(ctrl))
+		return 0;
+	efa_port_lock(port);
+	ret = efa_rdmaq_start_locked(ctrl);
+	efa_port_unlock(port);
+	efa_commit(port);
+	return ret;
+}
+
+static void
+efa_rdmaq_reset_ids(struct efa_rdmaq *rdmaq)
+{
+	for (uint16_t id = 0; id < rdmaq->depth; id++)
+		rdmaq->free_ids[id] = (uint16_t)((rdmaq->depth - 1u - id) * sizeof(*rdmaq->slots));
+	rdmaq->nb_free = rdmaq->depth;
+}
+
+static void
+efa_rdmaq_cancel_unfinished(struct efa_rdmaq *rdmaq)
+{
+	/* A slot in use has status 0. */
+	for (uint32_t i = 0; i < rdmaq->nb_free; i++)
+		efa_rdma_slot(rdmaq->slots, rdmaq->free_ids[i])->status = 1;
+	for (uint16_t id = 0; id < rdmaq->depth; id++)
+		if (rdmaq->slots[id].status == 0)
+			efa_rdma_fail(rdmaq, rdmaq->slots[id], -ECANCELED);
+	efa_stat_add(&rdmaq->stats->canceled, rdmaq->depth - rdmaq->nb_free);
+	efa_rdmaq_reset_ids(rdmaq);
+}
+
+void
+efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl)
+{
+	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
+	struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
+	struct efa_port *port = ctrl->base.port;
+
+	ctrl->restart_pending = false;
+	if (!efa_queue_is_started(ctrl))
+		return;
+	efa_port_lock(port);
+	port->peers.local.rdma[ctrl->base.id] = (struct efa_queue_addr){0};
+	efa_port_unlock(port);
+	efa_commit(port);
+	for (;; rte_delay_us_sleep(100)) {
+		efa_rdma_drain_ring(rdmaq);
+		if (rdmaq->nb_free == rdmaq->depth || efa_now_ms() >= deadline_ms)
+			break;
+	}
+
+	efa_port_lock(port);
+	efa_qp_halt(&rdmaq->qp);
+	efa_rdma_drain_ring(rdmaq);
+	efa_rdmaq_cancel_unfinished(rdmaq);
+	efa_qp_destroy(&rdmaq->qp);
+	rdmaq->recv_depth = 0;
+	efa_rdma_targets_clear(ctrl);
+	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
+	efa_port_unlock(port);
+}
+
+static void
+efa_rdmaq_free(struct efa_rdmaq_ctrl *ctrl)
+{
+	efa_buffer_free(&ctrl->rdmaq.recv_buffer, ctrl->rdmaq.adapter);
+	rte_free(ctrl);
+}
+
+void
+efa_rdmaq_release(struct efa_port *port, uint16_t id)
+{
+	struct efa_rdmaq_ctrl *ctrl = port->rdma[id];
+
+	if (ctrl == NULL)
+		return;
+	efa_rdmaq_stop(ctrl);
+	efa_rdma_queues[port->id][id] = NULL;
+	efa_port_lock(port);
+	efa_queue_fini(&ctrl->base);
+	port->rdma[id] = NULL;
+	efa_port_unlock(port);
+	efa_rdmaq_free(ctrl);
+}
+
+static struct efa_rdmaq_ctrl *
+efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
+{
+	/* A slot, and room to keep one operation and one immediate. */
+	size_t per_id = 3 * sizeof(struct rte_pmd_efa_rdma_completion) + sizeof(uint16_t);
+	struct efa_rdmaq_ctrl *ctrl = rte_zmalloc_socket(
+		"efa_rdmaq", sizeof(*ctrl) + depth * per_id, RTE_CACHE_LINE_SIZE, socket);
+	const struct efa_adapter_attr *attr = &port->shared->attr;
+	struct efa_rdmaq *rdmaq;
+
+	if (ctrl == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for RDMA queue %u; give DPDK more on socket %d",
+			id, socket);
+		return NULL;
+	}
+	rdmaq = &ctrl->rdmaq;
+	ctrl->base = (struct efa_queue){
+		.port = port, .qp = &rdmaq->qp, .type = RTE_PMD_EFA_QUEUE_RDMA, .id = id};
+	ctrl->base.own_ops = (attr->rdma_read ? RTE_PMD_EFA_COUNT_READ : 0) |
+			     (attr->rdma_write ? RTE_PMD_EFA_COUNT_WRITE : 0);
+	efa_qp_init(&rdmaq->qp);
+	rdmaq->slots = (void *)(ctrl + 1);
+	rdmaq->kept = rdmaq->slots + depth;
+	rdmaq->free_ids = (void *)(rdmaq->kept + 2 * (size_t)depth);
+	rdmaq->adapter = port->adapter;
+	rdmaq->depth = depth;
+	rdmaq->max_length = attr->max_rdma_size;
+	rdmaq->can_post[RTE_PMD_EFA_RDMA_READ] = attr->rdma_read;
+	rdmaq->can_post[RTE_PMD_EFA_RDMA_WRITE] = attr->rdma_write;
+	rdmaq->stats = &port->shared->rdma_stats[id];
+	efa_rdmaq_reset_ids(rdmaq);
+	return ctrl;
+}
+
+int
+efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket)
+{
+	struct efa_rdmaq_ctrl *ctrl = efa_rdmaq_alloc(port, id, nb_desc, socket);
+	int ret;
+
+	if (ctrl == NULL)
+		return -ENOMEM;
+	efa_port_lock(port);
+	ret = efa_buffer_alloc(&ctrl->rdmaq.recv_buffer, port->adapter, RTE_CACHE_LINE_SIZE);
+	if (ret == 0)
+		ret = efa_queue_init(&ctrl->base);
+	if (ret == 0)
+		port->rdma[id] = ctrl;
+	efa_port_unlock(port);
+	if (ret != 0) {
+		efa_rdmaq_free(ctrl);
+		return ret;
+	}
+	ctrl->rdmaq.own_counter = &ctrl->base.own->base;
+	efa_rdma_queues[port->id][id] = &ctrl->rdmaq;
+	return 0;
+}
+
+int
+efa_rdmaq_recover(struct efa_rdmaq_ctrl *ctrl)
+{
+	bool failed;
+	int ret;
+
+	efa_port_lock(ctrl->base.port);
+	failed = efa_qp_has_failed(&ctrl->rdmaq.qp);
+	efa_port_unlock(ctrl->base.port);
+	if (!failed && !ctrl->restart_pending)
+		return 0;
+	efa_rdmaq_stop(ctrl);
+	ret = efa_rdmaq_start(ctrl);
+	ctrl->restart_pending = ret != 0;
+	return ret;
+}

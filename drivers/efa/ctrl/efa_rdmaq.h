@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_RDMAQ_H
+#define EFA_RDMAQ_H
+
+/* An RDMA queue, as the control path sees it. */
+
+#include "datapath/efa_rdma.h"
+#include "efa_queue.h"
+
+struct efa_rdmaq_ctrl {
+	struct efa_queue base;
+	bool restart_pending; /* a reset has stopped it, and could not start it again */
+	struct efa_rdmaq rdmaq __rte_cache_aligned;
+};
+
+/* efa_rdmaq.c: these take the port's lock, and tell the peers. */
+
+/* This process's RDMA queues, for the public calls to find without a check of the port. */
+extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
+
+int efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket);
+int efa_rdmaq_start(struct efa_rdmaq_ctrl *ctrl);
+void efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl);
+/* Does nothing if the queue is not set up. */
+void efa_rdmaq_release(struct efa_port *port, uint16_t id);
+/* Stop and start the queue if its queue pair has failed. */
+int efa_rdmaq_recover(struct efa_rdmaq_ctrl *ctrl);
+
+/* efa_rdma_targets.c: these need the port's lock. */
+
+int efa_rdma_targets_publish(struct efa_rdmaq_ctrl *ctrl);
+/* Free the tables that the lcore has finished with. */
+void efa_rdma_targets_collect(struct efa_rdmaq_ctrl *ctrl);
+/* Free them all, once the queue has stopped. */
+void efa_rdma_targets_clear(struct efa_rdmaq_ctrl *ctrl);
+
+#endif /* EFA_RDMAQ_H */

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_REGION_H
+#define EFA_REGION_H
+
+/* Memory that RDMA may use, and the descriptors by which peers find it. */
+
+#include "datapath/efa_rdma.h"
+#include "efa_port.h"
+
+#define EFA_REGION_DESC_VERSION 1
+#define EFA_REMOTE_ACCESS (RTE_PMD_EFA_ACCESS_REMOTE_READ | RTE_PMD_EFA_ACCESS_REMOTE_WRITE)
+
+/* These take the port's lock. */
+
+int efa_region_create(struct efa_port *port, const struct rte_pmd_efa_region_conf *conf,
+		      struct rte_pmd_efa_region **made);
+/* Shut peers out of the region, and cut it from its port. It lasts until free(). */
+void efa_region_close(struct rte_pmd_efa_region *region);
+void efa_region_export(const struct rte_pmd_efa_region *region,
+		       struct rte_pmd_efa_region_desc *desc);
+int efa_region_import(struct efa_port *port, const struct rte_pmd_efa_region_desc *desc,
+		      struct rte_pmd_efa_remote *remote);
+
+/* Read a descriptor, all but the peer. Returns 0, -EBADMSG or -EPROTONOSUPPORT. */
+int efa_region_desc_decode(const struct rte_pmd_efa_region_desc *desc, struct efa_addr *owner,
+			   struct rte_pmd_efa_remote *remote);
+
+#endif /* EFA_REGION_H */

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_RXQ_H
+#define EFA_RXQ_H
+
+/* An Rx queue, as the control path sees it. */
+
+#include "efa_queue.h"
+
+/* In DPDK's memory, where a secondary process reads its settings. */
+struct efa_rxq_ctrl {
+	struct efa_queue base;
+	struct rte_eth_rxconf conf;
+
+	/* For efa_grant.c, under the port's lock. */
+	uint32_t nb_granted;
+	uint16_t last_granted;
+	bool has_refused;
+	uint64_t revoke_at_ms; /* 0 if no grant is retired */
+
+	struct efa_rxq rxq __rte_cache_aligned;
+};
+
+/* efa_rxq.c */
+
+int efa_rxq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
+		  const struct rte_eth_rxconf *conf, struct rte_mempool *pool);
+/* Does nothing if the queue is not set up. */
+void efa_rxq_release(struct rte_eth_dev *dev, uint16_t id);
+
+/* These need the port's lock. */
+
+/* Whether the queue can take this MTU; logs why not. */
+int efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu);
+int efa_rxq_publish_rss(struct efa_rxq_ctrl *ctrl);
+/* A start or a stop needs efa_announce() after it. */
+int efa_rxq_start(struct efa_rxq_ctrl *ctrl);
+void efa_rxq_stop(struct efa_rxq_ctrl *ctrl);
+
+static inline uint32_t
+efa_rxq_segments_for(const struct efa_rxq *rxq, uint16_t mtu)
+{
+	return ((uint32_t)mtu + RTE_ETHER_HDR_LEN + rxq->buffer_size - 1) / rxq->buffer_size;
+}
+
+/* efa_rx_intr.c */
+
+int efa_rx_intr_enable(struct rte_eth_dev *dev, uint16_t id);
+int efa_rx_intr_disable(struct rte_eth_dev *dev, uint16_t id);
+/* Give every queue its descriptors, if the application has asked for Rx interrupts. */
+int efa_rx_intr_init(struct rte_eth_dev *dev);
+void efa_rx_intr_fini(struct rte_eth_dev *dev);
+
+#endif /* EFA_RXQ_H */

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_QUEUE_STATS_H
+#define EFA_QUEUE_STATS_H
+
+/*
+ * What the data path counts. Each queue's lcore is the only writer, and the numbers never fall:
+ * they belong to the port, and outlive the queue. failed[] is by enum efa_status.
+ */
+
+#include <rte_common.h>
+
+#include "hw/efa_io.h"
+
+struct efa_rx_stats {
+	uint64_t packets __rte_cache_aligned; /* given to the application */
+	uint64_t bytes;
+	uint64_t nombuf;      /* buffers that the pool could not give */
+	uint64_t reordered;   /* held until earlier frames had come */
+	uint64_t gaps;	      /* times that a stream went on without missing frames */
+	uint64_t gap_frames;  /* frames missing in those gaps */
+	uint64_t gaps_forced; /* of gaps, those skipped early, to free buffers */
+	/* Frames that arrived and were dropped. */
+	uint64_t drop_late;	      /* came after their gap was skipped */
+	uint64_t drop_unknown_sender; /* of no granted stream or raw peer */
+	uint64_t drop_bad_length;     /* shorter than a header, or above the MTU */
+	uint64_t drop_filtered;	      /* for another MAC */
+	uint64_t drop_stopped;	      /* unread when the queue stopped */
+	uint64_t failed[EFA_STATUS_COUNT];
+};
+
+struct efa_tx_stats {
+	uint64_t packets __rte_cache_aligned; /* handed to the device; a flooded frame is one */
+	uint64_t bytes;
+	uint64_t flooded;      /* of packets, those sent to more than one peer */
+	uint64_t flood_copies; /* sends beyond the first of each flooded frame */
+	uint64_t flood_bytes;  /* bytes in those */
+	uint64_t copied;       /* frames that had to be copied */
+	/* Frames, or single copies of a flooded frame, that were dropped. */
+	uint64_t drop_no_peer;	     /* there was nobody to send to */
+	uint64_t drop_peer_departed; /* for a departed peer's MAC */
+	uint64_t drop_queue_stopped; /* the peer's Rx queue was stopped */
+	uint64_t drop_too_long;	     /* above the peer's limit */
+	uint64_t drop_malformed;     /* shorter than a header, or lengths that disagree */
+	uint64_t drop_slow_peer;
+	uint64_t drop_stalled_peer;
+	uint64_t drop_no_memory;      /* could be neither registered nor copied */
+	uint64_t drop_ring_too_small; /* to be flooded to more peers than the ring has entries */
+	/* Sends that were counted above as handed to the device, and then did not succeed. */
+	uint64_t drop_stopped; /* unfinished when the queue stopped */
+	uint64_t failed[EFA_STATUS_COUNT];
+};
+
+/* Operations are counted when they complete. */
+struct efa_op_stats {
+	uint64_t ops;
+	uint64_t bytes;
+	uint64_t errors;
+};
+
+struct efa_rdma_stats {
+	/* By enum rte_pmd_efa_rdma_kind: reads, writes, and immediates received. */
+	struct efa_op_stats by_kind[3] __rte_cache_aligned;
+	uint64_t refused;  /* of the errors, those that never reached the device */
+	uint64_t canceled; /* of the errors, those unfinished when the queue stopped */
+	uint64_t failed[EFA_STATUS_COUNT];
+};
+
+#endif /* EFA_QUEUE_STATS_H */

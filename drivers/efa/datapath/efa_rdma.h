@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_RDMA_H
+#define EFA_RDMA_H
+
+/* An RDMA queue, as its lcore sees it. */
+
+#include <sys/queue.h>
+
+#include "common/efa_stream.h"
+#include "efa_counter.h"
+#include "efa_queue_stats.h"
+#include "efa_table.h"
+#include "hw/efa_mr.h"
+#include "hw/efa_qp.h"
+
+#define EFA_RDMA_KINDS 3
+
+struct rte_pmd_efa_region {
+	const struct efa_adapter *adapter; /* NULL once the port has closed */
+	uint64_t iova;			   /* what the device knows its first byte as */
+	uint64_t length;
+	uint32_t access;
+	struct efa_mr mr;
+	/* The control path's. */
+	uint16_t port_id;
+	LIST_ENTRY(rte_pmd_efa_region) link;
+};
+
+/* The words of rte_pmd_efa_remote.opaque. */
+enum {
+	EFA_REMOTE_IOVA,
+	EFA_REMOTE_RKEY,
+	EFA_REMOTE_PEER_KEY
+};
+
+/* The way to one admitted peer's RDMA queues. */
+struct efa_rdma_target {
+	uint64_t peer_key; /* 0 if no peer has this id */
+	uint64_t ah_word;
+	struct efa_ah *ah;
+	const struct efa_queue_addr *queues;
+	uint16_t nb_queues;
+};
+
+struct efa_rdma_targets {
+	struct efa_table_version version;
+	uint32_t count;
+	struct efa_rdma_target by_peer_id[];
+};
+
+/* The lcore owns it while the queue is started, and the control path while it is stopped. */
+struct efa_rdmaq {
+	struct efa_qp qp;
+	const struct efa_rdma_targets *targets; /* NULL while stopped */
+	struct efa_table target_table;		/* the control path publishes here at any time */
+	uint32_t nb_free;
+	struct rte_pmd_efa_rdma_completion
+		*slots;	    /* by request id: its completion, if it succeeds */
+	uint16_t *free_ids; /* a stack */
+
+	/* Completions that have left the ring, or never were in it, and wait to be polled. */
+	struct rte_pmd_efa_rdma_completion *kept;
+	uint32_t first_kept;
+	uint32_t nb_kept;
+	uint32_t nb_kept_ops; /* the rest are immediates */
+	uint32_t nb_recvs;    /* posted, for immediates */
+	bool size_reported;
+
+	/* Fixed while started. The arrays are by kind. */
+	const struct efa_adapter *adapter;
+	uint32_t max_length;
+	uint32_t recv_depth;
+	uint16_t depth;
+	bool can_post[EFA_RDMA_KINDS];
+	struct efa_counter *counters[EFA_RDMA_KINDS];
+	struct efa_counter *software_counters[EFA_RDMA_KINDS];
+	struct efa_counter *own_counter;
+	uint64_t counter_at_start;
+	bool own_counter_sees_all; /* the device counts every read and write there */
+	struct efa_rdma_stats *stats;
+	struct efa_buffer recv_buffer; /* an immediate takes a receive, but writes nothing */
+};
+
+/* A request's id is the offset of its slot, which saves a shift at each end. */
+static __rte_always_inline struct rte_pmd_efa_rdma_completion *
+efa_rdma_slot(struct rte_pmd_efa_rdma_completion *slots, size_t id)
+{
+	RTE_BUILD_BUG_ON(EFA_MAX_SEND_DESC * sizeof(*slots) > UINT16_MAX + 1);
+	return RTE_PTR_ADD(slots, id);
+}
+
+/* efa_rdma_post.c: as the public calls of these names. */
+
+int efa_rdma_read(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
+int efa_rdma_write(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
+int efa_rdma_write_imm(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops,
+		       uint16_t nb_ops);
+
+/* efa_rdma_poll.c */
+
+int efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
+		  uint16_t size);
+int efa_rdma_wait(struct efa_rdmaq *rdmaq, struct efa_counter *counter, uint64_t threshold,
+		  uint64_t errors, uint64_t timeout_us);
+/* Empty the ring, and keep its completions for the application. */
+void efa_rdma_drain_ring(struct efa_rdmaq *rdmaq);
+/* End an operation that the device has not counted, and never will. */
+void efa_rdma_fail(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion completion,
+		   int status);
+void efa_rdma_post_recvs(struct efa_rdmaq *rdmaq);
+
+#endif /* EFA_RDMA_H */

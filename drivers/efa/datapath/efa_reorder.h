@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_REORDER_H
+#define EFA_REORDER_H
+
+/*
+ * Putting an Rx queue's streams in order. Frames go in as they arrive, and come out on the ready
+ * list. It knows nothing of the device, and only the queue's lcore calls it.
+ * rte_reorder would need a ring for each of thousands of streams, and cannot time a gap out.
+ */
+
+#include <rte_mbuf.h>
+
+#include "common/efa_atomic.h"
+#include "common/efa_stream.h"
+#include "efa_queue_stats.h"
+
+#define EFA_SEQ_ONE (UINT32_C(1) << EFA_SEQ_SHIFT)
+#define EFA_HELD_BUCKETS 2048
+
+enum efa_grant_state {
+	EFA_GRANT_NONE,
+	EFA_GRANT_LIVE,
+	EFA_GRANT_RETIRED, /* the sender has finished, but its last frames may be on their way */
+	EFA_GRANT_REVOKED, /* only what is in the completion ring is still good */
+};
+
+/* Whose a stream id is. The control path stores it whole, and the lcore loads it whole. */
+union efa_grant {
+	uint32_t word;
+	struct {
+		uint32_t peer_id : 16;
+		uint32_t tx_queue : 8;
+		uint32_t generation : 16 - EFA_STREAM_ID_BITS;
+		uint32_t state : 2;
+		uint32_t ordered : 1;
+	};
+};
+
+/* The receiving end of a stream: the part that the fast path reads. */
+struct efa_rx_cursor {
+	/*
+	 * The immediate of the next frame. The id in it is cleared whenever that frame needs more
+	 * than passing on, so one comparison admits a frame to the fast path.
+	 */
+	uint32_t expected;
+	uint32_t peer_id;
+};
+
+/* The receiving end of a stream: the part for frames that are out of turn. */
+struct efa_rx_stream {
+	uint16_t held;
+	uint16_t newest;      /* the furthest frame held */
+	uint16_t timed;	      /* what newest was when the timer began */
+	uint32_t timer_ms;    /* on the order's own clock */
+	uint16_t next_holder; /* stream id, or 0 */
+	uint8_t tx_queue;
+	uint8_t flags;
+};
+
+struct efa_reorder {
+	struct rte_mbuf *ready;
+	struct rte_mbuf *ready_last;
+	uint32_t nb_ready;
+	uint32_t nb_held;
+	uint32_t clock_ms;
+	uint16_t first_holder; /* lists every stream that holds frames, and some that did */
+	int peer_id_offset;
+	uint64_t gap_flag;
+	struct efa_rx_stats *stats;
+	struct efa_rx_cursor cursors[EFA_MAX_STREAMS];
+	struct efa_rx_stream streams[EFA_MAX_STREAMS];
+	union efa_grant grants[EFA_MAX_STREAMS];
+	struct rte_mbuf *held[EFA_HELD_BUCKETS];
+	uint64_t peer_frames[EFA_MAX_PEERS]; /* never reset */
+};
+
+/* While a frame is ours, fields that Rx does not use chain it and keep its immediate. */
+static __rte_always_inline struct rte_mbuf *
+efa_rx_link(const struct rte_mbuf *pkt)
+{
+	return (struct rte_mbuf *)(uintptr_t)pkt->tx_offload;
+}
+
+static __rte_always_inline void
+efa_rx_set_imm(struct rte_mbuf *pkt, uint32_t imm)
+{
+	pkt->hash.fdir.hi = imm;
+}
+
+/* Take a frame off the ready list, which is not empty. */
+static __rte_always_inline struct rte_mbuf *
+efa_reorder_pop(struct efa_reorder *order)
+{
+	struct rte_mbuf *pkt = order->ready;
+
+	order->ready = efa_rx_link(pkt);
+	order->nb_ready--;
+	pkt->tx_offload = 0;
+	return pkt;
+}
+
+/* Forget every stream and grant, and free every frame. Returns how many there were. */
+uint32_t efa_reorder_reset(struct efa_reorder *order);
+
+/* Take a frame with an immediate: make it ready, hold it, or drop and count it. */
+void efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t imm);
+
+/*
+ * As efa_reorder_push() for several frames, whose immediates efa_rx_set_imm() has set, but cheaper.
+ * Up to max of those that become ready go straight to frames[]. Returns how many.
+ */
+uint32_t efa_reorder_sort(struct efa_reorder *order, struct rte_mbuf *const *arrived,
+			  uint32_t count, struct rte_mbuf **rx_pkts, uint32_t max);
+
+/* Take a raw peer's frame, which belongs to no stream. */
+void efa_reorder_push_raw(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t peer_id);
+
+/* The missing frames could have come for so much longer: skip those that have had the timeout. */
+void efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout_ms);
+
+/* Skip one gap of the stream that holds most. */
+void efa_reorder_force(struct efa_reorder *order);
+
+/* Release what revoked streams hold, and accept no more from them. */
+void efa_reorder_close_revoked(struct efa_reorder *order);
+
+#endif /* EFA_REORDER_H */

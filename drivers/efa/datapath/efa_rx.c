@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/*
+ * The Rx fast path: a frame's way from its completion to the application, and a fresh buffer's way
+ * to the ring. It takes a frame of one segment that is the next of its stream. Frames out of turn
+ * are sorted, and other completions go through efa_rx_slow(); both may come back on the ready list.
+ */
+
+#include "efa_rx.h"
+#include "efa_frame.h"
+#include "hw/efa_ring.h"
+
+#define REFILL_BATCH 64
+#define SORT_BATCH 64
+#define CQE_FAST_PATH EFA_CQE_HAS_IMM
+
+/* For a pool under one key, and one buffer to a request. */
+static __rte_always_inline void
+efa_rx_refill_in_bulk(struct efa_rxq *rxq)
+{
+	const uint64_t control =
+		efa_rx_desc_control(0, rxq->buffer_size, rxq->pool_mr.lkey, EFA_RX_DESC_ONLY);
+	struct rte_mbuf **buffers = rxq->buffers;
+	struct efa_rq *rq = &rxq->qp.rq;
+
+	do {
+		uint32_t index = rq->produced & rq->mask;
+		uint32_t count = RTE_MIN(rxq->nb_empty, rq->mask + 1 - index);
+		struct efa_rx_desc *descs = &rq->ring[index];
+		struct rte_mbuf *fresh[REFILL_BATCH];
+		const uint16_t *ids;
+
+		count = RTE_MIN(count, (uint32_t)REFILL_BATCH);
+		if (unlikely(rte_mempool_get_bulk(rxq->pool, (void **)fresh, count) != 0))
+			return;
+		rxq->nb_empty -= count;
+		rq->produced += count;
+		ids = rxq->empty_ids + rxq->nb_empty;
+#pragma GCC unroll 4
+		for (size_t i = 0; i < count; i++) {
+			size_t id = ids[i];
+
+			buffers[id] = fresh[i];
+			descs[i].addr = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
+			descs[i].control = control | id;
+		}
+	} while (rxq->nb_empty != 0);
+}
+
+__rte_noinline void
+efa_rx_refill(struct efa_rxq *rxq)
+{
+	uint32_t produced = rxq->qp.rq.produced;
+
+	/* A queue pair that has failed would flush each buffer straight back. */
+	if (unlikely(rxq->failed))
+		return;
+	if (likely(rxq->nb_segs == 1 && rxq->pool_mr.end != 0))
+		efa_rx_refill_in_bulk(rxq);
+	if (unlikely(rxq->nb_empty != 0))
+		efa_rx_refill_slow(rxq);
+	if (likely(produced != rxq->qp.rq.produced))
+		efa_rq_ring_doorbell(&rxq->qp);
+	rxq->starved = rxq->nb_empty != 0;
+	rxq->work_pending |= rxq->starved;
+}
+
+/* The device has just written it, so it is in no cache of ours, and the application is next. */
+static __rte_always_inline void
+efa_rx_prefetch_header(const struct rte_mbuf *pkt)
+{
+	__builtin_prefetch(RTE_PTR_ADD(pkt->buf_addr, RTE_PKTMBUF_HEADROOM));
+}
+
+/* Pass frames on for as long as each is the next of its stream. Returns how many. */
+static __rte_always_inline uint32_t
+efa_rx_take_in_order(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf **rx_pkts,
+		     uint32_t count)
+{
+	struct efa_reorder *order = &rxq->order;
+	uint16_t *empty_ids = rxq->empty_ids + rxq->nb_empty;
+	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
+	struct rte_mbuf *const *buffers = rxq->buffers;
+	uint64_t bytes = 0;
+	size_t i;
+
+	for (i = 0; i < count; i++) {
+		uint32_t imm = cqes[i].imm;
+		size_t stream = imm & EFA_STREAM_ID_MASK;
+		size_t id = (uint16_t)cqes[i].ctrl;
+		uint16_t length = cqes[i].length;
+		struct rte_mbuf *pkt;
+
+		if (unlikely(imm != order->cursors[stream].expected))
+			break;
+		order->cursors[stream].expected = imm + EFA_SEQ_ONE;
+		efa_stat_add(&order->peer_frames[order->cursors[stream].peer_id], 1);
+		/* The device may use buffers in any order, so the request id says which. */
+		pkt = buffers[id];
+		empty_ids[i] = (uint16_t)id;
+		efa_rx_mbuf_init(pkt, start, length);
+		efa_rx_prefetch_header(pkt);
+		rx_pkts[i] = pkt;
+		bytes += length;
+	}
+	rxq->nb_empty += (uint32_t)i;
+	RTE_ASSERT(rxq->nb_empty <= rxq->depth);
+	rxq->bytes += bytes;
+	return (uint32_t)i;
+}
+
+/* Take frames of one segment in any order. Up to max come out, sorted. */
+static __rte_noinline uint32_t
+efa_rx_take_unsorted(struct efa_rxq *rxq, const struct efa_cqe *cqes, size_t count,
+		     struct rte_mbuf **rx_pkts, uint32_t max)
+{
+	uint16_t *empty_ids = rxq->empty_ids + rxq->nb_empty;
+	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
+	struct rte_mbuf *const *buffers = rxq->buffers;
+	struct rte_mbuf *arrived[SORT_BATCH];
+	uint64_t bytes = 0;
+	uint32_t taken;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t id = (uint16_t)cqes[i].ctrl;
+		struct rte_mbuf *pkt = buffers[id];
+
+		empty_ids[i] = (uint16_t)id;
+		efa_rx_mbuf_init(pkt, start, cqes[i].length);
+		efa_rx_prefetch_header(pkt);
+		efa_rx_set_imm(pkt, cqes[i].imm);
+		arrived[i] = pkt;
+	}
+	rxq->nb_empty += (uint32_t)count;
+	taken = efa_reorder_sort(&rxq->order, arrived, (uint32_t)count, rx_pkts, max);
+	for (size_t i = 0; i < taken; i++)
+		bytes += rx_pkts[i]->pkt_len;
+	rxq->bytes += bytes;
+	rxq->work_pending |= efa_rxq_has_backlog(rxq);
+	return taken;
+}
+
+static __rte_noinline uint32_t
+efa_rx_take_ready(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
+{
+	uint32_t count = RTE_MIN(max, rxq->order.nb_ready);
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		rx_pkts[i] = efa_reorder_pop(&rxq->order);
+		bytes += rx_pkts[i]->pkt_len;
+	}
+	rxq->bytes += bytes;
+	return count;
+}
+
+/* Work through one run of completions. Returns how many frames it gave. */
+static __rte_always_inline uint32_t
+efa_rx_take_run(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
+{
+	const struct efa_cqe *cqes = rxq->qp.cq.next;
+	uint32_t any, taken = 0;
+	uint32_t count =
+		efa_cq_scan(&rxq->qp.cq, RTE_MIN(max, (uint32_t)SORT_BATCH), CQE_FAST_PATH, &any);
+
+	if (likely((any & EFA_RX_KIND_BITS) == 0 && !rxq->force_slow_path)) {
+		taken = efa_rx_take_in_order(rxq, cqes, rx_pkts, count);
+		if (unlikely(taken != count))
+			taken += efa_rx_take_unsorted(rxq, cqes + taken, count - taken,
+						      rx_pkts + taken, max - taken);
+		if (rxq->software_counter != NULL)
+			efa_counter_add(rxq->software_counter, count, 0);
+	} else {
+		efa_rx_slow(rxq, cqes, count);
+	}
+	if (unlikely(rxq->order.nb_ready != 0))
+		taken += efa_rx_take_ready(rxq, rx_pkts + taken, max - taken);
+	efa_cq_consume(&rxq->qp.cq, count);
+	return taken;
+}
+
+uint16_t
+efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	struct efa_rx_stats *stats;
+	uint32_t nb_rx = 0;
+
+	if (unlikely(rxq->order.nb_ready != 0))
+		nb_rx = efa_rx_take_ready(rxq, rx_pkts, nb_pkts);
+	/* No buffer is posted in this loop, so it ends however fast frames come and are held. */
+	while (nb_rx < nb_pkts && efa_cq_has_entry(&rxq->qp.cq))
+		nb_rx += efa_rx_take_run(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
+	if (rxq->nb_empty >= rxq->rx_free_thresh)
+		efa_rx_refill(rxq);
+	if (unlikely((rxq->work_pending | EFA_LOAD(&rxq->revoke_pending)) != 0)) {
+		efa_rx_service(rxq);
+		if (rxq->order.nb_ready != 0)
+			nb_rx += efa_rx_take_ready(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
+	}
+	if (unlikely(!EFA_LOAD(&rxq->filter->promiscuous)))
+		nb_rx = efa_rx_filter(rxq, rx_pkts, nb_rx);
+	stats = rxq->stats;
+	efa_stat_add(&stats->packets, nb_rx);
+	EFA_STORE(&stats->bytes, rxq->bytes);
+	return (uint16_t)nb_rx;
+}
+
+uint16_t
+efa_rx_receive_hash(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	uint16_t nb_rx = efa_rx_receive(rxq, rx_pkts, nb_pkts);
+
+	if (efa_table_update_pending(&rxq->rss_table))
+		rxq->rss = efa_table_take(&rxq->rss_table);
+	for (uint16_t i = 0; i < nb_rx; i++)
+		if (efa_frame_hash(rx_pkts[i], &rxq->rss->rss, &rx_pkts[i]->hash.rss))
+			rx_pkts[i]->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+	return nb_rx;
+}
+
+uint16_t
+efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	struct efa_rxq *rxq = queue;
+
+	if (!efa_cq_has_entry(&rxq->qp.cq) &&
+	    likely((rxq->work_pending | EFA_LOAD(&rxq->revoke_pending)) == 0))
+		return 0;
+	return rxq->receive(rxq, rx_pkts, nb_pkts);
+}
+
+uint16_t
+efa_rx_burst_verbs(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	struct efa_rxq *rxq = queue;
+
+	efa_cq_refresh(&rxq->qp);
+	return efa_rx_burst(rxq, rx_pkts, nb_pkts);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_RX_H
+#define EFA_RX_H
+
+/* An Rx queue, as its lcore sees it. */
+
+#include "efa_counter.h"
+#include "efa_reorder.h"
+#include "efa_table.h"
+#include "hw/efa_qp.h"
+
+/* Of these bits of its completion, a frame of a stream has EFA_CQE_HAS_IMM alone. */
+#define EFA_RX_KIND_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
+
+/* The two words of an mbuf that are the same for every received frame. */
+struct efa_mbuf_initializer {
+	uint64_t rearm_data;
+	uint64_t ol_flags;
+};
+
+/* The port's RSS settings, for a queue that reports hashes. */
+struct efa_rx_rss {
+	struct efa_table_version version;
+	struct efa_rss rss;
+};
+
+/* Which frames a port takes. Lcores read it while it changes. */
+struct efa_filter {
+	bool promiscuous;
+	bool all_multicast;
+	uint32_t max_frame; /* for raw peers, which do not know it */
+	uint32_t nb_multicast;
+	uint64_t unicast[EFA_MAX_MACS]; /* 0 if unused */
+	uint64_t multicast[EFA_MAX_MULTICAST];
+};
+
+/* A sender of frames that have no immediate. */
+struct efa_raw_source {
+	uint8_t gid[EFA_GID_SIZE];
+	uint16_t qpn;
+	uint16_t ah_number;
+	uint16_t peer_id;
+};
+
+struct efa_rxq;
+
+typedef uint16_t (*efa_rx_receive_t)(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts,
+				     uint16_t nb_pkts);
+
+/* The lcore owns it while the queue is started, and the control path while it is stopped. */
+struct efa_rxq {
+	struct efa_qp qp;
+	uint8_t work_pending;	   /* there may be work though the ring shows none */
+	uint8_t revoke_pending;	   /* the control path sets it when it has revoked grants */
+	uint32_t nb_empty;	   /* requests that have no buffer */
+	uint16_t *empty_ids;	   /* a stack */
+	struct rte_mbuf **buffers; /* nb_segs for each request id */
+	uint64_t bytes;		   /* runs ahead of stats->bytes until a burst has been filtered */
+
+	/* Fixed while started. */
+	efa_rx_receive_t receive; /* chosen for the queue's offloads */
+	struct efa_mbuf_initializer mbuf_initializer;
+	struct rte_mempool *pool;
+	struct efa_mr_range pool_mr; /* empty if the pool lies in several */
+	uint32_t rx_free_thresh;
+	uint16_t buffer_size;
+	uint16_t nb_segs;
+	uint16_t nb_desc; /* buffers */
+	uint16_t depth;	  /* requests */
+	bool force_slow_path;
+	bool direct;
+	struct efa_rx_stats *stats;
+	struct efa_counter *software_counter;
+	const struct efa_filter *filter;
+	const struct efa_raw_source *raw_sources;
+	unsigned int nb_raw_sources;
+	uint32_t timeout_ms;
+	uint32_t hold_budget; /* how many frames the queue can afford to hold for reordering */
+	struct efa_counter *own_hardware_counter; /* if it counts this queue */
+	uint64_t counter_at_start;
+
+	/* For the slow path. */
+	bool starved; /* the pool could not fill the ring */
+	bool failed;
+	bool closing_streams;
+	uint32_t settled_at; /* completions consumed when the ring was last known to be drained */
+	uint64_t aged_at;    /* timer cycles */
+	struct efa_mr_range last_mr; /* where the last buffer lay */
+	struct efa_table rss_table;  /* the control path publishes here at any time */
+	const struct efa_rx_rss *rss;
+
+	struct efa_reorder order;
+};
+
+/* efa_rx.c */
+
+/* The port's burst function, for the direct rings and for the verbs back end. */
+uint16_t efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
+uint16_t efa_rx_burst_verbs(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
+/* What a burst calls once it has found work: with no offload, and with the RSS hash. */
+uint16_t efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
+uint16_t efa_rx_receive_hash(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
+/* Give buffers to as many empty requests as the pool allows. */
+void efa_rx_refill(struct efa_rxq *rxq);
+
+/* efa_rx_slow.c */
+
+/* Take completions of any kind, and pass their frames to reordering. */
+void efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count);
+/* Fill the requests one buffer at a time. */
+void efa_rx_refill_slow(struct efa_rxq *rxq);
+/* See to timeouts, revoked streams and an empty pool. */
+void efa_rx_service(struct efa_rxq *rxq);
+/* Drop the frames that are for other MACs. Returns how many are left. */
+uint32_t efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
+
+/* efa_rx_status.c */
+
+efa_rx_queue_count_t efa_rx_queue_count(void *queue);
+int efa_rx_descriptor_status(void *queue, uint16_t offset);
+int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
+
+/* Whether a burst has work that no new completion will announce. */
+static inline bool
+efa_rxq_has_backlog(const struct efa_rxq *rxq)
+{
+	return rxq->order.nb_ready != 0 || rxq->order.nb_held != 0 || rxq->starved ||
+	       rxq->closing_streams;
+}
+
+/* Make a buffer fresh from the pool into a segment. */
+static __rte_always_inline void
+efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint16_t length)
+{
+	RTE_BUILD_BUG_ON(offsetof(struct rte_mbuf, ol_flags) !=
+			 offsetof(struct rte_mbuf, data_off) + sizeof(start.rearm_data));
+	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)), &start, sizeof(start));
+	mbuf->packet_type = RTE_PTYPE_UNKNOWN;
+	mbuf->pkt_len = length;
+	mbuf->data_len = length;
+}
+
+#endif /* EFA_RX_H */

@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The Rx slow path: errors, chains, raw peers, filters, timeouts and an empty pool. */
+
+#include <rte_cycles.h>
+
+#include "common/efa_log.h"
+#include "efa_frame.h"
+#include "efa_rx.h"
+#include "hw/efa_ring.h"
+
+/* One pause of the application counts for at most this part of the timeout. */
+#define MAX_AGE_FRACTION 8
+#define EMPTY_SLOWDOWN 20
+
+/* Take a request's buffers, as many as the frame fills. The rest stay for its next use. */
+static __rte_always_inline struct rte_mbuf *
+efa_rx_take_buffers(struct efa_rxq *rxq, uint16_t id, uint16_t length)
+{
+	struct rte_mbuf **buffers = &rxq->buffers[(size_t)id * rxq->nb_segs];
+	struct rte_mbuf *pkt = buffers[0];
+	struct rte_mbuf *last = pkt;
+
+	rxq->empty_ids[rxq->nb_empty++] = id;
+	efa_rx_mbuf_init(pkt, rxq->mbuf_initializer, RTE_MIN(length, rxq->buffer_size));
+	while (unlikely(pkt->pkt_len < length) && pkt->nb_segs < rxq->nb_segs) {
+		uint16_t rest = (uint16_t)(length - pkt->pkt_len);
+
+		last->next = buffers[pkt->nb_segs];
+		buffers[pkt->nb_segs++] = NULL;
+		last = last->next;
+		efa_rx_mbuf_init(last, rxq->mbuf_initializer, RTE_MIN(rest, rxq->buffer_size));
+		pkt->pkt_len += last->data_len;
+	}
+	return pkt;
+}
+
+static bool
+efa_rx_is_from(const struct efa_rxq *rxq, const struct efa_cqe *cqe,
+	       const struct efa_raw_source *source)
+{
+	if (cqe->src_qpn != source->qpn)
+		return false;
+	if (cqe->ah != EFA_AH_UNKNOWN)
+		return cqe->ah == source->ah_number;
+	/* The device may not know a sender at first, though we hold its handle. */
+	return !rxq->qp.hw->attr.cq_src_gid || memcmp(cqe->src_gid, source->gid, EFA_GID_SIZE) == 0;
+}
+
+/* Returns the counter of the reason to drop the frame; NULL if it was taken. */
+static uint64_t *
+efa_rx_take_raw(struct efa_rxq *rxq, const struct efa_cqe *cqe, struct rte_mbuf *pkt)
+{
+	for (unsigned int i = 0; i < rxq->nb_raw_sources; i++) {
+		if (!efa_rx_is_from(rxq, cqe, &rxq->raw_sources[i]))
+			continue;
+		/* Ports check these before they send. */
+		if (pkt->pkt_len < RTE_ETHER_HDR_LEN ||
+		    !efa_frame_fits(pkt, EFA_LOAD(&rxq->filter->max_frame), UINT16_MAX))
+			return &rxq->stats->drop_bad_length;
+		efa_reorder_push_raw(&rxq->order, pkt, rxq->raw_sources[i].peer_id);
+		return NULL;
+	}
+	return &rxq->stats->drop_unknown_sender;
+}
+
+/* Take a completion that is no stream's frame. Returns whether the device failed the request. */
+static __rte_noinline bool
+efa_rx_take_other(struct efa_rxq *rxq, const struct efa_cqe *cqe)
+{
+	enum efa_status status = efa_cqe_status(cqe->ctrl);
+	bool has_frame = status == EFA_STATUS_OK && (cqe->ctrl & EFA_CQE_OP_MASK) == 0;
+	struct rte_mbuf *buffer =
+		efa_rx_take_buffers(rxq, (uint16_t)cqe->ctrl, has_frame ? cqe->length : 0);
+	uint64_t *counter = &rxq->stats->drop_unknown_sender;
+
+	if (has_frame)
+		counter = efa_rx_take_raw(rxq, cqe, buffer);
+	else if (status != EFA_STATUS_OK)
+		counter = &rxq->stats->failed[status];
+	if (counter == NULL)
+		return false;
+	EFA_RX_LOG("queue pair %u: dropped completion %#x", rxq->qp.qpn, cqe->ctrl);
+	rte_pktmbuf_free(buffer);
+	/* A flush returns a buffer that no frame had reached. */
+	if (status == EFA_STATUS_FLUSHED)
+		rxq->failed = true;
+	efa_stat_add(counter, 1);
+	return status != EFA_STATUS_OK;
+}
+
+void
+efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count)
+{
+	uint32_t failures = 0;
+
+	for (const struct efa_cqe *cqe = cqes; cqe != cqes + count; cqe++) {
+		if (likely((cqe->ctrl & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM))
+			efa_reorder_push(&rxq->order,
+					 efa_rx_take_buffers(rxq, (uint16_t)cqe->ctrl, cqe->length),
+					 cqe->imm);
+		else
+			failures += efa_rx_take_other(rxq, cqe);
+	}
+	if (rxq->software_counter != NULL)
+		efa_counter_add(rxq->software_counter, count - failures, failures);
+	rxq->work_pending = true;
+}
+
+/* A request's first buffer is always missing, and the others if a frame has used them. */
+static bool
+efa_rx_fill_request(struct efa_rxq *rxq, struct rte_mbuf **buffers)
+{
+	for (unsigned int i = rxq->nb_segs; i-- > 0;) {
+		if (i == 0 || buffers[i] == NULL)
+			buffers[i] = rte_mbuf_raw_alloc(rxq->pool);
+		if (buffers[i] == NULL)
+			return false;
+	}
+	return true;
+}
+
+static void
+efa_rx_post_request(struct efa_rxq *rxq, uint16_t id, struct rte_mbuf *const *buffers)
+{
+	for (unsigned int i = 0; i < rxq->nb_segs; i++) {
+		uintptr_t addr = (uintptr_t)buffers[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
+		uint64_t position = (i == 0 ? EFA_RX_DESC_FIRST : 0) |
+				    (i + 1 == rxq->nb_segs ? EFA_RX_DESC_LAST : 0);
+
+		/* The whole pool was registered at set-up. */
+		if (!efa_mr_range_holds(&rxq->last_mr, addr, rxq->buffer_size))
+			efa_mr_cache_find(&rxq->qp.hw->mrs, addr, rxq->buffer_size, &rxq->last_mr);
+		/* As in libefa, only the first descriptor has the request's id. */
+		efa_rq_push(&rxq->qp.rq, addr,
+			    efa_rx_desc_control(i == 0 ? id : 0, rxq->buffer_size,
+						rxq->last_mr.lkey, position));
+	}
+}
+
+void
+efa_rx_refill_slow(struct efa_rxq *rxq)
+{
+	for (; rxq->nb_empty != 0; rxq->nb_empty--) {
+		uint16_t id = rxq->empty_ids[rxq->nb_empty - 1];
+		struct rte_mbuf **buffers = &rxq->buffers[(size_t)id * rxq->nb_segs];
+
+		if (!efa_rx_fill_request(rxq, buffers)) {
+			efa_stat_add(&rxq->stats->nombuf, 1);
+			return;
+		}
+		efa_rx_post_request(rxq, id, buffers);
+	}
+}
+
+static bool
+efa_rx_has_no_buffer(const struct efa_rxq *rxq)
+{
+	return rxq->starved && rxq->nb_empty == rxq->depth;
+}
+
+/*
+ * Only time in which a missing frame could have been seen counts against it: behind a slow reader,
+ * a gap is no loss. With no buffer posted the clock all but stops. It must not stop altogether, as
+ * the application may be keeping its mbufs until it gets the held frames.
+ */
+static bool
+efa_rx_age_gaps(struct efa_rxq *rxq)
+{
+	uint32_t timeout_ms = rxq->timeout_ms;
+	uint64_t cycles_per_ms =
+		rte_get_timer_hz() / 1000 * (efa_rx_has_no_buffer(rxq) ? EMPTY_SLOWDOWN : 1);
+	uint64_t now = rte_get_timer_cycles();
+	uint64_t elapsed_ms;
+
+	if (now - rxq->aged_at < cycles_per_ms)
+		return false;
+	elapsed_ms = (now - rxq->aged_at) / cycles_per_ms;
+	rxq->aged_at += elapsed_ms * cycles_per_ms;
+	efa_reorder_age(&rxq->order,
+			(uint32_t)RTE_MIN(elapsed_ms, (uint64_t)timeout_ms / MAX_AGE_FRACTION),
+			timeout_ms);
+	return true;
+}
+
+static void
+efa_rx_service_streams(struct efa_rxq *rxq)
+{
+	const struct efa_cq *cq = &rxq->qp.cq;
+	bool acted = rxq->closing_streams;
+
+	/* A ring that never runs dry has still turned over after this many. */
+	efa_cq_refresh(&rxq->qp);
+	if (efa_cq_has_entry(cq) && cq->consumed - rxq->settled_at < 2u * rxq->depth)
+		return;
+	if (rxq->closing_streams)
+		efa_reorder_close_revoked(&rxq->order);
+	rxq->closing_streams = false;
+	if (rxq->order.nb_held != 0)
+		acted |= efa_rx_age_gaps(rxq);
+	if (acted)
+		rxq->settled_at = cq->consumed;
+}
+
+void
+efa_rx_service(struct efa_rxq *rxq)
+{
+	const uint32_t ring_or_window = RTE_MAX((uint32_t)rxq->depth, (uint32_t)EFA_WINDOW);
+	const struct efa_reorder *order = &rxq->order;
+
+	if (EFA_LOAD(&rxq->revoke_pending) != 0 && EFA_EXCHANGE(&rxq->revoke_pending, 0) != 0) {
+		rxq->closing_streams = true;
+		rxq->settled_at = rxq->qp.cq.consumed;
+	}
+	if (rxq->starved)
+		efa_rx_refill(rxq);
+	/*
+	 * Held frames have the queue's last buffers, so what they wait for cannot come. Fewer than
+	 * this are within the senders' windows, and then it is the application that has the
+	 * buffers.
+	 */
+	if (efa_rx_has_no_buffer(rxq) && order->nb_ready == 0 &&
+	    order->nb_held >= RTE_MIN(rxq->hold_budget, ring_or_window))
+		efa_reorder_force(&rxq->order);
+	if (rxq->closing_streams || order->nb_held != 0)
+		efa_rx_service_streams(rxq);
+	rxq->work_pending = efa_rxq_has_backlog(rxq);
+}
+
+static bool
+efa_rx_mac_passes(const struct efa_filter *filter, uint64_t mac)
+{
+	/* rte_eth_dev_mac_addr_add() may put a group address among the port's own. */
+	if (mac != 0 && efa_mac_is_listed(filter->unicast, EFA_MAX_MACS, mac))
+		return true;
+	if ((mac & EFA_MAC_GROUP_BIT) == 0)
+		return false;
+	return mac == EFA_MAC_BROADCAST || EFA_LOAD(&filter->all_multicast) ||
+	       efa_mac_is_listed(filter->multicast, EFA_LOAD(&filter->nb_multicast), mac);
+}
+
+uint32_t
+efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < nb_pkts; i++) {
+		struct rte_mbuf *pkt = rx_pkts[i];
+
+		if (pkt->pkt_len >= RTE_ETHER_HDR_LEN &&
+		    efa_rx_mac_passes(rxq->filter, efa_frame_destination(pkt))) {
+			rx_pkts[kept++] = pkt;
+			continue;
+		}
+		efa_stat_add(&rxq->stats->drop_filtered, 1);
+		rxq->bytes -= pkt->pkt_len;
+		rte_pktmbuf_free(pkt);
+	}
+	return kept;
+}

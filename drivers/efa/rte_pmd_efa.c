@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The public calls about a port and its peers. */
+
+#include <rte_errno.h>
+#include <rte_mbuf_dyn.h>
+
+#include "ctrl/efa_announce.h"
+#include "ctrl/efa_control.h"
+#include "efa_ethdev.h"
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_info_get)
+int
+rte_pmd_efa_info_get(uint16_t port_id, struct rte_pmd_efa_info *info)
+{
+	struct efa_port *port;
+	int ret = efa_port_get_readonly(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (info == NULL)
+		return -EINVAL;
+	efa_port_describe(port, info);
+	return 0;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rx_queue_address)
+int
+rte_pmd_efa_rx_queue_address(uint16_t port_id, uint16_t queue_id,
+			     char address[RTE_PMD_EFA_ADDR_SIZE])
+{
+	struct efa_port *port;
+	int ret = efa_port_get_readonly(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (address == NULL || queue_id >= efa_dev_of(port)->data->nb_rx_queues)
+		return -EINVAL;
+	return efa_rxq_describe_address(port, queue_id, address);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_listen)
+int
+rte_pmd_efa_listen(uint16_t port_id, const char *text)
+{
+	struct efa_endpoint endpoint;
+	struct efa_port *port;
+	const char *fault;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (text == NULL)
+		return -EINVAL;
+	fault = efa_endpoint_parse(text, &endpoint);
+	if (fault != NULL) {
+		EFA_LOG(ERR, port->name, "cannot listen on \"%s\": %s", text, fault);
+		return -EINVAL;
+	}
+	return efa_rendezvous_listen(port->peers.rendezvous, &endpoint);
+}
+
+/* Apply a change to each peer that the text names. -ENOENT only if it knows none of them. */
+static int
+efa_peers_change_named(uint16_t port_id, const char *text,
+		       int (*change)(struct efa_peers *, const struct efa_peer_name *))
+{
+	struct efa_peer_names list = {0};
+	size_t nb_unknown = 0;
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret == 0)
+		ret = text != NULL ? efa_peer_names_parse(port->name, text, &list) : -EINVAL;
+	if (ret != 0)
+		return ret;
+	efa_port_lock(port);
+	for (size_t i = 0; i < list.count && ret == 0; i++) {
+		ret = change(&port->peers, &list.names[i]);
+		if (ret == -ENOENT && ++nb_unknown < list.count)
+			ret = 0;
+	}
+	efa_publish_tables(port);
+	efa_port_unlock(port);
+	efa_control_wake(port);
+	efa_peer_names_free(&list);
+	return ret;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_add)
+int
+rte_pmd_efa_peer_add(uint16_t port_id, const char *peer)
+{
+	return efa_peers_change_named(port_id, peer, efa_peers_add);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_remove)
+int
+rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer)
+{
+	return efa_peers_change_named(port_id, peer, efa_peers_remove);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_list)
+int
+rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers, unsigned int size)
+{
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (peers == NULL && size != 0)
+		return -EINVAL;
+	return (int)efa_peers_describe(port, peers, size);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_callback_set)
+int
+rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg)
+{
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	efa_port_lock(port);
+	port->events.peer_callback = callback;
+	port->events.peer_callback_arg = arg;
+	efa_port_unlock(port);
+	return 0;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rx_peer_id_enable)
+int
+rte_pmd_efa_rx_peer_id_enable(uint16_t port_id)
+{
+	static const struct rte_mbuf_dynfield field = {
+		.name = "rte_pmd_efa_dynfield_peer_id",
+		.size = sizeof(uint16_t),
+		.align = sizeof(uint16_t),
+	};
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (port->peer_id_offset >= 0)
+		return port->peer_id_offset;
+	if (port->started)
+		return -EBUSY;
+	ret = rte_mbuf_dynfield_register(&field);
+	if (ret < 0) {
+		EFA_LOG(ERR, port->name, "the mbuf has no room for a peer id: %s",
+			rte_strerror(rte_errno));
+		return -rte_errno;
+	}
+	port->peer_id_offset = ret;
+	return ret;
+}

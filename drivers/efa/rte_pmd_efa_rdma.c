@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The public calls on RDMA queues. */
+
+#include "ctrl/efa_rdmaq.h"
+#include "efa_ethdev.h"
+
+static int
+efa_rdma_get_port(uint16_t port_id, struct efa_port **port)
+{
+	int ret = efa_port_get(port_id, port);
+
+	return ret == 0 && !efa_has_rdma(*port) ? -ENOTSUP : ret;
+}
+
+static __rte_always_inline struct efa_rdmaq *
+efa_rdma_find_queue(uint16_t port_id, uint16_t queue_id)
+{
+	if (unlikely(port_id >= RTE_MAX_ETHPORTS || queue_id >= EFA_MAX_RDMA_QUEUES))
+		return NULL;
+	return efa_rdma_queues[port_id][queue_id];
+}
+
+static struct efa_rdmaq_ctrl *
+efa_rdma_ctrl_of(struct efa_rdmaq *rdmaq)
+{
+	return container_of(rdmaq, struct efa_rdmaq_ctrl, rdmaq);
+}
+
+/* Why a queue of this port was not found, as a negative errno. */
+static __rte_noinline int
+efa_rdma_why_missing(uint16_t port_id)
+{
+	struct efa_port *port;
+	int ret = efa_rdma_get_port(port_id, &port);
+
+	return ret != 0 ? ret : -EINVAL;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_setup)
+int
+rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc, int socket_id)
+{
+	struct efa_port *port;
+	int ret = efa_rdma_get_port(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (queue_id >= EFA_MAX_RDMA_QUEUES || nb_desc == 0 || nb_desc > efa_max_send_desc(port)) {
+		EFA_LOG(ERR, port->name,
+			"RDMA queue %u with %u descriptors: there are %u queues, of 1 to %u descriptors",
+			queue_id, nb_desc, EFA_MAX_RDMA_QUEUES, efa_max_send_desc(port));
+		return -EINVAL;
+	}
+	if (efa_queue_is_started(port->rdma[queue_id]))
+		return -EBUSY;
+	efa_rdmaq_release(port, queue_id);
+	return efa_rdmaq_setup(port, queue_id, nb_desc, socket_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_start)
+int
+rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return likely(rdmaq != NULL) ? efa_rdmaq_start(efa_rdma_ctrl_of(rdmaq)) :
+				       efa_rdma_why_missing(port_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_stop)
+int
+rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	if (rdmaq == NULL)
+		return efa_rdma_why_missing(port_id);
+	efa_rdmaq_stop(efa_rdma_ctrl_of(rdmaq));
+	return 0;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_release)
+int
+rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	if (rdmaq == NULL)
+		return efa_rdma_why_missing(port_id);
+	efa_rdmaq_release(efa_rdma_ctrl_of(rdmaq)->base.port, queue_id);
+	return 0;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_read)
+int
+rte_pmd_efa_rdma_read(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_efa_rdma_op *ops,
+		      uint16_t nb_ops)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return likely(rdmaq != NULL) ? efa_rdma_read(rdmaq, ops, nb_ops) :
+				       efa_rdma_why_missing(port_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_write)
+int
+rte_pmd_efa_rdma_write(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_efa_rdma_op *ops,
+		       uint16_t nb_ops)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return likely(rdmaq != NULL) ? efa_rdma_write(rdmaq, ops, nb_ops) :
+				       efa_rdma_why_missing(port_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_write_imm)
+int
+rte_pmd_efa_rdma_write_imm(uint16_t port_id, uint16_t queue_id,
+			   const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return likely(rdmaq != NULL) ? efa_rdma_write_imm(rdmaq, ops, nb_ops) :
+				       efa_rdma_why_missing(port_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_poll)
+int
+rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
+		      struct rte_pmd_efa_rdma_completion *completions, uint16_t size)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return likely(rdmaq != NULL) ? efa_rdma_poll(rdmaq, completions, size) :
+				       efa_rdma_why_missing(port_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_wait)
+int
+rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_counter *counter,
+		      uint64_t threshold, uint64_t errors, uint64_t timeout_us)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	if (rdmaq == NULL)
+		return efa_rdma_why_missing(port_id);
+	return efa_rdma_wait(rdmaq, counter != NULL ? efa_counter_of(counter) : rdmaq->own_counter,
+			     threshold, errors, timeout_us);
+}
