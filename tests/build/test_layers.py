@@ -3,12 +3,24 @@
 
 """The structure of the source."""
 
+import graphlib
+import json
+import os
 import re
+from pathlib import Path
+
+import pytest
+from elftools.elf.elffile import ELFFile
 
 from harness import ROOT
 
 DRIVER = ROOT / "drivers/efa"
-LAYERS = [DRIVER, DRIVER / "peer", DRIVER / "hw"]
+PUBLIC_HEADER = DRIVER / "rte_pmd_efa.h"
+# A folder may use those of a higher number.
+ROWS = {".": 0, "stats": 1, "ctrl": 2, "datapath": 3, "peer": 3, "peer/rendezvous": 4, "hw": 5,
+        "common": 6}
+# Rendezvous runs over TCP, and shares only the format of an address with peer/.
+ADDRESS_FILES = {DRIVER / "peer" / name for name in ("efa_addr.h", "efa_addr.c", "efa_wire.h")}
 
 
 def sources(folder):
@@ -24,18 +36,75 @@ def code(path):
 
 def driver_includes(path):
     for name in re.findall(r'^#\s*include ["<](.*)[">]', path.read_text(), re.M):
-        for folder in path.parent, *LAYERS:
+        for folder in path.parent, DRIVER:
             if (header := (folder / name).resolve()).is_file():
                 if DRIVER in header.parents:
                     yield header
                 break
 
 
+def folder_of(path):
+    return str(path.parent.relative_to(DRIVER))
+
+
+def may_use(user, used):
+    if used == PUBLIC_HEADER or folder_of(user) == folder_of(used):
+        return True
+    if folder_of(user) == "datapath" and folder_of(used).startswith("peer"):
+        return False
+    if folder_of(user) == "peer/rendezvous" and used in ADDRESS_FILES:
+        return True
+    if user in ADDRESS_FILES and folder_of(used) == "peer/rendezvous":
+        return False
+    return ROWS[folder_of(user)] < ROWS[folder_of(used)]
+
+
+@pytest.fixture(scope="module")
+def calls():
+    """For each C file, the files whose symbols its object refers to."""
+    if "EFA_BUILD_DIR" not in os.environ:
+        pytest.skip("needs the objects of a build")
+    build = Path(os.environ["EFA_BUILD_DIR"])
+    wanted, owner = {}, {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        path = (build / entry["file"]).resolve()
+        if DRIVER not in path.parents:
+            continue
+        with (build / entry["output"]).open("rb") as file:
+            symbols = [symbol
+                       for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()
+                       if symbol["st_info"]["bind"] == "STB_GLOBAL"]
+        wanted[path] = {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"}
+        owner.update({symbol.name: path for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"})
+    assert wanted.keys() == set(DRIVER.rglob("*.c"))
+    return {path: {owner[name] for name in names if name in owner}
+            for path, names in wanted.items()}
+
+
 def test_includes_point_down():
-    upward = [(path.name, header.name)
-              for path in sources(DRIVER) for header in driver_includes(path)
-              if LAYERS.index(header.parent) < LAYERS.index(path.parent)]
-    assert upward == []
+    assert [(path.name, header.name) for path in sources(DRIVER)
+            for header in driver_includes(path) if not may_use(path, header)] == []
+
+
+def test_calls_point_down(calls):
+    assert [(path.name, callee.name) for path, callees in calls.items()
+            for callee in callees if not may_use(path, callee)] == []
+
+
+def test_ctrl_has_no_cycle(calls):
+    inside = {path: callees for path, callees in calls.items() if folder_of(path) == "ctrl"}
+    assert set(graphlib.TopologicalSorter(inside).static_order()) >= set(DRIVER.glob("ctrl/*.c"))
+
+
+def test_datapath_never_sees_the_port():
+    assert [(path.name, word) for path in sources(DRIVER / "datapath")
+            for word in re.findall(r"\b(?:efa_port|efa_shared|rte_eth_dev|rte_eth_devices)\b",
+                                   code(path))] == []
+
+
+def test_only_ctrl_changes_what_the_port_announces():
+    assert [path.name for path in sources(DRIVER)
+            if folder_of(path) != "ctrl" and "peers.local" in code(path)] == []
 
 
 def test_only_hw_names_verbs():
