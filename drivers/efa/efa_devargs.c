@@ -17,6 +17,7 @@
 #include "peer/efa_message.h"
 
 #define DEFAULT_PEER_TIMEOUT_MS 3000
+#define MIN_STALL_TIMEOUT_MS 10
 #define MAX_PEER_TIMEOUT_MS 3600000
 
 /* What a key's parser works on. */
@@ -136,6 +137,15 @@ efa_parse_peer_timeout(struct parse *p, const char *value)
 }
 
 static int
+efa_parse_stall_timeout(struct parse *p, const char *value)
+{
+	return efa_number_parse(value, MIN_STALL_TIMEOUT_MS, MAX_PEER_TIMEOUT_MS,
+				&p->args->stall_timeout_ms) ?
+		       0 :
+		       -EINVAL;
+}
+
+static int
 efa_parse_sl(struct parse *p, const char *value)
 {
 	return efa_parse_small_number(value, 15, &p->args->sl);
@@ -159,6 +169,7 @@ static const struct key keys[] = {
 	{"slow_peer", "block or drop", efa_parse_slow_peer},
 	{"rnr_retry", "0 to 7", efa_parse_rnr_retry},
 	{"peer_timeout_ms", "100 to 3600000", efa_parse_peer_timeout},
+	{"stall_timeout_ms", "10 to 3600000", efa_parse_stall_timeout},
 	{"sl", "0 to 15", efa_parse_sl},
 	{RTE_DEVARGS_KEY_DRIVER, "a driver's name", efa_parse_driver},
 };
@@ -281,7 +292,7 @@ efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *a
 		.order = true,
 	};
 	if (text == NULL)
-		return 0;
+		text = "";
 	ret = efa_check_syntax(port_name, text);
 	if (ret != 0)
 		return ret;
@@ -294,6 +305,8 @@ efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *a
 	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++)
 		ret = efa_parse_pair(&p, &kvargs->pairs[i], &seen);
 	rte_kvargs_free(kvargs);
+	if (args->stall_timeout_ms == 0)
+		args->stall_timeout_ms = args->peer_timeout_ms;
 	if (ret == 0)
 		ret = efa_settle_order(&p);
 	if (ret != 0)

@@ -101,6 +101,8 @@ efa_dev_configure(struct rte_eth_dev *dev)
 	if (ret == 0)
 		efa_announce_configuration(port);
 	efa_port_unlock(port);
+	if (ret == 0)
+		efa_stats_list_queues(port);
 	return ret;
 }
 
@@ -123,10 +125,8 @@ static int
 efa_dev_close(struct rte_eth_dev *dev)
 {
 	efa_stats_admit_readers(dev, false);
-	if (rte_eal_process_type() == RTE_PROC_PRIMARY) {
-		efa_stats_fini(efa_port_of(dev));
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
 		efa_port_fini(efa_port_of(dev));
-	}
 	efa_ethdev_detach(dev);
 	return 0;
 }
@@ -263,6 +263,8 @@ efa_ethdev_detach(struct rte_eth_dev *dev)
 		efa_devargs_free(&port->args);
 	free(port);
 	dev->process_private = NULL;
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
+		efa_shared_release(dev->data);
 }
 
 bool

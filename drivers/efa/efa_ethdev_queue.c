@@ -39,11 +39,8 @@ int
 efa_rx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 {
 	struct efa_port *port = efa_port_of(dev);
-	int ret;
+	int ret = efa_rxq_start(port->rx[id]);
 
-	efa_port_lock(port);
-	ret = efa_rxq_start(port->rx[id]);
-	efa_port_unlock(port);
 	efa_commit(port);
 	return ret;
 }
@@ -52,11 +49,8 @@ int
 efa_tx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 {
 	struct efa_port *port = efa_port_of(dev);
-	int ret;
+	int ret = efa_txq_start(port->tx[id]);
 
-	efa_port_lock(port);
-	ret = efa_txq_start(port->tx[id]);
-	efa_port_unlock(port);
 	efa_commit(port);
 	return ret;
 }

@@ -11,10 +11,10 @@
 #include <bus_vdev_driver.h>
 #include <ethdev_pci.h>
 #include <rte_errno.h>
-#include <rte_malloc.h>
 #include <rte_string_fns.h>
 
 #include "ctrl/efa_rxq.h"
+#include "ctrl/efa_txq.h"
 #include "efa_devargs.h"
 #include "efa_ethdev.h"
 #include "stats/efa_stats.h"
@@ -69,27 +69,20 @@ efa_probe_primary(struct rte_device *device, const char *devargs,
 		return -ENOMEM;
 	}
 	dev->data->numa_node = device->numa_node;
-	dev->data->dev_private =
-		rte_zmalloc(device->name, sizeof(struct efa_shared), RTE_CACHE_LINE_SIZE);
+	dev->data->dev_private = efa_shared_alloc(dev->data->port_id);
 	port = efa_probe_attach(dev, device);
 	ret = port != NULL ? efa_devargs_parse(port->name, devargs, &port->args) : -ENOMEM;
 	if (ret == 0)
 		ret = efa_port_init(port, pci_addr);
-	if (ret != 0)
-		goto release_port;
-	ret = efa_stats_init(port);
-	if (ret != 0)
-		goto close_port;
+	if (ret != 0) {
+		efa_ethdev_detach(dev);
+		rte_eth_dev_release_port(dev);
+		return ret;
+	}
+	efa_stats_init(port);
 	efa_stats_admit_readers(dev, true);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
-
-close_port:
-	efa_port_fini(port);
-release_port:
-	efa_ethdev_detach(dev);
-	rte_eth_dev_release_port(dev);
-	return ret;
 }
 
 /* EAL's clean-up may find the port running, or already closed. */
@@ -118,6 +111,8 @@ efa_map_memory(struct efa_port *port, void *addr, size_t length)
 static int
 efa_unmap_memory(struct efa_port *port, void *addr, size_t length)
 {
+	int ret;
+
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++) {
 		if (efa_queue_is_started(port->rx[id]) &&
 		    efa_mr_cache_maps_pool(&port->adapter->mrs, addr, length,
@@ -128,7 +123,9 @@ efa_unmap_memory(struct efa_port *port, void *addr, size_t length)
 			return -EBUSY;
 		}
 	}
-	return efa_mr_cache_unmap(&port->adapter->mrs, addr, length);
+	ret = efa_mr_cache_unmap(&port->adapter->mrs, addr, length);
+	efa_txqs_destroy_keys(port);
+	return ret;
 }
 
 /* A bus expects -1 and rte_errno. */

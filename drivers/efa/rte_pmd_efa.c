@@ -117,6 +117,18 @@ rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers, uns
 	return (int)efa_peers_describe(port, peers, size);
 }
 
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_stats_get)
+int
+rte_pmd_efa_peer_stats_get(uint16_t port_id, uint16_t peer_id, struct rte_pmd_efa_peer_stats *stats)
+{
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	return stats != NULL ? efa_peer_describe_stats(port, peer_id, stats) : -EINVAL;
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_callback_set)
 int
 rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg)

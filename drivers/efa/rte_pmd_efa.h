@@ -72,7 +72,7 @@ int rte_pmd_efa_rx_queue_address(uint16_t port_id, uint16_t queue_id,
 				 char address[RTE_PMD_EFA_ADDR_SIZE]);
 
 /**
- * Name of the mbuf dynamic flag on the first frame that a stream delivers after a gap.
+ * Name of the mbuf dynamic flag on the first frame that a stream delivers after a loss.
  * Find its bit with rte_mbuf_dynflag_lookup() once a port has been probed.
  */
 #define RTE_PMD_EFA_DYNFLAG_GAP "rte_pmd_efa_dynflag_gap"
@@ -85,7 +85,7 @@ enum rte_pmd_efa_peer_state {
 	RTE_PMD_EFA_PEER_DOWN,	  /**< Has left, died or been removed. */
 	RTE_PMD_EFA_PEER_JOINING, /**< Introduced, but not yet admitted. */
 	RTE_PMD_EFA_PEER_UP,
-	RTE_PMD_EFA_PEER_STALLED, /**< Takes no frames, so its copies are dropped. */
+	RTE_PMD_EFA_PEER_STALLED, /**< Takes no frames or no immediates, and is not waited for. */
 };
 
 /** The peer comes from raw_peer=: it has no MAC, no order and no RDMA. */
@@ -108,6 +108,22 @@ struct rte_pmd_efa_peer_info {
 	uint64_t reserved[4];
 };
 
+/** Room for "HOST:PORT", with its terminator. */
+#define RTE_PMD_EFA_NAME_SIZE 264
+
+/** What tells a slow peer from the others. */
+struct rte_pmd_efa_peer_stats {
+	/** The "HOST:PORT" that was dialled, or the address given; empty if the peer called us. */
+	char name[RTE_PMD_EFA_NAME_SIZE];
+	uint32_t tx_in_flight;	/**< Sends that the Tx queues have not yet seen complete. */
+	uint32_t tx_share;	/**< How many it may have in flight, over all started Tx queues. */
+	uint64_t tx_blocked_us; /**< For how long it has made bursts short. */
+	uint64_t last_heard_ms; /**< How long ago; UINT64_MAX if never. */
+	uint64_t rdma_ops;	/**< Reads and writes that were taken for it. */
+	uint64_t rdma_errors;	/**< Of rdma_ops, those that failed. */
+	uint64_t reserved[8];
+};
+
 /**
  * Hand out the port's address on a TCP socket, as listen= does.
  *
@@ -127,6 +143,9 @@ int rte_pmd_efa_peer_add(uint16_t port_id, const char *peer);
 /**
  * Part from peers, and ignore their addresses until they are added again.
  *
+ * This does not shut a peer out of a region: a write that it has posted may land seconds later.
+ * Only rte_pmd_efa_region_deregister() shuts it out.
+ *
  * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do, but a raw
  *   peer stays.
  * @return 0, or -ENOENT if it names no peer.
@@ -139,6 +158,14 @@ int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);
  * @return The number of peers, which may exceed @p size; at most @p size are filled in.
  */
 int rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers, unsigned int size);
+
+/**
+ * Get the statistics of the peer with this id. Primary process only.
+ *
+ * @return 0, or -ENOENT if no listed peer has the id.
+ */
+int rte_pmd_efa_peer_stats_get(uint16_t port_id, uint16_t peer_id,
+			       struct rte_pmd_efa_peer_stats *stats);
 
 /** Called in EAL's interrupt thread when a peer has become up, stalled or down. */
 typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa_peer_info *peer,
@@ -428,7 +455,8 @@ struct rte_pmd_efa_rdma_completion {
 	 * - -ESTALE: the owner has left or restarted;
 	 * - -ENOTCONN: the target queue is not started, or the owner does not know this port;
 	 * - -ETIMEDOUT: the peer did not answer; a write may or may not have landed;
-	 * - -ENOBUFS: the target had no room for an immediate, and rnr_retry ran out;
+	 * - -ENOBUFS: the target had no room for an immediate, and rnr_retry ran out; or it has
+	 *   taken none for stall_timeout_ms, so that this operation was not sent;
 	 * - -ECANCELED: the queue was stopped, or has failed;
 	 * - -EIO: any other device error.
 	 */
@@ -441,7 +469,8 @@ struct rte_pmd_efa_rdma_completion {
  * Ethernet port, which need not even be configured. One thread at a time may use a queue, and none
  * during rte_eth_dev_reset(), which restarts the RDMA queues that have failed.
  *
- * @param nb_desc How many operations may be outstanding, and how many immediates may wait.
+ * @param nb_desc How many operations may be outstanding, and how many immediates may wait. Those
+ *   for a peer that has stalled or left do not count, up to max_rdma_desc or 4 times this in all.
  * @return 0, -ENOTSUP if the device has no RDMA, or -EBUSY if the queue is started.
  */
 int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,

@@ -50,11 +50,18 @@ rte_pmd_efa_counter_create(uint16_t port_id, enum rte_pmd_efa_counter_kind kind,
 		return ret;
 	if (counts == NULL || (unsigned int)kind > RTE_PMD_EFA_COUNTER_SOFTWARE)
 		return -EINVAL;
-	efa_port_lock(port);
-	ret = efa_counter_create(port, kind, &counter);
-	efa_port_unlock(port);
+	counter = rte_zmalloc("efa_counter", sizeof(*counter), RTE_CACHE_LINE_SIZE);
+	if (counter == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for a counter; give DPDK more");
+		return -ENOMEM;
+	}
+	efa_device_lock(port);
+	ret = efa_counter_open(port, kind, counter);
+	efa_device_unlock(port);
 	if (ret == 0)
 		*counts = &counter->base.counts;
+	else
+		rte_free(counter);
 	return ret;
 }
 
@@ -67,11 +74,13 @@ rte_pmd_efa_counter_destroy(struct rte_pmd_efa_counter *counts)
 
 	if (ret == 0) {
 		port = efa_counter_ctrl_of(counts)->port;
+		efa_device_lock(port);
 		efa_port_lock(port);
 		ret = efa_counter_detach_all(efa_counter_ctrl_of(counts));
+		efa_port_unlock(port);
 		if (ret == 0)
 			efa_counter_close(efa_counter_ctrl_of(counts));
-		efa_port_unlock(port);
+		efa_device_unlock(port);
 	}
 	if (ret != 0 && ret != -ENODEV)
 		return ret;
@@ -91,6 +100,7 @@ rte_pmd_efa_counter_attach(struct rte_pmd_efa_counter *counts, enum rte_pmd_efa_
 	if (ret != 0)
 		return ret;
 	port = efa_counter_ctrl_of(counts)->port;
+	efa_device_lock(port);
 	efa_port_lock(port);
 	queue = efa_counter_find_queue(port, type, queue_id);
 	if (queue == NULL || ops >> EFA_OP_COUNT != 0 || (ops & efa_counter_ops_of_type(type)) == 0)
@@ -99,6 +109,7 @@ rte_pmd_efa_counter_attach(struct rte_pmd_efa_counter *counts, enum rte_pmd_efa_
 		ret = efa_counter_attach(efa_counter_ctrl_of(counts), queue,
 					 ops & efa_counter_ops_of_type(type));
 	efa_port_unlock(port);
+	efa_device_unlock(port);
 	return ret;
 }
 
@@ -114,6 +125,7 @@ rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counts, enum rte_pmd_efa_
 	if (ret != 0)
 		return ret;
 	port = efa_counter_ctrl_of(counts)->port;
+	efa_device_lock(port);
 	efa_port_lock(port);
 	queue = efa_counter_find_queue(port, type, queue_id);
 	if (queue != NULL)
@@ -121,6 +133,7 @@ rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counts, enum rte_pmd_efa_
 	else
 		ret = efa_queue_id_is_valid(type, queue_id) ? -ENOENT : -EINVAL;
 	efa_port_unlock(port);
+	efa_device_unlock(port);
 	return ret;
 }
 
@@ -137,10 +150,8 @@ rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, ui
 		return ret;
 	if (counts == NULL || !efa_queue_id_is_valid(type, queue_id))
 		return -EINVAL;
-	efa_port_lock(port);
-	own = port->shared->own_counters[efa_queue_index(type, queue_id)];
-	efa_port_unlock(port);
-	if (own == NULL)
+	own = &port->shared->own_counters[efa_queue_index(type, queue_id)];
+	if (EFA_LOAD_ACQUIRE(&own->port) == NULL)
 		return -EINVAL;
 	*counts = &own->base.counts;
 	return 0;
@@ -200,7 +211,8 @@ rte_pmd_efa_counter_wait(struct rte_pmd_efa_counter *counter, uint64_t threshold
 
 	if (ret != 0)
 		return ret;
-	return efa_counter_wait(efa_counter_of(counter), threshold, errors, timeout_us, NULL, NULL);
+	return efa_counter_wait(efa_counter_of(counter), efa_counter_of(counter), threshold, errors,
+				timeout_us, NULL, NULL);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_counter_monitor)

@@ -6,6 +6,7 @@
 
 #include "ctrl/efa_rdmaq.h"
 #include "efa_ethdev.h"
+#include "stats/efa_stats.h"
 
 static int
 efa_rdma_get_port(uint16_t port_id, struct efa_port **port)
@@ -57,7 +58,10 @@ rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_de
 	if (efa_queue_is_started(port->rdma[queue_id]))
 		return -EBUSY;
 	efa_rdmaq_release(port, queue_id);
-	return efa_rdmaq_setup(port, queue_id, nb_desc, socket_id);
+	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id);
+	if (ret == 0)
+		efa_stats_list_queues(port);
+	return ret;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_start)

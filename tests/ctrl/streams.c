@@ -16,6 +16,7 @@
 
 static struct efa_control_stats control_stats;
 static struct efa_rx_stats rx_stats;
+static struct efa_filter filter = {.promiscuous = true};
 static struct efa_port port = {
 	.name = "handmade", .args.order = true, .peers.stats = &control_stats};
 static struct efa_rxq_ctrl ctrl = {.base.port = &port,
@@ -29,6 +30,7 @@ start_queue(void)
 	ctrl.rxq.pool = pool_create(63, 128);
 	ctrl.rxq.order.stats = &rx_stats;
 	ctrl.rxq.order.peer_id_offset = -1;
+	ctrl.rxq.order.filter = &filter;
 	efa_reorder_reset(&ctrl.rxq.order);
 	port.rx[0] = &ctrl;
 	port.peers.local.nb_rx_queues = 1;

@@ -48,7 +48,7 @@ starve_control_threads(unsigned int count)
 
 		TEST_ASSERT(file != NULL && fgets(name, sizeof(name), file) != NULL);
 		fclose(file);
-		if (strstr(name, "efa-") != NULL)
+		if (strstr(name, "efa-ctl") != NULL)
 			signalled += syscall(SYS_tgkill, getpid(), thread, SIGUSR1) == 0;
 	}
 	globfree(&found);

@@ -31,6 +31,7 @@ main(void)
 	printf("slow_peer=%s\n", args.drop_for_slow_peer ? "drop" : "block");
 	printf("rnr_retry=%u\n", args.rnr_retry);
 	printf("peer_timeout_ms=%u\n", args.peer_timeout_ms);
+	printf("stall_timeout_ms=%u\n", args.stall_timeout_ms);
 	printf("sl=%u\n", args.sl);
 	efa_devargs_free(&args);
 	return EXIT_SUCCESS;

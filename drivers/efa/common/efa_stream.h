@@ -10,6 +10,7 @@
  * to one Rx queue of a peer.
  */
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "efa_limits.h"
@@ -22,6 +23,9 @@
 #define EFA_STREAM_ID_BITS 12
 #define EFA_MAX_STREAMS (1u << EFA_STREAM_ID_BITS)
 #define EFA_STREAM_ID_MASK (EFA_MAX_STREAMS - 1)
+/* Between ports with EFA_FEATURE_LOSSES, the generation's top bits are marks instead. */
+#define EFA_IMM_AFTER_GAP (1u << 14) /* the sender has lost frames since the last message */
+#define EFA_IMM_MARKS (3u << 14)
 /* No frame is sent this far beyond one that has not completed. */
 #define EFA_WINDOW 512
 
@@ -31,6 +35,30 @@ struct efa_queue_addr {
 	uint16_t qpn;
 	uint16_t tx_window; /* Rx queues: how much of EFA_WINDOW a sender may use */
 };
+
+/* Frames for one Rx queue that their sender knows to be lost. */
+struct efa_loss {
+	uint32_t qkey; /* of that queue, when they were sent */
+	uint32_t imm;  /* of the first of nb_messages in a row */
+	uint32_t nb_frames;
+	uint16_t nb_messages; /* 0 for frames that were dropped before they got a number */
+	uint16_t peer_id;     /* the other port */
+	uint8_t rx_queue;
+};
+
+/* Extend a loss by another, if that one follows on. */
+static inline bool
+efa_loss_merge(struct efa_loss *loss, const struct efa_loss *next)
+{
+	if (loss->peer_id != next->peer_id || loss->rx_queue != next->rx_queue ||
+	    loss->qkey != next->qkey ||
+	    loss->imm + ((uint32_t)loss->nb_messages << EFA_SEQ_SHIFT) != next->imm ||
+	    loss->nb_messages + next->nb_messages > EFA_WINDOW)
+		return false;
+	loss->nb_messages += next->nb_messages;
+	loss->nb_frames += next->nb_frames;
+	return true;
+}
 
 /* How a sender chooses among a peer's Rx queues. */
 struct efa_rss {

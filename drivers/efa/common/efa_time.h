@@ -5,7 +5,7 @@
 #ifndef EFA_TIME_H
 #define EFA_TIME_H
 
-/* The control path's clock, and its two ways of pacing itself. */
+/* Clocks, and the control path's two ways of pacing itself. */
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,6 +21,13 @@ efa_now_ms(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+/* For lcores, which must not risk a system call. It wraps, so only differences mean anything. */
+static inline uint32_t
+efa_lcore_ms(void)
+{
+	return (uint32_t)(rte_get_timer_cycles() / (rte_get_timer_hz() / MS_PER_S));
 }
 
 /* The delay before the next try, given the last one, or 0 if there was none. */

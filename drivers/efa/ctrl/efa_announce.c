@@ -8,8 +8,8 @@
 #include "datapath/efa_frame.h"
 #include "efa_control.h"
 #include "efa_grant.h"
+#include "efa_peer_tx.h"
 #include "efa_rdmaq.h"
-#include "efa_txq.h"
 
 #define ACK_WAIT_MS 500
 
@@ -17,13 +17,11 @@ static bool
 efa_has_link(const struct efa_port *port)
 {
 	const struct efa_port_state *local = &port->peers.local;
-	const struct efa_txq_ctrl *txq_ctrl;
 
 	if (!port->started || port->shared->removed)
 		return false;
-	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
-		if (efa_routes_lead_anywhere(txq_ctrl))
-			return true;
+	if (efa_routes_lead_anywhere(port))
+		return true;
 	/* A port that only receives is granted nothing. */
 	for (unsigned int id = 0; id < local->nb_rx_queues && local->nb_tx_queues == 0; id++)
 		if (local->rx[id].qkey != 0 &&
@@ -57,23 +55,21 @@ efa_mark_all_dirty(struct efa_port *port)
 {
 	EFA_FOREACH_PEER(peer, &port->peers)
 		if (peer->session != NULL)
-			efa_session_mark_dirty(peer);
+			efa_session_mark_dirty(&port->peers, peer);
 }
 
 void
 efa_publish_tables(struct efa_port *port)
 {
 	struct efa_rdmaq_ctrl *rdmaq_ctrl;
-	struct efa_txq_ctrl *txq_ctrl;
-	int ret = 0;
+	int ret;
 
 	if (!port->control.tables_stale)
 		return;
 	efa_grants_retry(port);
 	if (efa_grants_balance(port))
 		efa_mark_all_dirty(port);
-	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
-		ret |= efa_routes_publish(txq_ctrl);
+	ret = efa_routes_publish(port);
 	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
 		ret |= efa_rdma_targets_publish(rdmaq_ctrl);
 	if (ret != 0)
@@ -123,8 +119,11 @@ efa_announce(struct efa_port *port)
 	/* With one queue a sender has nothing to choose, and need not hash. */
 	if (local->nb_rx_queues < 2)
 		local->rss.types = 0;
-	shared->self = port->peers.self;
-	memcpy(shared->rx_addrs, local->rx, sizeof(shared->rx_addrs));
+	local->features = EFA_FEATURE_LOSSES;
+	EFA_STORE(&shared->self, efa_queue_addr_pack(port->peers.self.qpn, port->peers.self.qkey));
+	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		EFA_STORE(&shared->rx_addrs[id],
+			  efa_queue_addr_pack(local->rx[id].qpn, local->rx[id].qkey));
 
 	EFA_FOREACH_PEER(peer, &port->peers)
 		if (peer->session != NULL && peer->phase >= EFA_PEER_ADMITTED)

@@ -25,6 +25,7 @@ struct efa_devargs {
 	struct rte_ether_addr mac;	 /* zero if not given */
 	enum efa_datapath datapath;
 	uint32_t peer_timeout_ms;
+	uint32_t stall_timeout_ms;
 	uint8_t rnr_retry;
 	uint8_t sl;
 	bool order;

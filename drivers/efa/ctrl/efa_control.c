@@ -2,7 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The control thread: it talks to the peers, and does what is periodic. */
+/* The control thread: it talks to the peers, and does what is periodic. It makes no firmware call.
+ */
 
 #include <poll.h>
 #include <stdlib.h>
@@ -13,9 +14,10 @@
 #include "efa_control.h"
 #include "efa_counter_ctrl.h"
 #include "efa_grant.h"
+#include "efa_peer_tx.h"
 #include "efa_rdmaq.h"
-#include "efa_txq.h"
 
+#define MIN_TICK_MS 5u
 #define MAX_TICK_MS 100u
 #define TICKS_PER_TIMEOUT 10u
 /* For a device that cannot wake us. */
@@ -29,7 +31,8 @@ efa_control_on_peer_updated(void *arg, struct efa_peer *peer)
 	struct efa_port *port = arg;
 
 	if (efa_grants_update(port, peer))
-		efa_session_mark_dirty(peer);
+		efa_session_mark_dirty(&port->peers, peer);
+	peer->route_stale = true;
 	port->control.tables_stale = true;
 }
 
@@ -39,6 +42,7 @@ efa_control_on_peer_leaving(void *arg, struct efa_peer *peer)
 	struct efa_port *port = arg;
 
 	efa_grants_retire_all(port, peer);
+	peer->route_stale = true;
 	port->control.tables_stale = true;
 }
 
@@ -55,7 +59,34 @@ static void
 efa_control_on_peer_created(void *arg, struct efa_peer *peer)
 {
 	/* The queues count by peer id, and others may have had this one. */
-	peer->totals.rx_frames -= efa_peer_rx_frames(arg, peer);
+	struct efa_peer_totals earlier = efa_peer_totals(arg, peer);
+
+	peer->totals = (struct efa_peer_totals){-earlier.rx_frames, -earlier.rdma_ops,
+						-earlier.rdma_errors};
+}
+
+static void
+efa_control_on_peer_forgotten(void *arg, struct efa_peer *peer)
+{
+	struct efa_port *port = arg;
+
+	port->control.tables_stale |= peer->tx != NULL;
+	efa_peer_tx_forget(peer);
+}
+
+static void
+efa_control_on_loss(void *arg, const struct efa_loss *loss)
+{
+	efa_losses_deliver(arg, loss);
+}
+
+static void
+efa_control_on_paths_changed(void *arg)
+{
+	struct efa_port *port = arg;
+
+	port->admin.has_work = true;
+	pthread_cond_signal(&port->admin.wake);
 }
 
 static uint64_t
@@ -69,74 +100,41 @@ const struct efa_peer_ops efa_control_peer_ops = {
 	.leaving = efa_control_on_peer_leaving,
 	.up_or_down = efa_control_on_peer_up_or_down,
 	.created = efa_control_on_peer_created,
+	.forgotten = efa_control_on_peer_forgotten,
+	.lost = efa_control_on_loss,
+	.paths_changed = efa_control_on_paths_changed,
 	.frames_from = efa_control_frames_from,
 };
 
 static void
-efa_control_set_stalled(struct efa_port *port, struct efa_peer *peer, bool stalled)
-{
-	char addr[EFA_ADDR_STRLEN];
-
-	if (peer->phase != EFA_PEER_UP || peer->stalled == stalled)
-		return;
-	peer->stalled = stalled;
-	if (stalled) {
-		efa_stat_add(&port->peers.stats->peer_stalls, 1);
-		EFA_LOG(WARNING, port->name,
-			"peer %s has taken no frame for peer_timeout_ms; its frames are dropped "
-			"until it reads its Rx queues again",
-			efa_addr_format(&peer->addr, addr));
-	}
-	efa_event_raise_peer(port, peer);
-}
-
-static void
-efa_control_service_tx(struct efa_port *port)
-{
-	bool stalled[EFA_MAX_PEERS] = {false};
-	const struct efa_tx_stream *stream;
-	struct efa_txq_ctrl *txq_ctrl;
-
-	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
-		efa_routes_collect(txq_ctrl);
-		LIST_FOREACH(stream, &txq_ctrl->streams, link) {
-			const struct efa_peer *peer = efa_tx_stream_peer(port, stream);
-
-			if (peer != NULL && peer->admission == stream->admission &&
-			    stream->refs != 0 && efa_tx_stream_is_stalled(stream))
-				stalled[peer->id] = true;
-		}
-	}
-	EFA_FOREACH_PEER(peer, &port->peers)
-		efa_control_set_stalled(port, peer, stalled[peer->id]);
-}
-
-static void
-efa_control_service_rdma(struct efa_port *port, uint64_t now_ms)
-{
-	bool any_started = false;
-	struct efa_rdmaq_ctrl *rdmaq_ctrl;
-
-	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma) {
-		efa_rdma_targets_collect(rdmaq_ctrl);
-		any_started = true;
-	}
-	/* An immediate may be retried for ever, through a handle that its queue does not track. */
-	if (!any_started)
-		efa_ah_expire(port->adapter, now_ms);
-}
-
-static void
 efa_control_tick(struct efa_port *port, uint64_t now_ms)
 {
+	struct efa_rdmaq_ctrl *rdmaq_ctrl;
+	struct efa_txq_ctrl *txq_ctrl;
+
 	efa_sessions_time_out(&port->peers, now_ms);
-	if (efa_peers_expire(&port->peers, now_ms))
-		port->control.tables_stale = true;
+	port->control.tables_stale |= efa_peers_expire(&port->peers, now_ms);
+	port->control.tables_stale |= efa_grants_review_budgets(port);
 	efa_grants_revoke(port, now_ms);
 	efa_events_schedule(port);
-	efa_control_service_tx(port);
-	efa_control_service_rdma(port, now_ms);
-	efa_health_check(port, now_ms);
+	efa_stalls_check(port);
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
+		efa_routes_collect(txq_ctrl);
+		efa_losses_collect_drops(txq_ctrl);
+	}
+	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
+		efa_rdma_targets_collect(rdmaq_ctrl);
+	efa_peer_txs_collect(port);
+}
+
+static uint32_t
+efa_control_tick_ms(const struct efa_devargs *args)
+{
+	uint32_t tick_ms =
+		RTE_MIN(args->peer_timeout_ms, args->stall_timeout_ms) / TICKS_PER_TIMEOUT;
+
+	tick_ms = RTE_MAX(tick_ms, MIN_TICK_MS);
+	return RTE_MIN(tick_ms, MAX_TICK_MS);
 }
 
 /* Do all that is due. Returns how long to sleep. */
@@ -145,12 +143,14 @@ efa_control_service(struct efa_port *port, uint64_t now_ms, uint64_t *tick_at_ms
 {
 	struct efa_peers *peers = &port->peers;
 	bool more = efa_sessions_receive(peers);
+	struct efa_txq_ctrl *txq_ctrl;
 	uint64_t sleep_ms, send_at_ms;
 
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
+		efa_losses_collect_failures(txq_ctrl);
 	efa_peers_take_dialled(peers);
 	if (now_ms >= *tick_at_ms) {
-		*tick_at_ms = now_ms +
-			      RTE_MIN(port->args.peer_timeout_ms / TICKS_PER_TIMEOUT, MAX_TICK_MS);
+		*tick_at_ms = now_ms + efa_control_tick_ms(&port->args);
 		efa_control_tick(port, now_ms);
 	}
 	/* The lcores get a change before the peer gets its ack. */
@@ -162,7 +162,7 @@ efa_control_service(struct efa_port *port, uint64_t now_ms, uint64_t *tick_at_ms
 	if (efa_channel_fd(&peers->channel) < 0)
 		sleep_ms = RTE_MIN(sleep_ms, (uint64_t)POLL_INTERVAL_MS);
 	sleep_ms = RTE_MIN(sleep_ms, *tick_at_ms - now_ms);
-	return RTE_MIN(sleep_ms, send_at_ms - now_ms);
+	return send_at_ms > now_ms ? RTE_MIN(sleep_ms, send_at_ms - now_ms) : 0;
 }
 
 static uint32_t

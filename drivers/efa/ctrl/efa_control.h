@@ -5,7 +5,7 @@
 #ifndef EFA_CONTROL_H
 #define EFA_CONTROL_H
 
-/* The control thread, which keeps the queues in step with the peers, and the port's events. */
+/* The port's two threads and their chores, its events, and its description. */
 
 #include "efa_port.h"
 
@@ -16,12 +16,23 @@ extern const struct efa_peer_ops efa_control_peer_ops;
 int efa_control_start(struct efa_port *port);
 void efa_control_stop(struct efa_port *port);
 
-/* efa_health.c: these need the port's lock. */
+/* efa_admin.c */
 
-/* If it is time to, look for a failure and raise its event. Each is raised once. */
-void efa_health_check(struct efa_port *port, uint64_t now_ms);
+int efa_admin_start(struct efa_port *port);
+/* After efa_control_stop(). */
+void efa_admin_stop(struct efa_port *port);
+
+/* efa_health.c: these take the locks. */
+
+/* Look for a failure and raise its event. Each is raised once. */
+void efa_health_check(struct efa_port *port);
 /* Have the event raised again for queue pairs that are still in the error state. */
 void efa_health_forget_reports(struct efa_port *port);
+
+/* efa_stall.c */
+
+/* Ask the lcores to run their clocks, and take note of what they have found. It needs the lock. */
+void efa_stalls_check(struct efa_port *port);
 
 /* efa_event.c: events are queued under the port's lock, and delivered by EAL's interrupt thread. */
 
@@ -34,13 +45,16 @@ void efa_events_cancel(struct efa_port *port);
 
 /* efa_describe.c: what the public calls and telemetry tell of a port and its peers. */
 
-/* These take the port's lock, and work in any process. */
+/* These take no lock, and work in any process. */
 void efa_port_describe(struct efa_port *port, struct rte_pmd_efa_info *info);
 int efa_rxq_describe_address(struct efa_port *port, uint16_t id, char address[EFA_ADDR_STRLEN]);
-/* It takes the port's lock. Returns how many there are. */
+/* These take the port's lock. The second returns how many there are. */
+int efa_peer_describe_stats(struct efa_port *port, uint16_t id,
+			    struct rte_pmd_efa_peer_stats *stats);
 unsigned int efa_peers_describe(struct efa_port *port, struct rte_pmd_efa_peer_info *peers,
 				unsigned int size);
 /* These need the port's lock. */
+struct efa_peer_totals efa_peer_totals(const struct efa_port *port, const struct efa_peer *peer);
 uint64_t efa_peer_rx_frames(const struct efa_port *port, const struct efa_peer *peer);
 void efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		       struct rte_pmd_efa_peer_info *info);

@@ -5,7 +5,6 @@
 /* A counter's life, and its attachment to queues. */
 
 #include <rte_errno.h>
-#include <rte_malloc.h>
 
 #include "efa_counter_ctrl.h"
 #include "hw/efa_cntr.h"
@@ -13,46 +12,56 @@
 /* Several times what any device completes, in a millisecond. */
 #define MAX_COUNTS_PER_MS 500000
 
-int
-efa_counter_create(struct efa_port *port, enum rte_pmd_efa_counter_kind kind,
-		   struct efa_counter_ctrl **made)
+/* A reader of statistics may be looking at a queue's own counter meanwhile. */
+static void
+efa_counter_clear(struct efa_counter_ctrl *counter)
 {
-	struct efa_counter_ctrl *counter =
-		rte_zmalloc("efa_counter", sizeof(*counter), RTE_CACHE_LINE_SIZE);
+	for (size_t i = 0; i < sizeof(counter->base.counts) / sizeof(uint64_t); i++)
+		EFA_STORE((uint64_t *)&counter->base.counts + i, 0);
+	EFA_STORE(&counter->successes_at_reset, 0);
+	EFA_STORE(&counter->errors_at_reset, 0);
+	EFA_STORE(&counter->base.closed, false);
+}
+
+int
+efa_counter_open(struct efa_port *port, enum rte_pmd_efa_counter_kind kind,
+		 struct efa_counter_ctrl *counter)
+{
+	struct rte_pmd_efa_counter *counts = &counter->base.counts;
 	int ret = -ENOTSUP;
 
-	if (counter == NULL) {
-		EFA_LOG(ERR, port->name, "no memory for a counter; give DPDK more");
-		return -ENOMEM;
-	}
+	efa_counter_clear(counter);
 	if (kind != RTE_PMD_EFA_COUNTER_SOFTWARE)
-		ret = efa_cntr_create(port->adapter, &counter->base.counts.successes.device,
-				      &counter->base.counts.errors.device, &counter->hw);
+		ret = efa_cntr_create(port->adapter, &counts->successes.device,
+				      &counts->errors.device, &counter->hw);
 	if (ret != 0 && ret != -ENOTSUP)
 		EFA_LOG(NOTICE, port->name,
 			"the device gives no more counters (%s): all its users share %u%s",
 			rte_strerror(-ret), port->shared->attr.max_cntrs,
 			kind == RTE_PMD_EFA_COUNTER_ANY ? "; this one is kept in software" : "");
-	if (ret != 0 && kind == RTE_PMD_EFA_COUNTER_HARDWARE) {
-		rte_free(counter);
+	if (ret != 0 && kind == RTE_PMD_EFA_COUNTER_HARDWARE)
 		return ret == -ENOTSUP ? ret : -ENOSPC;
-	}
-	counter->base.counts.device_max = ret == 0 ? port->shared->attr.cntr_max : 0;
-	counter->port = port;
+	EFA_STORE(&counts->device_max, ret == 0 ? port->shared->attr.cntr_max : 0);
+	efa_port_lock(port);
+	EFA_STORE_RELEASE(&counter->port, port);
 	LIST_INSERT_HEAD(&port->counters, counter, link);
-	*made = counter;
+	efa_port_unlock(port);
 	return 0;
 }
 
 void
 efa_counter_close(struct efa_counter_ctrl *counter)
 {
+	struct efa_port *port = counter->port;
+
 	efa_counter_end_waits(&counter->base);
+	efa_port_lock(port);
+	LIST_REMOVE(counter, link);
+	EFA_STORE(&counter->port, NULL);
+	efa_port_unlock(port);
 	if (counter->hw != NULL)
 		efa_cntr_destroy(counter->hw);
 	counter->hw = NULL;
-	LIST_REMOVE(counter, link);
-	counter->port = NULL;
 }
 
 static void

@@ -5,20 +5,9 @@
 #ifndef EFA_COUNTER_CTRL_H
 #define EFA_COUNTER_CTRL_H
 
-/* A completion counter's life, and its attachment to queues. All of it needs the port's lock. */
+/* A completion counter's life, and its attachment to queues. */
 
 #include "efa_queue.h"
-
-struct efa_counter_ctrl {
-	struct efa_counter base;
-	bool is_own;	       /* a queue's, not the application's */
-	struct efa_port *port; /* NULL once the port has closed */
-	struct efa_cntr *hw;   /* NULL for a software counter */
-	LIST_ENTRY(efa_counter_ctrl) link;
-	/* The baseline of its xstats. */
-	uint64_t successes_at_reset;
-	uint64_t errors_at_reset;
-};
 
 static inline struct efa_counter_ctrl *
 efa_counter_ctrl_of(struct rte_pmd_efa_counter *counts)
@@ -26,10 +15,15 @@ efa_counter_ctrl_of(struct rte_pmd_efa_counter *counts)
 	return container_of(efa_counter_of(counts), struct efa_counter_ctrl, base);
 }
 
-int efa_counter_create(struct efa_port *port, enum rte_pmd_efa_counter_kind kind,
-		       struct efa_counter_ctrl **made);
-/* Cut it from the device and the port. It stays readable until rte_free(). */
+/* These need the device lock, and take the port's. */
+
+/* Start a counter from zero. It lies in DPDK's memory. */
+int efa_counter_open(struct efa_port *port, enum rte_pmd_efa_counter_kind kind,
+		     struct efa_counter_ctrl *counter);
+/* Cut it from the device and the port. It stays readable. */
 void efa_counter_close(struct efa_counter_ctrl *counter);
+
+/* These need the port's lock; and the device lock too, if they change a queue. */
 
 bool efa_counter_is_attached(const struct efa_counter_ctrl *counter, const struct efa_queue *queue);
 int efa_counter_attach(struct efa_counter_ctrl *counter, struct efa_queue *queue, uint32_t ops);

@@ -7,8 +7,9 @@
 #include <rte_string_fns.h>
 
 #include "efa_control.h"
+#include "efa_peer_tx.h"
+#include "efa_rdmaq.h"
 #include "efa_rxq.h"
-#include "efa_txq.h"
 
 static uint32_t
 efa_describe_capabilities(const struct efa_port *port)
@@ -21,6 +22,20 @@ efa_describe_capabilities(const struct efa_port *port)
 	       (attr->rdma_write ? RTE_PMD_EFA_CAP_RDMA_WRITE : 0) |
 	       (efa_has_rx_interrupts(port) ? RTE_PMD_EFA_CAP_RX_INTR : 0) |
 	       (attr->rnr_retry ? RTE_PMD_EFA_CAP_RNR_RETRY : 0);
+}
+
+static int
+efa_describe_address(const struct efa_port *port, const uint64_t *packed,
+		     char text[EFA_ADDR_STRLEN])
+{
+	uint64_t word = EFA_LOAD(packed);
+	struct efa_addr addr = {.qpn = (uint16_t)(word >> 32), .qkey = (uint32_t)word};
+
+	if (addr.qkey == 0)
+		return -ENOTCONN;
+	memcpy(addr.gid, port->shared->attr.gid, sizeof(addr.gid));
+	efa_addr_format(&addr, text);
+	return 0;
 }
 
 void
@@ -42,25 +57,13 @@ efa_port_describe(struct efa_port *port, struct rte_pmd_efa_info *info)
 		info->max_region_size = attr->max_mr_size;
 	}
 	rte_strlcpy(info->ibdev, attr->ibdev, sizeof(info->ibdev));
-	efa_port_lock(port);
-	efa_addr_format(&port->shared->self, info->address);
-	efa_port_unlock(port);
+	efa_describe_address(port, &port->shared->self, info->address);
 }
 
 int
 efa_rxq_describe_address(struct efa_port *port, uint16_t id, char address[EFA_ADDR_STRLEN])
 {
-	struct efa_addr addr;
-
-	efa_port_lock(port);
-	addr = port->shared->self;
-	addr.qpn = port->shared->rx_addrs[id].qpn;
-	addr.qkey = port->shared->rx_addrs[id].qkey;
-	efa_port_unlock(port);
-	if (addr.qkey == 0)
-		return -ENOTCONN;
-	efa_addr_format(&addr, address);
-	return 0;
+	return efa_describe_address(port, &port->shared->rx_addrs[id], address);
 }
 
 uint64_t
@@ -74,18 +77,17 @@ efa_peer_rx_frames(const struct efa_port *port, const struct efa_peer *peer)
 	return frames;
 }
 
-static struct efa_peer_totals
-efa_tx_totals(const struct efa_port *port, const struct efa_peer *peer)
+struct efa_peer_totals
+efa_peer_totals(const struct efa_port *port, const struct efa_peer *peer)
 {
 	struct efa_peer_totals totals = peer->totals;
-	const struct efa_tx_stream *stream;
 
-	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES; id++) {
-		if (port->tx[id] == NULL)
+	totals.rx_frames = efa_peer_rx_frames(port, peer);
+	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++) {
+		if (port->rdma[id] == NULL)
 			continue;
-		LIST_FOREACH(stream, &port->tx[id]->streams, link)
-			if (stream->peer_key == peer->key)
-				efa_tx_stream_add_totals(stream, &totals);
+		totals.rdma_ops += EFA_LOAD(&port->rdma[id]->rdmaq.peers[peer->id].ops);
+		totals.rdma_errors += EFA_LOAD(&port->rdma[id]->rdmaq.peers[peer->id].errors);
 	}
 	return totals;
 }
@@ -94,7 +96,8 @@ static enum rte_pmd_efa_peer_state
 efa_public_state(const struct efa_peer *peer)
 {
 	if (peer->phase == EFA_PEER_UP)
-		return peer->stalled ? RTE_PMD_EFA_PEER_STALLED : RTE_PMD_EFA_PEER_UP;
+		return peer->health == EFA_PEER_STALLED ? RTE_PMD_EFA_PEER_STALLED :
+							  RTE_PMD_EFA_PEER_UP;
 	if (peer->phase == EFA_PEER_ADMITTED ||
 	    (peer->phase == EFA_PEER_CALLING && peer->admission == 0))
 		return RTE_PMD_EFA_PEER_JOINING;
@@ -105,8 +108,6 @@ void
 efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		  struct rte_pmd_efa_peer_info *info)
 {
-	struct efa_peer_totals totals = efa_tx_totals(port, peer);
-
 	*info = (struct rte_pmd_efa_peer_info){
 		.mac = peer->state.macs[0],
 		.id = peer->id,
@@ -116,10 +117,16 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		.nb_rx_queues = peer->state.nb_rx_queues,
 		.nb_tx_queues = peer->state.nb_tx_queues,
 		.rx_frames = efa_peer_rx_frames(port, peer),
-		.tx_frames = totals.tx_frames,
-		.tx_dropped = totals.tx_dropped,
-		.tx_errors = totals.tx_errors,
 	};
+	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++) {
+		const struct efa_tx_peer *tx_peer = peer->tx->queues[id];
+
+		if (tx_peer == NULL)
+			continue;
+		info->tx_frames += EFA_LOAD(&tx_peer->sent);
+		info->tx_dropped += EFA_LOAD(&tx_peer->dropped);
+		info->tx_errors += EFA_LOAD(&tx_peer->errors);
+	}
 	efa_addr_format(&peer->addr, info->address);
 	for (unsigned int id = 0; id < peer->state.nb_rdma_queues; id++)
 		if (peer->phase >= EFA_PEER_ADMITTED && peer->state.rdma[id].qkey != 0)
@@ -139,4 +146,51 @@ efa_peers_describe(struct efa_port *port, struct rte_pmd_efa_peer_info *peers, u
 	}
 	efa_port_unlock(port);
 	return count;
+}
+
+static void
+efa_peer_describe_load(const struct efa_port *port, const struct efa_peer *peer,
+		       struct rte_pmd_efa_peer_stats *stats)
+{
+	const struct efa_txq_ctrl *ctrl;
+
+	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++) {
+		const struct efa_tx_peer *tx_peer = peer->tx->queues[id];
+		uint64_t completed;
+
+		if (tx_peer == NULL)
+			continue;
+		completed = EFA_LOAD_ACQUIRE(&tx_peer->completed);
+		stats->tx_in_flight +=
+			(uint32_t)(RTE_MAX(EFA_LOAD(&tx_peer->sent), completed) - completed);
+		stats->tx_blocked_us += EFA_LOAD(&tx_peer->blocked_cycles) * MS_PER_S /
+					(rte_get_timer_hz() / MS_PER_S);
+	}
+	EFA_FOREACH_STARTED(ctrl, port->tx)
+		if (efa_peer_is_reachable(peer) && port->routes != NULL)
+			stats->tx_share += efa_tx_share(ctrl->txq.depth, port->routes->nb_up);
+}
+
+int
+efa_peer_describe_stats(struct efa_port *port, uint16_t id, struct rte_pmd_efa_peer_stats *stats)
+{
+	const struct efa_peer *peer;
+
+	efa_port_lock(port);
+	peer = id < EFA_MAX_PEERS ? port->peers.table[id] : NULL;
+	if (peer != NULL) {
+		struct efa_peer_totals totals = efa_peer_totals(port, peer);
+
+		*stats = (struct rte_pmd_efa_peer_stats){
+			.last_heard_ms = peer->last_heard_ms != 0 ?
+						 efa_now_ms() - peer->last_heard_ms :
+						 UINT64_MAX,
+			.rdma_ops = totals.rdma_ops,
+			.rdma_errors = totals.rdma_errors,
+		};
+		rte_strlcpy(stats->name, peer->name, sizeof(stats->name));
+		efa_peer_describe_load(port, peer, stats);
+	}
+	efa_port_unlock(port);
+	return peer != NULL ? 0 : -ENOENT;
 }

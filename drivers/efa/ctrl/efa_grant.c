@@ -12,6 +12,9 @@
 /* A completed send may not yet show in our ring, so senders stop a little short of EFA_WINDOW. */
 #define MAX_TX_WINDOW (EFA_WINDOW - 64u)
 
+/* How many Rx queues have started in this process. Each may have taken buffers from any pool. */
+static uint32_t efa_rx_starts;
+
 static void
 efa_grant_store(struct efa_rxq_ctrl *ctrl, uint16_t id, union efa_grant grant)
 {
@@ -19,7 +22,7 @@ efa_grant_store(struct efa_rxq_ctrl *ctrl, uint16_t id, union efa_grant grant)
 	EFA_STORE_RELEASE(&ctrl->rxq.order.grants[id].word, grant.word);
 }
 
-/* Ids are taken in turn, so a tag comes round again only after 65,000 others. Returns 0 if none. */
+/* Ids are taken in turn, so a tag comes round again only after 16,000 others. Returns 0 if none. */
 static uint16_t
 efa_grant_stream(struct efa_rxq_ctrl *ctrl, const struct efa_peer *peer, unsigned int tx)
 {
@@ -34,6 +37,9 @@ efa_grant_stream(struct efa_rxq_ctrl *ctrl, const struct efa_peer *peer, unsigne
 		grant = ctrl->rxq.order.grants[id];
 	} while (grant.state == EFA_GRANT_LIVE);
 	grant.generation++;
+	grant.reports_losses = (peer->state.features & EFA_FEATURE_LOSSES) != 0;
+	if (grant.reports_losses)
+		grant.generation &= ~EFA_IMM_MARKS >> EFA_STREAM_ID_BITS;
 	grant.peer_id = peer->id;
 	grant.tx_queue = tx;
 	grant.ordered = ctrl->base.port->args.order && !peer->state.rnr_limited;
@@ -50,9 +56,13 @@ efa_grant_retire_stream(struct efa_rxq_ctrl *ctrl, uint16_t *tag)
 	union efa_grant grant = ctrl->rxq.order.grants[id];
 
 	grant.state = EFA_GRANT_RETIRED;
+	/* If a revocation is already set, it may come too soon for this one, which waits for the
+	 * next. */
+	grant.due = ctrl->revoke_at_ms == 0;
+	if (grant.due)
+		ctrl->revoke_at_ms = efa_now_ms() + REVOKE_DELAY_MS;
 	efa_grant_store(ctrl, id, grant);
 	ctrl->nb_granted--;
-	ctrl->revoke_at_ms = efa_now_ms() + REVOKE_DELAY_MS;
 	*tag = 0;
 }
 
@@ -128,7 +138,7 @@ efa_grants_retire_all(struct efa_port *port, struct efa_peer *peer)
 static uint16_t
 efa_grant_tx_window(const struct efa_rxq_ctrl *ctrl)
 {
-	uint32_t fair = ctrl->rxq.hold_budget / RTE_MAX(ctrl->nb_granted, 1u);
+	uint32_t fair = ctrl->hold_budget / RTE_MAX(ctrl->nb_granted, 1u);
 
 	if (!ctrl->base.port->args.order)
 		return MAX_TX_WINDOW;
@@ -136,17 +146,52 @@ efa_grant_tx_window(const struct efa_rxq_ctrl *ctrl)
 	return (uint16_t)RTE_MIN(rte_align32prevpow2(RTE_MAX(fair, MIN_TX_WINDOW)), MAX_TX_WINDOW);
 }
 
+/* Each queue may hold most of its own ring, and a part of what its pool has left. */
+static void
+efa_grants_set_budgets(struct efa_port *port)
+{
+	struct efa_rxq_ctrl *ctrl;
+	unsigned int nb_queues = 0;
+
+	EFA_FOREACH_STARTED(ctrl, port->rx)
+		nb_queues++;
+	EFA_FOREACH_STARTED(ctrl, port->rx) {
+		const struct efa_rxq *rxq = &ctrl->rxq;
+		uint32_t spare = RTE_MAX(rte_mempool_avail_count(rxq->pool), rxq->pool_floor) -
+				 rxq->pool_floor;
+
+		ctrl->hold_budget = rxq->depth - rxq->depth / 4u +
+				    spare / RTE_MAX(nb_queues, 4u) / rxq->nb_segs;
+	}
+}
+
 void
 efa_grants_begin(struct efa_rxq_ctrl *ctrl)
 {
-	/* Most of its own ring, and a part of what the pool has left, which others draw on too. */
-	ctrl->rxq.hold_budget = ctrl->rxq.depth - ctrl->rxq.depth / 4u +
-				rte_mempool_avail_count(ctrl->rxq.pool) / 4u / ctrl->rxq.nb_segs;
+	struct efa_port *port = ctrl->base.port;
+	struct efa_port_state *local = &port->peers.local;
+	uint64_t bit = RTE_BIT64(ctrl->base.id);
+
+	port->control.rx_starts_seen = EFA_ATOMIC_ADD(&efa_rx_starts, 1) + 1;
+	efa_grants_set_budgets(port);
 	ctrl->revoke_at_ms = 0;
-	ctrl->base.port->peers.local.rx[ctrl->base.id] =
-		(struct efa_queue_addr){.qkey = ctrl->rxq.qp.qkey,
-					.qpn = ctrl->rxq.qp.qpn,
-					.tx_window = efa_grant_tx_window(ctrl)};
+	ctrl->rxq.max_tx_window = efa_grant_tx_window(ctrl);
+	local->rx[ctrl->base.id] = (struct efa_queue_addr){.qkey = ctrl->rxq.qp.qkey,
+							   .qpn = ctrl->rxq.qp.qpn,
+							   .tx_window = efa_grant_tx_window(ctrl)};
+	local->rx_drop_mask = (local->rx_drop_mask & ~bit) | (ctrl->conf.rx_drop_en != 0 ? bit : 0);
+}
+
+bool
+efa_grants_review_budgets(struct efa_port *port)
+{
+	uint32_t rx_starts = EFA_LOAD(&efa_rx_starts);
+
+	if (rx_starts == port->control.rx_starts_seen)
+		return false;
+	port->control.rx_starts_seen = rx_starts;
+	efa_grants_set_budgets(port);
+	return true;
 }
 
 void
@@ -175,10 +220,12 @@ efa_grants_retry(struct efa_port *port)
 			has_room = true;
 		}
 	}
+	if (!has_room)
+		return;
 	EFA_FOREACH_PEER(peer, &port->peers)
-		if (has_room && peer->session != NULL && peer->phase >= EFA_PEER_ADMITTED &&
+		if (peer->session != NULL && peer->phase >= EFA_PEER_ADMITTED &&
 		    efa_grants_update(port, peer))
-			efa_session_mark_dirty(peer);
+			efa_session_mark_dirty(&port->peers, peer);
 }
 
 bool
@@ -193,23 +240,30 @@ efa_grants_balance(struct efa_port *port)
 
 		changed |= tx_window != local->rx[rx].tx_window;
 		local->rx[rx].tx_window = tx_window;
+		if (tx_window != 0 && tx_window > port->rx[rx]->rxq.max_tx_window)
+			EFA_STORE(&port->rx[rx]->rxq.max_tx_window, tx_window);
 	}
 	return changed;
 }
 
 static void
-efa_grant_revoke_retired(struct efa_rxq_ctrl *ctrl)
+efa_grant_revoke_retired(struct efa_rxq_ctrl *ctrl, uint64_t now_ms)
 {
+	ctrl->revoke_at_ms = 0;
 	for (uint16_t id = 1; id < EFA_MAX_STREAMS; id++) {
 		union efa_grant grant = ctrl->rxq.order.grants[id];
 
-		if (grant.state == EFA_GRANT_RETIRED) {
+		if (grant.state != EFA_GRANT_RETIRED)
+			continue;
+		if (grant.due)
 			grant.state = EFA_GRANT_REVOKED;
-			efa_grant_store(ctrl, id, grant);
-		}
+		else
+			ctrl->revoke_at_ms = now_ms + REVOKE_DELAY_MS;
+		grant.due = true;
+		efa_grant_store(ctrl, id, grant);
 	}
-	ctrl->revoke_at_ms = 0;
-	EFA_STORE_RELEASE(&ctrl->rxq.revoke_pending, 1);
+	EFA_STORE_RELEASE(&ctrl->rxq.revoked, true);
+	EFA_STORE_RELEASE(&ctrl->rxq.update_pending, 1);
 }
 
 void
@@ -220,6 +274,6 @@ efa_grants_revoke(struct efa_port *port, uint64_t now_ms)
 
 		if (efa_queue_is_started(ctrl) && ctrl->revoke_at_ms != 0 &&
 		    now_ms >= ctrl->revoke_at_ms)
-			efa_grant_revoke_retired(ctrl);
+			efa_grant_revoke_retired(ctrl, now_ms);
 	}
 }

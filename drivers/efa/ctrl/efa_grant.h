@@ -20,6 +20,8 @@ void efa_grants_retire_all(struct efa_port *port, struct efa_peer *peer);
 
 /* Grant the streams that were refused, where others have made room. */
 void efa_grants_retry(struct efa_port *port);
+/* Work out anew how many frames each queue may hold, if other ports' queues have started. */
+bool efa_grants_review_budgets(struct efa_port *port);
 /* Share each queue's room for held frames among its streams. Says whether any share changed. */
 bool efa_grants_balance(struct efa_port *port);
 /* Revoke the grants that have been retired for long enough. */

@@ -16,25 +16,40 @@
 #include "efa_control.h"
 #include "efa_counter_ctrl.h"
 #include "efa_grant.h"
+#include "efa_peer_tx.h"
 #include "efa_rdmaq.h"
 #include "efa_region.h"
-#include "efa_txq.h"
 #include "hw/efa_cntr.h"
 
 static void
-efa_port_init_lock(struct efa_port *port)
+efa_port_init_locks(struct efa_port *port)
 {
-	pthread_mutexattr_t attr;
+	pthread_condattr_t attr;
 
-	pthread_mutexattr_init(&attr);
-	pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
-	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
-	/* An emulator may have no robust mutexes. */
-	if (pthread_mutex_init(&port->shared->lock, &attr) != 0) {
-		pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_STALLED);
-		pthread_mutex_init(&port->shared->lock, &attr);
-	}
-	pthread_mutexattr_destroy(&attr);
+	pthread_mutex_init(&port->device_lock, NULL);
+	pthread_mutex_init(&port->lock, NULL);
+	pthread_condattr_init(&attr);
+	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
+	pthread_cond_init(&port->admin.wake, &attr);
+	pthread_condattr_destroy(&attr);
+}
+
+static void
+efa_port_destroy_locks(struct efa_port *port)
+{
+	pthread_cond_destroy(&port->admin.wake);
+	pthread_mutex_destroy(&port->lock);
+	pthread_mutex_destroy(&port->device_lock);
+}
+
+/* Once the threads have ended and the queues have gone. */
+static void
+efa_port_leave_segment(struct efa_port *port)
+{
+	efa_peers_fini(&port->peers);
+	efa_routes_put(port->routes);
+	efa_peer_txs_collect(port);
+	free(port->raw_sources);
 }
 
 /* What needs no undoing, as ethdev frees the MAC addresses. */
@@ -188,12 +203,12 @@ efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 
 	port->peer_id_offset = -1;
 	STAILQ_INIT(&port->events.queue);
-	efa_port_init_lock(port);
+	efa_port_init_locks(port);
 	ret = efa_port_init_ethdev_data(port, data);
 	if (ret == 0)
 		ret = efa_port_open_device(port, pci_addr);
 	if (ret != 0)
-		goto destroy_lock;
+		goto destroy_locks;
 	if (pci_addr == NULL)
 		data->numa_node = port->adapter->attr.numa_node;
 	port->control.wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -212,18 +227,23 @@ efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 		ret = efa_control_start(port);
 	if (ret != 0)
 		goto leave_segment;
+	ret = efa_admin_start(port);
+	if (ret != 0)
+		goto stop_control;
 	efa_port_log_summary(port);
 	return 0;
 
+stop_control:
+	efa_control_stop(port);
+	efa_events_cancel(port);
 leave_segment:
-	efa_peers_fini(&port->peers);
-	free(port->raw_sources);
+	efa_port_leave_segment(port);
 close_wake_fd:
 	close(port->control.wake_fd);
 close_device:
 	efa_adapter_close(port->adapter);
-destroy_lock:
-	pthread_mutex_destroy(&port->shared->lock);
+destroy_locks:
+	efa_port_destroy_locks(port);
 	return ret;
 }
 
@@ -243,23 +263,25 @@ efa_port_fini(struct efa_port *port)
 
 	efa_port_release_queues(port);
 	/* A wait may be draining an RDMA queue, so it ends before the queue does. */
-	efa_port_lock(port);
+	efa_device_lock(port);
 	LIST_FOREACH(counter, &port->counters, link)
 		efa_counter_end_waits(&counter->base);
-	efa_port_unlock(port);
+	efa_device_unlock(port);
 	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
 		efa_rdmaq_release(port, id);
 	efa_control_stop(port);
+	efa_admin_stop(port);
 	efa_events_cancel(port);
 	while (!LIST_EMPTY(&port->regions))
 		efa_region_close(LIST_FIRST(&port->regions));
 	while (!LIST_EMPTY(&port->counters))
 		efa_counter_close(LIST_FIRST(&port->counters));
-	efa_peers_fini(&port->peers);
-	free(port->raw_sources);
+	efa_port_leave_segment(port);
+	rte_mempool_free(port->copy_pools.bulk);
+	rte_mempool_free(port->copy_pools.reserve);
 	close(port->control.wake_fd);
 	efa_adapter_close(port->adapter);
-	pthread_mutex_destroy(&port->shared->lock);
+	efa_port_destroy_locks(port);
 }
 
 /*
@@ -273,21 +295,15 @@ efa_port_stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, 
 	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
 
 	for (uint16_t id = first_tx; id < end_tx; id++)
-		if (efa_queue_is_started(port->tx[id]))
-			efa_txq_halt(port->tx[id], deadline_ms);
+		efa_txq_stop(port->tx[id], deadline_ms);
 	efa_port_lock(port);
-	for (uint16_t id = first_tx; id < end_tx; id++)
-		efa_txq_stop(port->tx[id]);
 	for (uint16_t id = first_rx; id < end_rx; id++)
 		if (efa_queue_is_started(port->rx[id]))
 			efa_grants_withdraw(port->rx[id]);
 	efa_port_unlock(port);
 	efa_commit(port);
-
-	efa_port_lock(port);
 	for (uint16_t id = first_rx; id < end_rx; id++)
 		efa_rxq_stop(port->rx[id]);
-	efa_port_unlock(port);
 }
 
 int
@@ -303,7 +319,7 @@ efa_port_stop(struct rte_eth_dev *dev)
 	return 0;
 }
 
-/* Start all that are not deferred, or none. */
+/* Start all that are not deferred. */
 static int
 efa_port_start_queues(struct efa_port *port)
 {
@@ -315,13 +331,6 @@ efa_port_start_queues(struct efa_port *port)
 	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES && ret == 0; id++)
 		if (port->tx[id] != NULL && port->tx[id]->conf.tx_deferred_start == 0)
 			ret = efa_txq_start(port->tx[id]);
-	if (ret == 0)
-		return 0;
-	/* No peer has heard of them yet. */
-	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES; id++)
-		efa_rxq_stop(port->rx[id]);
-	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES; id++)
-		efa_txq_stop(port->tx[id]);
 	return ret;
 }
 
@@ -332,19 +341,18 @@ efa_port_start(struct efa_port *port)
 
 	if (ret != 0)
 		return ret;
-	efa_port_lock(port);
 	ret = efa_port_start_queues(port);
-	if (ret == 0) {
-		port->started = true;
-		/* The application may take a stop and a start for enough of a reset. */
-		efa_health_forget_reports(port);
+	if (ret != 0) {
+		efa_port_stop(efa_dev_of(port));
+		return ret;
 	}
+	/* The application may take a stop and a start for enough of a reset. */
+	efa_health_forget_reports(port);
+	efa_port_lock(port);
+	port->started = true;
 	efa_port_unlock(port);
-	if (ret == 0)
-		efa_commit(port);
-	else
-		efa_rx_intr_fini(efa_dev_of(port));
-	return ret;
+	efa_commit(port);
+	return 0;
 }
 
 int
@@ -352,22 +360,26 @@ efa_port_reset(struct rte_eth_dev *dev)
 {
 	struct efa_port *port = efa_port_of(dev);
 	const struct efa_qp *control_qp = &port->peers.channel.qp;
+	bool failed;
 	int ret = 0;
 
 	efa_port_release_queues(port);
+	efa_device_lock(port);
+	failed = !efa_qp_is_live(control_qp) || efa_qp_has_failed(control_qp);
+	/* These firmware calls are under the port's lock, but there is no heartbeat left to delay.
+	 */
 	efa_port_lock(port);
-	if (!efa_qp_is_live(control_qp) || efa_qp_has_failed(control_qp))
+	if (failed)
 		ret = efa_peers_renew(&port->peers);
 	efa_announce(port);
 	efa_port_unlock(port);
+	efa_device_unlock(port);
 	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES && ret == 0; id++)
 		if (port->rdma[id] != NULL)
 			ret = efa_rdmaq_recover(port->rdma[id]);
 	if (ret != 0)
 		return ret;
 	/* A queue pair whose query failed has been taken for sound. */
-	efa_port_lock(port);
 	efa_health_forget_reports(port);
-	efa_port_unlock(port);
 	return 0;
 }

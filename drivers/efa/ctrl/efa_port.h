@@ -16,43 +16,67 @@
 
 #include "common/efa_log.h"
 #include "datapath/efa_rx.h"
+#include "datapath/efa_tx.h"
 #include "efa_args.h"
 #include "peer/efa_peer.h"
 
 /* How long a stop waits for what is in flight. */
 #define EFA_DRAIN_MS 500
 
-/* In DPDK's memory. Only the primary process writes to it, but for the lock, resets and filters. */
+/* A completion counter, as the control path sees it. */
+struct efa_counter_ctrl {
+	struct efa_counter base;
+	bool is_own;	       /* a queue's, not the application's */
+	struct efa_port *port; /* NULL once the counter has closed */
+	struct efa_cntr *hw;   /* NULL for a software counter */
+	LIST_ENTRY(efa_counter_ctrl) link;
+	/* The baseline of its xstats. */
+	uint64_t successes_at_reset;
+	uint64_t errors_at_reset;
+};
+
+/*
+ * In DPDK's memory. A secondary process may die or stop at any point, so it takes no lock here,
+ * follows no pointer but the first, and writes only the filter's modes.
+ */
 struct efa_shared {
 	/* Fixed at probe. */
+	struct efa_stats *stats;
 	struct efa_adapter_attr attr;
 	bool direct;
-	struct efa_stats *stats;
 
-	/* Single words, which any thread reads without the lock. They outlive the queues. */
+	/* Single words, which any thread reads. They outlive the queues. */
 	struct efa_rx_stats rx_stats[EFA_MAX_RX_QUEUES];
 	struct efa_tx_stats tx_stats[EFA_MAX_TX_QUEUES];
 	struct efa_rdma_stats rdma_stats[EFA_MAX_RDMA_QUEUES];
 	struct efa_control_stats control_stats;
+	struct efa_counter_ctrl own_counters[EFA_MAX_QUEUES]; /* by efa_queue_index() */
 	struct efa_filter filter;
 	bool removed;
 
-	/* The port's lock. It is never held across a wait or an application's callback. */
-	pthread_mutex_t lock;
+	/* Written under the port's lock. */
 	struct efa_rss rss; /* as configured, though peers use it only with several queues */
-	struct efa_addr self;
-	struct efa_queue_addr rx_addrs[EFA_MAX_RX_QUEUES];
-	struct efa_counter_ctrl *own_counters[EFA_MAX_QUEUES]; /* by efa_queue_index() */
+	uint64_t self;	    /* the port's QPN and qkey, as efa_queue_addr_pack() gives them */
+	uint64_t rx_addrs[EFA_MAX_RX_QUEUES]; /* and those of each Rx queue */
 };
 
 struct efa_control {
 	rte_thread_t thread;
 	int wake_fd;
 	bool stop;
-	bool tables_stale;   /* the lcores have yet to get a change of the peers */
+	bool tables_stale; /* the lcores have yet to get a change of the peers */
+	bool has_unhealthy_peer;
+	uint32_t rx_starts_seen;
+};
+
+/* The thread that makes the firmware calls that no application's call waits for. */
+struct efa_admin {
+	rte_thread_t thread;
+	pthread_cond_t wake; /* with the port's lock */
+	bool has_work;
+	/* Under the device lock. */
 	bool channel_failed; /* and the application has been told */
 	unsigned int next_checked;
-	uint64_t check_at_ms;
 };
 
 struct efa_events {
@@ -87,17 +111,33 @@ struct efa_port {
 	int peer_id_offset; /* in the mbuf; negative unless asked for */
 	struct efa_rx_intr rx_intr[EFA_MAX_RX_QUEUES];
 
-	/* Under the port's lock. A queue is NULL unless it is set up. */
+	struct efa_copy_pools copy_pools; /* from the first Tx queue's set-up */
+
+	/*
+	 * Held while a queue pair or a counter is made, destroyed or asked about, which takes
+	 * firmware calls. Neither the control thread nor a reader of statistics ever takes it.
+	 */
+	pthread_mutex_t device_lock;
+	/* The port's lock: never held across a wait, a firmware call or an application's callback.
+	 */
+	pthread_mutex_t lock;
+
+	/* Changed under both locks. A queue is NULL unless it is set up. */
 	struct efa_rxq_ctrl *rx[EFA_MAX_RX_QUEUES];
 	struct efa_txq_ctrl *tx[EFA_MAX_TX_QUEUES];
 	struct efa_rdmaq_ctrl *rdma[EFA_MAX_RDMA_QUEUES];
+
+	/* Under the port's lock. */
 	struct efa_peers peers;
+	struct efa_routes *routes; /* the latest */
+	LIST_HEAD(, efa_peer_tx) peer_txs;
 	struct efa_control control;
+	struct efa_admin admin;
 	struct efa_events events;
 	LIST_HEAD(, efa_counter_ctrl) counters;
 	LIST_HEAD(, rte_pmd_efa_region) regions;
 	uint64_t next_iova;
-	uint32_t last_tx_epoch;
+	uint32_t last_tx_epoch; /* it also moves when a Tx queue stops */
 	uint16_t mtu;
 	bool started;
 	bool link_up;
@@ -121,15 +161,32 @@ efa_dev_of(const struct efa_port *port)
 static inline void
 efa_port_lock(struct efa_port *port)
 {
-	/* A secondary process that died with the lock was only reading. */
-	if (pthread_mutex_lock(&port->shared->lock) == EOWNERDEAD)
-		pthread_mutex_consistent(&port->shared->lock);
+	pthread_mutex_lock(&port->lock);
 }
 
 static inline void
 efa_port_unlock(struct efa_port *port)
 {
-	pthread_mutex_unlock(&port->shared->lock);
+	pthread_mutex_unlock(&port->lock);
+}
+
+static inline void
+efa_device_lock(struct efa_port *port)
+{
+	pthread_mutex_lock(&port->device_lock);
+}
+
+static inline void
+efa_device_unlock(struct efa_port *port)
+{
+	pthread_mutex_unlock(&port->device_lock);
+}
+
+/* One word, so that it can be read without a lock. */
+static inline uint64_t
+efa_queue_addr_pack(uint16_t qpn, uint32_t qkey)
+{
+	return (uint64_t)qpn << 32 | qkey;
 }
 
 static inline void

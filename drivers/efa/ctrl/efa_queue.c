@@ -5,28 +5,15 @@
 /* What queues of all types have in common: their state and their counters. */
 
 #include <rte_bitops.h>
-#include <rte_malloc.h>
 
 #include "efa_counter_ctrl.h"
 
-int
+void
 efa_queue_init(struct efa_queue *queue)
 {
-	int ret = efa_counter_create(queue->port, RTE_PMD_EFA_COUNTER_ANY, &queue->own);
-
-	if (ret != 0)
-		return ret;
+	queue->own = &queue->port->shared->own_counters[efa_queue_index(queue->type, queue->id)];
 	queue->own->is_own = true;
-	queue->port->shared->own_counters[efa_queue_index(queue->type, queue->id)] = queue->own;
-	return 0;
-}
-
-void
-efa_queue_fini(struct efa_queue *queue)
-{
-	queue->port->shared->own_counters[efa_queue_index(queue->type, queue->id)] = NULL;
-	efa_counter_close(queue->own);
-	rte_free(queue->own);
+	efa_counter_open(queue->port, RTE_PMD_EFA_COUNTER_ANY, queue->own);
 }
 
 void

@@ -5,7 +5,8 @@
 #ifndef EFA_QUEUE_H
 #define EFA_QUEUE_H
 
-/* What the control path keeps for a queue of any type. It is under the port's lock. */
+/* What the control path keeps for a queue of any type. It changes under both of the port's locks.
+ */
 
 #include "efa_port.h"
 
@@ -72,10 +73,9 @@ efa_queue_is_started(const void *queue)
 			continue;                                                                  \
 		else
 
-/* Give a queue that is being set up its own counter. The caller has filled in the rest. */
-int efa_queue_init(struct efa_queue *queue);
-void efa_queue_fini(struct efa_queue *queue);
-/* It also keeps ethdev's copy. */
+/* Give a queue that is being set up its own counter. It needs the device lock. */
+void efa_queue_init(struct efa_queue *queue);
+/* It needs both locks, and also keeps ethdev's copy. */
 void efa_queue_set_state(struct efa_queue *queue, enum efa_queue_state state);
 /* Whichever counter counts this one operation, or NULL. */
 struct efa_counter *efa_queue_counter(const struct efa_queue *queue, uint32_t op);

@@ -56,15 +56,16 @@ efa_rdma_targets_publish(struct efa_rdmaq_ctrl *ctrl)
 			.ah_word =
 				(uint64_t)efa_ah_handle(peer->ah, ctrl->base.port->shared->direct)
 				<< EFA_WQE_AH_SHIFT,
-			.ah = peer->ah,
+			.ah = efa_ah_hold(peer->ah),
 			.queues = addrs,
 			.nb_queues = peer->state.nb_rdma_queues,
 		};
-		peer->ah->refs++;
+		targets->nb_peers += peer->state.nb_rdma_queues != 0;
 		memcpy(addrs, peer->state.rdma, peer->state.nb_rdma_queues * sizeof(*addrs));
 		addrs += peer->state.nb_rdma_queues;
 	}
 	efa_table_publish(&ctrl->rdmaq.target_table, &targets->version, efa_rdma_targets_free);
+	EFA_STORE_RELEASE(&ctrl->rdmaq.attention, 1);
 	return 0;
 }
 

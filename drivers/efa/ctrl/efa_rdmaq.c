@@ -11,6 +11,10 @@
 #include "efa_counter_ctrl.h"
 #include "efa_rdmaq.h"
 
+/* The queue pair is deeper than nb_desc, so that this many less one peers can hang with all of it.
+ */
+#define SLOTS_PER_DESC 4u
+
 struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
 static void
@@ -38,37 +42,52 @@ efa_rdmaq_bind_counters(struct efa_rdmaq_ctrl *ctrl)
 }
 
 static int
-efa_rdmaq_start_locked(struct efa_rdmaq_ctrl *ctrl)
+efa_rdmaq_create_qp(struct efa_rdmaq_ctrl *ctrl)
 {
-	struct efa_queue *queue = &ctrl->base;
-	struct efa_qp_conf conf = efa_queue_qp_conf(queue);
+	struct efa_qp_conf conf = efa_queue_qp_conf(&ctrl->base);
+	struct efa_port *port = ctrl->base.port;
 	struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
-	struct efa_port *port = queue->port;
-	struct efa_port_state *local = &port->peers.local;
 	int ret;
 
 	conf.rdma = true;
-	conf.send_depth = rte_align32pow2(RTE_MAX(rdmaq->depth, (uint16_t)EFA_MIN_DESC));
-	conf.recv_depth = port->shared->attr.rdma_write ? conf.send_depth : 0;
+	conf.send_depth = rte_align32pow2(RTE_MAX(rdmaq->nb_slots, (uint16_t)EFA_MIN_DESC));
+	if (port->shared->attr.rdma_write)
+		conf.recv_depth = rte_align32pow2(RTE_MAX(rdmaq->depth, (uint16_t)EFA_MIN_DESC));
 	/* No source says whether the device counts an immediate as a receive, so software does. */
 	conf.cntrs[rte_bsf32(RTE_PMD_EFA_COUNT_RECV)] = NULL;
 	efa_rdmaq_bind_counters(ctrl);
 	ret = efa_qp_create(&rdmaq->qp, port->adapter, &conf);
 	if (ret != 0)
 		return ret;
-	if (efa_rdma_targets_publish(ctrl) != 0) {
-		EFA_LOG(ERR, port->name, "no memory for the peers of RDMA queue %u", queue->id);
-		efa_qp_destroy(&rdmaq->qp);
-		return -ENOMEM;
-	}
 	rdmaq->nb_recvs = 0;
 	rdmaq->recv_depth = port->shared->attr.rdma_write ? rdmaq->depth : 0;
 	efa_rdma_post_recvs(rdmaq);
+	return 0;
+}
+
+static int
+efa_rdmaq_offer(struct efa_rdmaq_ctrl *ctrl)
+{
+	struct efa_queue *queue = &ctrl->base;
+	struct efa_port_state *local = &queue->port->peers.local;
+
+	if (efa_rdma_targets_publish(ctrl) != 0) {
+		EFA_LOG(ERR, queue->port->name, "no memory for the peers of RDMA queue %u",
+			queue->id);
+		return -ENOMEM;
+	}
 	efa_queue_set_state(queue, EFA_QUEUE_STARTED);
 	local->rdma[queue->id] =
-		(struct efa_queue_addr){.qkey = rdmaq->qp.qkey, .qpn = rdmaq->qp.qpn};
+		(struct efa_queue_addr){.qkey = queue->qp->qkey, .qpn = queue->qp->qpn};
 	local->nb_rdma_queues = RTE_MAX(local->nb_rdma_queues, (uint8_t)(queue->id + 1));
 	return 0;
+}
+
+static void
+efa_rdmaq_destroy_qp(struct efa_rdmaq *rdmaq)
+{
+	efa_qp_destroy(&rdmaq->qp);
+	rdmaq->recv_depth = 0;
 }
 
 int
@@ -80,9 +99,16 @@ efa_rdmaq_start(struct efa_rdmaq_ctrl *ctrl)
 	ctrl->restart_pending = false;
 	if (efa_queue_is_started(ctrl))
 		return 0;
-	efa_port_lock(port);
-	ret = efa_rdmaq_start_locked(ctrl);
-	efa_port_unlock(port);
+	efa_device_lock(port);
+	ret = efa_rdmaq_create_qp(ctrl);
+	if (ret == 0) {
+		efa_port_lock(port);
+		ret = efa_rdmaq_offer(ctrl);
+		efa_port_unlock(port);
+	}
+	if (ret != 0)
+		efa_rdmaq_destroy_qp(&ctrl->rdmaq);
+	efa_device_unlock(port);
 	efa_commit(port);
 	return ret;
 }
@@ -90,9 +116,9 @@ efa_rdmaq_start(struct efa_rdmaq_ctrl *ctrl)
 static void
 efa_rdmaq_reset_ids(struct efa_rdmaq *rdmaq)
 {
-	for (uint16_t id = 0; id < rdmaq->depth; id++)
-		rdmaq->free_ids[id] = (uint16_t)((rdmaq->depth - 1u - id) * sizeof(*rdmaq->slots));
-	rdmaq->nb_free = rdmaq->depth;
+	for (uint16_t i = 0; i < rdmaq->nb_slots; i++)
+		rdmaq->free_ids[i] = (uint16_t)((rdmaq->nb_slots - 1u - i) * EFA_RDMA_ID_STEP);
+	rdmaq->nb_free = rdmaq->nb_slots;
 }
 
 static void
@@ -100,11 +126,16 @@ efa_rdmaq_cancel_unfinished(struct efa_rdmaq *rdmaq)
 {
 	/* A slot in use has status 0. */
 	for (uint32_t i = 0; i < rdmaq->nb_free; i++)
-		efa_rdma_slot(rdmaq->slots, rdmaq->free_ids[i])->status = 1;
-	for (uint16_t id = 0; id < rdmaq->depth; id++)
-		if (rdmaq->slots[id].status == 0)
-			efa_rdma_fail(rdmaq, rdmaq->slots[id], -ECANCELED);
-	efa_stat_add(&rdmaq->stats->canceled, rdmaq->depth - rdmaq->nb_free);
+		efa_rdma_slot(rdmaq->slots, rdmaq->free_ids[i])->completion.status = 1;
+	for (struct efa_rdma_slot *slot = rdmaq->slots; slot != rdmaq->slots + rdmaq->nb_slots;
+	     slot++) {
+		if (slot->completion.status != 0)
+			continue;
+		efa_rdma_stop_clock(rdmaq, slot);
+		efa_stat_add(&rdmaq->peers[slot->peer_id].errors, 1);
+		efa_rdma_fail(rdmaq, slot->completion, -ECANCELED);
+	}
+	efa_stat_add(&rdmaq->stats->canceled, rdmaq->nb_slots - rdmaq->nb_free);
 	efa_rdmaq_reset_ids(rdmaq);
 }
 
@@ -124,19 +155,20 @@ efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl)
 	efa_commit(port);
 	for (;; rte_delay_us_sleep(100)) {
 		efa_rdma_drain_ring(rdmaq);
-		if (rdmaq->nb_free == rdmaq->depth || efa_now_ms() >= deadline_ms)
+		if (rdmaq->nb_free == rdmaq->nb_slots || efa_now_ms() >= deadline_ms)
 			break;
 	}
 
-	efa_port_lock(port);
+	efa_device_lock(port);
 	efa_qp_halt(&rdmaq->qp);
 	efa_rdma_drain_ring(rdmaq);
 	efa_rdmaq_cancel_unfinished(rdmaq);
-	efa_qp_destroy(&rdmaq->qp);
-	rdmaq->recv_depth = 0;
+	efa_rdmaq_destroy_qp(rdmaq);
+	efa_port_lock(port);
 	efa_rdma_targets_clear(ctrl);
 	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
 	efa_port_unlock(port);
+	efa_device_unlock(port);
 }
 
 static void
@@ -155,20 +187,30 @@ efa_rdmaq_release(struct efa_port *port, uint16_t id)
 		return;
 	efa_rdmaq_stop(ctrl);
 	efa_rdma_queues[port->id][id] = NULL;
+	efa_device_lock(port);
 	efa_port_lock(port);
-	efa_queue_fini(&ctrl->base);
+	EFA_FOREACH_PEER(peer, &port->peers) {
+		peer->totals.rdma_ops += ctrl->rdmaq.peers[peer->id].ops;
+		peer->totals.rdma_errors += ctrl->rdmaq.peers[peer->id].errors;
+	}
 	port->rdma[id] = NULL;
 	efa_port_unlock(port);
+	efa_counter_close(ctrl->base.own);
+	efa_device_unlock(port);
 	efa_rdmaq_free(ctrl);
 }
 
 static struct efa_rdmaq_ctrl *
 efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 {
-	/* A slot, and room to keep one operation and one immediate. */
-	size_t per_id = 3 * sizeof(struct rte_pmd_efa_rdma_completion) + sizeof(uint16_t);
-	struct efa_rdmaq_ctrl *ctrl = rte_zmalloc_socket(
-		"efa_rdmaq", sizeof(*ctrl) + depth * per_id, RTE_CACHE_LINE_SIZE, socket);
+	/* Only a write can hang. */
+	size_t nb_slots = port->shared->attr.rdma_write ?
+				  RTE_MIN(SLOTS_PER_DESC * depth, efa_max_send_desc(port)) :
+				  depth;
+	size_t arrays = nb_slots * (sizeof(struct efa_rdma_slot) + sizeof(uint16_t)) +
+			(nb_slots + depth) * sizeof(struct rte_pmd_efa_rdma_completion);
+	struct efa_rdmaq_ctrl *ctrl = rte_zmalloc_socket("efa_rdmaq", sizeof(*ctrl) + arrays,
+							 RTE_CACHE_LINE_SIZE, socket);
 	const struct efa_adapter_attr *attr = &port->shared->attr;
 	struct efa_rdmaq *rdmaq;
 
@@ -184,10 +226,13 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 			     (attr->rdma_write ? RTE_PMD_EFA_COUNT_WRITE : 0);
 	efa_qp_init(&rdmaq->qp);
 	rdmaq->slots = (void *)(ctrl + 1);
-	rdmaq->kept = rdmaq->slots + depth;
-	rdmaq->free_ids = (void *)(rdmaq->kept + 2 * (size_t)depth);
+	rdmaq->kept = (void *)(rdmaq->slots + nb_slots);
+	rdmaq->free_ids = (void *)(rdmaq->kept + nb_slots + depth);
 	rdmaq->adapter = port->adapter;
 	rdmaq->depth = depth;
+	rdmaq->nb_slots = (uint16_t)nb_slots;
+	rdmaq->nb_spare = (int32_t)(nb_slots - depth);
+	rdmaq->stall_timeout_ms = port->args.stall_timeout_ms;
 	rdmaq->max_length = attr->max_rdma_size;
 	rdmaq->can_post[RTE_PMD_EFA_RDMA_READ] = attr->rdma_read;
 	rdmaq->can_post[RTE_PMD_EFA_RDMA_WRITE] = attr->rdma_write;
@@ -204,17 +249,17 @@ efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket
 
 	if (ctrl == NULL)
 		return -ENOMEM;
-	efa_port_lock(port);
 	ret = efa_buffer_alloc(&ctrl->rdmaq.recv_buffer, port->adapter, RTE_CACHE_LINE_SIZE);
-	if (ret == 0)
-		ret = efa_queue_init(&ctrl->base);
-	if (ret == 0)
-		port->rdma[id] = ctrl;
-	efa_port_unlock(port);
 	if (ret != 0) {
 		efa_rdmaq_free(ctrl);
 		return ret;
 	}
+	efa_device_lock(port);
+	efa_queue_init(&ctrl->base);
+	efa_port_lock(port);
+	port->rdma[id] = ctrl;
+	efa_port_unlock(port);
+	efa_device_unlock(port);
 	ctrl->rdmaq.own_counter = &ctrl->base.own->base;
 	efa_rdma_queues[port->id][id] = &ctrl->rdmaq;
 	return 0;
@@ -226,9 +271,7 @@ efa_rdmaq_recover(struct efa_rdmaq_ctrl *ctrl)
 	bool failed;
 	int ret;
 
-	efa_port_lock(ctrl->base.port);
 	failed = efa_qp_has_failed(&ctrl->rdmaq.qp);
-	efa_port_unlock(ctrl->base.port);
 	if (!failed && !ctrl->restart_pending)
 		return 0;
 	efa_rdmaq_stop(ctrl);

@@ -16,7 +16,7 @@ struct efa_rdmaq_ctrl {
 	struct efa_rdmaq rdmaq __rte_cache_aligned;
 };
 
-/* efa_rdmaq.c: these take the port's lock, and tell the peers. */
+/* efa_rdmaq.c: these take the locks, and tell the peers. */
 
 /* This process's RDMA queues, for the public calls to find without a check of the port. */
 extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];

@@ -12,6 +12,9 @@
 #include "efa_grant.h"
 #include "hw/efa_ring.h"
 
+/* Frames held for reordering leave the others that use their pool two bursts. */
+#define MAX_POOL_FLOOR 64u
+
 /* The port's offloads may have been configured anew since the set-up. */
 static bool
 efa_rxq_has_offload(const struct efa_rxq_ctrl *ctrl, uint64_t offload)
@@ -94,7 +97,9 @@ efa_rxq_alloc(struct efa_port *port, uint16_t id, uint16_t nb_desc, struct rte_m
 	rxq->timeout_ms = port->args.peer_timeout_ms;
 	rxq->stats = &port->shared->rx_stats[id];
 	rxq->bytes = rxq->stats->bytes;
+	rxq->pool_floor = RTE_MIN(pool->size / 8, MAX_POOL_FLOOR);
 	rxq->order.stats = rxq->stats;
+	rxq->order.filter = rxq->filter;
 	rxq->order.gap_flag = port->gap_flag;
 	efa_reorder_reset(&rxq->order);
 	return ctrl;
@@ -118,19 +123,18 @@ efa_rxq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 		ctrl->conf.rx_free_thresh = EFA_DEFAULT_FREE_THRESH;
 
 	ret = efa_rxq_check_mtu(ctrl, data->mtu);
-	/* Pinning a large pool takes seconds, which the heartbeats must not wait for. */
 	if (ret == 0)
 		ret = efa_mr_cache_add_pool(&port->adapter->mrs, pool, &ctrl->rxq.pool_mr);
-	efa_port_lock(port);
-	if (ret == 0)
-		ret = efa_queue_init(&ctrl->base);
-	if (ret == 0)
-		port->rx[id] = ctrl;
-	efa_port_unlock(port);
 	if (ret != 0) {
 		rte_free(ctrl);
 		return ret;
 	}
+	efa_device_lock(port);
+	efa_queue_init(&ctrl->base);
+	efa_port_lock(port);
+	port->rx[id] = ctrl;
+	efa_port_unlock(port);
+	efa_device_unlock(port);
 	data->rx_queues[id] = &ctrl->rxq;
 	return 0;
 }
@@ -143,13 +147,15 @@ efa_rxq_release(struct rte_eth_dev *dev, uint16_t id)
 
 	if (ctrl == NULL)
 		return;
-	efa_port_lock(port);
 	efa_rxq_stop(ctrl);
+	efa_device_lock(port);
+	efa_port_lock(port);
 	EFA_FOREACH_PEER(peer, &port->peers)
 		peer->totals.rx_frames += ctrl->rxq.order.peer_frames[peer->id];
-	efa_queue_fini(&ctrl->base);
 	port->rx[id] = NULL;
 	efa_port_unlock(port);
+	efa_counter_close(ctrl->base.own);
+	efa_device_unlock(port);
 	rte_free(ctrl);
 	dev->data->rx_queues[id] = NULL;
 }
@@ -231,10 +237,13 @@ efa_rxq_tear_down(struct efa_rxq *rxq)
 	rxq->software_counter = NULL;
 	rxq->own_hardware_counter = NULL;
 	rxq->work_pending = false;
-	rxq->revoke_pending = false;
+	rxq->update_pending = false;
 	rxq->starved = false;
 	rxq->failed = false;
-	rxq->closing_streams = false;
+	rxq->has_update = false;
+	rxq->revoked = false;
+	rxq->cramped = false;
+	rxq->losses.consumed = rxq->losses.produced;
 	return efa_reorder_reset(&rxq->order);
 }
 
@@ -265,6 +274,7 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 		ret = efa_mr_cache_add_pool(&port->adapter->mrs, rxq->pool, &rxq->pool_mr);
 	if (ret != 0)
 		return ret;
+	efa_device_lock(port);
 	efa_rxq_prepare(ctrl);
 	ret = efa_rxq_publish_rss(ctrl);
 	if (ret == 0)
@@ -280,19 +290,29 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 	}
 	if (ret != 0) {
 		efa_rxq_tear_down(rxq);
-		return ret;
+	} else {
+		efa_port_lock(port);
+		efa_queue_set_state(&ctrl->base, EFA_QUEUE_STARTED);
+		efa_grants_begin(ctrl);
+		efa_port_unlock(port);
 	}
-	efa_grants_begin(ctrl);
-	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STARTED);
-	return 0;
+	efa_device_unlock(port);
+	return ret;
 }
 
 void
 efa_rxq_stop(struct efa_rxq_ctrl *ctrl)
 {
+	struct efa_port *port;
+
 	if (!efa_queue_is_started(ctrl))
 		return;
+	port = ctrl->base.port;
+	efa_device_lock(port);
+	efa_port_lock(port);
 	efa_grants_withdraw(ctrl);
-	efa_stat_add(&ctrl->rxq.stats->drop_stopped, efa_rxq_tear_down(&ctrl->rxq));
 	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
+	efa_port_unlock(port);
+	efa_stat_add(&ctrl->rxq.stats->drop_stopped, efa_rxq_tear_down(&ctrl->rxq));
+	efa_device_unlock(port);
 }

@@ -15,6 +15,7 @@ struct efa_rxq_ctrl {
 	struct rte_eth_rxconf conf;
 
 	/* For efa_grant.c, under the port's lock. */
+	uint32_t hold_budget; /* how many frames the queue can afford to hold for reordering */
 	uint32_t nb_granted;
 	uint16_t last_granted;
 	bool has_refused;
@@ -30,12 +31,10 @@ int efa_rxq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int sock
 /* Does nothing if the queue is not set up. */
 void efa_rxq_release(struct rte_eth_dev *dev, uint16_t id);
 
-/* These need the port's lock. */
-
 /* Whether the queue can take this MTU; logs why not. */
 int efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu);
 int efa_rxq_publish_rss(struct efa_rxq_ctrl *ctrl);
-/* A start or a stop needs efa_announce() after it. */
+/* These take the locks, and need efa_commit() after them. ctrl may be NULL for a stop. */
 int efa_rxq_start(struct efa_rxq_ctrl *ctrl);
 void efa_rxq_stop(struct efa_rxq_ctrl *ctrl);
 

@@ -7,38 +7,61 @@
 #include <rte_malloc.h>
 
 #include "efa_counter_ctrl.h"
+#include "efa_peer_tx.h"
 #include "efa_txq.h"
 
-/* For frames that cannot be sent from where they lie. Pinned only once one is needed. */
-#define COPY_BUFFERS 31
+#define BULK_COPY_BUFFERS 159
+/* Few, so that a port with them and its control inbox pins under 600 KiB. */
+#define RESERVE_COPY_BUFFERS 17
 
-static void
-efa_txq_free(struct efa_txq_ctrl *ctrl)
+static struct rte_mempool *
+efa_txq_create_copy_pool(const struct efa_port *port, const char *kind, unsigned int count,
+			 int socket)
 {
-	rte_mempool_free(ctrl->txq.copy_pool);
-	rte_free(ctrl);
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	snprintf(name, sizeof(name), "efa_%s_%u", kind, port->id);
+	return rte_pktmbuf_pool_create(name, count, 0, 0, (uint16_t)port->shared->attr.max_msg_size,
+				       socket);
+}
+
+/* The reserve is pinned now, so that it is there when nothing more can be. */
+static int
+efa_txq_init_copy_pools(struct efa_port *port, int socket)
+{
+	struct efa_copy_pools *pools = &port->copy_pools;
+	struct efa_mr_range range;
+
+	if (pools->bulk == NULL)
+		pools->bulk = efa_txq_create_copy_pool(port, "copy", BULK_COPY_BUFFERS, socket);
+	if (pools->reserve == NULL)
+		pools->reserve =
+			efa_txq_create_copy_pool(port, "reserve", RESERVE_COPY_BUFFERS, socket);
+	if (pools->bulk != NULL && pools->reserve != NULL)
+		return efa_mr_cache_add_pool(&port->adapter->mrs, pools->reserve, &range);
+	EFA_LOG(ERR, port->name, "no memory for the copy buffers; give DPDK more on socket %d",
+		socket);
+	return -ENOMEM;
 }
 
 int
 efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	      const struct rte_eth_txconf *conf)
 {
-	struct efa_txq_ctrl *ctrl =
-		rte_zmalloc_socket("efa_txq", sizeof(*ctrl), RTE_CACHE_LINE_SIZE, socket);
 	struct rte_eth_dev_data *data = efa_dev_of(port)->data;
-	char pool_name[RTE_MEMPOOL_NAMESIZE];
+	int ret = efa_txq_init_copy_pools(port, socket);
+	struct efa_txq_ctrl *ctrl;
 	struct efa_txq *txq;
-	int ret;
 
-	if (ctrl == NULL)
-		goto no_memory;
+	if (ret != 0)
+		return ret;
+	ctrl = rte_zmalloc_socket("efa_txq", sizeof(*ctrl), RTE_CACHE_LINE_SIZE, socket);
+	if (ctrl == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for Tx queue %u; give DPDK more on socket %d",
+			id, socket);
+		return -ENOMEM;
+	}
 	txq = &ctrl->txq;
-	snprintf(pool_name, sizeof(pool_name), "efa_copy_%u_%u", port->id, id);
-	txq->copy_pool = rte_pktmbuf_pool_create(pool_name, COPY_BUFFERS, 0, 0,
-						 (uint16_t)port->shared->attr.max_msg_size, socket);
-	if (txq->copy_pool == NULL)
-		goto free_txq;
-
 	ctrl->base = (struct efa_queue){.port = port,
 					.qp = &txq->qp,
 					.type = RTE_PMD_EFA_QUEUE_TX,
@@ -49,29 +72,25 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	if (conf->tx_free_thresh == 0)
 		ctrl->conf.tx_free_thresh = EFA_DEFAULT_FREE_THRESH;
 	efa_qp_init(&txq->qp);
+	txq->attention = 1;
 	txq->depth = nb_desc;
+	txq->id = id;
 	txq->mrs = &port->adapter->mrs;
 	txq->stats = &port->shared->tx_stats[id];
+	txq->copy_pools = port->copy_pools;
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
 	txq->drop_for_slow_peer = port->args.drop_for_slow_peer;
-	txq->timeout_cycles = rte_get_timer_hz() / 1000 * port->args.peer_timeout_ms;
+	txq->stall_timeout_ms = port->args.stall_timeout_ms;
+	txq->control_fd = port->control.wake_fd;
 
+	efa_device_lock(port);
+	efa_queue_init(&ctrl->base);
 	efa_port_lock(port);
-	ret = efa_queue_init(&ctrl->base);
-	if (ret == 0)
-		port->tx[id] = ctrl;
+	port->tx[id] = ctrl;
 	efa_port_unlock(port);
-	if (ret != 0)
-		goto free_txq;
+	efa_device_unlock(port);
 	data->tx_queues[id] = txq;
 	return 0;
-
-free_txq:
-	efa_txq_free(ctrl);
-no_memory:
-	EFA_LOG(ERR, port->name, "no memory for Tx queue %u; give DPDK more on socket %d", id,
-		socket);
-	return -ENOMEM;
 }
 
 void
@@ -82,55 +101,67 @@ efa_txq_release(struct rte_eth_dev *dev, uint16_t id)
 
 	if (ctrl == NULL)
 		return;
-	if (efa_queue_is_started(ctrl))
-		efa_txq_halt(ctrl, 0);
+	efa_txq_stop(ctrl, 0);
+	efa_device_lock(port);
 	efa_port_lock(port);
-	efa_txq_stop(ctrl);
-	efa_queue_fini(&ctrl->base);
 	port->tx[id] = NULL;
 	efa_port_unlock(port);
-	efa_txq_free(ctrl);
+	efa_counter_close(ctrl->base.own);
+	efa_device_unlock(port);
+	rte_free(ctrl);
 	dev->data->tx_queues[id] = NULL;
+}
+
+static void
+efa_txq_set_state(struct efa_txq_ctrl *ctrl, enum efa_queue_state state)
+{
+	struct efa_port *port = ctrl->base.port;
+
+	if (++port->last_tx_epoch == 0)
+		port->last_tx_epoch++;
+	port->peers.local.tx_epoch[ctrl->base.id] =
+		state == EFA_QUEUE_STARTED ? port->last_tx_epoch : 0;
+	efa_queue_set_state(&ctrl->base, state);
+}
+
+static void
+efa_txq_prepare(struct efa_txq_ctrl *ctrl)
+{
+	const struct efa_queue *queue = &ctrl->base;
+	/* The port's offloads may have been configured anew since the set-up. */
+	uint64_t offloads =
+		ctrl->conf.offloads | efa_dev_of(queue->port)->data->dev_conf.txmode.offloads;
+	struct efa_txq *txq = &ctrl->txq;
+
+	for (uint16_t id = 0; id < txq->depth; id++)
+		txq->ids[id] = id;
+	txq->checked = 0;
+	txq->starved = false;
+	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
+	txq->software_counter =
+		efa_counter_if_software(efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND));
+	ctrl->counter_at_start = efa_counter_device_total(&queue->own->base);
 }
 
 int
 efa_txq_start(struct efa_txq_ctrl *ctrl)
 {
-	struct efa_queue *queue = &ctrl->base;
-	struct efa_qp_conf conf = efa_queue_qp_conf(queue);
-	struct efa_txq *txq = &ctrl->txq;
-	struct efa_port *port = queue->port;
-	/* The port's offloads may have been configured anew since the set-up. */
-	uint64_t offloads = ctrl->conf.offloads | efa_dev_of(port)->data->dev_conf.txmode.offloads;
+	struct efa_port *port = ctrl->base.port;
+	struct efa_qp_conf conf;
 	int ret;
 
-	conf.send_depth = rte_align32pow2(txq->depth);
-	ctrl->counter_at_start = efa_counter_device_total(&queue->own->base);
-	ret = efa_qp_create(&txq->qp, port->adapter, &conf);
-	if (ret != 0)
-		return ret;
-	for (uint16_t id = 0; id < txq->depth; id++) {
-		txq->ids[id] = id;
-		txq->done[id] = NULL;
+	efa_device_lock(port);
+	conf = efa_queue_qp_conf(&ctrl->base);
+	conf.send_depth = rte_align32pow2(ctrl->txq.depth);
+	efa_txq_prepare(ctrl);
+	ret = efa_qp_create(&ctrl->txq.qp, port->adapter, &conf);
+	if (ret == 0) {
+		efa_port_lock(port);
+		efa_txq_set_state(ctrl, EFA_QUEUE_STARTED);
+		efa_port_unlock(port);
 	}
-	txq->completed_up_to = 0;
-	txq->starved_since = 0;
-	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
-	txq->software_counter =
-		efa_counter_if_software(efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND));
-
-	if (++port->last_tx_epoch == 0)
-		port->last_tx_epoch++;
-	port->peers.local.tx_epoch[queue->id] = port->last_tx_epoch;
-	if (efa_routes_publish(ctrl) != 0) {
-		EFA_LOG(ERR, port->name, "no memory for the routes of Tx queue %u", queue->id);
-		port->peers.local.tx_epoch[queue->id] = 0;
-		efa_routes_clear(ctrl);
-		efa_qp_destroy(&txq->qp);
-		return -ENOMEM;
-	}
-	efa_queue_set_state(queue, EFA_QUEUE_STARTED);
-	return 0;
+	efa_device_unlock(port);
+	return ret;
 }
 
 /* A counter may lag the ring, and what it has yet to show might go with the queue pair. */
@@ -144,46 +175,53 @@ efa_txq_counter_has_caught_up(const struct efa_txq_ctrl *ctrl)
 	       (int32_t)(counted - ctrl->txq.qp.cq.consumed) >= 0;
 }
 
-static void
-efa_txq_free_unfinished(struct efa_txq *txq)
-{
-	uint32_t unfinished = txq->nb_used;
-
-	for (uint32_t i = txq->nb_used; i < txq->depth; i++)
-		txq->mbufs[txq->ids[i]] = NULL;
-	rte_pktmbuf_free_bulk(txq->mbufs, txq->depth);
-	txq->nb_used = 0;
-	efa_stat_add(&txq->stats->drop_stopped, unfinished);
-	if (txq->software_counter != NULL)
-		efa_counter_add(txq->software_counter, 0, unfinished);
-}
-
 void
-efa_txq_halt(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
+efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
 {
-	struct efa_txq *txq = &ctrl->txq;
+	struct efa_port *port;
+	struct efa_txq *txq;
 
+	if (!efa_queue_is_started(ctrl))
+		return;
+	port = ctrl->base.port;
+	txq = &ctrl->txq;
+	/* No lock is held while mbufs are freed, since an external buffer's callback is the
+	 * application's. */
 	for (;; rte_delay_us_sleep(100)) {
 		efa_tx_free_bufs(txq, UINT32_MAX);
 		if ((txq->nb_used == 0 && efa_txq_counter_has_caught_up(ctrl)) ||
 		    efa_now_ms() >= deadline_ms)
 			break;
 	}
-	efa_port_lock(ctrl->base.port);
+	efa_device_lock(port);
 	efa_qp_halt(&txq->qp);
-	efa_port_unlock(ctrl->base.port);
+	efa_device_unlock(port);
 	efa_tx_free_bufs(txq, UINT32_MAX);
-	efa_txq_free_unfinished(txq);
+	efa_tx_free_unfinished(txq);
+
+	efa_device_lock(port);
+	efa_port_lock(port);
+	efa_losses_collect_failures(ctrl);
+	efa_losses_collect_drops(ctrl);
+	efa_routes_withdraw(ctrl);
+	efa_txq_set_state(ctrl, EFA_QUEUE_STOPPED);
+	efa_port_unlock(port);
+	efa_qp_destroy(&txq->qp);
+	txq->software_counter = NULL;
+	efa_device_unlock(port);
 }
 
 void
-efa_txq_stop(struct efa_txq_ctrl *ctrl)
+efa_txqs_destroy_keys(struct efa_port *port)
 {
-	if (!efa_queue_is_started(ctrl))
-		return;
-	efa_qp_destroy(&ctrl->txq.qp);
-	efa_routes_clear(ctrl);
-	ctrl->txq.software_counter = NULL;
-	ctrl->base.port->peers.local.tx_epoch[ctrl->base.id] = 0;
-	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
+	uint32_t generation = EFA_LOAD_ACQUIRE(&port->adapter->mrs.generation);
+	const struct efa_txq_ctrl *ctrl;
+
+	EFA_FOREACH_STARTED(ctrl, port->tx) {
+		uint32_t released = EFA_LOAD_ACQUIRE(&ctrl->txq.keys_released);
+
+		if (EFA_LOAD(&ctrl->txq.nb_used) != 0 && (int32_t)(released - generation) < 0)
+			generation = released;
+	}
+	efa_mr_cache_destroy_retired(&port->adapter->mrs, generation);
 }

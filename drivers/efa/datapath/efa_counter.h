@@ -57,10 +57,11 @@ efa_counter_device_total(const struct efa_counter *counter)
 
 /*
  * Spin until the wait is over. progress(), if it is given, is called after each look, and can
- * put off the end, until the timeout, by returning false.
+ * put off the end, until the timeout, by returning false. guard is a counter that closes before
+ * anything that progress() uses, and so ends the wait too; it may be the same.
  */
-int efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t errors,
-		     uint64_t timeout_us, bool (*progress)(void *arg), void *arg);
+int efa_counter_wait(struct efa_counter *counter, struct efa_counter *guard, uint64_t threshold,
+		     uint64_t errors, uint64_t timeout_us, bool (*progress)(void *arg), void *arg);
 /* Describe the same wait to rte_power_monitor(). */
 void efa_counter_monitor(struct efa_counter *counter, uint64_t threshold, uint64_t errors,
 			 struct rte_power_monitor_cond *cond);

@@ -10,6 +10,12 @@
 
 #include "efa_counter.h"
 
+static bool
+efa_counter_is_closed(const struct efa_counter *counter)
+{
+	return rte_atomic_load_explicit(EFA_ATOMIC(&counter->closed), rte_memory_order_seq_cst);
+}
+
 /* How a wait would end now; -EAGAIN if it would go on. */
 static int
 efa_counter_outcome(const struct efa_counter *counter, uint64_t threshold, uint64_t errors)
@@ -18,9 +24,7 @@ efa_counter_outcome(const struct efa_counter *counter, uint64_t threshold, uint6
 		return 0;
 	if (rte_pmd_efa_counter_read_errors(&counter->counts) != errors)
 		return -EIO;
-	return rte_atomic_load_explicit(EFA_ATOMIC(&counter->closed), rte_memory_order_seq_cst) ?
-		       -ENODEV :
-		       -EAGAIN;
+	return efa_counter_is_closed(counter) ? -ENODEV : -EAGAIN;
 }
 
 static uint64_t
@@ -35,8 +39,8 @@ efa_counter_cycles_in(uint64_t us)
 }
 
 int
-efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t errors,
-		 uint64_t timeout_us, bool (*progress)(void *arg), void *arg)
+efa_counter_wait(struct efa_counter *counter, struct efa_counter *guard, uint64_t threshold,
+		 uint64_t errors, uint64_t timeout_us, bool (*progress)(void *arg), void *arg)
 {
 	uint64_t limit = efa_counter_cycles_in(timeout_us);
 	uint64_t start = rte_get_timer_cycles();
@@ -44,12 +48,17 @@ efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t error
 
 	/* Pairs with efa_counter_end_waits(). */
 	rte_atomic_fetch_add_explicit(EFA_ATOMIC(&counter->waiters), 1, rte_memory_order_seq_cst);
+	rte_atomic_fetch_add_explicit(EFA_ATOMIC(&guard->waiters), 1, rte_memory_order_seq_cst);
 	for (;; rte_pause()) {
 		/* The time comes first, so that a thread that was descheduled has a last look. */
 		bool expired = rte_get_timer_cycles() - start >= limit;
 		bool caught_up;
 
 		ret = efa_counter_outcome(counter, threshold, errors);
+		if (efa_counter_is_closed(guard)) {
+			ret = ret == -EAGAIN ? -ENODEV : ret;
+			break;
+		}
 		caught_up = progress == NULL || progress(arg);
 		/* Progress moves a software counter. */
 		if (ret == -EAGAIN && expired)
@@ -57,6 +66,7 @@ efa_counter_wait(struct efa_counter *counter, uint64_t threshold, uint64_t error
 		if (expired || (ret != -EAGAIN && (caught_up || EFA_LOAD(&counter->closed))))
 			break;
 	}
+	EFA_ATOMIC_ADD(&guard->waiters, -1);
 	EFA_ATOMIC_ADD(&counter->waiters, -1);
 	return ret == -EAGAIN ? -ETIMEDOUT : ret;
 }

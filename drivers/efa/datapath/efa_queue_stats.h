@@ -14,12 +14,19 @@
 
 #include "hw/efa_io.h"
 
+/* What one Tx or RDMA queue makes of a peer. A later value is worse. */
+enum efa_peer_health {
+	EFA_PEER_HEALTHY,
+	EFA_PEER_BLOCKING, /* it has held the queue up for stall_timeout_ms, but is the only peer */
+	EFA_PEER_STALLED,
+};
+
 struct efa_rx_stats {
 	uint64_t packets __rte_cache_aligned; /* given to the application */
 	uint64_t bytes;
 	uint64_t nombuf;      /* buffers that the pool could not give */
 	uint64_t reordered;   /* held until earlier frames had come */
-	uint64_t gaps;	      /* times that a stream went on without missing frames */
+	uint64_t gaps;	      /* frames that were flagged, as frames before them were lost */
 	uint64_t gap_frames;  /* frames missing in those gaps */
 	uint64_t gaps_forced; /* of gaps, those skipped early, to free buffers */
 	/* Frames that arrived and were dropped. */
@@ -38,6 +45,7 @@ struct efa_tx_stats {
 	uint64_t flood_copies; /* sends beyond the first of each flooded frame */
 	uint64_t flood_bytes;  /* bytes in those */
 	uint64_t copied;       /* frames that had to be copied */
+	uint64_t short_bursts; /* bursts that took fewer frames than they were given */
 	/* Frames, or single copies of a flooded frame, that were dropped. */
 	uint64_t drop_no_peer;	     /* there was nobody to send to */
 	uint64_t drop_peer_departed; /* for a departed peer's MAC */
@@ -54,7 +62,7 @@ struct efa_tx_stats {
 };
 
 /* Operations are counted when they complete. */
-struct efa_op_stats {
+struct efa_rdma_op_stats {
 	uint64_t ops;
 	uint64_t bytes;
 	uint64_t errors;
@@ -62,7 +70,8 @@ struct efa_op_stats {
 
 struct efa_rdma_stats {
 	/* By enum rte_pmd_efa_rdma_kind: reads, writes, and immediates received. */
-	struct efa_op_stats by_kind[3] __rte_cache_aligned;
+	struct efa_rdma_op_stats by_kind[3] __rte_cache_aligned;
+	uint64_t short_bursts;
 	uint64_t refused;  /* of the errors, those that never reached the device */
 	uint64_t canceled; /* of the errors, those unfinished when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];

@@ -48,7 +48,35 @@ struct efa_rdma_target {
 struct efa_rdma_targets {
 	struct efa_table_version version;
 	uint32_t count;
+	uint32_t nb_peers; /* that have RDMA queues */
 	struct efa_rdma_target by_peer_id[];
+};
+
+enum efa_rdma_clock {
+	EFA_RDMA_UNTIMED, /* a read or a plain write, which the device always ends */
+	EFA_RDMA_TIMED, /* a write with an immediate, which waits for as long as its target does not
+			   poll */
+	EFA_RDMA_EXCUSED, /* such a write to a peer that has stalled or left: it takes none of
+			     nb_desc */
+};
+
+/* An operation in flight. */
+struct efa_rdma_slot {
+	struct rte_pmd_efa_rdma_completion completion; /* if it succeeds */
+	uint16_t peer_id;			       /* EFA_MAX_PEERS once that peer has left */
+	uint8_t clock; /* enum efa_rdma_clock; untimed while the slot is free */
+};
+
+/* What one RDMA queue knows of the peer with one id. The control path reads the first three. */
+struct efa_rdma_peer {
+	uint64_t ops;
+	uint64_t errors;
+	uint8_t health; /* enum efa_peer_health */
+	bool clock_runs;
+	uint16_t nb_timed;
+	uint16_t nb_excused;
+	uint32_t clock_ms; /* since when no timed operation has completed */
+	uint64_t peer_key; /* of the peer that those are for */
 };
 
 /* The lcore owns it while the queue is started, and the control path while it is stopped. */
@@ -56,10 +84,13 @@ struct efa_rdmaq {
 	struct efa_qp qp;
 	const struct efa_rdma_targets *targets; /* NULL while stopped */
 	struct efa_table target_table;		/* the control path publishes here at any time */
+	uint32_t attention; /* and sets this, to have the lcore run the clocks */
 	uint32_t nb_free;
-	struct rte_pmd_efa_rdma_completion
-		*slots;	    /* by request id: its completion, if it succeeds */
-	uint16_t *free_ids; /* a stack */
+	int32_t nb_spare;    /* of the slots, those that only excused operations make available */
+	uint32_t nb_clocked; /* operations that are timed or excused */
+	bool has_unhealthy_peer;
+	struct efa_rdma_slot *slots; /* by request id */
+	uint16_t *free_ids;	     /* a stack */
 
 	/* Completions that have left the ring, or never were in it, and wait to be polled. */
 	struct rte_pmd_efa_rdma_completion *kept;
@@ -73,7 +104,9 @@ struct efa_rdmaq {
 	const struct efa_adapter *adapter;
 	uint32_t max_length;
 	uint32_t recv_depth;
-	uint16_t depth;
+	uint32_t stall_timeout_ms;
+	uint16_t depth;	   /* nb_desc */
+	uint16_t nb_slots; /* more, so that peers that hang leave the others theirs */
 	bool can_post[EFA_RDMA_KINDS];
 	struct efa_counter *counters[EFA_RDMA_KINDS];
 	struct efa_counter *software_counters[EFA_RDMA_KINDS];
@@ -82,14 +115,34 @@ struct efa_rdmaq {
 	bool own_counter_sees_all; /* the device counts every read and write there */
 	struct efa_rdma_stats *stats;
 	struct efa_buffer recv_buffer; /* an immediate takes a receive, but writes nothing */
+
+	struct efa_rdma_peer peers[EFA_MAX_PEERS + 1]; /* the last stands for all that have left */
 };
 
-/* A request's id is the offset of its slot, which saves a shift at each end. */
-static __rte_always_inline struct rte_pmd_efa_rdma_completion *
-efa_rdma_slot(struct rte_pmd_efa_rdma_completion *slots, size_t id)
+/* A request's id is half the offset of its slot, which saves a multiplication at each end. */
+#define EFA_RDMA_ID_STEP (sizeof(struct efa_rdma_slot) / 2)
+
+static __rte_always_inline struct efa_rdma_slot *
+efa_rdma_slot(struct efa_rdma_slot *slots, size_t id)
 {
-	RTE_BUILD_BUG_ON(EFA_MAX_SEND_DESC * sizeof(*slots) > UINT16_MAX + 1);
-	return RTE_PTR_ADD(slots, id);
+	RTE_BUILD_BUG_ON(EFA_MAX_SEND_DESC * EFA_RDMA_ID_STEP > UINT16_MAX + 1);
+	return RTE_PTR_ADD(slots, 2 * id);
+}
+
+/* How many more operations the application may post. */
+static __rte_always_inline uint32_t
+efa_rdma_room(const struct efa_rdmaq *rdmaq)
+{
+	int32_t room = (int32_t)(rdmaq->nb_free - rdmaq->nb_kept_ops) - RTE_MAX(rdmaq->nb_spare, 0);
+
+	return (uint32_t)RTE_MAX(room, 0);
+}
+
+/* Every operation and every immediate that can be outstanding may have to be kept. */
+static inline uint32_t
+efa_rdma_kept_size(const struct efa_rdmaq *rdmaq)
+{
+	return (uint32_t)rdmaq->nb_slots + rdmaq->depth;
 }
 
 /* efa_rdma_post.c: as the public calls of these names. */
@@ -98,6 +151,16 @@ int efa_rdma_read(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops
 int efa_rdma_write(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
 int efa_rdma_write_imm(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops,
 		       uint16_t nb_ops);
+
+/* efa_rdma_stall.c */
+
+/* These slots have just been posted as writes with an immediate. */
+void efa_rdma_start_clock(struct efa_rdmaq *rdmaq, uint16_t peer_id, const uint16_t *ids,
+			  uint32_t count);
+/* The operation in this slot has ended. */
+void efa_rdma_stop_clock(struct efa_rdmaq *rdmaq, struct efa_rdma_slot *slot);
+/* Take new targets, and see which peers have stalled or left. */
+void efa_rdma_attend(struct efa_rdmaq *rdmaq);
 
 /* efa_rdma_poll.c */
 

@@ -9,12 +9,12 @@
 
 #define DISCARD_BATCH 64
 
-/* There is room for every operation and every immediate that can be outstanding. */
 static void
 efa_rdma_keep(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion completion)
 {
-	RTE_ASSERT(rdmaq->nb_kept < 2u * rdmaq->depth);
-	rdmaq->kept[(rdmaq->first_kept + rdmaq->nb_kept++) % (2u * rdmaq->depth)] = completion;
+	RTE_ASSERT(rdmaq->nb_kept < efa_rdma_kept_size(rdmaq));
+	rdmaq->kept[(rdmaq->first_kept + rdmaq->nb_kept++) % efa_rdma_kept_size(rdmaq)] =
+		completion;
 	rdmaq->nb_kept_ops += completion.kind != RTE_PMD_EFA_RDMA_IMM;
 }
 
@@ -119,17 +119,21 @@ efa_rdma_take_slow(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uint32_t
 	for (const struct efa_cqe *cqe = cqes; cqe != cqes + count; cqe++) {
 		enum efa_status status = efa_cqe_status(cqe->ctrl);
 		struct rte_pmd_efa_rdma_completion completion;
+		struct efa_rdma_slot *slot;
 
 		if ((cqe->ctrl & EFA_CQE_SEND_QUEUE) == 0) {
 			efa_rdma_take_immediate(rdmaq, cqe);
 			continue;
 		}
-		completion = *efa_rdma_slot(rdmaq->slots, (uint16_t)cqe->ctrl);
+		slot = efa_rdma_slot(rdmaq->slots, (uint16_t)cqe->ctrl);
+		completion = slot->completion;
+		efa_rdma_stop_clock(rdmaq, slot);
 		rdmaq->free_ids[rdmaq->nb_free++] = (uint16_t)cqe->ctrl;
 		if (status == EFA_STATUS_OK) {
 			efa_rdma_count_successes(rdmaq, completion.kind, 1, completion.length);
 		} else {
 			efa_rdma_count_failure(rdmaq, completion.kind, status);
+			efa_stat_add(&rdmaq->peers[slot->peer_id].errors, 1);
 			completion.status = efa_rdma_errno_of(status);
 		}
 		if (keep_successes || status != EFA_STATUS_OK)
@@ -142,7 +146,7 @@ static __rte_always_inline void
 efa_rdma_take_successes(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uint32_t count,
 			struct rte_pmd_efa_rdma_completion *completions)
 {
-	struct rte_pmd_efa_rdma_completion *slots = rdmaq->slots;
+	struct efa_rdma_slot *slots = rdmaq->slots;
 	uint16_t *free_ids = rdmaq->free_ids + rdmaq->nb_free;
 	const unsigned int kind_shift = 48;
 	uint64_t sums = 0, writes, bytes, write_bytes = 0;
@@ -152,7 +156,8 @@ efa_rdma_take_successes(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uin
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++, cqes++) {
 		size_t id = (uint16_t)cqes->ctrl;
-		const struct rte_pmd_efa_rdma_completion *slot = efa_rdma_slot(slots, id);
+		const struct rte_pmd_efa_rdma_completion *slot =
+			&efa_rdma_slot(slots, id)->completion;
 		uint64_t word;
 
 		free_ids[i] = (uint16_t)id;
@@ -167,6 +172,8 @@ efa_rdma_take_successes(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uin
 	else if (writes != 0)
 		for (size_t i = 0; i < count; i++)
 			write_bytes += (uint64_t)completions[i].kind * completions[i].length;
+	for (size_t i = 0; unlikely(rdmaq->nb_clocked != 0) && i < count; i++)
+		efa_rdma_stop_clock(rdmaq, efa_rdma_slot(slots, free_ids[i]));
 	rdmaq->nb_free += count;
 	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_WRITE, writes, write_bytes);
 	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_READ, count - writes, bytes - write_bytes);
@@ -198,7 +205,7 @@ efa_rdma_take_kept(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *
 
 	for (uint32_t i = 0; i < count; i++) {
 		completions[i] = rdmaq->kept[rdmaq->first_kept];
-		rdmaq->first_kept = (rdmaq->first_kept + 1) % (2u * rdmaq->depth);
+		rdmaq->first_kept = (rdmaq->first_kept + 1) % efa_rdma_kept_size(rdmaq);
 		rdmaq->nb_kept_ops -= completions[i].kind != RTE_PMD_EFA_RDMA_IMM;
 	}
 	rdmaq->nb_kept -= count;
@@ -223,6 +230,8 @@ efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *compl
 		else
 			break;
 	}
+	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
+		efa_rdma_attend(rdmaq);
 	return (int)taken;
 }
 
@@ -260,14 +269,16 @@ efa_rdma_wait_progress(void *arg)
 	int32_t uncounted = (int32_t)(rdmaq->qp.sq.produced - counted);
 
 	efa_rdma_discard_successes(rdmaq);
+	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
+		efa_rdma_attend(rdmaq);
 	return !rdmaq->own_counter_sees_all ||
-	       (int32_t)(rdmaq->depth - rdmaq->nb_free) <= RTE_MAX(uncounted, 0);
+	       (int32_t)(rdmaq->nb_slots - rdmaq->nb_free) <= RTE_MAX(uncounted, 0);
 }
 
 int
 efa_rdma_wait(struct efa_rdmaq *rdmaq, struct efa_counter *counter, uint64_t threshold,
 	      uint64_t errors, uint64_t timeout_us)
 {
-	return efa_counter_wait(counter, threshold, errors, timeout_us, efa_rdma_wait_progress,
-				rdmaq);
+	return efa_counter_wait(counter, rdmaq->own_counter, threshold, errors, timeout_us,
+				efa_rdma_wait_progress, rdmaq);
 }

@@ -29,6 +29,10 @@ efa_rdma_refuse(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op, u
 			"an RDMA transfer of %u bytes is above the device's limit, %u; split it",
 			op->length, rdmaq->max_length);
 	}
+	if (status != -EINVAL && status != -ESTALE) {
+		efa_stat_add(&rdmaq->peers[op->remote->peer_id].ops, 1);
+		efa_stat_add(&rdmaq->peers[op->remote->peer_id].errors, 1);
+	}
 	efa_stat_add(&rdmaq->stats->refused, 1);
 	efa_rdma_fail(rdmaq,
 		      (struct rte_pmd_efa_rdma_completion){
@@ -58,6 +62,8 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 			      (op->local->access & RTE_PMD_EFA_ACCESS_LOCAL_WRITE) == 0 :
 		      (remote->access & RTE_PMD_EFA_ACCESS_REMOTE_WRITE) == 0)
 		return -EACCES;
+	if (unlikely(rdmaq->peers[remote->peer_id].nb_excused != 0))
+		return -ENOBUFS;
 	if (unlikely(op->target_queue >= target->nb_queues))
 		return -ENOTCONN;
 	name = &target->queues[op->target_queue];
@@ -87,7 +93,8 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 {
 	const struct rte_pmd_efa_region *local = path->local;
 	const struct rte_pmd_efa_remote *remote = path->remote;
-	struct rte_pmd_efa_rdma_completion *slots = rdmaq->slots;
+	struct efa_rdma_slot *slots = rdmaq->slots;
+	const uint16_t peer_id = remote->peer_id;
 	const uint16_t *free_id = rdmaq->free_ids + rdmaq->nb_free;
 	struct efa_wqe *wqe = efa_sq_next(&rdmaq->qp.sq);
 	const uint16_t target_queue = path->target_queue;
@@ -96,7 +103,7 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 	for (; op != end; op++, wqe++) {
 		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
 		uint64_t length = op->length;
-		struct rte_pmd_efa_rdma_completion *slot;
+		struct efa_rdma_slot *slot;
 		size_t id;
 
 		if (unlikely(op->local != local) || unlikely(op->remote != remote) ||
@@ -112,9 +119,10 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 		slot = efa_rdma_slot(slots, id);
 		/* Cookie and length lie side by side in both. */
 		memcpy(slot, RTE_PTR_ADD(op, offsetof(struct rte_pmd_efa_rdma_op, cookie)),
-		       sizeof(*slot));
+		       sizeof(slot->completion));
 		memcpy(RTE_PTR_ADD(slot, offsetof(struct rte_pmd_efa_rdma_completion, status)),
 		       &status_and_kind, sizeof(status_and_kind));
+		slot->peer_id = peer_id;
 		efa_wqe_write(
 			wqe, path->ctrl | id, path->ah_word | (with_imm ? op->imm : 0), path->qkey,
 			(struct efa_sge){path->rkey | length, path->remote_iova + remote_offset},
@@ -147,14 +155,17 @@ efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, ui
 {
 	if (unlikely(!rdmaq->can_post[kind]))
 		return -ENOTSUP;
-	if (unlikely(efa_table_update_pending(&rdmaq->target_table)))
-		rdmaq->targets = efa_table_take(&rdmaq->target_table);
+	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
+		efa_rdma_attend(rdmaq);
 	if (unlikely(rdmaq->targets == NULL))
 		return -ENOTCONN;
 	if (unlikely(ops == NULL && count != 0))
 		return -EINVAL;
 
-	count = RTE_MIN(count, rdmaq->nb_free - rdmaq->nb_kept_ops);
+	if (unlikely(count > efa_rdma_room(rdmaq))) {
+		count = efa_rdma_room(rdmaq);
+		efa_stat_add(&rdmaq->stats->short_bursts, 1);
+	}
 	efa_sq_begin();
 	for (uint32_t taken = 0; taken < count;) {
 		const struct rte_pmd_efa_rdma_op *op = &ops[taken];
@@ -168,6 +179,10 @@ efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, ui
 			posted = (uint32_t)(fill(rdmaq, op, op + room, &path) - op);
 			RTE_ASSERT(posted <= rdmaq->nb_free);
 			rdmaq->nb_free -= posted;
+			efa_stat_add(&rdmaq->peers[path.remote->peer_id].ops, posted);
+			if ((opcode & EFA_WQE_HAS_IMM) != 0)
+				efa_rdma_start_clock(rdmaq, path.remote->peer_id,
+						     rdmaq->free_ids + rdmaq->nb_free, posted);
 			efa_sq_advance(&rdmaq->qp, posted);
 		}
 		taken += posted;

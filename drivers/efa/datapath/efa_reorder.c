@@ -16,6 +16,7 @@
 #define STREAM_AFTER_GAP (1u << 3)
 #define STREAM_LISTED (1u << 4)
 #define STREAM_TIMED (1u << 5)
+#define STREAM_HOLDS_FLAGGED (1u << 6) /* a held frame may have come with EFA_IMM_AFTER_GAP */
 
 #define GENERATION_MASK (UINT16_MAX & ~EFA_STREAM_ID_MASK)
 /* A frame up to this far behind is late. Any other is ahead, after however long a run of losses. */
@@ -85,18 +86,58 @@ efa_reorder_make_ready(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t
 void
 efa_reorder_push_raw(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t peer_id)
 {
+	efa_rx_set_imm(pkt, 0);
 	efa_reorder_make_ready(order, pkt, peer_id);
+}
+
+static union efa_grant
+efa_reorder_load_grant(const struct efa_reorder *order, uint16_t id)
+{
+	return (union efa_grant){.word = EFA_LOAD_ACQUIRE(&order->grants[id].word)};
+}
+
+/* The next frame from this stream's Tx queue follows a loss, even if it comes on a later stream. */
+static void
+efa_reorder_owe_gap(struct efa_reorder *order, size_t id)
+{
+	if (id != 0 && (order->streams[id].flags & STREAM_UNORDERED) == 0)
+		order->gaps_owed[order->cursors[id].peer_id] |=
+			RTE_BIT32(order->streams[id].tx_queue);
+}
+
+static void
+efa_reorder_note_gap(struct efa_reorder *order, size_t id)
+{
+	order->streams[id].flags |= STREAM_AFTER_GAP;
+	/* A retired stream may have a successor already, whose first frame the sender marks. */
+	if (efa_reorder_load_grant(order, (uint16_t)id).state == EFA_GRANT_LIVE)
+		efa_reorder_owe_gap(order, id);
+}
+
+/* Flag the frame; or if the filter is going to drop it, leave the flag for the next. */
+static __rte_noinline void
+efa_reorder_flag_gap(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
+{
+	struct efa_rx_stream *stream = &order->streams[id];
+
+	if (!EFA_LOAD(&order->filter->promiscuous) && !efa_filter_passes(order->filter, pkt)) {
+		efa_reorder_note_gap(order, id);
+		return;
+	}
+	stream->flags &= (uint8_t)~STREAM_AFTER_GAP;
+	order->gaps_owed[order->cursors[id].peer_id] &= ~RTE_BIT32(stream->tx_queue);
+	pkt->ol_flags |= order->gap_flag;
+	efa_stat_add(&order->stats->gaps, 1);
 }
 
 static __rte_always_inline void
 efa_reorder_deliver(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
 {
-	struct efa_rx_stream *stream = &order->streams[id];
-
-	if (unlikely((stream->flags & STREAM_AFTER_GAP) != 0)) {
-		stream->flags &= (uint8_t)~STREAM_AFTER_GAP;
-		pkt->ol_flags |= order->gap_flag;
-	}
+	if (unlikely((order->streams[id].flags & STREAM_AFTER_GAP) != 0 ||
+		     (pkt->ol_flags & order->gap_flag) != 0))
+		efa_reorder_flag_gap(order, id, pkt);
+	/* So that a reset knows whose frame it drops. */
+	efa_rx_set_imm(pkt, (uint32_t)id);
 	efa_reorder_make_ready(order, pkt, order->cursors[id].peer_id);
 }
 
@@ -124,7 +165,7 @@ efa_reorder_resume(struct efa_reorder *order, size_t id, uint32_t next)
 	while (efa_reorder_release(order, id, next))
 		next += EFA_SEQ_ONE;
 	if (stream->held == 0)
-		stream->flags &= (uint8_t)~STREAM_TIMED;
+		stream->flags &= (uint8_t) ~(STREAM_TIMED | STREAM_HOLDS_FLAGGED);
 	if (stream->held != 0 || (stream->flags & (STREAM_AFTER_GAP | STREAM_CLOSED)) != 0)
 		next &= ~EFA_STREAM_ID_MASK;
 	order->cursors[id].expected = next;
@@ -148,10 +189,8 @@ efa_reorder_skip_to(struct efa_reorder *order, uint16_t id, uint16_t seq)
 		uint16_t missing = stream->held != 0 ? 1 : (uint16_t)(seq - efa_imm_seq(next));
 
 		if (!efa_reorder_release(order, id, next)) {
-			if ((stream->flags & STREAM_AFTER_GAP) == 0)
-				efa_stat_add(&order->stats->gaps, 1);
 			efa_stat_add(&order->stats->gap_frames, missing);
-			stream->flags |= STREAM_AFTER_GAP;
+			efa_reorder_note_gap(order, id);
 		}
 		next += missing * EFA_SEQ_ONE;
 	}
@@ -163,12 +202,6 @@ efa_reorder_release_all(struct efa_reorder *order, uint16_t id)
 {
 	if (order->streams[id].held != 0)
 		efa_reorder_skip_to(order, id, order->streams[id].newest);
-}
-
-static union efa_grant
-efa_reorder_load_grant(const struct efa_reorder *order, uint16_t id)
-{
-	return (union efa_grant){.word = EFA_LOAD_ACQUIRE(&order->grants[id].word)};
 }
 
 static bool
@@ -196,6 +229,8 @@ efa_reorder_open_stream(struct efa_reorder *order, uint16_t id, union efa_grant 
 		.flags = (stream->flags & STREAM_LISTED) | STREAM_KNOWN |
 			 (grant.ordered ? 0 : STREAM_UNORDERED),
 	};
+	if (grant.ordered && (order->gaps_owed[grant.peer_id] & RTE_BIT32(grant.tx_queue)) != 0)
+		stream->flags |= STREAM_AFTER_GAP;
 }
 
 static void
@@ -266,6 +301,34 @@ efa_reorder_hold(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt, uin
 	}
 }
 
+/* See to a frame that does not have the tag of an open stream. False if it has none at all. */
+static __rte_noinline bool
+efa_reorder_identify(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t *imm)
+{
+	uint16_t id = *imm & EFA_STREAM_ID_MASK;
+	struct efa_rx_stream *stream = &order->streams[id];
+	bool after_gap = false;
+
+	if (efa_reorder_load_grant(order, id).reports_losses) {
+		after_gap = (*imm & EFA_IMM_AFTER_GAP) != 0;
+		*imm &= ~EFA_IMM_AFTER_GAP;
+	}
+	if ((stream->flags & STREAM_KNOWN) == 0 ||
+	    ((order->cursors[id].expected ^ *imm) & GENERATION_MASK) != 0) {
+		if (!efa_reorder_admit(order, *imm))
+			return false;
+	} else if ((stream->flags & STREAM_CLOSED) != 0 && !efa_reorder_admit(order, *imm)) {
+		/* Its sender has seen it succeed, so only we know of this loss. */
+		efa_reorder_owe_gap(order, id);
+		return false;
+	}
+	if (after_gap && (stream->flags & STREAM_UNORDERED) == 0) {
+		pkt->ol_flags |= order->gap_flag;
+		stream->flags |= STREAM_HOLDS_FLAGGED;
+	}
+	return true;
+}
+
 void
 efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t imm)
 {
@@ -275,7 +338,7 @@ efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t imm)
 
 	if (unlikely((stream->flags & (STREAM_KNOWN | STREAM_CLOSED)) != STREAM_KNOWN ||
 		     ((order->cursors[id].expected ^ imm) & GENERATION_MASK) != 0) &&
-	    !efa_reorder_admit(order, imm)) {
+	    !efa_reorder_identify(order, pkt, &imm)) {
 		efa_reorder_drop(pkt, &order->stats->drop_unknown_sender);
 		return;
 	}
@@ -414,7 +477,7 @@ efa_reorder_age_stream(struct efa_reorder *order, uint16_t id, uint32_t timeout_
 }
 
 void
-efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout_ms)
+efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout_ms, bool no_buffer)
 {
 	uint16_t *link = &order->first_holder;
 
@@ -423,6 +486,8 @@ efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout
 		struct efa_rx_stream *stream = &order->streams[*link];
 
 		if (stream->held != 0) {
+			if (no_buffer && efa_reorder_load_grant(order, *link).reports_losses)
+				stream->timer_ms += elapsed_ms;
 			efa_reorder_age_stream(order, *link, timeout_ms);
 			link = &stream->next_holder;
 		} else {
@@ -432,20 +497,71 @@ efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout
 	}
 }
 
-void
-efa_reorder_force(struct efa_reorder *order)
+bool
+efa_reorder_force(struct efa_reorder *order, uint32_t distance)
 {
 	uint16_t most = 0, held;
 
 	for (uint16_t id = order->first_holder; id != 0; id = order->streams[id].next_holder)
-		if (order->streams[id].held > order->streams[most].held)
+		if (order->streams[id].held > order->streams[most].held &&
+		    (uint16_t)(order->streams[id].newest -
+			       efa_imm_seq(order->cursors[id].expected)) >= distance)
 			most = id;
 	held = order->streams[most].held;
 	if (held == 0)
-		return;
+		return false;
 	efa_stat_add(&order->stats->gaps_forced, 1);
 	while (order->streams[most].held == held)
 		efa_reorder_skip_to(order, most, efa_imm_seq(order->cursors[most].expected) + 1);
+	return true;
+}
+
+void
+efa_reorder_add_loss(struct efa_reorder *order, const struct efa_loss *loss)
+{
+	if (order->nb_losses == EFA_MAX_WAITING_LOSSES)
+		efa_reorder_skip_losses(order);
+	/* One that finds no room is left to the timeout. */
+	if (order->nb_losses < EFA_MAX_WAITING_LOSSES)
+		order->losses[order->nb_losses++] = *loss;
+}
+
+/* Returns false while the stream waits for an earlier frame. */
+static bool
+efa_reorder_skip_loss(struct efa_reorder *order, const struct efa_loss *loss)
+{
+	uint16_t id = loss->imm & EFA_STREAM_ID_MASK;
+	union efa_grant grant = efa_reorder_load_grant(order, id);
+	uint16_t end = efa_imm_seq(loss->imm) + loss->nb_messages;
+	uint16_t ahead;
+
+	/* The report comes from another host, which may speak only of its own streams. */
+	if (!grant.ordered || grant.peer_id != loss->peer_id ||
+	    (loss->imm & GENERATION_MASK) >> EFA_STREAM_ID_BITS != grant.generation)
+		return true;
+	efa_reorder_admit(order, loss->imm);
+	ahead = end - efa_imm_seq(order->cursors[id].expected);
+	if (ahead > MAX_LATENESS)
+		return true;
+	if (ahead > loss->nb_messages && (order->streams[id].flags & STREAM_CLOSED) == 0)
+		return false;
+	efa_reorder_skip_to(order, id, end);
+	return true;
+}
+
+void
+efa_reorder_skip_losses(struct efa_reorder *order)
+{
+	uint32_t before;
+
+	/* They come in any order, and each may be what another waits for. */
+	do {
+		before = order->nb_losses;
+		order->nb_losses = 0;
+		for (uint32_t i = 0; i < before; i++)
+			if (!efa_reorder_skip_loss(order, &order->losses[i]))
+				order->losses[order->nb_losses++] = order->losses[i];
+	} while (order->nb_losses != before);
 }
 
 void
@@ -463,7 +579,7 @@ efa_reorder_close_revoked(struct efa_reorder *order)
 }
 
 static uint32_t
-efa_reorder_free_chain(struct rte_mbuf **chain)
+efa_reorder_free_chain(struct efa_reorder *order, struct rte_mbuf **chain)
 {
 	uint32_t count = 0;
 
@@ -471,6 +587,7 @@ efa_reorder_free_chain(struct rte_mbuf **chain)
 		struct rte_mbuf *pkt = *chain;
 
 		*chain = efa_rx_link(pkt);
+		efa_reorder_owe_gap(order, efa_rx_held_imm(pkt) & EFA_STREAM_ID_MASK);
 		rte_pktmbuf_free(pkt);
 	}
 	return count;
@@ -479,12 +596,13 @@ efa_reorder_free_chain(struct rte_mbuf **chain)
 uint32_t
 efa_reorder_reset(struct efa_reorder *order)
 {
-	uint32_t count = efa_reorder_free_chain(&order->ready);
+	uint32_t count = efa_reorder_free_chain(order, &order->ready);
 
 	for (unsigned int i = 0; i < EFA_HELD_BUCKETS; i++)
-		count += efa_reorder_free_chain(&order->held[i]);
+		count += efa_reorder_free_chain(order, &order->held[i]);
 	order->nb_ready = 0;
 	order->nb_held = 0;
+	order->nb_losses = 0;
 	order->first_holder = 0;
 	memset(order->cursors, 0, sizeof(order->cursors));
 	memset(order->streams, 0, sizeof(order->streams));

@@ -15,10 +15,12 @@
 
 #include "common/efa_atomic.h"
 #include "common/efa_stream.h"
+#include "efa_filter.h"
 #include "efa_queue_stats.h"
 
 #define EFA_SEQ_ONE (UINT32_C(1) << EFA_SEQ_SHIFT)
 #define EFA_HELD_BUCKETS 2048
+#define EFA_MAX_WAITING_LOSSES 256
 
 enum efa_grant_state {
 	EFA_GRANT_NONE,
@@ -31,11 +33,13 @@ enum efa_grant_state {
 union efa_grant {
 	uint32_t word;
 	struct {
-		uint32_t peer_id : 16;
+		uint32_t peer_id : 12;
 		uint32_t tx_queue : 8;
 		uint32_t generation : 16 - EFA_STREAM_ID_BITS;
 		uint32_t state : 2;
 		uint32_t ordered : 1;
+		uint32_t reports_losses : 1; /* the sender has EFA_FEATURE_LOSSES */
+		uint32_t due : 1;	     /* retired, and the next revocation takes it */
 	};
 };
 
@@ -70,11 +74,17 @@ struct efa_reorder {
 	int peer_id_offset;
 	uint64_t gap_flag;
 	struct efa_rx_stats *stats;
+	const struct efa_filter *filter;
+	uint32_t nb_losses;
 	struct efa_rx_cursor cursors[EFA_MAX_STREAMS];
 	struct efa_rx_stream streams[EFA_MAX_STREAMS];
 	union efa_grant grants[EFA_MAX_STREAMS];
 	struct rte_mbuf *held[EFA_HELD_BUCKETS];
-	uint64_t peer_frames[EFA_MAX_PEERS]; /* never reset */
+	struct efa_loss losses[EFA_MAX_WAITING_LOSSES]; /* that their streams have yet to reach */
+	/* By peer id. A reset keeps them. */
+	uint64_t peer_frames[EFA_MAX_PEERS];
+	uint32_t gaps_owed[EFA_MAX_PEERS]; /* a bit for each Tx queue whose next frame follows a
+					      loss */
 };
 
 /* While a frame is ours, fields that Rx does not use chain it and keep its immediate. */
@@ -99,6 +109,7 @@ efa_reorder_pop(struct efa_reorder *order)
 	order->ready = efa_rx_link(pkt);
 	order->nb_ready--;
 	pkt->tx_offload = 0;
+	efa_rx_set_imm(pkt, 0);
 	return pkt;
 }
 
@@ -118,11 +129,21 @@ uint32_t efa_reorder_sort(struct efa_reorder *order, struct rte_mbuf *const *arr
 /* Take a raw peer's frame, which belongs to no stream. */
 void efa_reorder_push_raw(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t peer_id);
 
-/* The missing frames could have come for so much longer: skip those that have had the timeout. */
-void efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout_ms);
+/* Note that a sender has lost these frames. efa_reorder_skip_losses() acts on it. */
+void efa_reorder_add_loss(struct efa_reorder *order, const struct efa_loss *loss);
+/* Skip the losses that their streams have reached. No frame that has come may be left in the ring.
+ */
+void efa_reorder_skip_losses(struct efa_reorder *order);
 
-/* Skip one gap of the stream that holds most. */
-void efa_reorder_force(struct efa_reorder *order);
+/*
+ * Time has passed: skip the frames that have been missing for the timeout. With no_buffer they
+ * could not have come, so the time does not count for senders that would have reported their loss.
+ */
+void efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout_ms,
+		     bool no_buffer);
+
+/* Of the streams that hold a frame this far ahead, take the one that holds most, and skip a gap. */
+bool efa_reorder_force(struct efa_reorder *order, uint32_t distance);
 
 /* Release what revoked streams hold, and accept no more from them. */
 void efa_reorder_close_revoked(struct efa_reorder *order);

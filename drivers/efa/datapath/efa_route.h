@@ -5,88 +5,80 @@
 #ifndef EFA_ROUTE_H
 #define EFA_ROUTE_H
 
-/* Where a Tx queue sends: tables from the control path, and the streams that they lead to. */
-
-#include <sys/queue.h>
+/* Where frames go: a table that the control path builds, and that all of a port's Tx queues read.
+ */
 
 #include "common/efa_stream.h"
 #include "efa_table.h"
 
-/* The sending end of a stream. Frames are numbered from 0, and the number never wraps. */
-struct efa_tx_stream {
-	/* The lcore's. */
-	uint64_t sent;
-	uint64_t limit;	 /* sent may rise to this before oldest is looked at again */
-	uint64_t oldest; /* every frame before it has completed */
-	/* Fixed: the parts of a send entry. */
-	uint64_t ctrl;
-	uint64_t imm_ah;
-	uint64_t qkey;
-	uint32_t seq_mask; /* where the immediate has the frame's number; 0 for a raw peer */
-	/* The control path changes these at any time. */
-	uint32_t tx_window; /* how far sent may be ahead of oldest */
+struct efa_tx_peer;
+struct efa_tx_stream;
+
+/* The way to one peer. It does not change: the control path replaces it. */
+struct efa_route {
+	/* By Tx queue: the stream that all frames take, or NULL if they take none or several. */
+	struct efa_tx_stream *only[EFA_MAX_TX_QUEUES];
 	uint32_t max_payload;
 	uint32_t max_vlan_frame;
-
-	/* The lcore's, for a stream that has filled its window. */
-	uint64_t blocked_at; /* the value of oldest, plus one */
-	uint64_t blocked_since;
-	uint32_t oldest_posted_at;
-	bool lagging;
-	uint64_t stalled_at; /* blocked_at, once it has been there for a whole timeout */
-	uint64_t dropped;
-	uint64_t errors;
+	uint32_t version;	    /* no other route to this peer has it */
+	uint32_t grant_deadline_ms; /* by efa_lcore_ms(): frames wait for a missing grant until then
+				     */
+	uint64_t rx_drop_mask;	    /* the Rx queues with rx_drop_en */
+	uint16_t ah_handle;
+	uint8_t nb_rx_queues;
+	uint8_t nb_streams; /* from each Tx queue: with RSS one for each Rx queue, else one */
+	bool raw;
+	bool departed;
+	bool starting;	   /* it has Rx queues, and has yet to start one */
+	bool takes_losses; /* EFA_FEATURE_LOSSES */
+	struct efa_rss rss;
+	struct efa_queue_addr rx[EFA_MAX_RX_QUEUES];
+	struct efa_tx_peer
+		*peers[EFA_MAX_TX_QUEUES]; /* NULL for a Tx queue that has never started */
 
 	/* The control path's. */
-	LIST_ENTRY(efa_tx_stream) link;
-	struct efa_ah *ah;
-	uint64_t peer_key;
-	uint64_t admission;
-	uint32_t refs; /* tables that lead to it */
-	uint16_t peer_id;
+	struct efa_peer_tx *owner;
+	uint32_t refs;
+	bool has_stream;
 
-	/* By frame number: 1 once that frame has completed, until oldest passes it. */
-	uint8_t done[EFA_WINDOW] __rte_cache_aligned;
-};
-
-/* Whether the stream has completed nothing for a whole timeout, and nothing since. */
-static inline bool
-efa_tx_stream_is_stalled(const struct efa_tx_stream *stream)
-{
-	uint64_t oldest = EFA_LOAD(&stream->oldest);
-
-	return EFA_LOAD(&stream->stalled_at) == oldest + 1 &&
-	       EFA_LOAD(&stream->done[oldest % EFA_WINDOW]) == 0;
-}
-
-/* One peer that is up. */
-struct efa_route {
-	/* With RSS one for each of its Rx queues, else just one. NULL for a stopped queue. */
-	struct efa_tx_stream **streams;
-	uint16_t nb_streams;
-	uint16_t peer_id;
-	struct efa_rss rss;
+	uint16_t tags[]; /* nb_streams for each Tx queue: see efa_route_tag() */
 };
 
 struct efa_mac_entry {
-	uint64_t mac;		       /* EFA_MAC_NONE if the entry is free */
-	struct efa_tx_stream *stream;  /* if all its frames take this one */
-	const struct efa_route *route; /* NULL for a departed peer */
-	uint64_t admission;
+	uint64_t mac; /* EFA_MAC_NONE if the entry is free */
+	struct efa_route *route;
 };
 
 #define EFA_MAC_NONE UINT64_MAX
 
 struct efa_routes {
-	struct efa_table_version version;
-	struct efa_tx_stream *only; /* if every frame takes this one */
 	struct efa_mac_entry *macs; /* open addressing, at most a quarter full */
 	size_t mac_mask;
+	uint32_t refs; /* the control path's */
+	uint32_t nb_up;
 	uint32_t nb_routes;
-	uint32_t nb_streams;
-	struct efa_route *routes; /* by rising peer id */
-	struct efa_tx_stream **streams;
+	struct efa_route *routes[]; /* to the peers that are up, and then to departed ones */
 };
+
+/* One Tx queue's hold on the table. */
+struct efa_routes_version {
+	struct efa_table_version version;
+	struct efa_routes *routes;
+};
+
+/* Which Rx queue a Tx queue's stream with this number feeds. */
+static inline unsigned int
+efa_route_rx_queue(const struct efa_route *route, unsigned int tx, unsigned int index)
+{
+	return route->rss.types != 0 || route->nb_rx_queues == 0 ? index : tx % route->nb_rx_queues;
+}
+
+/* The tag that the peer has granted for a stream that the route has; 0 if none. */
+static inline uint16_t
+efa_route_tag(const struct efa_route *route, unsigned int tx, unsigned int rx)
+{
+	return route->tags[tx * route->nb_streams + (route->rss.types != 0 ? rx : 0)];
+}
 
 /*
  * The MAC's entry, or the free one where it would be. rte_hash would cost more than all the rest of

@@ -18,7 +18,7 @@
 
 /* For a pool under one key, and one buffer to a request. */
 static __rte_always_inline void
-efa_rx_refill_in_bulk(struct efa_rxq *rxq)
+efa_rx_refill_in_bulk(struct efa_rxq *rxq, uint32_t nb_left)
 {
 	const uint64_t control =
 		efa_rx_desc_control(0, rxq->buffer_size, rxq->pool_mr.lkey, EFA_RX_DESC_ONLY);
@@ -27,7 +27,7 @@ efa_rx_refill_in_bulk(struct efa_rxq *rxq)
 
 	do {
 		uint32_t index = rq->produced & rq->mask;
-		uint32_t count = RTE_MIN(rxq->nb_empty, rq->mask + 1 - index);
+		uint32_t count = RTE_MIN(rxq->nb_empty - nb_left, rq->mask + 1 - index);
 		struct efa_rx_desc *descs = &rq->ring[index];
 		struct rte_mbuf *fresh[REFILL_BATCH];
 		const uint16_t *ids;
@@ -46,21 +46,24 @@ efa_rx_refill_in_bulk(struct efa_rxq *rxq)
 			descs[i].addr = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
 			descs[i].control = control | id;
 		}
-	} while (rxq->nb_empty != 0);
+	} while (rxq->nb_empty != nb_left);
 }
 
 __rte_noinline void
 efa_rx_refill(struct efa_rxq *rxq)
 {
 	uint32_t produced = rxq->qp.rq.produced;
+	uint32_t nb_left = 0;
 
 	/* A queue pair that has failed would flush each buffer straight back. */
 	if (unlikely(rxq->failed))
 		return;
-	if (likely(rxq->nb_segs == 1 && rxq->pool_mr.end != 0))
-		efa_rx_refill_in_bulk(rxq);
-	if (unlikely(rxq->nb_empty != 0))
-		efa_rx_refill_slow(rxq);
+	if (unlikely(rxq->order.nb_held != 0))
+		nb_left = efa_rx_nb_withheld(rxq);
+	if (likely(rxq->nb_segs == 1 && rxq->pool_mr.end != 0 && rxq->nb_empty != nb_left))
+		efa_rx_refill_in_bulk(rxq, nb_left);
+	if (unlikely(rxq->nb_empty != nb_left))
+		efa_rx_refill_slow(rxq, nb_left);
 	if (likely(produced != rxq->qp.rq.produced))
 		efa_rq_ring_doorbell(&rxq->qp);
 	rxq->starved = rxq->nb_empty != 0;
@@ -135,8 +138,10 @@ efa_rx_take_unsorted(struct efa_rxq *rxq, const struct efa_cqe *cqes, size_t cou
 	}
 	rxq->nb_empty += (uint32_t)count;
 	taken = efa_reorder_sort(&rxq->order, arrived, (uint32_t)count, rx_pkts, max);
-	for (size_t i = 0; i < taken; i++)
+	for (size_t i = 0; i < taken; i++) {
 		bytes += rx_pkts[i]->pkt_len;
+		efa_rx_set_imm(rx_pkts[i], 0);
+	}
 	rxq->bytes += bytes;
 	rxq->work_pending |= efa_rxq_has_backlog(rxq);
 	return taken;
@@ -194,7 +199,7 @@ efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 		nb_rx += efa_rx_take_run(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
 	if (rxq->nb_empty >= rxq->rx_free_thresh)
 		efa_rx_refill(rxq);
-	if (unlikely((rxq->work_pending | EFA_LOAD(&rxq->revoke_pending)) != 0)) {
+	if (unlikely((rxq->work_pending | EFA_LOAD(&rxq->update_pending)) != 0)) {
 		efa_rx_service(rxq);
 		if (rxq->order.nb_ready != 0)
 			nb_rx += efa_rx_take_ready(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
@@ -226,7 +231,7 @@ efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 	struct efa_rxq *rxq = queue;
 
 	if (!efa_cq_has_entry(&rxq->qp.cq) &&
-	    likely((rxq->work_pending | EFA_LOAD(&rxq->revoke_pending)) == 0))
+	    likely((rxq->work_pending | EFA_LOAD(&rxq->update_pending)) == 0))
 		return 0;
 	return rxq->receive(rxq, rx_pkts, nb_pkts);
 }

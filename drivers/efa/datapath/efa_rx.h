@@ -8,6 +8,7 @@
 /* An Rx queue, as its lcore sees it. */
 
 #include "efa_counter.h"
+#include "efa_loss_ring.h"
 #include "efa_reorder.h"
 #include "efa_table.h"
 #include "hw/efa_qp.h"
@@ -27,16 +28,6 @@ struct efa_rx_rss {
 	struct efa_rss rss;
 };
 
-/* Which frames a port takes. Lcores read it while it changes. */
-struct efa_filter {
-	bool promiscuous;
-	bool all_multicast;
-	uint32_t max_frame; /* for raw peers, which do not know it */
-	uint32_t nb_multicast;
-	uint64_t unicast[EFA_MAX_MACS]; /* 0 if unused */
-	uint64_t multicast[EFA_MAX_MULTICAST];
-};
-
 /* A sender of frames that have no immediate. */
 struct efa_raw_source {
 	uint8_t gid[EFA_GID_SIZE];
@@ -53,10 +44,11 @@ typedef uint16_t (*efa_rx_receive_t)(struct efa_rxq *rxq, struct rte_mbuf **rx_p
 /* The lcore owns it while the queue is started, and the control path while it is stopped. */
 struct efa_rxq {
 	struct efa_qp qp;
-	uint8_t work_pending;	   /* there may be work though the ring shows none */
-	uint8_t revoke_pending;	   /* the control path sets it when it has revoked grants */
-	uint32_t nb_empty;	   /* requests that have no buffer */
-	uint16_t *empty_ids;	   /* a stack */
+	uint8_t work_pending;	/* there may be work though the ring shows none */
+	uint8_t update_pending; /* the control path sets it once it has revoked grants or reported
+				   losses */
+	uint32_t nb_empty;	/* requests that have no buffer */
+	uint16_t *empty_ids;	/* a stack */
 	struct rte_mbuf **buffers; /* nb_segs for each request id */
 	uint64_t bytes;		   /* runs ahead of stats->bytes until a burst has been filtered */
 
@@ -78,19 +70,26 @@ struct efa_rxq {
 	const struct efa_raw_source *raw_sources;
 	unsigned int nb_raw_sources;
 	uint32_t timeout_ms;
-	uint32_t hold_budget; /* how many frames the queue can afford to hold for reordering */
+	uint32_t pool_floor; /* how many of the pool's mbufs held frames must leave */
 	struct efa_counter *own_hardware_counter; /* if it counts this queue */
 	uint64_t counter_at_start;
 
 	/* For the slow path. */
 	bool starved; /* the pool could not fill the ring */
 	bool failed;
-	bool closing_streams;
+	bool has_update;     /* it waits until the ring has been read */
 	uint32_t settled_at; /* completions consumed when the ring was last known to be drained */
-	uint64_t aged_at;    /* timer cycles */
+	uint32_t aged_ms;
 	struct efa_mr_range last_mr; /* where the last buffer lay */
-	struct efa_table rss_table;  /* the control path publishes here at any time */
+	uint32_t cramped_ms; /* since when held frames have had the whole ring, if cramped */
+	bool cramped;
 	const struct efa_rx_rss *rss;
+
+	/* The control path writes these at any time. */
+	struct efa_table rss_table;
+	uint32_t max_tx_window; /* the largest that senders have had since the start */
+	bool revoked;		/* some grants have been */
+	struct efa_loss_ring losses;
 
 	struct efa_reorder order;
 };
@@ -110,9 +109,11 @@ void efa_rx_refill(struct efa_rxq *rxq);
 
 /* Take completions of any kind, and pass their frames to reordering. */
 void efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count);
-/* Fill the requests one buffer at a time. */
-void efa_rx_refill_slow(struct efa_rxq *rxq);
-/* See to timeouts, revoked streams and an empty pool. */
+/* Fill the requests one buffer at a time, until only so many are empty. */
+void efa_rx_refill_slow(struct efa_rxq *rxq, uint32_t nb_left);
+/* How many requests must stay empty, because held frames have their buffers and the pool is low. */
+uint32_t efa_rx_nb_withheld(const struct efa_rxq *rxq);
+/* See to losses, timeouts, revoked streams and an empty pool. */
 void efa_rx_service(struct efa_rxq *rxq);
 /* Drop the frames that are for other MACs. Returns how many are left. */
 uint32_t efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
@@ -128,7 +129,7 @@ static inline bool
 efa_rxq_has_backlog(const struct efa_rxq *rxq)
 {
 	return rxq->order.nb_ready != 0 || rxq->order.nb_held != 0 || rxq->starved ||
-	       rxq->closing_streams;
+	       rxq->has_update;
 }
 
 /* Make a buffer fresh from the pool into a segment. */

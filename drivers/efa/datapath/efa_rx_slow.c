@@ -4,16 +4,18 @@
 
 /* The Rx slow path: errors, chains, raw peers, filters, timeouts and an empty pool. */
 
-#include <rte_cycles.h>
-
 #include "common/efa_log.h"
+#include "common/efa_time.h"
 #include "efa_frame.h"
 #include "efa_rx.h"
 #include "hw/efa_ring.h"
 
 /* One pause of the application counts for at most this part of the timeout. */
 #define MAX_AGE_FRACTION 8
-#define EMPTY_SLOWDOWN 20
+/* A send may complete this many frames before its frame shows in our ring. */
+#define LATE_FRAMES 64
+/* How long held frames may keep the whole ring before a frame that may yet come is given up. */
+#define MAX_CRAMPED_MS 10
 
 /* Take a request's buffers, as many as the frame fills. The rest stay for its next use. */
 static __rte_always_inline struct rte_mbuf *
@@ -141,9 +143,9 @@ efa_rx_post_request(struct efa_rxq *rxq, uint16_t id, struct rte_mbuf *const *bu
 }
 
 void
-efa_rx_refill_slow(struct efa_rxq *rxq)
+efa_rx_refill_slow(struct efa_rxq *rxq, uint32_t nb_left)
 {
-	for (; rxq->nb_empty != 0; rxq->nb_empty--) {
+	for (; rxq->nb_empty != nb_left; rxq->nb_empty--) {
 		uint16_t id = rxq->empty_ids[rxq->nb_empty - 1];
 		struct rte_mbuf **buffers = &rxq->buffers[(size_t)id * rxq->nb_segs];
 
@@ -155,90 +157,121 @@ efa_rx_refill_slow(struct efa_rxq *rxq)
 	}
 }
 
+/* What this lcore could get. rte_mempool_avail_count() would walk every lcore's cache. */
+static uint32_t
+efa_rx_pool_count(const struct efa_rxq *rxq)
+{
+	const struct rte_mempool_cache *cache =
+		rte_mempool_default_cache(rxq->pool, rte_lcore_id());
+
+	return rte_mempool_get_ops(rxq->pool->ops_index)->get_count(rxq->pool) +
+	       (cache != NULL ? cache->len : 0);
+}
+
+uint32_t
+efa_rx_nb_withheld(const struct efa_rxq *rxq)
+{
+	uint32_t count = efa_rx_pool_count(rxq);
+	uint32_t spare = count > rxq->pool_floor ? (count - rxq->pool_floor) / rxq->nb_segs : 0;
+
+	return spare >= rxq->nb_empty ? 0 : RTE_MIN(rxq->nb_empty - spare, rxq->order.nb_held);
+}
+
 static bool
 efa_rx_has_no_buffer(const struct efa_rxq *rxq)
 {
 	return rxq->starved && rxq->nb_empty == rxq->depth;
 }
 
-/*
- * Only time in which a missing frame could have been seen counts against it: behind a slow reader,
- * a gap is no loss. With no buffer posted the clock all but stops. It must not stop altogether, as
- * the application may be keeping its mbufs until it gets the held frames.
- */
+/* Only time in which the ring is read counts against a missing frame: behind a slow reader it is no
+ * loss. */
 static bool
 efa_rx_age_gaps(struct efa_rxq *rxq)
 {
-	uint32_t timeout_ms = rxq->timeout_ms;
-	uint64_t cycles_per_ms =
-		rte_get_timer_hz() / 1000 * (efa_rx_has_no_buffer(rxq) ? EMPTY_SLOWDOWN : 1);
-	uint64_t now = rte_get_timer_cycles();
-	uint64_t elapsed_ms;
+	uint32_t now_ms = efa_lcore_ms();
+	uint32_t elapsed_ms = RTE_MIN(now_ms - rxq->aged_ms, rxq->timeout_ms / MAX_AGE_FRACTION);
+	/* If held frames have the whole ring, it is not the application that keeps the buffers. */
+	bool no_buffer = efa_rx_has_no_buffer(rxq) && rxq->order.nb_held < rxq->depth;
 
-	if (now - rxq->aged_at < cycles_per_ms)
+	if (elapsed_ms == 0)
 		return false;
-	elapsed_ms = (now - rxq->aged_at) / cycles_per_ms;
-	rxq->aged_at += elapsed_ms * cycles_per_ms;
-	efa_reorder_age(&rxq->order,
-			(uint32_t)RTE_MIN(elapsed_ms, (uint64_t)timeout_ms / MAX_AGE_FRACTION),
-			timeout_ms);
+	rxq->aged_ms = now_ms;
+	efa_reorder_age(&rxq->order, elapsed_ms, rxq->timeout_ms, no_buffer);
 	return true;
+}
+
+/* A send that failed may have arrived all the same, so this waits until the ring has been read. */
+static void
+efa_rx_take_losses(struct efa_rxq *rxq)
+{
+	struct efa_loss loss;
+
+	while (efa_loss_ring_get(&rxq->losses, &loss))
+		efa_reorder_add_loss(&rxq->order, &loss);
+	efa_reorder_skip_losses(&rxq->order);
 }
 
 static void
 efa_rx_service_streams(struct efa_rxq *rxq)
 {
 	const struct efa_cq *cq = &rxq->qp.cq;
-	bool acted = rxq->closing_streams;
+	bool acted = rxq->has_update;
 
 	/* A ring that never runs dry has still turned over after this many. */
 	efa_cq_refresh(&rxq->qp);
 	if (efa_cq_has_entry(cq) && cq->consumed - rxq->settled_at < 2u * rxq->depth)
 		return;
-	if (rxq->closing_streams)
+	if (rxq->has_update && EFA_EXCHANGE(&rxq->revoked, false))
 		efa_reorder_close_revoked(&rxq->order);
-	rxq->closing_streams = false;
+	if (rxq->has_update || rxq->order.nb_losses != 0)
+		efa_rx_take_losses(rxq);
+	rxq->has_update = false;
 	if (rxq->order.nb_held != 0)
 		acted |= efa_rx_age_gaps(rxq);
 	if (acted)
 		rxq->settled_at = cq->consumed;
 }
 
+/* No buffer is posted, so what the held frames wait for cannot come. */
+static void
+efa_rx_make_room(struct efa_rxq *rxq)
+{
+	uint32_t now_ms = efa_lcore_ms();
+
+	/* A sender goes beyond its window only once the missing frame has failed. */
+	if (efa_reorder_force(&rxq->order, EFA_LOAD(&rxq->max_tx_window) + LATE_FRAMES))
+		return;
+	/* The application has the buffers, and gives them back in its own time. */
+	if (rxq->order.nb_held < rxq->depth || efa_rx_pool_count(rxq) == 0) {
+		rxq->cramped = false;
+		return;
+	}
+	if (!rxq->cramped)
+		rxq->cramped_ms = now_ms;
+	rxq->cramped = true;
+	if (now_ms - rxq->cramped_ms >= MAX_CRAMPED_MS)
+		efa_reorder_force(&rxq->order, 0);
+}
+
 void
 efa_rx_service(struct efa_rxq *rxq)
 {
-	const uint32_t ring_or_window = RTE_MAX((uint32_t)rxq->depth, (uint32_t)EFA_WINDOW);
 	const struct efa_reorder *order = &rxq->order;
 
-	if (EFA_LOAD(&rxq->revoke_pending) != 0 && EFA_EXCHANGE(&rxq->revoke_pending, 0) != 0) {
-		rxq->closing_streams = true;
-		rxq->settled_at = rxq->qp.cq.consumed;
+	if (EFA_LOAD(&rxq->update_pending) != 0 && EFA_EXCHANGE(&rxq->update_pending, 0) != 0) {
+		if (!rxq->has_update)
+			rxq->settled_at = rxq->qp.cq.consumed;
+		rxq->has_update = true;
 	}
 	if (rxq->starved)
 		efa_rx_refill(rxq);
-	/*
-	 * Held frames have the queue's last buffers, so what they wait for cannot come. Fewer than
-	 * this are within the senders' windows, and then it is the application that has the
-	 * buffers.
-	 */
-	if (efa_rx_has_no_buffer(rxq) && order->nb_ready == 0 &&
-	    order->nb_held >= RTE_MIN(rxq->hold_budget, ring_or_window))
-		efa_reorder_force(&rxq->order);
-	if (rxq->closing_streams || order->nb_held != 0)
+	if (rxq->has_update || order->nb_held != 0 || order->nb_losses != 0)
 		efa_rx_service_streams(rxq);
-	rxq->work_pending = efa_rxq_has_backlog(rxq);
-}
-
-static bool
-efa_rx_mac_passes(const struct efa_filter *filter, uint64_t mac)
-{
-	/* rte_eth_dev_mac_addr_add() may put a group address among the port's own. */
-	if (mac != 0 && efa_mac_is_listed(filter->unicast, EFA_MAX_MACS, mac))
-		return true;
-	if ((mac & EFA_MAC_GROUP_BIT) == 0)
-		return false;
-	return mac == EFA_MAC_BROADCAST || EFA_LOAD(&filter->all_multicast) ||
-	       efa_mac_is_listed(filter->multicast, EFA_LOAD(&filter->nb_multicast), mac);
+	if (efa_rx_has_no_buffer(rxq) && order->nb_ready == 0 && order->nb_held != 0)
+		efa_rx_make_room(rxq);
+	else
+		rxq->cramped = false;
+	rxq->work_pending = efa_rxq_has_backlog(rxq) || order->nb_losses != 0;
 }
 
 uint32_t
@@ -249,8 +282,7 @@ efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
 	for (uint32_t i = 0; i < nb_pkts; i++) {
 		struct rte_mbuf *pkt = rx_pkts[i];
 
-		if (pkt->pkt_len >= RTE_ETHER_HDR_LEN &&
-		    efa_rx_mac_passes(rxq->filter, efa_frame_destination(pkt))) {
+		if (efa_filter_passes(rxq->filter, pkt)) {
 			rx_pkts[kept++] = pkt;
 			continue;
 		}

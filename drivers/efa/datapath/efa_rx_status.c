@@ -22,10 +22,10 @@ efa_rx_nb_arrived(struct efa_rxq *rxq)
 		count = (uint32_t)(efa_counter_device_total(rxq->own_hardware_counter) -
 				   rxq->counter_at_start) -
 			cq->consumed;
-		if (count == 0 || count > rxq->depth || !efa_cq_has_entry_at(cq, count - 1))
+		if (count == 0 || count > rxq->depth || efa_cq_entry_at(cq, count - 1) == NULL)
 			count = 0;
 	}
-	while (efa_cq_has_entry_at(cq, count))
+	while (efa_cq_entry_at(cq, count) != NULL)
 		count++;
 	return count;
 }

@@ -7,7 +7,7 @@
 
 /*
  * An open device: its limits, its memory keys and its address handles. Only the process that opened
- * it can use it. Callers serialise the calls on address handles.
+ * it can use it. One thread at a time gets and expires address handles; any may hold and put them.
  */
 
 #include <stdbool.h>
@@ -78,6 +78,8 @@ bool efa_adapter_is_removed(const struct efa_adapter *hw);
 
 /* Take a reference to the handle for a GID. It logs nothing: see efa_ah_strerror(). */
 int efa_ah_get(struct efa_adapter *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_ah **ah);
+/* Take another reference. */
+struct efa_ah *efa_ah_hold(struct efa_ah *ah);
 void efa_ah_put(struct efa_ah *ah);
 const char *efa_ah_strerror(int error);
 

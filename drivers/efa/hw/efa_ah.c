@@ -35,7 +35,7 @@ efa_ah_evict(struct efa_adapter *hw)
 	for (unsigned int i = 0; i < EFA_AH_TABLE_SIZE; i++) {
 		struct efa_ah *ah = hw->ahs[i];
 
-		if (ah != NULL && ah->refs == 0 &&
+		if (ah != NULL && EFA_LOAD_ACQUIRE(&ah->refs) == 0 &&
 		    (oldest == NULL || ah->unused_since_ms < oldest->unused_since_ms))
 			oldest = ah;
 	}
@@ -90,8 +90,7 @@ efa_ah_get(struct efa_adapter *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_a
 
 	for (unsigned int i = 0; i < EFA_AH_TABLE_SIZE; i++) {
 		if (hw->ahs[i] != NULL && memcmp(hw->ahs[i]->gid, gid, EFA_GID_SIZE) == 0) {
-			*ah = hw->ahs[i];
-			(*ah)->refs++;
+			*ah = efa_ah_hold(hw->ahs[i]);
 			return 0;
 		}
 	}
@@ -101,11 +100,18 @@ efa_ah_get(struct efa_adapter *hw, const uint8_t gid[EFA_GID_SIZE], struct efa_a
 	return ret;
 }
 
+struct efa_ah *
+efa_ah_hold(struct efa_ah *ah)
+{
+	EFA_ATOMIC_ADD(&ah->refs, 1);
+	return ah;
+}
+
 void
 efa_ah_put(struct efa_ah *ah)
 {
-	if (--ah->refs == 0)
-		ah->unused_since_ms = efa_now_ms();
+	EFA_STORE(&ah->unused_since_ms, efa_now_ms());
+	EFA_ATOMIC_ADD(&ah->refs, -1);
 }
 
 const char *
@@ -124,7 +130,8 @@ efa_ah_expire(struct efa_adapter *hw, uint64_t now_ms)
 	for (unsigned int i = 0; i < EFA_AH_TABLE_SIZE; i++) {
 		struct efa_ah *ah = hw->ahs[i];
 
-		if (ah != NULL && ah->refs == 0 && now_ms > ah->unused_since_ms + EFA_AH_LINGER_MS)
+		if (ah != NULL && EFA_LOAD_ACQUIRE(&ah->refs) == 0 &&
+		    now_ms > ah->unused_since_ms + EFA_AH_LINGER_MS)
 			efa_ah_destroy(hw, ah);
 	}
 }

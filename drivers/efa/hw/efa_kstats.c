@@ -8,12 +8,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include <rte_malloc.h>
 #include <rte_string_fns.h>
 
 #include "common/efa_atomic.h"
@@ -32,7 +32,6 @@ struct listing {
 	const char *port_name;
 	struct efa_kstat *stats;
 	unsigned int count;
-	bool out_of_memory;
 };
 
 static struct efa_kstat *
@@ -54,25 +53,18 @@ static void
 efa_list_stat(void *arg, const char *name, uint64_t value)
 {
 	struct listing *list = arg;
-	struct efa_kstat *stats;
 
 	/* Old kernels show every counter in both folders. */
 	if (efa_find_stat(list->stats, list->count, name) != NULL)
 		return;
-	if (strlen(name) >= EFA_KSTAT_NAME_SIZE) {
-		EFA_LOG(NOTICE, list->port_name, "the name of counter %s is too long for an xstat",
-			name);
+	if (strlen(name) >= EFA_KSTAT_NAME_SIZE || list->count == EFA_MAX_KSTATS) {
+		EFA_LOG(NOTICE, list->port_name, "counter %s gets no xstat: %s", name,
+			list->count == EFA_MAX_KSTATS ? "there are too many" :
+							"its name is too long");
 		return;
 	}
-	stats = realloc(list->stats, (list->count + 1) * sizeof(*stats));
-	if (stats == NULL) {
-		list->out_of_memory = true;
-		return;
-	}
-	stats[list->count] = (struct efa_kstat){.value = value};
-	strlcpy(stats[list->count].name, name, sizeof(stats->name));
-	list->stats = stats;
-	list->count++;
+	list->stats[list->count].value = value;
+	strlcpy(list->stats[list->count++].name, name, EFA_KSTAT_NAME_SIZE);
 }
 
 static DIR *
@@ -116,40 +108,26 @@ efa_list_netlink(struct listing *list, const char *ibdev)
 		ibdev, strerror(-ret));
 }
 
-struct efa_kstats *
-efa_kstats_create(const char *port_name, const char *ibdev, const char *path)
+void
+efa_kstats_init(struct efa_kstats *kstats, const char *port_name, const char *ibdev,
+		const char *path)
 {
-	struct listing list = {.port_name = port_name};
-	struct efa_kstats *kstats = NULL;
-	unsigned int nb_adapter;
-	bool by_netlink;
+	struct listing list = {.port_name = port_name, .stats = kstats->stats};
 
+	strlcpy(kstats->ibdev, ibdev, sizeof(kstats->ibdev));
+	strlcpy(kstats->path, path, sizeof(kstats->path));
 	efa_list_folder(&list, path, ADAPTER_FOLDER);
-	by_netlink = list.count == 0;
-	if (by_netlink)
+	kstats->by_netlink = list.count == 0;
+	if (kstats->by_netlink)
 		efa_list_netlink(&list, ibdev);
-	nb_adapter = list.count;
+	kstats->nb_adapter = list.count;
 	efa_list_folder(&list, path, DRIVER_FOLDER);
-
-	if (!list.out_of_memory)
-		kstats = rte_zmalloc("efa_kstats",
-				     sizeof(*kstats) + list.count * sizeof(*list.stats), 0);
-	if (kstats != NULL) {
-		strlcpy(kstats->ibdev, ibdev, sizeof(kstats->ibdev));
-		strlcpy(kstats->path, path, sizeof(kstats->path));
-		kstats->by_netlink = by_netlink;
-		kstats->nb_adapter = nb_adapter;
-		kstats->count = list.count;
-		for (unsigned int i = 0; i < list.count; i++)
-			kstats->stats[i] = list.stats[i];
-		qsort(kstats->stats, nb_adapter, sizeof(*list.stats), efa_compare_names);
-		qsort(kstats->stats + nb_adapter, list.count - nb_adapter, sizeof(*list.stats),
-		      efa_compare_names);
-		/* A later read that fails must have a true value to fall back on. */
-		efa_kstats_refresh(kstats);
-	}
-	free(list.stats);
-	return kstats;
+	qsort(list.stats, kstats->nb_adapter, sizeof(*list.stats), efa_compare_names);
+	qsort(list.stats + kstats->nb_adapter, list.count - kstats->nb_adapter, sizeof(*list.stats),
+	      efa_compare_names);
+	kstats->count = list.count;
+	/* A later read that fails must have a true value to fall back on. */
+	efa_kstats_refresh(kstats);
 }
 
 /* Readers race, so an older reading may come in after a newer one. */

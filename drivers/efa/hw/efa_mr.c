@@ -15,9 +15,8 @@
 #include "efa_mr.h"
 #include "efa_verbs.h"
 
-static void
-efa_mr_log_registration_failure(const struct efa_adapter *hw, const void *addr, size_t length,
-				int error)
+void
+efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length, int error)
 {
 	char memlock[32] = "unlimited";
 	struct rlimit limit;
@@ -40,11 +39,10 @@ efa_mr_log_registration_failure(const struct efa_adapter *hw, const void *addr, 
 }
 
 int
-efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
-		uint64_t iova, uint32_t access)
+efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
+		    uint64_t iova, uint32_t access)
 {
 	unsigned int flags = 0;
-	int ret;
 
 	if ((access & (EFA_MR_LOCAL_WRITE | EFA_MR_REMOTE_WRITE)) != 0)
 		flags |= IBV_ACCESS_LOCAL_WRITE;
@@ -53,14 +51,22 @@ efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, siz
 	if ((access & EFA_MR_REMOTE_WRITE) != 0)
 		flags |= IBV_ACCESS_REMOTE_WRITE;
 	mr->verbs = ibv_reg_mr_iova2(hw->pd, addr, length, iova, flags);
-	if (mr->verbs == NULL) {
-		ret = efa_verbs_errno();
-		efa_mr_log_registration_failure(hw, addr, length, ret);
-		return ret;
-	}
+	if (mr->verbs == NULL)
+		return efa_verbs_errno();
 	mr->lkey = mr->verbs->lkey & EFA_LKEY_MASK;
 	mr->rkey = mr->verbs->rkey;
 	return 0;
+}
+
+int
+efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
+		uint64_t iova, uint32_t access)
+{
+	int ret = efa_mr_try_register(mr, hw, addr, length, iova, access);
+
+	if (ret != 0)
+		efa_mr_log_failure(hw, addr, length, ret);
+	return ret;
 }
 
 void

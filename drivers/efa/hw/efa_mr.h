@@ -31,6 +31,10 @@ struct efa_buffer {
 /* Pin memory, which the device then knows as iova. Logs why it cannot. */
 int efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
 		    uint64_t iova, uint32_t access);
+/* The two halves of efa_mr_register(), for a caller that does not log each failure. */
+int efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
+			uint64_t iova, uint32_t access);
+void efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length, int error);
 void efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw);
 
 int efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_adapter *hw, size_t size);

@@ -2,191 +2,114 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The table of keys, and which memory each one should cover. */
+/* Which memory each key covers, so that the key lasts for as long as any buffer in it. */
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include <rte_errno.h>
 #include <rte_memory.h>
-#include <rte_seqcount.h>
 
 #include "common/efa_log.h"
-#include "common/efa_time.h"
-#include "efa_mr.h"
-#include "efa_mr_cache.h"
+#include "efa_mr_table.h"
 
-#define MAX_RANGES 4096
-/* Without hugepages the heap is registered in pieces of this size, not page by page. */
+/* Memory that is not freed page by page is registered in pieces of at least this size. */
 #define MIN_HEAP_PIECE ((size_t)256 * 1024)
-/* After a failure, bursts neither ask the kernel nor log for this long. */
+/* The rest of the table is for pools and mappings, which cannot all be copied from. */
+#define MAX_HEAP_RANGES (EFA_MR_MAX_RANGES / 2)
+/* After a failure, bursts do not try that memory again, or log, for this long. */
 #define RETRY_DELAY_MS 5000
+/* Each try costs a burst a system call. */
+#define MAX_FAILURES_AT_ONCE 64
+#define MAX_FAILURES_PER_SECOND 10
 #define CALLBACK_NAME "net_efa"
 
-/* Memory to register, and whose end also ends the registration. */
-struct extent {
-	uintptr_t start;
-	uintptr_t end;
-	const struct rte_mempool *pool;
-	bool mapped_by_user;
-};
-
-struct registration {
-	struct extent extent;
-	struct efa_mr mr;
-};
-
-struct efa_mr_table {
-	rte_seqcount_t seqcount; /* of count and ranges[] */
-	uint32_t count;
-	uint64_t retry_at_ms;
-	bool hears_heap_events;
-	const struct efa_adapter *hw;
-	/* Never held across a call into DPDK's allocator, whose callback takes it. */
-	pthread_mutex_t lock;
-	struct efa_mr_range ranges[MAX_RANGES];
-	struct registration registrations[MAX_RANGES];
-};
-
-static bool
-efa_mr_overlaps(const struct extent *extent, uintptr_t start, uintptr_t end)
-{
-	return extent->start < end && start < extent->end;
-}
-
 static void
-efa_mr_range_copy(struct efa_mr_range *to, const struct efa_mr_range *from)
+efa_mr_log_add_failure(const struct efa_mr_table *table, const struct efa_mr_extent *extent,
+		       int error)
 {
-	EFA_STORE(&to->start, EFA_LOAD(&from->start));
-	EFA_STORE(&to->end, EFA_LOAD(&from->end));
-	EFA_STORE(&to->lkey, EFA_LOAD(&from->lkey));
-}
-
-bool
-efa_mr_cache_find(const struct efa_mr_cache *cache, uintptr_t addr, size_t length,
-		  struct efa_mr_range *range)
-{
-	const struct efa_mr_table *table = cache->table;
-	struct efa_mr_range candidate = {0};
-	uint32_t sequence;
-	bool found;
-
-	do {
-		sequence = rte_seqcount_read_begin(&table->seqcount);
-		found = false;
-		for (uint32_t i = 0; i < EFA_LOAD(&table->count) && !found; i++) {
-			efa_mr_range_copy(&candidate, &table->ranges[i]);
-			found = efa_mr_range_holds(&candidate, addr, length);
-		}
-	} while (rte_seqcount_read_retry(&table->seqcount, sequence));
-	if (found)
-		*range = candidate;
-	return found;
-}
-
-static int
-efa_mr_add_locked(struct efa_mr_table *table, const struct extent *extent)
-{
-	struct registration *registration = &table->registrations[table->count];
-	int ret;
-
-	if (table->count == MAX_RANGES) {
+	if (error == -E2BIG)
 		EFA_LOG(ERR, table->hw->port_name,
-			"mbuf data lies in more than %u pieces of memory; use larger pools or pages",
-			MAX_RANGES);
-		return -ENOSPC;
-	}
-	ret = efa_mr_register(&registration->mr, table->hw, (void *)extent->start,
-			      extent->end - extent->start, extent->start, EFA_MR_LOCAL_WRITE);
-	if (ret != 0)
-		return ret;
-	registration->extent = *extent;
-	rte_seqcount_write_begin(&table->seqcount);
-	efa_mr_range_copy(
-		&table->ranges[table->count],
-		&(struct efa_mr_range){extent->start, extent->end, registration->mr.lkey});
-	EFA_STORE(&table->count, table->count + 1);
-	rte_seqcount_write_end(&table->seqcount);
-	return 0;
+			"mbuf data lies in too many pieces of memory; use larger pools or pages");
+	else
+		efa_mr_log_failure(table->hw, (void *)extent->start, extent->end - extent->start,
+				   error);
 }
 
-/* Register an extent, unless another thread has just done so. */
 static int
-efa_mr_cache_add(struct efa_mr_cache *cache, const struct extent *extent)
+efa_mr_cache_add(struct efa_mr_cache *cache, const struct efa_mr_extent *extent)
 {
-	struct efa_mr_range range;
-	int ret = 0;
+	int ret = efa_mr_table_add(cache, extent);
 
-	pthread_mutex_lock(&cache->table->lock);
-	if (!efa_mr_cache_find(cache, extent->start, extent->end - extent->start, &range))
-		ret = efa_mr_add_locked(cache->table, extent);
-	pthread_mutex_unlock(&cache->table->lock);
+	if (ret != 0)
+		efa_mr_log_add_failure(cache->table, extent, ret);
 	return ret;
 }
 
-static void
-efa_mr_remove_at(struct efa_mr_cache *cache, uint32_t index)
+/* For a burst, which copies what it cannot register, and would otherwise try for each frame. */
+static int
+efa_mr_cache_try_add(struct efa_mr_cache *cache, const struct efa_mr_extent *extent)
 {
 	struct efa_mr_table *table = cache->table;
-	struct efa_mr mr = table->registrations[index].mr;
-	uint32_t last = table->count - 1;
+	size_t slot = (extent->start * UINT64_C(0x9e3779b97f4a7c15) >> 32) % EFA_MR_FAILURES;
+	uint32_t generation = EFA_LOAD(&cache->generation);
+	uint64_t now_ms = efa_now_ms();
+	int ret = -E2BIG;
+	bool log;
 
-	rte_seqcount_write_begin(&table->seqcount);
-	efa_mr_range_copy(&table->ranges[index], &table->ranges[last]);
-	EFA_STORE(&table->count, last);
-	rte_seqcount_write_end(&table->seqcount);
-	table->registrations[index] = table->registrations[last];
-	EFA_ATOMIC_ADD(&cache->generation, 1);
-	efa_mr_deregister(&mr, table->hw);
-	/* What it pinned is free for others. */
-	EFA_STORE(&table->retry_at_ms, 0);
-}
-
-/* Remove what belongs to gone->pool or overlaps gone's addresses; say how many. */
-static unsigned int
-efa_mr_remove_matching(struct efa_mr_cache *cache, const struct extent *gone)
-{
-	struct efa_mr_table *table = cache->table;
-	unsigned int removed = 0;
+	/* A key that has gone since has left room. */
+	if (now_ms < EFA_LOAD(&table->paused_until_ms) ||
+	    (EFA_LOAD(&table->failures[slot].start) == extent->start &&
+	     EFA_LOAD(&table->failures[slot].generation) == generation &&
+	     now_ms < EFA_LOAD(&table->failures[slot].retry_at_ms)))
+		return -ENOMEM;
+	if (extent->owner != EFA_MR_HEAP || EFA_LOAD(&table->nb_heap_ranges) < MAX_HEAP_RANGES)
+		ret = efa_mr_table_add(cache, extent);
+	if (ret == 0 || (ret == -E2BIG && now_ms < EFA_LOAD(&table->log_at_ms)))
+		return ret;
 
 	pthread_mutex_lock(&table->lock);
-	for (uint32_t i = table->count; i-- > 0;) {
-		const struct extent *extent = &table->registrations[i].extent;
-
-		if ((gone->pool != NULL && extent->pool == gone->pool) ||
-		    (efa_mr_overlaps(extent, gone->start, gone->end) &&
-		     (!gone->mapped_by_user || extent->mapped_by_user))) {
-			efa_mr_remove_at(cache, i);
-			removed++;
-		}
-	}
+	EFA_STORE(&table->failures[slot].start, extent->start);
+	EFA_STORE(&table->failures[slot].generation, generation);
+	EFA_STORE(&table->failures[slot].retry_at_ms, now_ms + RETRY_DELAY_MS);
+	if (!efa_rate_allows(&table->failure_rate, MAX_FAILURES_AT_ONCE, MAX_FAILURES_PER_SECOND,
+			     efa_now_ms()))
+		EFA_STORE(&table->paused_until_ms, now_ms + MS_PER_S / MAX_FAILURES_PER_SECOND);
+	log = now_ms >= table->log_at_ms;
+	if (log)
+		EFA_STORE(&table->log_at_ms, now_ms + RETRY_DELAY_MS);
 	pthread_mutex_unlock(&table->lock);
-	return removed;
+	if (log)
+		efa_mr_log_add_failure(table, extent, ret);
+	return ret;
 }
 
 static void
 efa_mr_on_heap_event(enum rte_mem_event event, const void *addr, size_t length, void *arg)
 {
+	const struct efa_mr_extent gone = {(uintptr_t)addr, (uintptr_t)addr + length, EFA_MR_HEAP};
+
 	if (event == RTE_MEM_EVENT_FREE)
-		efa_mr_remove_matching(arg, &(struct extent){.start = (uintptr_t)addr,
-							     .end = (uintptr_t)addr + length});
+		efa_mr_table_remove(arg, &gone);
 }
 
 static void
 efa_mr_on_pool_event(enum rte_mempool_event event, struct rte_mempool *pool, void *arg)
 {
 	if (event == RTE_MEMPOOL_EVENT_DESTROY)
-		efa_mr_remove_matching(arg, &(struct extent){.pool = pool});
+		efa_mr_table_remove(arg,
+				    &(struct efa_mr_extent){.owner = EFA_MR_POOL, .pool = pool});
 }
 
 /* The run of a pool's chunks that begins with this one and has no hole. Returns the next chunk. */
 static const struct rte_mempool_memhdr *
 efa_mr_pool_extent(const struct rte_mempool *pool, const struct rte_mempool_memhdr *chunk,
-		   struct extent *extent)
+		   struct efa_mr_extent *extent)
 {
-	*extent = (struct extent){
-		.start = (uintptr_t)chunk->addr, .end = (uintptr_t)chunk->addr, .pool = pool};
+	*extent = (struct efa_mr_extent){.start = (uintptr_t)chunk->addr,
+					 .end = (uintptr_t)chunk->addr,
+					 .owner = EFA_MR_POOL,
+					 .pool = pool};
 	for (; chunk != NULL && (uintptr_t)chunk->addr == extent->end;
 	     chunk = STAILQ_NEXT(chunk, next))
 		extent->end += chunk->len;
@@ -195,7 +118,7 @@ efa_mr_pool_extent(const struct rte_mempool *pool, const struct rte_mempool_memh
 
 static bool
 efa_mr_find_pool_extent(const struct rte_mempool *pool, uintptr_t addr, size_t length,
-			struct extent *extent)
+			struct efa_mr_extent *extent)
 {
 	const struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list);
 
@@ -207,13 +130,12 @@ efa_mr_find_pool_extent(const struct rte_mempool *pool, uintptr_t addr, size_t l
 	return false;
 }
 
+/* The piece of DPDK's heap that holds the address. No two overlap, and each is freed whole. */
 static bool
-efa_mr_find_heap_extent(const struct efa_mr_table *table, const struct rte_mbuf *mbuf,
-			struct extent *extent)
+efa_mr_find_heap_extent(const struct efa_mr_table *table, uintptr_t addr,
+			struct efa_mr_extent *extent)
 {
-	const struct rte_memseg_list *list = rte_mem_virt2memseg_list(mbuf->buf_addr);
-	uintptr_t start = (uintptr_t)mbuf->buf_addr;
-	uintptr_t end = start + mbuf->buf_len;
+	const struct rte_memseg_list *list = rte_mem_virt2memseg_list((void *)addr);
 	uintptr_t base, offset;
 	size_t piece;
 
@@ -221,75 +143,80 @@ efa_mr_find_heap_extent(const struct efa_mr_table *table, const struct rte_mbuf 
 	if (list == NULL || (list->external && (!list->heap || !table->hears_heap_events)))
 		return false;
 	base = (uintptr_t)list->base_va;
-	piece = RTE_MAX((size_t)list->page_sz, MIN_HEAP_PIECE);
-	offset = RTE_ALIGN_FLOOR(start - base, piece);
-	*extent = (struct extent){.start = base + offset,
-				  .end = base + RTE_MIN(offset + piece, list->len)};
-	/* One page may be freed without the other, so a buffer across two gets a key of its own. */
-	if (end > extent->end)
-		*extent = (struct extent){.start = start, .end = end};
+	piece = list->page_sz;
+	if (list->external || !table->hears_heap_events)
+		piece = RTE_MAX(piece, MIN_HEAP_PIECE);
+	offset = RTE_ALIGN_FLOOR(addr - base, piece);
+	*extent = (struct efa_mr_extent){base + offset, base + RTE_MIN(offset + piece, list->len),
+					 EFA_MR_HEAP};
 	return true;
-}
-
-static bool
-efa_mr_find_extent(const struct efa_mr_table *table, struct rte_mbuf *mbuf, uintptr_t addr,
-		   size_t length, struct extent *extent)
-{
-	const struct rte_mbuf *owner = RTE_MBUF_CLONED(mbuf) ? rte_mbuf_from_indirect(mbuf) : mbuf;
-
-	if (!RTE_MBUF_HAS_EXTBUF(mbuf) &&
-	    efa_mr_find_pool_extent(owner->pool, addr, length, extent))
-		return true;
-	return efa_mr_find_heap_extent(table, mbuf, extent) && addr >= extent->start &&
-	       addr + length <= extent->end;
 }
 
 int
 efa_mr_cache_resolve(struct efa_mr_cache *cache, struct rte_mbuf *mbuf, uintptr_t addr,
 		     size_t length, struct efa_mr_range *range)
 {
-	struct efa_mr_table *table = cache->table;
-	struct extent extent;
+	const struct rte_mbuf *owner = RTE_MBUF_CLONED(mbuf) ? rte_mbuf_from_indirect(mbuf) : mbuf;
+	struct efa_mr_extent extent;
 	int ret;
 
 	if (efa_mr_cache_find(cache, addr, length, range))
 		return 0;
-	if (!efa_mr_find_extent(table, mbuf, addr, length, &extent))
+	if ((RTE_MBUF_HAS_EXTBUF(mbuf) ||
+	     !efa_mr_find_pool_extent(owner->pool, addr, length, &extent)) &&
+	    !efa_mr_find_heap_extent(cache->table, addr, &extent))
 		return -ENOENT;
-	if (efa_now_ms() < EFA_LOAD(&table->retry_at_ms))
-		return -ENOMEM;
-	ret = efa_mr_cache_add(cache, &extent);
-	if (ret != 0) {
-		EFA_STORE(&table->retry_at_ms, efa_now_ms() + RETRY_DELAY_MS);
+	length = RTE_MIN(length, (size_t)(extent.end - addr));
+	if (efa_mr_cache_find(cache, addr, length, range))
+		return 0;
+	ret = efa_mr_cache_try_add(cache, &extent);
+	if (ret != 0)
 		return ret;
-	}
 	return efa_mr_cache_find(cache, addr, length, range) ? 0 : -ENOENT;
 }
 
+/* Registers a pool's buffers, in runs that have no hole. */
 struct pool_walk {
 	struct efa_mr_cache *cache;
-	struct efa_mr_range range;
-	unsigned int nb_ranges;
+	struct efa_mr_extent run;
+	uintptr_t lowest, highest;
 	int error;
 };
 
 static void
-efa_mr_register_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void *object,
-			      unsigned int index __rte_unused)
+efa_mr_end_run(struct pool_walk *walk)
 {
-	struct pool_walk *walk = arg;
-	struct rte_mbuf *mbuf = object;
-	uintptr_t addr = (uintptr_t)mbuf->buf_addr;
-	struct extent extent;
+	if (walk->error != 0 || walk->run.start == walk->run.end)
+		return;
+	walk->error = efa_mr_cache_add(walk->cache, &walk->run);
+}
 
-	if (walk->error != 0 || efa_mr_range_holds(&walk->range, addr, mbuf->buf_len))
+static void
+efa_mr_walk_to(struct pool_walk *walk, uintptr_t start, uintptr_t end)
+{
+	if (start != walk->run.end) {
+		efa_mr_end_run(walk);
+		walk->run.start = start;
+	}
+	walk->run.end = end;
+}
+
+static void
+efa_mr_walk_pinned_buffer(struct rte_mempool *pool, void *arg, void *object,
+			  unsigned int index __rte_unused)
+{
+	const struct rte_mbuf *mbuf = object;
+	uintptr_t addr = (uintptr_t)mbuf->buf_addr;
+	struct pool_walk *walk = arg;
+	struct efa_mr_extent piece;
+	struct efa_mr_range range;
+
+	walk->lowest = RTE_MIN(walk->lowest, addr);
+	walk->highest = RTE_MAX(walk->highest, addr + mbuf->buf_len);
+	if (walk->error != 0 || efa_mr_cache_find(walk->cache, addr, mbuf->buf_len, &range))
 		return;
-	walk->nb_ranges++;
-	if (efa_mr_cache_find(walk->cache, addr, mbuf->buf_len, &walk->range))
-		return;
-	if (efa_mr_find_heap_extent(walk->cache->table, mbuf, &extent)) {
-		walk->error = efa_mr_cache_add(walk->cache, &extent);
-		efa_mr_cache_find(walk->cache, addr, mbuf->buf_len, &walk->range);
+	if (efa_mr_find_heap_extent(walk->cache->table, addr, &piece)) {
+		efa_mr_walk_to(walk, addr, addr + mbuf->buf_len);
 		return;
 	}
 	EFA_LOG(ERR, walk->cache->table->hw->port_name,
@@ -302,45 +229,45 @@ int
 efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 		      struct efa_mr_range *only)
 {
-	const struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list);
-	struct pool_walk walk = {.cache = cache};
-	struct extent extent;
+	struct pool_walk walk = {
+		.cache = cache, .run = {.owner = EFA_MR_POOL, .pool = pool}, .lowest = UINTPTR_MAX};
+	const struct rte_mempool_memhdr *chunk;
 
 	if (efa_pool_has_pinned_buffers(pool)) {
-		rte_mempool_obj_iter(pool, efa_mr_register_pinned_buffer, &walk);
-		chunk = NULL;
+		rte_mempool_obj_iter(pool, efa_mr_walk_pinned_buffer, &walk);
+	} else {
+		STAILQ_FOREACH(chunk, &pool->mem_list, next) {
+			walk.lowest = RTE_MIN(walk.lowest, (uintptr_t)chunk->addr);
+			walk.highest = RTE_MAX(walk.highest, (uintptr_t)chunk->addr + chunk->len);
+			efa_mr_walk_to(&walk, (uintptr_t)chunk->addr,
+				       (uintptr_t)chunk->addr + chunk->len);
+		}
 	}
-	for (; chunk != NULL && walk.error == 0; walk.nb_ranges++) {
-		chunk = efa_mr_pool_extent(pool, chunk, &extent);
-		walk.error = efa_mr_cache_add(cache, &extent);
-		efa_mr_cache_find(cache, extent.start, extent.end - extent.start, &walk.range);
-	}
-	*only = walk.nb_ranges == 1 ? walk.range : (struct efa_mr_range){0};
+	efa_mr_end_run(&walk);
+	*only = (struct efa_mr_range){0};
+	if (walk.error == 0 && walk.lowest < walk.highest)
+		efa_mr_cache_find(cache, walk.lowest, walk.highest - walk.lowest, only);
 	return walk.error;
-}
-
-static struct extent
-efa_mr_user_extent(void *addr, size_t length)
-{
-	return (struct extent){
-		.start = (uintptr_t)addr, .end = (uintptr_t)addr + length, .mapped_by_user = true};
 }
 
 int
 efa_mr_cache_map(struct efa_mr_cache *cache, void *addr, size_t length)
 {
-	struct extent extent = efa_mr_user_extent(addr, length);
-	int ret;
+	return efa_mr_cache_add(
+		cache,
+		&(struct efa_mr_extent){(uintptr_t)addr, (uintptr_t)addr + length, EFA_MR_USER});
+}
 
-	/* Even if it is known: this registration must last until the unmap, and no other need. */
-	pthread_mutex_lock(&cache->table->lock);
-	ret = efa_mr_add_locked(cache->table, &extent);
-	pthread_mutex_unlock(&cache->table->lock);
-	return ret;
+int
+efa_mr_cache_unmap(struct efa_mr_cache *cache, void *addr, size_t length)
+{
+	const struct efa_mr_extent gone = {(uintptr_t)addr, (uintptr_t)addr + length, EFA_MR_USER};
+
+	return efa_mr_table_remove(cache, &gone) != 0 ? 0 : -ENOENT;
 }
 
 struct pinned_search {
-	const struct extent *extent;
+	const struct efa_mr_extent *extent;
 	bool found;
 };
 
@@ -356,7 +283,7 @@ efa_mr_find_pinned_buffer(struct rte_mempool *pool __rte_unused, void *arg, void
 }
 
 static bool
-efa_mr_pool_overlaps(struct rte_mempool *pool, const struct extent *extent)
+efa_mr_pool_overlaps(struct rte_mempool *pool, const struct efa_mr_extent *extent)
 {
 	const struct rte_mempool_memhdr *chunk;
 	struct pinned_search search = {.extent = extent};
@@ -381,22 +308,14 @@ efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
 
 	pthread_mutex_lock(&table->lock);
 	for (uint32_t i = 0; i < table->count && !found; i++) {
-		const struct extent *extent = &table->registrations[i].extent;
+		const struct efa_mr_extent *extent = &table->registrations[i].extent;
 
-		found = extent->mapped_by_user &&
+		found = extent->owner == EFA_MR_USER && !table->entries[i].retired &&
 			efa_mr_overlaps(extent, (uintptr_t)addr, (uintptr_t)addr + length) &&
 			efa_mr_pool_overlaps(pool, extent);
 	}
 	pthread_mutex_unlock(&table->lock);
 	return found;
-}
-
-int
-efa_mr_cache_unmap(struct efa_mr_cache *cache, void *addr, size_t length)
-{
-	struct extent extent = efa_mr_user_extent(addr, length);
-
-	return efa_mr_remove_matching(cache, &extent) != 0 ? 0 : -ENOENT;
 }
 
 int
@@ -431,7 +350,7 @@ efa_mr_cache_fini(struct efa_mr_cache *cache)
 	if (cache->table->hears_heap_events)
 		rte_mem_event_callback_unregister(CALLBACK_NAME, cache);
 	rte_mempool_event_callback_unregister(efa_mr_on_pool_event, cache);
-	efa_mr_remove_matching(cache, &(struct extent){.end = UINTPTR_MAX});
+	efa_mr_table_remove(cache, &(struct efa_mr_extent){0, UINTPTR_MAX, EFA_MR_HEAP});
 	pthread_mutex_destroy(&cache->table->lock);
 	free(cache->table);
 	cache->table = NULL;

@@ -49,7 +49,8 @@ bool efa_mr_cache_find(const struct efa_mr_cache *cache, uintptr_t addr, size_t 
 		       struct efa_mr_range *range);
 
 /*
- * As efa_mr_cache_find() for bytes of this mbuf's buffer, but register them if need be.
+ * As efa_mr_cache_find() for bytes of this mbuf's buffer, but register them if need be. The range
+ * holds only the first of them if they lie across two pieces of the heap.
  * Returns -ENOENT, having taken no lock, for memory whose end we would not hear of.
  */
 int efa_mr_cache_resolve(struct efa_mr_cache *cache, struct rte_mbuf *mbuf, uintptr_t addr,
@@ -60,8 +61,14 @@ int efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,
 			  struct efa_mr_range *only);
 
 int efa_mr_cache_map(struct efa_mr_cache *cache, void *addr, size_t length);
+/* It only retires the keys, as requests may be using them. */
 int efa_mr_cache_unmap(struct efa_mr_cache *cache, void *addr, size_t length);
-/* Whether that unmap would end a key that buffers of the pool may have. */
+/* Whether a key that has been retired covers the address. It takes no lock. */
+bool efa_mr_cache_is_retired(const struct efa_mr_cache *cache, uintptr_t addr);
+/* Destroy the keys that were retired by this generation, once no request uses them. */
+void efa_mr_cache_destroy_retired(struct efa_mr_cache *cache, uint32_t generation);
+
+/* Whether an unmap would end a key that buffers of the pool may have. */
 bool efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
 			    struct rte_mempool *pool);
 

@@ -177,16 +177,20 @@ efa_cq_has_entry(const struct efa_cq *cq)
 	return (efa_cqe_peek(cq->next, cq->phase) & EFA_CQE_PHASE) == 0;
 }
 
-/* Whether the entry this far ahead has come. */
-static inline bool
-efa_cq_has_entry_at(const struct efa_cq *cq, uint32_t distance)
+/* The entry this far ahead, or NULL if it has not come. Only its control word may be read. */
+static inline const struct efa_cqe *
+efa_cq_entry_at(const struct efa_cq *cq, uint32_t distance)
 {
-	uint32_t before_wrap = (uint32_t)(cq->end - cq->next);
+	const struct efa_cqe *cqe = cq->next + distance;
+	uint32_t phase = cq->phase;
 
-	if (distance < before_wrap)
-		return (efa_cqe_peek(cq->next + distance, cq->phase) & EFA_CQE_PHASE) == 0;
-	return distance < cq->end - cq->ring &&
-	       (efa_cqe_peek(cq->ring + (distance - before_wrap), cq->phase) & EFA_CQE_PHASE) != 0;
+	if (distance >= cq->end - cq->next) {
+		if (distance >= cq->end - cq->ring)
+			return NULL;
+		cqe = cq->ring + (distance - (cq->end - cq->next));
+		phase ^= EFA_CQE_PHASE;
+	}
+	return (efa_cqe_peek(cqe, phase) & EFA_CQE_PHASE) == 0 ? cqe : NULL;
 }
 
 static __rte_always_inline void

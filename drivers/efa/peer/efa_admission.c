@@ -79,7 +79,7 @@ efa_take_body(struct efa_peers *peers, struct efa_peer *peer, const struct messa
 	peers->ops->updated(peers->ops_arg, peer);
 	if (is_new)
 		session->up_serial = session->serial;
-	efa_session_send_soon(session);
+	efa_session_send_soon(peers, peer);
 }
 
 /* The message echoes our session, so the peer hears us. */
@@ -90,7 +90,10 @@ efa_take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct mes
 	uint32_t ack = message->header.ack;
 
 	session->heard_ms = efa_now_ms();
+	session->message_ms = session->heard_ms;
+	peer->last_heard_ms = session->heard_ms;
 	session->probes = 0;
+	efa_peer_bit_set(peers->due, peer);
 	if (message->header.serial > session->remote_serial)
 		efa_take_body(peers, peer, message);
 	if (peer->mac_taken)
@@ -155,7 +158,30 @@ efa_take_message(struct efa_peers *peers, const struct message *message, uint64_
 	if (header->echo == peer->session->id)
 		efa_take_answer(peers, peer, message);
 	else
-		efa_session_send_soon(peer->session);
+		efa_session_send_soon(peers, peer);
+}
+
+/* Returns as efa_notice_decode() does. */
+static int
+efa_take_notice(struct efa_peers *peers, const struct efa_channel_completion *completion)
+{
+	struct efa_loss losses[EFA_NOTICE_MAX_LOSSES];
+	struct efa_message_header header;
+	int count = efa_notice_decode(completion->data, completion->size, &header, losses);
+	struct efa_peer *peer = count >= 0 ? efa_peers_find(peers, &header.sender) : NULL;
+
+	if (count < 0)
+		return count;
+	if (peer == NULL || peer->session == NULL || header.echo != peer->session->id) {
+		efa_stat_add(&peers->stats->rx_refused, 1);
+		return 0;
+	}
+	for (int i = 0; i < count && header.serial != peer->notices.remote_serial; i++) {
+		losses[i].peer_id = peer->id;
+		peers->ops->lost(peers->ops_arg, &losses[i]);
+	}
+	peer->notices.remote_serial = header.serial;
+	return 0;
 }
 
 void
@@ -181,10 +207,13 @@ efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completi
 		efa_stat_add(&stats->rx_rate_limited, 1);
 		return;
 	}
-	ret = efa_message_decode(completion->data, completion->size, &message.header,
-				 &message.state, &message.grants);
+	ret = efa_take_notice(peers, completion);
+	if (ret == -ENOMSG) {
+		ret = efa_message_decode(completion->data, completion->size, &message.header,
+					 &message.state, &message.grants);
+		if (ret == 0 && !peers->closing)
+			efa_take_message(peers, &message, now_ms);
+	}
 	if (ret != 0)
 		efa_stat_add(ret == -EBADMSG ? &stats->rx_malformed : &stats->rx_bad_version, 1);
-	else if (!peers->closing)
-		efa_take_message(peers, &message, now_ms);
 }

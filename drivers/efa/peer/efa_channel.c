@@ -10,11 +10,24 @@
 /* Finite, so that a stopped peer holds no send for ever. The peer table sends again. */
 #define CHANNEL_RNR_RETRY 3
 
-/* Room for any message that the device can carry: one that did not fit would be an error. */
+/*
+ * A receive has room for any message that the device can carry: one that did not fit would be an
+ * error. What lies beyond the largest that we accept goes to one buffer that all of them share.
+ */
 static uint32_t
 efa_inbox_stride(const struct efa_channel *channel)
 {
-	return channel->hw->attr.max_msg_size;
+	const struct efa_adapter_attr *attr = &channel->hw->attr;
+
+	return attr->max_recv_sge > 1 ?
+		       RTE_MIN(attr->max_msg_size, (uint32_t)EFA_MESSAGE_MAX_SIZE) :
+		       attr->max_msg_size;
+}
+
+static uint16_t
+efa_inbox_overflow(const struct efa_channel *channel)
+{
+	return (uint16_t)(channel->hw->attr.max_msg_size - efa_inbox_stride(channel));
 }
 
 static uint8_t *
@@ -26,9 +39,16 @@ efa_inbox_slot(const struct efa_channel *channel, uint16_t slot)
 static void
 efa_post_inbox_slot(struct efa_channel *channel, uint16_t slot)
 {
+	uint16_t overflow = efa_inbox_overflow(channel);
+	uint32_t lkey = channel->inbox.mr.lkey;
+
 	efa_rq_push(&channel->qp.rq, (uintptr_t)efa_inbox_slot(channel, slot),
-		    efa_rx_desc_control(slot, (uint16_t)efa_inbox_stride(channel),
-					channel->inbox.mr.lkey, EFA_RX_DESC_ONLY));
+		    efa_rx_desc_control(slot, (uint16_t)efa_inbox_stride(channel), lkey,
+					overflow != 0 ? EFA_RX_DESC_FIRST : EFA_RX_DESC_ONLY));
+	if (overflow != 0)
+		efa_rq_push(&channel->qp.rq,
+			    (uintptr_t)efa_inbox_slot(channel, EFA_CHANNEL_RECV_DEPTH),
+			    efa_rx_desc_control(0, overflow, lkey, EFA_RX_DESC_LAST));
 }
 
 int
@@ -38,7 +58,7 @@ efa_channel_renew(struct efa_channel *channel)
 	const struct efa_qp_conf conf = {
 		.send_depth = channel->send_depth,
 		.recv_depth = EFA_CHANNEL_RECV_DEPTH,
-		.recv_sge = 1,
+		.recv_sge = efa_inbox_overflow(channel) != 0 ? 2 : 1,
 		.rnr_retry = CHANNEL_RNR_RETRY,
 		.events = channel->events.channel != NULL ? &channel->events : NULL,
 	};
@@ -68,7 +88,8 @@ efa_channel_open(struct efa_channel *channel, struct efa_adapter *hw, uint32_t m
 		ret = efa_cq_events_open(&channel->events, hw);
 	if (ret == 0)
 		ret = efa_buffer_alloc(&channel->inbox, hw,
-				       (size_t)EFA_CHANNEL_RECV_DEPTH * efa_inbox_stride(channel));
+				       (size_t)EFA_CHANNEL_RECV_DEPTH * efa_inbox_stride(channel) +
+					       efa_inbox_overflow(channel));
 	if (ret == 0)
 		ret = efa_channel_renew(channel);
 	if (ret != 0)

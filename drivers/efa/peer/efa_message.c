@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Encoding and decoding the control message. */
+/* Encoding and decoding control messages. */
 
 #include <errno.h>
 
@@ -12,9 +12,11 @@
 #include "efa_wire.h"
 
 /* doc/protocol.rst has the layout. */
-#define MAGIC 0x43414645 /* "EFAC" */
+#define MAGIC 0x43414645	/* "EFAC" */
+#define NOTICE_MAGIC 0x4c414645 /* "EFAL" */
 #define FLAG_GOODBYE 1u
 #define FLAG_RNR_LIMITED 2u
+#define FLAG_FEATURES 4u
 
 static void
 efa_put_queues(uint8_t **next, const struct efa_queue_addr *queues, unsigned int count)
@@ -69,6 +71,20 @@ efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 	}
 }
 
+static void
+efa_put_header(uint8_t **next, uint32_t magic, uint8_t flags,
+	       const struct efa_message_header *header)
+{
+	efa_put(next, magic, 4);
+	efa_put(next, EFA_MESSAGE_VERSION, 1);
+	efa_put(next, flags | (header->goodbye ? FLAG_GOODBYE : 0), 1);
+	efa_put_addr(next, &header->sender);
+	efa_put(next, header->session, 8);
+	efa_put(next, header->echo, 8);
+	efa_put(next, header->serial, 4);
+	efa_put(next, header->ack, 4);
+}
+
 size_t
 efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
 		   const struct efa_port_state *state, const struct efa_grants *grants)
@@ -79,18 +95,12 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 	RTE_BUILD_BUG_ON(sizeof(*header) + sizeof(*state) + sizeof(*grants) +
 				 EFA_MAX_TX_QUEUES * sizeof(uint64_t) >
 			 EFA_MESSAGE_MAX_SIZE - 16);
-	efa_put(&next, MAGIC, 4);
-	efa_put(&next, EFA_MESSAGE_VERSION, 1);
-	efa_put(&next,
-		(header->goodbye ? FLAG_GOODBYE : 0) | (state->rnr_limited ? FLAG_RNR_LIMITED : 0),
-		1);
-	efa_put_addr(&next, &header->sender);
-	efa_put(&next, header->session, 8);
-	efa_put(&next, header->echo, 8);
-	efa_put(&next, header->serial, 4);
-	efa_put(&next, header->ack, 4);
+	efa_put_header(&next, MAGIC, FLAG_FEATURES | (state->rnr_limited ? FLAG_RNR_LIMITED : 0),
+		       header);
 	efa_put_state(&next, state);
 	efa_put_grants(&next, grants);
+	efa_put(&next, state->features, 4);
+	efa_put(&next, state->rx_drop_mask, 8);
 	return (size_t)(next - wire);
 }
 
@@ -171,31 +181,89 @@ efa_get_grants(struct efa_reader *reader, const struct efa_port_state *state,
 	return true;
 }
 
+/* Returns the flags, -ENOMSG for another magic, -EPROTONOSUPPORT or -EBADMSG. */
+static int
+efa_get_header(struct efa_reader *reader, uint32_t magic, struct efa_message_header *header)
+{
+	int flags;
+
+	if (reader->left > EFA_MESSAGE_MAX_SIZE || efa_get(reader, 4) != magic)
+		return -ENOMSG;
+	if (efa_get(reader, 1) != EFA_MESSAGE_VERSION)
+		return reader->overrun ? -EBADMSG : -EPROTONOSUPPORT;
+	flags = (int)efa_get(reader, 1);
+	efa_get_addr(reader, &header->sender);
+	header->session = efa_get(reader, 8);
+	header->echo = efa_get(reader, 8);
+	header->serial = (uint32_t)efa_get(reader, 4);
+	header->ack = (uint32_t)efa_get(reader, 4);
+	header->goodbye = (flags & FLAG_GOODBYE) != 0;
+	return header->session == 0 || header->serial == 0 ? -EBADMSG : flags;
+}
+
 int
 efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
 		   struct efa_port_state *state, struct efa_grants *grants)
 {
 	struct efa_reader reader = {.next = wire, .left = size};
-	uint64_t version, flags;
+	int flags = efa_get_header(&reader, MAGIC, header);
 
-	if (size > EFA_MESSAGE_MAX_SIZE || efa_get(&reader, 4) != MAGIC)
-		return -EBADMSG;
-	version = efa_get(&reader, 1);
-	if (version != EFA_MESSAGE_VERSION)
-		return reader.overrun ? -EBADMSG : -EPROTONOSUPPORT;
-	flags = efa_get(&reader, 1);
-	efa_get_addr(&reader, &header->sender);
-	header->session = efa_get(&reader, 8);
-	header->echo = efa_get(&reader, 8);
-	header->serial = (uint32_t)efa_get(&reader, 4);
-	header->ack = (uint32_t)efa_get(&reader, 4);
-	header->goodbye = (flags & FLAG_GOODBYE) != 0;
+	if (flags < 0)
+		return flags == -ENOMSG ? -EBADMSG : flags;
 	memset(state, 0, sizeof(*state));
 	memset(grants, 0, sizeof(*grants));
 	state->rnr_limited = (flags & FLAG_RNR_LIMITED) != 0;
-	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
-	if (header->session == 0 || header->serial == 0 || !efa_get_state(&reader, state) ||
-	    !efa_state_is_sane(state) || !efa_get_grants(&reader, state, grants) || reader.overrun)
+	if (!efa_get_state(&reader, state) || !efa_state_is_sane(state) ||
+	    !efa_get_grants(&reader, state, grants))
 		return -EBADMSG;
-	return 0;
+	if ((flags & FLAG_FEATURES) != 0) {
+		state->features = (uint32_t)efa_get(&reader, 4);
+		state->rx_drop_mask = efa_get(&reader, 8);
+	}
+	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
+	return reader.overrun ? -EBADMSG : 0;
+}
+
+size_t
+efa_notice_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
+		  const struct efa_loss *losses, unsigned int count)
+{
+	uint8_t *next = wire;
+
+	RTE_BUILD_BUG_ON(sizeof(*header) + EFA_NOTICE_MAX_LOSSES * sizeof(*losses) >
+			 EFA_MESSAGE_MAX_SIZE);
+	efa_put_header(&next, NOTICE_MAGIC, 0, header);
+	efa_put(&next, count, 2);
+	for (const struct efa_loss *loss = losses; loss != losses + count; loss++) {
+		efa_put(&next, loss->rx_queue, 1);
+		efa_put(&next, loss->qkey, 4);
+		efa_put(&next, loss->imm, 4);
+		efa_put(&next, loss->nb_messages, 2);
+		efa_put(&next, loss->nb_frames, 4);
+	}
+	return (size_t)(next - wire);
+}
+
+int
+efa_notice_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		  struct efa_loss losses[EFA_NOTICE_MAX_LOSSES])
+{
+	struct efa_reader reader = {.next = wire, .left = size};
+	int ret = efa_get_header(&reader, NOTICE_MAGIC, header);
+	int count = (int)efa_get(&reader, 2);
+
+	if (ret < 0)
+		return ret;
+	if (count > EFA_NOTICE_MAX_LOSSES)
+		return -EBADMSG;
+	for (struct efa_loss *loss = losses; loss != losses + count; loss++) {
+		loss->rx_queue = (uint8_t)efa_get(&reader, 1);
+		loss->qkey = (uint32_t)efa_get(&reader, 4);
+		loss->imm = (uint32_t)efa_get(&reader, 4);
+		loss->nb_messages = (uint16_t)efa_get(&reader, 2);
+		loss->nb_frames = (uint32_t)efa_get(&reader, 4);
+		if (loss->rx_queue >= EFA_MAX_RX_QUEUES || loss->nb_messages > EFA_WINDOW)
+			return -EBADMSG;
+	}
+	return reader.overrun ? -EBADMSG : count;
 }

@@ -5,7 +5,7 @@
 #ifndef EFA_MESSAGE_H
 #define EFA_MESSAGE_H
 
-/* The control protocol's one message: all that its sender has to tell its receiver. */
+/* The control protocol's messages: one with the sender's whole state, and a notice of losses. */
 
 #include <rte_ether.h>
 
@@ -15,6 +15,9 @@
 #define EFA_MESSAGE_VERSION 1
 #define EFA_MESSAGE_MAX_SIZE 6144
 #define EFA_MIN_TIMEOUT_MS 100
+
+/* It sends and takes notices of losses, and marks the frame after one. */
+#define EFA_FEATURE_LOSSES (1u << 0)
 
 /* What a port tells all its peers. */
 struct efa_port_state {
@@ -31,6 +34,9 @@ struct efa_port_state {
 	uint32_t tx_epoch[EFA_MAX_TX_QUEUES]; /* new at each start, and 0 while stopped */
 	struct efa_queue_addr rdma[EFA_MAX_RDMA_QUEUES];
 	struct efa_rss rss;
+	/* These are zero for a port of the first release. */
+	uint32_t features;
+	uint64_t rx_drop_mask; /* the Rx queues with rx_drop_en */
 };
 
 /* The streams that one port grants another, by the sender's Tx queue and its own Rx queue. */
@@ -56,5 +62,16 @@ size_t efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE],
 /* Returns 0, -EPROTONOSUPPORT for another version, or -EBADMSG. */
 int efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
 		       struct efa_port_state *state, struct efa_grants *grants);
+
+#define EFA_NOTICE_MAX_LOSSES 256
+
+/* A notice's serial tells it from the last, and it acks nothing. Returns the size. */
+size_t efa_notice_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE],
+			 const struct efa_message_header *header, const struct efa_loss *losses,
+			 unsigned int count);
+/* Returns the number of losses, whose peer_id is left out; -ENOMSG if it is no notice, or as above.
+ */
+int efa_notice_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		      struct efa_loss losses[EFA_NOTICE_MAX_LOSSES]);
 
 #endif /* EFA_MESSAGE_H */

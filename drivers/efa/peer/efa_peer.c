@@ -16,24 +16,34 @@
 #define MAX_DEPARTED 256
 #define GOODBYE_WAIT_MS 200
 
+static unsigned int
+efa_peer_bucket(const struct efa_addr *addr)
+{
+	/* A qkey is random, unless a raw peer's user has chosen it. */
+	return (addr->qkey ^ addr->qpn ^ addr->gid[EFA_GID_SIZE - 1]) % EFA_MAX_PEERS;
+}
+
 struct efa_peer *
 efa_peers_find(const struct efa_peers *peers, const struct efa_addr *addr)
 {
-	EFA_FOREACH_PEER(peer, peers)
+	struct efa_peer *peer;
+
+	LIST_FOREACH(peer, &peers->buckets[efa_peer_bucket(addr)], bucket_link)
 		if (efa_addr_equal(&peer->addr, addr))
-			return peer;
-	return NULL;
+			break;
+	return peer;
 }
 
 static void
 efa_peer_free(struct efa_peers *peers, struct efa_peer *peer)
 {
+	peers->ops->forgotten(peers->ops_arg, peer);
+	LIST_REMOVE(peer, bucket_link);
 	peers->table[peer->id] = NULL;
 	while (peers->id_limit > 0 && peers->table[peers->id_limit - 1] == NULL)
 		peers->id_limit--;
-	if (peer->ah != NULL)
-		efa_ah_put(peer->ah);
-	efa_buffer_free(&peer->outbox, peers->hw);
+	efa_peer_release_path(peers, peer);
+	free(peer->notices.losses);
 	free(peer->session);
 	free(peer);
 }
@@ -89,6 +99,7 @@ efa_peers_create(struct efa_peers *peers, const struct efa_addr *addr)
 	peer->key = ++peers->next_number;
 	peer->down_since_ms = efa_now_ms();
 	peers->table[id] = peer;
+	LIST_INSERT_HEAD(&peers->buckets[efa_peer_bucket(addr)], peer, bucket_link);
 	peers->id_limit = RTE_MAX(peers->id_limit, (uint16_t)(id + 1));
 	peers->ops->created(peers->ops_arg, peer);
 	return peer;
@@ -123,6 +134,8 @@ efa_peers_add(struct efa_peers *peers, const struct efa_peer_name *name)
 		return -ENOSPC;
 	if (peer->raw)
 		return 0;
+	if (peer->name[0] == '\0')
+		efa_addr_format(&peer->addr, peer->name);
 	peer->named = true;
 	peer->removed = false;
 	/* If this fails it is logged, and tried again. */
@@ -149,6 +162,7 @@ efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr)
 			efa_addr_format(addr, text), efa_ah_strerror(ret));
 		return ret;
 	}
+	efa_addr_format(addr, peer->name);
 	peer->raw = true;
 	peer->phase = EFA_PEER_UP;
 	peer->admission = ++peers->next_number;
@@ -197,13 +211,15 @@ efa_peers_remove(struct efa_peers *peers, const struct efa_peer_name *name)
 void
 efa_peers_take_dialled(struct efa_peers *peers)
 {
+	struct efa_endpoint endpoint;
 	struct efa_addr addr;
 	bool first;
 
-	while (efa_rendezvous_next(peers->rendezvous, &addr, &first)) {
+	while (efa_rendezvous_next(peers->rendezvous, &addr, &endpoint, &first)) {
 		struct efa_peer *peer = efa_peer_find_or_create(peers, &addr);
 
 		if (peer != NULL) {
+			efa_endpoint_format(&endpoint, peer->name);
 			peer->dialled = true;
 			/* Only the application's adding it again undoes a removal. */
 			peer->removed = peer->removed && !first;
@@ -297,6 +313,7 @@ efa_peers_renew(struct efa_peers *peers)
 		efa_session_end(peers, peer, "this port has a new address", true);
 		peer->pending_goodbye.goodbye = false;
 		peer->sending_size = 0;
+		peer->notices.in_flight = false;
 		peer->remote_session = 0;
 	}
 	if (ret != 0)
@@ -331,4 +348,6 @@ efa_peers_fini(struct efa_peers *peers)
 	efa_channel_close(&peers->channel);
 	while (peers->id_limit > 0)
 		efa_peer_free(peers, peers->table[peers->id_limit - 1]);
+	for (struct efa_buffer outbox; efa_peers_take_outbox(peers, &outbox);)
+		efa_buffer_free(&outbox, peers->hw);
 }

@@ -10,6 +10,8 @@
  * efa_admission.c acts on what they say. The caller serialises all calls.
  */
 
+#include <sys/queue.h>
+
 #include "common/efa_time.h"
 #include "efa_channel.h"
 #include "rendezvous/efa_rendezvous.h"
@@ -21,20 +23,31 @@ enum efa_peer_phase {
 	EFA_PEER_UP,
 };
 
-/* What has passed between us and a peer, on queues and streams that are gone. */
+/* What Rx and RDMA queues count by peer id. */
 struct efa_peer_totals {
 	uint64_t rx_frames;
-	uint64_t tx_frames;
-	uint64_t tx_dropped;
-	uint64_t tx_errors;
+	uint64_t rdma_ops;
+	uint64_t rdma_errors;
+};
+
+/* Losses that a peer has yet to hear of. They outlast a session. */
+struct efa_notices {
+	struct efa_loss *losses;
+	uint32_t count;
+	uint32_t nb_sent; /* of the first, in the notice that has not yet got through */
+	uint32_t serial;
+	uint32_t remote_serial;
+	uint64_t send_at_ms;
+	bool in_flight;
 };
 
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
-	uint64_t heard_ms;
+	uint64_t heard_ms;   /* its last sign of life */
+	uint64_t message_ms; /* its last message */
 	uint64_t send_at_ms;
-	uint64_t frames_seen;
+	uint64_t frames_seen; /* UINT64_MAX unless the peer has been quiet */
 	uint32_t serial;
 	uint32_t acked;
 	uint32_t up_serial; /* its ack makes the peer up */
@@ -49,14 +62,18 @@ struct efa_session {
 
 struct efa_peer {
 	struct efa_addr addr;
+	LIST_ENTRY(efa_peer) bucket_link;
+	char name[EFA_ENDPOINT_STRLEN]; /* as the user gave it; empty if it called us */
 	uint16_t id;
 	enum efa_peer_phase phase;
 	uint64_t key;	    /* unique to this record */
 	uint64_t admission; /* unique to its latest admission, and rising; 0 if it has had none */
 	uint64_t down_since_ms;
-	uint64_t recall_at_ms; /* after a session could not begin */
+	uint64_t last_heard_ms; /* 0 if never */
+	uint64_t recall_at_ms;	/* after a session could not begin */
 	uint64_t remote_session;
 	struct efa_session *session; /* NULL while down, and for a raw peer */
+	/* Its path. Both take firmware calls, so a session waits for efa_peer_set_path(). */
 	struct efa_ah *ah;
 	struct efa_buffer outbox;
 	struct efa_message_header pending_goodbye; /* still to be sent, if .goodbye */
@@ -68,9 +85,14 @@ struct efa_peer {
 	bool removed;
 	bool error_logged; /* its silence, or its lack of an address handle */
 	bool mac_taken;	   /* by a later peer */
-	bool stalled;	   /* for the upper layer */
-	struct efa_peer_totals totals;
+	struct efa_notices notices;
 	struct efa_port_state state;
+
+	/* The upper layer's. */
+	struct efa_peer_totals totals; /* what to add to the queues' present counts */
+	struct efa_peer_tx *tx;
+	uint8_t health;
+	bool route_stale;
 };
 
 /* Written with efa_stat_add(). */
@@ -86,6 +108,7 @@ struct efa_control_stats {
 	uint64_t rx_refused; /* from a removed peer, or with no room in the table */
 	uint64_t rx_errors;
 	uint64_t tx_failed[EFA_STATUS_COUNT];
+	uint64_t rx_gap_frames; /* that peers have reported lost, outside any stream's numbers */
 	uint64_t peer_ups;
 	uint64_t peer_downs;
 	uint64_t peer_stalls;
@@ -105,6 +128,12 @@ struct efa_peer_ops {
 	void (*up_or_down)(void *arg, struct efa_peer *peer);
 	/* Its record has just been made. */
 	void (*created)(void *arg, struct efa_peer *peer);
+	/* Its record is about to be freed. */
+	void (*forgotten)(void *arg, struct efa_peer *peer);
+	/* It has lost frames that were for us. */
+	void (*lost)(void *arg, const struct efa_loss *loss);
+	/* There is work for efa_peers_next_pathless() or efa_peers_take_outbox(). */
+	void (*paths_changed)(void *arg);
 	/* A number that changes while frames from the peer arrive. */
 	uint64_t (*frames_from)(void *arg, const struct efa_peer *peer);
 };
@@ -124,6 +153,15 @@ struct efa_peers {
 	bool closing;
 	uint16_t id_limit; /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
+	LIST_HEAD(, efa_peer) buckets[EFA_MAX_PEERS]; /* by address */
+	/* So that an event costs the same however many peers there are. Each has a bit for each id.
+	 */
+	uint64_t due[EFA_MAX_PEERS / 64]; /* it may have something to send */
+	uint64_t pathless[EFA_MAX_PEERS / 64];
+	uint64_t scanned_ms; /* when all were last looked at, for what time has made due */
+	uint64_t scan_at_ms;
+	unsigned int nb_spare_outboxes;
+	struct efa_buffer spare_outboxes[EFA_MAX_PEERS + 1];
 };
 
 static inline struct efa_peer *
@@ -179,7 +217,21 @@ bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
 /* The protocol: efa_session.c. */
 
 /* Our state or our grants have changed for this peer: send them, and expect an ack. */
-void efa_session_mark_dirty(struct efa_peer *peer);
+void efa_session_mark_dirty(struct efa_peers *peers, struct efa_peer *peer);
+/* Tell the peer of frames for it that were lost, once it can hear. */
+void efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer,
+			     const struct efa_loss *loss);
+
+/* A peer whose session waits for its path, or NULL. It is not given again. */
+struct efa_peer *efa_peers_next_pathless(struct efa_peers *peers);
+/* Take an outbox that no peer has any longer. False if there is none. */
+bool efa_peers_take_outbox(struct efa_peers *peers, struct efa_buffer *outbox);
+/*
+ * Give a peer its path, or end its session if there is an error: one of efa_ah_get() if ah is NULL.
+ * peer is NULL if it has been forgotten meanwhile.
+ */
+void efa_peer_set_path(struct efa_peers *peers, struct efa_peer *peer, struct efa_ah *ah,
+		       const struct efa_buffer *outbox, int error);
 
 /* Act on what has come. Returns whether there may be more. */
 bool efa_sessions_receive(struct efa_peers *peers);

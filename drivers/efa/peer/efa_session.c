@@ -14,12 +14,14 @@
 
 #define HEARTBEATS_PER_TIMEOUT 6
 #define FIRST_RETRY_MS 10
-#define RECALL_DELAY_MS 1000
 /* So many sends in a row that find no queue pair prove that the peer is gone. */
 #define MAX_REFUSALS 3
 /* Enough to fill the receive ring of a peer that has stopped reading it. */
 #define MAX_PROBES (2 * EFA_CHANNEL_RECV_DEPTH)
-#define RECEIVE_BUDGET 256
+/* A message may take long to act on, and heartbeats go out between two lots. */
+#define RECEIVE_BUDGET 32
+#define SCAN_INTERVAL_MS 5
+#define MAX_UNTOLD_LOSSES 4096
 
 static uint64_t
 efa_silence_ms(const struct efa_session *session, uint64_t now_ms)
@@ -39,69 +41,46 @@ efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *p
 }
 
 void
-efa_session_send_soon(struct efa_session *session)
+efa_session_send_soon(struct efa_peers *peers, struct efa_peer *peer)
 {
-	session->send_at_ms = 0;
-	session->retry_ms = FIRST_RETRY_MS;
+	peer->session->send_at_ms = 0;
+	peer->session->retry_ms = FIRST_RETRY_MS;
+	efa_peer_bit_set(peers->due, peer);
 }
 
 void
-efa_session_mark_dirty(struct efa_peer *peer)
+efa_session_mark_dirty(struct efa_peers *peers, struct efa_peer *peer)
 {
 	peer->session->serial++;
-	efa_session_send_soon(peer->session);
+	efa_session_send_soon(peers, peer);
 }
 
 static void
-efa_release_if_idle(struct efa_peers *peers, struct efa_peer *peer)
+efa_peer_release_if_idle(struct efa_peers *peers, struct efa_peer *peer)
 {
-	if (peer->phase != EFA_PEER_DOWN || peer->sending_size != 0 ||
-	    peer->pending_goodbye.goodbye)
-		return;
-	efa_buffer_free(&peer->outbox, peers->hw);
-	if (peer->ah != NULL)
-		efa_ah_put(peer->ah);
-	peer->ah = NULL;
-}
-
-static int
-efa_acquire_path(struct efa_peers *peers, struct efa_peer *peer)
-{
-	int ret = peer->ah == NULL ? efa_ah_get(peers->hw, peer->addr.gid, &peer->ah) : 0;
-
-	if (ret != 0) {
-		efa_stat_add(&peers->stats->ah_errors, 1);
-		if (!peer->error_logged)
-			EFA_PEER_LOG(ERR, peers, peer, "gets no address handle: %s",
-				     efa_ah_strerror(ret));
-		peer->error_logged = true;
-		return ret;
-	}
-	if (peer->outbox.data != NULL)
-		return 0;
-	return efa_buffer_alloc(&peer->outbox, peers->hw, EFA_MESSAGE_MAX_SIZE);
+	if (peer->phase == EFA_PEER_DOWN && peer->sending_size == 0 &&
+	    !peer->pending_goodbye.goodbye)
+		efa_peer_release_path(peers, peer);
 }
 
 int
 efa_session_begin(struct efa_peers *peers, struct efa_peer *peer)
 {
-	int ret = efa_acquire_path(peers, peer);
-
-	if (ret == 0) {
-		peer->session = calloc(1, sizeof(*peer->session));
-		ret = peer->session == NULL ? -ENOMEM : 0;
-	}
-	if (ret != 0) {
-		peer->recall_at_ms = efa_now_ms() + RECALL_DELAY_MS;
-		efa_release_if_idle(peers, peer);
-		return ret;
+	peer->session = calloc(1, sizeof(*peer->session));
+	if (peer->session == NULL) {
+		peer->recall_at_ms = efa_now_ms() + EFA_RECALL_DELAY_MS;
+		return -ENOMEM;
 	}
 	peer->session->id = ++peers->next_number;
 	peer->session->heard_ms = efa_now_ms();
 	peer->phase = EFA_PEER_CALLING;
 	/* A new session tells it as much. */
 	peer->pending_goodbye.goodbye = false;
-	efa_session_mark_dirty(peer);
+	efa_session_mark_dirty(peers, peer);
+	if (peer->ah == NULL) {
+		efa_peer_bit_set(peers->pathless, peer);
+		peers->ops->paths_changed(peers->ops_arg);
+	}
 	return 0;
 }
 
@@ -116,10 +95,10 @@ efa_session_dismiss(struct efa_peers *peers, struct efa_peer *peer, const char *
 	peers->ops->leaving(peers->ops_arg, peer);
 	peer->phase = EFA_PEER_CALLING;
 	peer->down_since_ms = efa_now_ms();
-	peer->stalled = false;
+	peer->health = 0;
 	*session = (struct efa_session){
 		.id = session->id, .serial = session->serial, .heard_ms = peer->down_since_ms};
-	efa_session_mark_dirty(peer);
+	efa_session_mark_dirty(peers, peer);
 	if (!was_up)
 		return;
 	efa_stat_add(&peers->stats->peer_downs, 1);
@@ -146,12 +125,13 @@ efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char *why,
 	if (peer->session == NULL)
 		return;
 	peer->pending_goodbye = efa_make_header(peers, peer);
-	peer->pending_goodbye.goodbye = tell_peer && peer->remote_session != 0;
+	peer->pending_goodbye.goodbye = tell_peer && peer->remote_session != 0 && peer->ah != NULL;
 	efa_session_dismiss(peers, peer, why);
 	free(peer->session);
 	peer->session = NULL;
 	peer->phase = EFA_PEER_DOWN;
-	efa_release_if_idle(peers, peer);
+	efa_peer_bit_set(peers->due, peer);
+	efa_peer_release_if_idle(peers, peer);
 	if (peer->dialled)
 		efa_rendezvous_lost(peers->rendezvous, &peer->addr);
 }
@@ -221,6 +201,41 @@ efa_on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_
 	}
 }
 
+void
+efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer, const struct efa_loss *loss)
+{
+	struct efa_notices *notices = &peer->notices;
+
+	if (notices->count > notices->nb_sent &&
+	    efa_loss_merge(&notices->losses[notices->count - 1], loss))
+		return;
+	if (notices->losses == NULL)
+		notices->losses = malloc(MAX_UNTOLD_LOSSES * sizeof(*loss));
+	/* What finds no room is left to the peer's timeout. */
+	if (notices->losses != NULL && notices->count < MAX_UNTOLD_LOSSES)
+		notices->losses[notices->count++] = *loss;
+	efa_peer_bit_set(peers->due, peer);
+}
+
+/* A notice that failed is sent again as it was, so that the peer knows it if it did arrive. */
+static void
+efa_on_notice_sent(struct efa_notices *notices, enum efa_status status, uint64_t now_ms)
+{
+	notices->in_flight = false;
+	if (status != EFA_STATUS_OK) {
+		notices->send_at_ms = now_ms + SCAN_INTERVAL_MS;
+		return;
+	}
+	notices->count -= notices->nb_sent;
+	memmove(notices->losses, notices->losses + notices->nb_sent,
+		notices->count * sizeof(*notices->losses));
+	notices->nb_sent = 0;
+	if (notices->count == 0) {
+		free(notices->losses);
+		notices->losses = NULL;
+	}
+}
+
 static void
 efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status status)
 {
@@ -235,8 +250,11 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 	}
 	peer->sending_size = 0;
 	peer->last_status = status;
+	efa_peer_bit_set(peers->due, peer);
+	if (peer->notices.in_flight)
+		efa_on_notice_sent(&peer->notices, status, now_ms);
 	if (session == NULL) {
-		efa_release_if_idle(peers, peer);
+		efa_peer_release_if_idle(peers, peer);
 		return;
 	}
 	if (status != EFA_STATUS_REMOTE_BAD_QPN)
@@ -285,20 +303,33 @@ efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms)
 				RTE_MIN(peer->session->heard_ms + lost_ms, now_ms);
 }
 
+/* Frames are a sign of life too. Counting them takes a walk of the queues, so only silence asks. */
+static void
+efa_listen_for_frames(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
+{
+	struct efa_session *session = peer->session;
+	uint64_t frames = UINT64_MAX;
+
+	if (peer->phase == EFA_PEER_UP &&
+	    now_ms > session->message_ms + peers->local.timeout_ms / 4)
+		frames = peers->ops->frames_from(peers->ops_arg, peer);
+	/* Frames are counted as they are read, so they may be older than the device's bad news. */
+	if (frames != UINT64_MAX && frames > session->frames_seen && !efa_is_unreachable(peer)) {
+		session->heard_ms = RTE_MAX(session->heard_ms, now_ms);
+		peer->last_heard_ms = now_ms;
+	}
+	session->frames_seen = frames;
+}
+
 static void
 efa_check_silence(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
-	struct efa_session *session = peer->session;
-	uint64_t frames = peers->ops->frames_from(peers->ops_arg, peer);
 	uint32_t timeout_ms = peers->local.timeout_ms;
 
-	/* Frames are counted as they are read, so they may be older than the device's bad news. */
-	if (peer->phase == EFA_PEER_UP && frames != session->frames_seen &&
-	    !efa_is_unreachable(peer))
-		session->heard_ms = RTE_MAX(session->heard_ms, now_ms);
-	session->frames_seen = frames;
+	efa_listen_for_frames(peers, peer, now_ms);
 	/* We look ten times in each timeout, and must have noticed by its end. */
-	if (efa_silence_ms(session, now_ms) < timeout_ms - timeout_ms / 10)
+	if (peer->ah == NULL ||
+	    efa_silence_ms(peer->session, now_ms) < timeout_ms - timeout_ms / 10)
 		return;
 	efa_log_silence(peers, peer);
 	if (peer->phase != EFA_PEER_CALLING || !peer->named || peer->dialled || peer->mac_taken)
@@ -339,25 +370,72 @@ efa_send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 		now_ms + (session->acked != session->serial ? session->retry_ms : interval_ms);
 }
 
+static void
+efa_send_notice(struct efa_peers *peers, struct efa_peer *peer)
+{
+	struct efa_message_header header = efa_make_header(peers, peer);
+	struct efa_notices *notices = &peer->notices;
+
+	if (notices->nb_sent == 0) {
+		notices->nb_sent = RTE_MIN(notices->count, (uint32_t)EFA_NOTICE_MAX_LOSSES);
+		notices->serial = notices->serial % UINT32_MAX + 1;
+	}
+	header.serial = notices->serial;
+	notices->in_flight = true;
+	peer->sending_size = (uint32_t)efa_notice_encode(peer->outbox.data, &header,
+							 notices->losses, notices->nb_sent);
+	efa_channel_send(&peers->channel, peer->id, peer->ah, &peer->addr, &peer->outbox,
+			 peer->sending_size);
+}
+
+/* Send what is due to one peer. Returns when to look again, if no completion comes first. */
+static uint64_t
+efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
+{
+	uint64_t notice_at_ms = UINT64_MAX;
+
+	/* One at a time, so that no peer holds another up. */
+	if (peer->sending_size != 0 || peer->ah == NULL)
+		return UINT64_MAX;
+	if (peer->pending_goodbye.goodbye) {
+		efa_session_send(peers, peer, &peer->pending_goodbye, NULL);
+		peer->pending_goodbye.goodbye = false;
+		return UINT64_MAX;
+	}
+	if (peer->session == NULL)
+		return UINT64_MAX;
+	if (peer->notices.count != 0 && efa_peer_is_reachable(peer))
+		notice_at_ms = peer->notices.send_at_ms;
+	if (now_ms >= peer->session->send_at_ms)
+		efa_send_state(peers, peer, now_ms);
+	else if (now_ms >= notice_at_ms)
+		efa_send_notice(peers, peer);
+	else
+		return RTE_MIN(peer->session->send_at_ms, notice_at_ms);
+	return UINT64_MAX;
+}
+
 uint64_t
 efa_sessions_send(struct efa_peers *peers, uint64_t now_ms)
 {
-	uint64_t next_ms = UINT64_MAX;
+	if (now_ms >= peers->scan_at_ms) {
+		EFA_FOREACH_PEER(peer, peers)
+			efa_peer_bit_set(peers->due, peer);
+		peers->scanned_ms = now_ms;
+		peers->scan_at_ms = UINT64_MAX;
+	}
+	for (unsigned int word = 0; word < RTE_DIM(peers->due); word++) {
+		for (uint64_t *due = &peers->due[word];
+		     *due != 0 && efa_channel_can_send(&peers->channel); *due &= *due - 1) {
+			struct efa_peer *peer = peers->table[word * 64 + rte_bsf64(*due)];
+			uint64_t at_ms = peer != NULL ? efa_session_service(peers, peer, now_ms) :
+							UINT64_MAX;
 
-	EFA_FOREACH_PEER(peer, peers) {
-		/* One at a time, so that no peer holds another up. Its completion wakes us. */
-		if (peer->sending_size != 0 || !efa_channel_can_send(&peers->channel))
-			continue;
-		if (peer->pending_goodbye.goodbye) {
-			efa_session_send(peers, peer, &peer->pending_goodbye, NULL);
-			peer->pending_goodbye.goodbye = false;
-		} else if (peer->session != NULL && now_ms >= peer->session->send_at_ms) {
-			efa_send_state(peers, peer, now_ms);
-		} else if (peer->session != NULL) {
-			next_ms = RTE_MIN(next_ms, peer->session->send_at_ms);
+			at_ms = RTE_MAX(at_ms, peers->scanned_ms + SCAN_INTERVAL_MS);
+			peers->scan_at_ms = RTE_MIN(peers->scan_at_ms, at_ms);
 		}
 	}
-	return next_ms;
+	return peers->scan_at_ms;
 }
 
 bool

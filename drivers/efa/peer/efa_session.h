@@ -10,6 +10,9 @@
 #include "common/efa_log.h"
 #include "efa_peer.h"
 
+/* After a session could not begin. */
+#define EFA_RECALL_DELAY_MS 1000
+
 #define EFA_PEER_LOG(level, peers, peer, format, ...)                                              \
 	do {                                                                                       \
 		char addr_[EFA_ADDR_STRLEN];                                                       \
@@ -17,6 +20,17 @@
 		EFA_LOG(level, (peers)->hw->port_name, "peer %s " format,                          \
 			efa_addr_format(&(peer)->addr, addr_), __VA_ARGS__);                       \
 	} while (0)
+
+static inline void
+efa_peer_bit_set(uint64_t *bits, const struct efa_peer *peer)
+{
+	bits[peer->id / 64] |= RTE_BIT64(peer->id % 64);
+}
+
+/* efa_path.c */
+
+/* Give back the path of a peer that has nothing more to send. */
+void efa_peer_release_path(struct efa_peers *peers, struct efa_peer *peer);
 
 /* efa_session.c */
 
@@ -29,7 +43,7 @@ void efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char 
 		     bool tell_peer);
 /* End it, and call this address no more. */
 void efa_session_give_up_address(struct efa_peers *peers, struct efa_peer *peer, const char *why);
-void efa_session_send_soon(struct efa_session *session);
+void efa_session_send_soon(struct efa_peers *peers, struct efa_peer *peer);
 uint32_t efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *peer);
 
 /* efa_admission.c */

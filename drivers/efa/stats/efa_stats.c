@@ -4,7 +4,6 @@
 
 /* Basic statistics, and resets. Lcores keep counting, so a reset only saves a baseline. */
 
-#include <rte_malloc.h>
 #include <rte_per_lcore.h>
 
 #include "efa_stats.h"
@@ -45,7 +44,7 @@ efa_stats_enter(const struct rte_eth_dev *dev)
 	if (RTE_PER_LCORE(nesting)++ == 0)
 		pthread_rwlock_rdlock(&gates[id].readers);
 	/* A secondary process does not hear that the primary has closed the port. */
-	if (gates[id].open && efa_port_of(dev) != NULL && efa_port_of(dev)->shared->stats != NULL)
+	if (gates[id].open && efa_port_of(dev) != NULL)
 		return efa_port_of(dev);
 	efa_stats_leave_gate(id);
 	return NULL;
@@ -61,16 +60,19 @@ efa_stats_leave(const struct efa_port *port)
 static void
 efa_stats_add_since(void *sum, const void *live, const void *baseline, size_t size)
 {
-	for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-		((uint64_t *)sum)[i] +=
-			EFA_LOAD((const uint64_t *)live + i) - ((const uint64_t *)baseline)[i];
+	for (size_t i = 0; i < size / sizeof(uint64_t); i++) {
+		/* The baseline first, so that a reset meanwhile cannot put it above the count. */
+		uint64_t since = EFA_LOAD_ACQUIRE((const uint64_t *)baseline + i);
+
+		((uint64_t *)sum)[i] += EFA_LOAD((const uint64_t *)live + i) - since;
+	}
 }
 
 static void
 efa_stats_save_baseline(void *baseline, const void *live, size_t size)
 {
 	for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-		((uint64_t *)baseline)[i] = EFA_LOAD((const uint64_t *)live + i);
+		EFA_STORE_RELEASE((uint64_t *)baseline + i, EFA_LOAD((const uint64_t *)live + i));
 }
 
 void
@@ -162,11 +164,9 @@ efa_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats EFA_QUEUE_STA
 
 	if (port == NULL)
 		return -ENODEV;
-	efa_port_lock(port);
 	efa_stats_sum_rx(port, 0, EFA_MAX_RX_QUEUES, &rx);
 	efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
 	efa_stats_fill_queues(port, queue_stats);
-	efa_port_unlock(port);
 	efa_stats_leave(port);
 
 	stats->ipackets = rx.packets;
@@ -205,76 +205,42 @@ efa_stats_reset_extended(struct efa_port *port)
 	efa_stats_save_baseline(&stats->control, &port->shared->control_stats,
 				sizeof(stats->control));
 	for (unsigned int i = 0; i < EFA_MAX_QUEUES; i++) {
-		struct efa_counter_ctrl *counter = port->shared->own_counters[i];
+		struct efa_counter_ctrl *counter = &port->shared->own_counters[i];
 
-		if (counter == NULL)
-			continue;
-		counter->successes_at_reset = rte_pmd_efa_counter_read(&counter->base.counts);
-		counter->errors_at_reset = rte_pmd_efa_counter_read_errors(&counter->base.counts);
+		EFA_STORE_RELEASE(&counter->successes_at_reset,
+				  rte_pmd_efa_counter_read(&counter->base.counts));
+		EFA_STORE_RELEASE(&counter->errors_at_reset,
+				  rte_pmd_efa_counter_read_errors(&counter->base.counts));
 	}
-	stats->kernel_read_errors = EFA_LOAD(&stats->kernel->read_errors);
-	for (unsigned int i = 0; i < stats->kernel->count; i++)
-		stats->kernel_values[i] = EFA_LOAD(&stats->kernel->stats[i].value);
+	EFA_STORE_RELEASE(&stats->kernel_read_errors, EFA_LOAD(&stats->kernel.read_errors));
+	for (unsigned int i = 0; i < stats->kernel.count; i++)
+		EFA_STORE_RELEASE(&stats->kernel_values[i],
+				  EFA_LOAD(&stats->kernel.stats[i].value));
 }
 
-static int
+int
 efa_stats_save_baselines(struct rte_eth_dev *dev, bool extended)
 {
 	struct efa_port *port = efa_stats_enter(dev);
 
 	if (port == NULL)
 		return -ENODEV;
-	if (extended && efa_kstats_refresh(port->shared->stats->kernel) != 0)
+	if (extended && efa_kstats_refresh(&port->shared->stats->kernel) != 0)
 		EFA_LOG(WARNING, port->name,
 			"cannot read the counters of %s; dev_* restart from their last reading",
 			port->shared->attr.ibdev);
-	efa_port_lock(port);
 	efa_stats_reset_frames(port);
 	if (extended)
 		efa_stats_reset_extended(port);
-	efa_port_unlock(port);
 	efa_stats_leave(port);
 	return 0;
 }
 
-int
-efa_stats_reset(struct rte_eth_dev *dev)
-{
-	return efa_stats_save_baselines(dev, false);
-}
-
-int
-efa_xstats_reset(struct rte_eth_dev *dev)
-{
-	return efa_stats_save_baselines(dev, true);
-}
-
-int
+void
 efa_stats_init(struct efa_port *port)
 {
-	struct efa_kstats *kernel = efa_kstats_create(port->name, port->shared->attr.ibdev,
-						      port->shared->attr.ibdev_path);
-	struct efa_stats *stats = NULL;
+	struct efa_shared *shared = port->shared;
 
-	if (kernel != NULL)
-		stats = rte_zmalloc("efa_stats", sizeof(*stats) + kernel->count * sizeof(uint64_t),
-				    0);
-	if (stats == NULL) {
-		EFA_LOG(ERR, port->name, "no memory for statistics; give EAL more");
-		rte_free(kernel);
-		return -ENOMEM;
-	}
-	stats->kernel = kernel;
-	port->shared->stats = stats;
-	return 0;
-}
-
-void
-efa_stats_fini(struct efa_port *port)
-{
-	struct efa_stats *stats = port->shared->stats;
-
-	port->shared->stats = NULL;
-	rte_free(stats->kernel);
-	rte_free(stats);
+	efa_kstats_init(&shared->stats->kernel, port->name, shared->attr.ibdev,
+			shared->attr.ibdev_path);
 }

@@ -15,9 +15,9 @@ struct efa_listed_queue {
 	uint8_t id;
 };
 
-/* In shared memory. The port's lock guards all but the kernel's counters. */
+/* In shared memory. Only the primary process writes it, word by word, and readers take no lock. */
 struct efa_stats {
-	struct efa_kstats *kernel;
+	struct efa_kstats kernel;
 	/* The queues that have xstats. The list only grows, so that no id ever changes. */
 	struct efa_listed_queue listed[EFA_MAX_QUEUES];
 	unsigned int nb_listed;
@@ -27,7 +27,7 @@ struct efa_stats {
 	struct efa_rdma_stats rdma[EFA_MAX_RDMA_QUEUES];
 	struct efa_control_stats control;
 	uint64_t kernel_read_errors;
-	uint64_t kernel_values[];
+	uint64_t kernel_values[EFA_MAX_KSTATS];
 };
 
 static inline const char *
@@ -36,13 +36,14 @@ efa_queue_type_name(enum rte_pmd_efa_queue_type type)
 	return type == RTE_PMD_EFA_QUEUE_RX ? "rx" : type == RTE_PMD_EFA_QUEUE_TX ? "tx" : "rdma";
 }
 
-int efa_stats_init(struct efa_port *port);
-void efa_stats_fini(struct efa_port *port);
+void efa_stats_init(struct efa_port *port);
+/* Give xstats to the queues that have been configured or set up. */
+void efa_stats_list_queues(struct efa_port *port);
+/* In the primary process, save the baselines: with extended, those of all xstats. */
+int efa_stats_save_baselines(struct rte_eth_dev *dev, bool extended);
 
 int efa_stats_get(struct rte_eth_dev *dev,
 		  struct rte_eth_stats *stats EFA_QUEUE_STATS_PARAMETER(given));
-int efa_stats_reset(struct rte_eth_dev *dev);
-int efa_xstats_reset(struct rte_eth_dev *dev);
 
 /*
  * Telemetry reads from threads of its own, which the application cannot stop before it closes a
@@ -54,7 +55,7 @@ void efa_stats_leave(const struct efa_port *port);
 /* Once the port is whole, and before it closes. It waits for readers: do not hold the lock. */
 void efa_stats_admit_readers(const struct rte_eth_dev *dev, bool admit);
 
-/* These need the port's lock. Each adds the counts since the last reset of queues [first, end). */
+/* Each adds the counts since the last reset of queues [first, end). */
 void efa_stats_sum_rx(const struct efa_port *port, unsigned int first, unsigned int end,
 		      struct efa_rx_stats *sum);
 void efa_stats_sum_tx(const struct efa_port *port, unsigned int first, unsigned int end,
@@ -66,6 +67,15 @@ void efa_stats_sum_control(const struct efa_port *port, struct efa_control_stats
 uint64_t efa_stats_failures(const uint64_t failed[EFA_STATUS_COUNT]);
 uint64_t efa_stats_rx_errors(const struct efa_rx_stats *stats);
 uint64_t efa_stats_tx_errors(const struct efa_tx_stats *stats);
+
+/* efa_stats_mp.c */
+
+/* Zeroed memory for the part of a port that processes share, with its statistics; or NULL. */
+struct efa_shared *efa_shared_alloc(uint16_t port_id);
+/* Take it from ethdev, which would free it, if a secondary process may still be reading it. */
+void efa_shared_release(struct rte_eth_dev_data *data);
+int efa_stats_reset(struct rte_eth_dev *dev);
+int efa_xstats_reset(struct rte_eth_dev *dev);
 
 /* efa_xstats.c */
 

@@ -14,7 +14,7 @@
 #include "efa_stats.h"
 
 /* With every number at its longest, a page stays within telemetry's 16 KiB. */
-#define PEERS_PER_PAGE 24
+#define PEERS_PER_PAGE 16
 #define COUNTERS_PER_PAGE 64
 #define XSTATS_PER_PAGE 160
 
@@ -149,7 +149,7 @@ efa_describe_port(struct rte_tel_data *answer, const struct efa_port *port,
 	rte_tel_data_add_dict_string(answer, "ibdev", info->ibdev);
 	rte_tel_data_add_dict_string(answer, "pci_id", pci_id);
 	rte_tel_data_add_dict_string(answer, "dev_stats",
-				     efa_kernel_stats_source(port->shared->stats->kernel));
+				     efa_kernel_stats_source(&port->shared->stats->kernel));
 	for (size_t i = 0; i < RTE_DIM(caps); i++)
 		rte_tel_data_add_dict_uint(answer, caps[i].name, (info->caps & caps[i].bit) != 0);
 	rte_tel_data_add_dict_uint(answer, "max_frame_size", info->max_frame_size);
@@ -217,6 +217,19 @@ efa_describe_peer(struct rte_tel_data *item, const struct rte_pmd_efa_peer_info 
 	rte_tel_data_add_dict_uint(item, "tx_errors", peer->tx_errors);
 }
 
+static void
+efa_describe_peer_stats(struct rte_tel_data *item, const struct rte_pmd_efa_peer_stats *stats)
+{
+	rte_tel_data_add_dict_string(item, "name", stats->name);
+	rte_tel_data_add_dict_uint(item, "tx_in_flight", stats->tx_in_flight);
+	rte_tel_data_add_dict_uint(item, "tx_share", stats->tx_share);
+	rte_tel_data_add_dict_uint(item, "tx_blocked_us", stats->tx_blocked_us);
+	if (stats->last_heard_ms != UINT64_MAX)
+		rte_tel_data_add_dict_uint(item, "last_heard_ms", stats->last_heard_ms);
+	rte_tel_data_add_dict_uint(item, "rdma_ops", stats->rdma_ops);
+	rte_tel_data_add_dict_uint(item, "rdma_errors", stats->rdma_errors);
+}
+
 /* Pages go by id, so that a peer that leaves meanwhile hides no other. */
 static int
 efa_fill_peers(struct efa_port *port, struct page *page)
@@ -226,6 +239,7 @@ efa_fill_peers(struct efa_port *port, struct page *page)
 	unsigned int shown = 0;
 
 	for (int i = 0; i < count; i++) {
+		struct rte_pmd_efa_peer_stats stats;
 		struct rte_tel_data *item;
 
 		if (peers[i].id < page->start)
@@ -236,6 +250,8 @@ efa_fill_peers(struct efa_port *port, struct page *page)
 			break;
 		}
 		efa_describe_peer(item, &peers[i]);
+		if (efa_peer_describe_stats(port, peers[i].id, &stats) == 0)
+			efa_describe_peer_stats(item, &stats);
 	}
 	free(peers);
 	page->total = count;

@@ -39,6 +39,7 @@ static const struct field tx_fields[] = {
 	{"tx_flood_copy_packets", TX(flood_copies)},
 	{"tx_flood_copy_bytes", TX(flood_bytes)},
 	{"tx_copied_packets", TX(copied)},
+	{"tx_short_bursts", TX(short_bursts)},
 	{"tx_drop_no_peer_packets", TX(drop_no_peer)},
 	{"tx_drop_peer_departed_packets", TX(drop_peer_departed)},
 	{"tx_drop_queue_stopped_packets", TX(drop_queue_stopped)},
@@ -61,6 +62,7 @@ static const struct field rdma_fields[] = {
 	{"rdma_imm_ops", RDMA(by_kind[RTE_PMD_EFA_RDMA_IMM].ops)},
 	{"rdma_imm_bytes", RDMA(by_kind[RTE_PMD_EFA_RDMA_IMM].bytes)},
 	{"rdma_imm_errors", RDMA(by_kind[RTE_PMD_EFA_RDMA_IMM].errors)},
+	{"rdma_short_bursts", RDMA(short_bursts)},
 	{"rdma_refused_errors", RDMA(refused)},
 	{"rdma_canceled_errors", RDMA(canceled)},
 };
@@ -157,42 +159,74 @@ efa_emit_statuses(struct sink *sink, const char *prefix, const uint64_t failed[E
 					status_names[status]);
 }
 
-static void
-efa_emit_kernel(struct sink *sink, const struct efa_stats *stats)
+/* A reset in another thread may have put the baseline above a value that was read before it. */
+static uint64_t
+efa_kernel_count_since(const uint64_t *value, const uint64_t *baseline)
 {
-	const struct efa_kstats *kernel = stats->kernel;
+	uint64_t since = EFA_LOAD_ACQUIRE(baseline);
 
-	efa_xstats_emit(sink, EFA_LOAD(&kernel->read_errors) - stats->kernel_read_errors,
+	return RTE_MAX(EFA_LOAD(value), since) - since;
+}
+
+static void
+efa_emit_kernel(struct sink *sink, struct efa_stats *stats)
+{
+	struct efa_kstats *kernel = &stats->kernel;
+	struct efa_kstats copy;
+
+	/* A secondary process writes nothing that is shared. */
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+		copy = *kernel;
+		kernel = &copy;
+	}
+	/* It waits for the adapter. A failure is an xstat. */
+	if (sink->values != NULL && sink->size != 0)
+		efa_kstats_refresh(kernel);
+	efa_xstats_emit(sink,
+			efa_kernel_count_since(&kernel->read_errors, &stats->kernel_read_errors),
 			"kernel_stats_read_errors");
 	for (unsigned int i = 0; i < kernel->count; i++)
-		efa_xstats_emit(sink, EFA_LOAD(&kernel->stats[i].value) - stats->kernel_values[i],
-				"dev_%s", kernel->stats[i].name);
+		efa_xstats_emit(
+			sink,
+			efa_kernel_count_since(&kernel->stats[i].value, &stats->kernel_values[i]),
+			"dev_%s", kernel->stats[i].name);
 }
 
 /* A count below its baseline has been set by the application, which overrides the reset. */
 static uint64_t
-efa_count_since(uint64_t count, uint64_t *baseline)
+efa_count_since(uint64_t (*read)(const struct rte_pmd_efa_counter *),
+		const struct rte_pmd_efa_counter *counts, uint64_t *baseline)
 {
-	if (count < *baseline)
-		*baseline = 0;
-	return count - *baseline;
+	uint64_t since = EFA_LOAD_ACQUIRE(baseline);
+	uint64_t count = read(counts);
+
+	if (count >= since)
+		return count - since;
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
+		EFA_STORE(baseline, 0);
+	return count;
 }
 
-static struct efa_op_stats
+struct queue_totals {
+	uint64_t ops, bytes, errors, short_bursts;
+};
+
+static struct queue_totals
 efa_queue_totals(const struct efa_port *port, enum rte_pmd_efa_queue_type type, unsigned int id)
 {
-	struct efa_op_stats all = {0};
+	struct queue_totals all = {0};
 	struct efa_rdma_stats rdma = {0};
 	struct efa_rx_stats rx = {0};
 	struct efa_tx_stats tx = {0};
 
 	if (type == RTE_PMD_EFA_QUEUE_RX) {
 		efa_stats_sum_rx(port, id, id + 1, &rx);
-		return (struct efa_op_stats){rx.packets, rx.bytes, efa_stats_rx_errors(&rx)};
+		return (struct queue_totals){rx.packets, rx.bytes, efa_stats_rx_errors(&rx)};
 	}
 	if (type == RTE_PMD_EFA_QUEUE_TX) {
 		efa_stats_sum_tx(port, id, id + 1, &tx);
-		return (struct efa_op_stats){tx.packets, tx.bytes, efa_stats_tx_errors(&tx)};
+		return (struct queue_totals){tx.packets, tx.bytes, efa_stats_tx_errors(&tx),
+					     tx.short_bursts};
 	}
 	efa_stats_sum_rdma(port, id, id + 1, &rdma);
 	for (size_t kind = 0; kind < RTE_DIM(rdma.by_kind); kind++) {
@@ -200,6 +234,7 @@ efa_queue_totals(const struct efa_port *port, enum rte_pmd_efa_queue_type type, 
 		all.bytes += rdma.by_kind[kind].bytes;
 		all.errors += rdma.by_kind[kind].errors;
 	}
+	all.short_bursts = rdma.short_bursts;
 	return all;
 }
 
@@ -207,15 +242,15 @@ static void
 efa_emit_queue(struct sink *sink, const struct efa_port *port, enum rte_pmd_efa_queue_type type,
 	       unsigned int id)
 {
-	struct efa_counter_ctrl *own = port->shared->own_counters[efa_queue_index(type, id)];
-	struct efa_op_stats totals = efa_queue_totals(port, type, id);
+	struct efa_counter_ctrl *own = &port->shared->own_counters[efa_queue_index(type, id)];
+	struct queue_totals totals = efa_queue_totals(port, type, id);
 	const char *prefix = efa_queue_type_name(type);
 	uint64_t successes = 0, errors = 0;
 
-	if (own != NULL) {
-		successes = efa_count_since(rte_pmd_efa_counter_read(&own->base.counts),
+	if (EFA_LOAD_ACQUIRE(&own->port) != NULL) {
+		successes = efa_count_since(rte_pmd_efa_counter_read, &own->base.counts,
 					    &own->successes_at_reset);
-		errors = efa_count_since(rte_pmd_efa_counter_read_errors(&own->base.counts),
+		errors = efa_count_since(rte_pmd_efa_counter_read_errors, &own->base.counts,
 					 &own->errors_at_reset);
 	}
 	efa_xstats_emit(sink, totals.ops, "%s_q%u_%s", prefix, id,
@@ -224,6 +259,8 @@ efa_emit_queue(struct sink *sink, const struct efa_port *port, enum rte_pmd_efa_
 	efa_xstats_emit(sink, totals.errors, "%s_q%u_errors", prefix, id);
 	efa_xstats_emit(sink, successes, "%s_q%u_counter_completions", prefix, id);
 	efa_xstats_emit(sink, errors, "%s_q%u_counter_errors", prefix, id);
+	if (type != RTE_PMD_EFA_QUEUE_RX)
+		efa_xstats_emit(sink, totals.short_bursts, "%s_q%u_short_bursts", prefix, id);
 }
 
 static void
@@ -232,30 +269,33 @@ efa_list_queue(struct efa_stats *stats, enum rte_pmd_efa_queue_type type, unsign
 	for (unsigned int i = 0; i < stats->nb_listed; i++)
 		if (stats->listed[i].type == type && stats->listed[i].id == id)
 			return;
-	stats->listed[stats->nb_listed++] = (struct efa_listed_queue){type, id};
+	stats->listed[stats->nb_listed] = (struct efa_listed_queue){type, id};
+	EFA_STORE_RELEASE(&stats->nb_listed, stats->nb_listed + 1);
 }
 
-static void
-efa_list_new_queues(const struct efa_port *port)
+void
+efa_stats_list_queues(struct efa_port *port)
 {
 	const struct rte_eth_dev_data *data = efa_dev_of(port)->data;
 
 	RTE_BUILD_BUG_ON(EFA_MAX_QUEUES > UINT8_MAX);
+	efa_port_lock(port);
 	for (unsigned int id = 0; id < EFA_MAX_QUEUES; id++) {
 		if (id < EFA_MAX_RX_QUEUES && id < data->nb_rx_queues)
 			efa_list_queue(port->shared->stats, RTE_PMD_EFA_QUEUE_RX, id);
 		if (id < EFA_MAX_TX_QUEUES && id < data->nb_tx_queues)
 			efa_list_queue(port->shared->stats, RTE_PMD_EFA_QUEUE_TX, id);
-		if (id < EFA_MAX_RDMA_QUEUES &&
-		    port->shared->own_counters[efa_queue_index(RTE_PMD_EFA_QUEUE_RDMA, id)] != NULL)
+		if (id < EFA_MAX_RDMA_QUEUES && port->rdma[id] != NULL)
 			efa_list_queue(port->shared->stats, RTE_PMD_EFA_QUEUE_RDMA, id);
 	}
+	efa_port_unlock(port);
 }
 
 static void
 efa_emit_all(struct sink *sink, const struct efa_port *port)
 {
-	const struct efa_stats *stats = port->shared->stats;
+	struct efa_stats *stats = port->shared->stats;
+	unsigned int nb_listed = EFA_LOAD_ACQUIRE(&stats->nb_listed);
 	struct efa_control_stats control = {0};
 	struct efa_rdma_stats rdma = {0};
 	struct efa_rx_stats rx = {0};
@@ -265,6 +305,7 @@ efa_emit_all(struct sink *sink, const struct efa_port *port)
 	efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
 	efa_stats_sum_rdma(port, 0, EFA_MAX_RDMA_QUEUES, &rdma);
 	efa_stats_sum_control(port, &control);
+	rx.gap_frames += control.rx_gap_frames;
 
 	efa_emit_fields(sink, &rx, rx_fields, RTE_DIM(rx_fields));
 	efa_emit_fields(sink, &tx, tx_fields, RTE_DIM(tx_fields));
@@ -275,8 +316,7 @@ efa_emit_all(struct sink *sink, const struct efa_port *port)
 	efa_emit_statuses(sink, "rx", rx.failed);
 	efa_emit_statuses(sink, "rdma", rdma.failed);
 	efa_emit_kernel(sink, stats);
-	efa_list_new_queues(port);
-	for (unsigned int i = 0; i < stats->nb_listed; i++)
+	for (unsigned int i = 0; i < nb_listed; i++)
 		efa_emit_queue(sink, port, stats->listed[i].type, stats->listed[i].id);
 }
 
@@ -287,12 +327,7 @@ efa_xstats_walk(struct rte_eth_dev *dev, struct sink sink)
 
 	if (port == NULL)
 		return -ENODEV;
-	/* Before the lock is taken, since it waits for the adapter. A failure is an xstat. */
-	if (sink.values != NULL && sink.size != 0)
-		efa_kstats_refresh(port->shared->stats->kernel);
-	efa_port_lock(port);
 	efa_emit_all(&sink, port);
-	efa_port_unlock(port);
 	efa_stats_leave(port);
 	return (int)sink.count;
 }

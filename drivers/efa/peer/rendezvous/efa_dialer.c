@@ -376,7 +376,8 @@ efa_dialer_stop(struct efa_dialer *dialer, struct efa_rendezvous_env *env)
 }
 
 bool
-efa_dialer_next(struct efa_dialer *dialer, struct efa_addr *addr, bool *first)
+efa_dialer_next(struct efa_dialer *dialer, struct efa_addr *addr, struct efa_endpoint *endpoint,
+		bool *first)
 {
 	struct efa_dial *dial;
 
@@ -384,6 +385,7 @@ efa_dialer_next(struct efa_dialer *dialer, struct efa_addr *addr, bool *first)
 		if (!dial->untaken)
 			continue;
 		*addr = dial->answer;
+		*endpoint = dial->target->resolver.endpoint;
 		*first = !dial->taken;
 		dial->untaken = false;
 		dial->taken = true;

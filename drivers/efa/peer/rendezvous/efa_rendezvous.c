@@ -186,12 +186,13 @@ efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint *end
 }
 
 bool
-efa_rendezvous_next(struct efa_rendezvous *rdv, struct efa_addr *addr, bool *first)
+efa_rendezvous_next(struct efa_rendezvous *rdv, struct efa_addr *addr,
+		    struct efa_endpoint *endpoint, bool *first)
 {
 	bool found;
 
 	pthread_mutex_lock(&rdv->lock);
-	found = efa_dialer_next(&rdv->dialer, addr, first);
+	found = efa_dialer_next(&rdv->dialer, addr, endpoint, first);
 	pthread_mutex_unlock(&rdv->lock);
 	return found;
 }

@@ -43,10 +43,11 @@ int efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint 
 			  void (*forget)(void *arg, const struct efa_addr *addr), void *arg);
 
 /*
- * Take an address that a dial has brought; never our own. *first says that it is that listener's
- * first answer since efa_rendezvous_add().
+ * Take an address that a dial has brought, never our own, and the endpoint as the user named it.
+ * *first says that it is that listener's first answer since efa_rendezvous_add().
  */
-bool efa_rendezvous_next(struct efa_rendezvous *rdv, struct efa_addr *addr, bool *first);
+bool efa_rendezvous_next(struct efa_rendezvous *rdv, struct efa_addr *addr,
+			 struct efa_endpoint *endpoint, bool *first);
 
 /* The port at this address is gone or silent: dial whoever gave it again, with back-off. */
 void efa_rendezvous_lost(struct efa_rendezvous *rdv, const struct efa_addr *addr);

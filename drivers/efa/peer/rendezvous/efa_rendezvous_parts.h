@@ -109,7 +109,8 @@ void efa_dials_free(struct efa_dials *dials, void (*forget)(void *arg, const str
 /* Returns whether it has learnt an address. */
 bool efa_dialer_run(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
 		    struct efa_round *round);
-bool efa_dialer_next(struct efa_dialer *dialer, struct efa_addr *addr, bool *first);
+bool efa_dialer_next(struct efa_dialer *dialer, struct efa_addr *addr,
+		     struct efa_endpoint *endpoint, bool *first);
 /* Returns whether there is something new to dial. */
 bool efa_dialer_lost(struct efa_dialer *dialer, const struct efa_addr *addr);
 void efa_dialer_stop(struct efa_dialer *dialer, struct efa_rendezvous_env *env);

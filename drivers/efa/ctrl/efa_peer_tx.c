@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* The route to one peer, and the life of the streams that it leads to. */
+
+#include <stdlib.h>
+
+#include "efa_peer_tx.h"
+
+/* How long frames wait for a grant, which takes a round trip between two control threads. */
+#define GRANT_WAIT_MS 500u
+
+static void *
+efa_zalloc_aligned(size_t align, size_t size)
+{
+	void *memory = aligned_alloc(align, size);
+
+	return memory != NULL ? memset(memory, 0, size) : NULL;
+}
+
+/* A stream exists from its first grant on, so a peer costs only the queues that it uses. */
+static struct efa_tx_stream *
+efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned int rx)
+{
+	struct efa_tx_peer *peer = peer_tx->queues[tx];
+	struct efa_tx_stream *group;
+
+	if (peer == NULL) {
+		peer = efa_zalloc_aligned(RTE_CACHE_LINE_SIZE, sizeof(*peer));
+		if (peer == NULL)
+			return NULL;
+		peer->peer_id = peer_tx->peer->id;
+		peer_tx->queues[tx] = peer;
+	}
+	if (efa_tx_peer_stream(peer, rx) != NULL)
+		return efa_tx_peer_stream(peer, rx);
+	group = efa_zalloc_aligned(EFA_TX_STREAM_SIZE, EFA_TX_STREAM_GROUP * sizeof(*group));
+	if (group == NULL)
+		return NULL;
+	for (unsigned int i = 0; i < EFA_TX_STREAM_GROUP; i++) {
+		group[i].peer = peer;
+		group[i].batch = group[i].batches;
+		group[i].rx_queue = (uint8_t)(RTE_ALIGN_FLOOR(rx, EFA_TX_STREAM_GROUP) + i);
+	}
+	EFA_STORE_RELEASE(&peer->groups[rx / EFA_TX_STREAM_GROUP], group);
+	return efa_tx_peer_stream(peer, rx);
+}
+
+/* Fill in one started Tx queue's part of a route. Returns how many grants are yet to come. */
+static int
+efa_route_add_streams(struct efa_route *route, unsigned int tx, uint32_t epoch)
+{
+	const struct efa_peer *peer = route->owner->peer;
+	const struct efa_grants *grants = peer->raw ? NULL : &peer->session->theirs;
+	int nb_awaited = 0;
+
+	for (unsigned int index = 0; index < route->nb_streams; index++) {
+		unsigned int rx = efa_route_rx_queue(route, tx, index);
+		uint16_t tag =
+			grants != NULL && grants->tx_epoch[tx] == epoch ? grants->tag[tx][rx] : 0;
+		struct efa_tx_stream *stream;
+
+		if (tag == 0 && !peer->raw) {
+			nb_awaited += route->rx[rx].qkey != 0;
+			continue;
+		}
+		stream = efa_peer_tx_add_stream(route->owner, tx, rx);
+		if (stream == NULL)
+			return -ENOMEM;
+		route->tags[tx * route->nb_streams + index] = tag;
+		route->only[tx] = route->nb_streams == 1 ? stream : NULL;
+		route->has_stream = true;
+	}
+	return nb_awaited;
+}
+
+/* Give the route to a reachable peer its streams. */
+static int
+efa_route_connect(const struct efa_port *port, struct efa_route *route)
+{
+	const struct efa_port_state *local = &port->peers.local;
+	struct efa_peer_tx *peer_tx = route->owner;
+	bool awaits_grant;
+
+	for (unsigned int rx = 0; rx < route->nb_rx_queues; rx++)
+		peer_tx->has_started |= route->rx[rx].qkey != 0;
+	route->starting = route->nb_rx_queues != 0 && !peer_tx->has_started;
+	awaits_grant = route->starting;
+	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++) {
+		int ret = local->tx_epoch[tx] != 0 ?
+				  efa_route_add_streams(route, tx, local->tx_epoch[tx]) :
+				  0;
+
+		if (ret < 0)
+			return ret;
+		awaits_grant |= ret != 0;
+	}
+	/* The wait runs from now, not from the first frame, so that peers are waited for together.
+	 */
+	if (awaits_grant && (!peer_tx->awaits_grant || peer_tx->tx_epoch != port->last_tx_epoch))
+		peer_tx->grant_deadline_ms =
+			efa_lcore_ms() +
+			(port->args.drop_for_slow_peer ?
+				 EFA_TX_LAG_MS :
+				 RTE_MIN(GRANT_WAIT_MS, port->args.stall_timeout_ms));
+	peer_tx->awaits_grant = awaits_grant;
+	route->grant_deadline_ms = peer_tx->grant_deadline_ms;
+	if (peer_tx->ah == NULL)
+		peer_tx->ah = efa_ah_hold(peer_tx->peer->ah);
+	route->ah_handle = efa_ah_handle(peer_tx->ah, port->shared->direct);
+	return 0;
+}
+
+static struct efa_route *
+efa_route_create(const struct efa_port *port, struct efa_peer_tx *peer_tx)
+{
+	const struct efa_peer *peer = peer_tx->peer;
+	const struct efa_port_state *state = &peer->state;
+	uint8_t nb_streams = state->rss.types != 0 ? state->nb_rx_queues : 1;
+	uint32_t device_limit = port->shared->attr.max_msg_size;
+	struct efa_route *route =
+		calloc(1, sizeof(*route) + sizeof(route->tags[0]) * EFA_MAX_TX_QUEUES * nb_streams);
+
+	if (route == NULL)
+		return NULL;
+	route->max_payload = RTE_MIN((uint32_t)state->max_frame, device_limit) - RTE_ETHER_HDR_LEN;
+	route->max_vlan_frame = RTE_MIN((uint32_t)state->max_vlan_frame, device_limit);
+	route->version = ++peer_tx->route_version;
+	route->rx_drop_mask = state->rx_drop_mask;
+	route->nb_rx_queues = state->nb_rx_queues;
+	route->nb_streams = nb_streams;
+	route->raw = peer->raw;
+	route->departed = !efa_peer_is_reachable(peer);
+	route->takes_losses = (state->features & EFA_FEATURE_LOSSES) != 0;
+	route->rss = state->rss;
+	memcpy(route->rx, state->rx, sizeof(route->rx));
+	route->owner = peer_tx;
+	route->refs = 1;
+	if (route->departed) {
+		peer_tx->awaits_grant = false;
+	} else if (efa_route_connect(port, route) != 0) {
+		free(route);
+		return NULL;
+	}
+	memcpy(route->peers, peer_tx->queues, sizeof(route->peers));
+	peer_tx->tx_epoch = port->last_tx_epoch;
+	peer_tx->nb_routes++;
+	peer_tx->nb_live_routes += !route->departed;
+	return route;
+}
+
+void
+efa_route_put(struct efa_route *route)
+{
+	if (route == NULL || --route->refs != 0)
+		return;
+	route->owner->nb_routes--;
+	route->owner->nb_live_routes -= !route->departed;
+	free(route);
+}
+
+struct efa_route *
+efa_route_get(struct efa_port *port, struct efa_peer *peer)
+{
+	struct efa_peer_tx *peer_tx = peer->tx;
+
+	if (peer_tx == NULL) {
+		peer_tx = calloc(1, sizeof(*peer_tx));
+		if (peer_tx == NULL)
+			return NULL;
+		peer_tx->peer = peer;
+		peer->tx = peer_tx;
+		LIST_INSERT_HEAD(&port->peer_txs, peer_tx, link);
+	}
+	if (peer_tx->route == NULL || peer->route_stale ||
+	    peer_tx->tx_epoch != port->last_tx_epoch ||
+	    peer_tx->route->departed == efa_peer_is_reachable(peer)) {
+		efa_route_put(peer_tx->route);
+		peer_tx->route = efa_route_create(port, peer_tx);
+		if (peer_tx->route == NULL)
+			return NULL;
+		peer->route_stale = false;
+	}
+	peer_tx->route->refs++;
+	return peer_tx->route;
+}
+
+void
+efa_peer_tx_forget(struct efa_peer *peer)
+{
+	if (peer->tx == NULL)
+		return;
+	efa_route_put(peer->tx->route);
+	peer->tx->route = NULL;
+	peer->tx->peer = NULL;
+}
+
+static bool
+efa_peer_tx_is_idle(const struct efa_peer_tx *peer_tx)
+{
+	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
+		if (peer_tx->queues[tx] != NULL && EFA_LOAD_ACQUIRE(&peer_tx->queues[tx]->listed))
+			return false;
+	return true;
+}
+
+static void
+efa_peer_tx_free(struct efa_peer_tx *peer_tx)
+{
+	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++) {
+		struct efa_tx_peer *peer = peer_tx->queues[tx];
+
+		for (unsigned int i = 0; peer != NULL && i < RTE_DIM(peer->groups); i++)
+			free(peer->groups[i]);
+		free(peer);
+	}
+	LIST_REMOVE(peer_tx, link);
+	free(peer_tx);
+}
+
+void
+efa_peer_txs_collect(struct efa_port *port)
+{
+	struct efa_peer_tx *peer_tx, *next;
+
+	for (peer_tx = LIST_FIRST(&port->peer_txs); peer_tx != NULL; peer_tx = next) {
+		bool forgotten = peer_tx->peer == NULL && peer_tx->nb_routes == 0;
+
+		next = LIST_NEXT(peer_tx, link);
+		if (peer_tx->nb_live_routes != 0 || (peer_tx->ah == NULL && !forgotten) ||
+		    !efa_peer_tx_is_idle(peer_tx))
+			continue;
+		if (peer_tx->ah != NULL)
+			efa_ah_put(peer_tx->ah);
+		peer_tx->ah = NULL;
+		if (forgotten)
+			efa_peer_tx_free(peer_tx);
+	}
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Reporting peers that hang. It is the lcores that find them, and that act on it. */
+
+#include "efa_control.h"
+#include "efa_peer_tx.h"
+#include "efa_rdmaq.h"
+
+static void
+efa_stall_log(const struct efa_port *port, const struct efa_peer *peer, bool rdma)
+{
+	const char *consequence = rdma ? "new operations for it fail" : "its frames are dropped";
+	char addr[EFA_ADDR_STRLEN];
+
+	efa_addr_format(&peer->addr, addr);
+	EFA_LOG(WARNING, port->name,
+		"peer %s has taken no %s for stall_timeout_ms; %s until it %s again",
+		peer->name[0] != '\0' ? peer->name : addr, rdma ? "immediate" : "frame",
+		peer->health == EFA_PEER_STALLED ? consequence : "bursts are short",
+		rdma ? "polls its RDMA queues" : "reads its Rx queues");
+}
+
+static void
+efa_stall_review(struct efa_port *port, struct efa_peer *peer)
+{
+	uint8_t tx_health = EFA_PEER_HEALTHY, rdma_health = EFA_PEER_HEALTHY, before = peer->health;
+	const struct efa_rdmaq_ctrl *rdmaq_ctrl;
+
+	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++)
+		if (peer->tx->queues[id] != NULL)
+			tx_health = RTE_MAX(tx_health, EFA_LOAD(&peer->tx->queues[id]->health));
+	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
+		rdma_health =
+			RTE_MAX(rdma_health, EFA_LOAD(&rdmaq_ctrl->rdmaq.peers[peer->id].health));
+	peer->health = RTE_MAX(tx_health, rdma_health);
+	if (peer->health > before)
+		efa_stall_log(port, peer, rdma_health > tx_health);
+	if ((peer->health == EFA_PEER_STALLED) == (before == EFA_PEER_STALLED))
+		return;
+	efa_stat_add(&port->peers.stats->peer_stalls, peer->health == EFA_PEER_STALLED);
+	efa_event_raise_peer(port, peer);
+}
+
+void
+efa_stalls_check(struct efa_port *port)
+{
+	bool has_unhealthy_peer = port->control.has_unhealthy_peer;
+	struct efa_rdmaq_ctrl *rdmaq_ctrl;
+	struct efa_txq_ctrl *txq_ctrl;
+
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
+		has_unhealthy_peer |= EFA_LOAD(&txq_ctrl->txq.has_unhealthy_peer);
+		EFA_STORE_RELEASE(&txq_ctrl->txq.attention, 1);
+	}
+	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma) {
+		has_unhealthy_peer |= EFA_LOAD(&rdmaq_ctrl->rdmaq.has_unhealthy_peer);
+		EFA_STORE_RELEASE(&rdmaq_ctrl->rdmaq.attention, 1);
+	}
+	if (!has_unhealthy_peer)
+		return;
+	port->control.has_unhealthy_peer = false;
+	EFA_FOREACH_PEER(peer, &port->peers) {
+		if (peer->phase == EFA_PEER_UP)
+			efa_stall_review(port, peer);
+		port->control.has_unhealthy_peer |= peer->health != EFA_PEER_HEALTHY;
+	}
+}
