@@ -47,6 +47,23 @@ check_limits(const struct efa_port_state *state, const struct efa_grants *grants
 	}
 }
 
+static void
+check_notice(const uint8_t *data, size_t size)
+{
+	uint8_t wire[EFA_MESSAGE_MAX_SIZE];
+	struct efa_loss losses[EFA_NOTICE_MAX_LOSSES];
+	struct efa_message_header header;
+	int count = efa_notice_decode(data, size, &header, losses);
+
+	if (count < 0)
+		return;
+	for (int i = 0; i < count; i++)
+		FUZZ_CHECK(losses[i].rx_queue < EFA_MAX_RX_QUEUES &&
+			   losses[i].nb_messages <= EFA_WINDOW);
+	FUZZ_CHECK(efa_notice_encode(wire, &header, losses, count) <= size);
+	FUZZ_CHECK(efa_notice_decode(wire, size, &header, losses) == count);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -54,6 +71,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct message message, again;
 	size_t length;
 
+	check_notice(data, size);
 	if (decode(data, size, &message) != 0)
 		return 0;
 	check_limits(&message.state, &message.grants);

@@ -325,7 +325,8 @@ TEST_CASE(a_gap_in_one_stream_delays_no_other)
 {
 	struct star star = star_start("peer_timeout_ms=60000", NULL);
 
-	sim_fault("inject=12,min-length=1234,max-length=1234");
+	/* A silent loss, since the sender would report a failure. */
+	sim_fault("inject=0,min-length=1234,max-length=1234");
 	send_frame(star.spokes[0], 0, (struct frame){.length = 1234});
 	for (int i = 0; i < 20; i++)
 		send_frame(star.spokes[0], 0, (struct frame){0});

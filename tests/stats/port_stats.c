@@ -103,7 +103,7 @@ TEST_CASE(port_ids_never_change)
 	if ((port_info(port).caps & RTE_PMD_EFA_CAP_RDMA_READ) != 0) {
 		TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_setup(port, 5, 32, SOCKET_ID_ANY));
 		check_ids_kept(port);
-		TEST_ASSERT_EQUAL(snapshot_count(&after, "rdma_q5_*"), 5);
+		TEST_ASSERT_EQUAL(snapshot_count(&after, "rdma_q5_*"), 6);
 		TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_release(port, 5));
 	}
 

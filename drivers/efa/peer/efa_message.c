@@ -89,18 +89,23 @@ size_t
 efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
 		   const struct efa_port_state *state, const struct efa_grants *grants)
 {
+	bool has_features = state->features != 0;
 	uint8_t *next = wire;
 
 	/* No field is wider on the wire than in memory, but for each row's map of Rx queues. */
 	RTE_BUILD_BUG_ON(sizeof(*header) + sizeof(*state) + sizeof(*grants) +
 				 EFA_MAX_TX_QUEUES * sizeof(uint64_t) >
 			 EFA_MESSAGE_MAX_SIZE - 16);
-	efa_put_header(&next, MAGIC, FLAG_FEATURES | (state->rnr_limited ? FLAG_RNR_LIMITED : 0),
+	efa_put_header(&next, MAGIC,
+		       (has_features ? FLAG_FEATURES : 0) |
+			       (state->rnr_limited ? FLAG_RNR_LIMITED : 0),
 		       header);
 	efa_put_state(&next, state);
 	efa_put_grants(&next, grants);
-	efa_put(&next, state->features, 4);
-	efa_put(&next, state->rx_drop_mask, 8);
+	if (has_features) {
+		efa_put(&next, state->features, 4);
+		efa_put(&next, state->rx_drop_mask, 8);
+	}
 	return (size_t)(next - wire);
 }
 
