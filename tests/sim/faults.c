@@ -4,6 +4,8 @@
 
 /* Each fault does what the guide says. */
 
+#include <pthread.h>
+
 #include "pair.h"
 
 /* Sends a ring's worth at once, and prints the three orders that result. */
@@ -371,6 +373,69 @@ node_denied(void)
 	CHECK(open_device(0) != NULL);
 }
 
+#define HOUR_US "3600000000"
+
+static void *
+allocate_pd(void *context)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+
+	CHECK(pd != NULL);
+	return pd;
+}
+
+static void
+admin_delay_holds_only_its_caller(void)
+{
+	struct ibv_port_attr port;
+	pthread_t thread;
+	void *pd;
+
+	open_pair();
+	FAULT("admin-delay=" HOUR_US ",device=0,name=alloc_pd");
+	EQUAL(pthread_create(&thread, NULL, allocate_pd, a.context), 0);
+	EVENTUALLY(efa_sim_query("status", "delayed") == 1);
+	EQUAL(ibv_dealloc_pd(allocate_pd(b.context)), 0);
+	EQUAL(ibv_destroy_ah(create_ah(&a, &b)), 0);
+
+	/* Neither traffic nor what the kernel answers by itself needs the firmware. */
+	FAULT("admin-delay=" HOUR_US);
+	EQUAL(exchange(&a), 0);
+	EQUAL(ibv_query_port(a.context, 1, &port), 0);
+	EQUAL(pthread_tryjoin_np(thread, &pd), EBUSY);
+
+	FAULT("admin-delay=0");
+	EQUAL(pthread_join(thread, &pd), 0);
+	EQUAL(ibv_dealloc_pd(pd), 0);
+	EQUAL(efa_sim_query("status", "delayed"), 0);
+}
+
+static void
+admin_delay_is_paid_for_each_command(void)
+{
+	struct ibv_context *context = open_device(0);
+	char path[IBV_SYSFS_PATH_MAX + 64], value[32];
+	double start;
+	FILE *file;
+
+	FAULT("lifespan=0");
+	FAULT("admin-delay=20000");
+	start = seconds();
+	EQUAL(ibv_dealloc_pd(allocate_pd(context)), 0);
+	CHECK(seconds() - start >= 2 * 0.02);
+
+	snprintf(path, sizeof(path), "%s/ports/1/hw_counters/tx_pkts", context->device->ibdev_path);
+	start = seconds();
+	file = fopen(path, "r");
+	CHECK(file != NULL && fgets(value, sizeof(value), file) != NULL);
+	CHECK(seconds() - start >= 5 * 0.02 && strcmp(value, "0\n") == 0);
+	fclose(file);
+
+	start = seconds();
+	EQUAL(ibv_close_device(context), 0);
+	CHECK(seconds() - start >= 0.02);
+}
+
 const struct test_case cases[] = {
 	CASE(reorder),
 	CASE(inject_every_status),
@@ -393,6 +458,8 @@ const struct test_case cases[] = {
 	CASE(default_limit_is_usable),
 	CASE(memlock),
 	CASE(fail_command),
+	CASE(admin_delay_holds_only_its_caller),
+	CASE(admin_delay_is_paid_for_each_command),
 	CASE(unplug),
 	CASE(node_denied),
 	{NULL, NULL},

@@ -3,7 +3,7 @@
 
 foreach name: ['traffic', 'faults']
     executable('test-sim-' + name, 'pair.c', name + '.c',
-            dependencies: [rdma_deps, efa_sim_ctl_dep],
+            dependencies: [rdma_deps, efa_sim_ctl_dep, threads_dep],
     )
 endforeach
 

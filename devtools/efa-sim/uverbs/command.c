@@ -269,6 +269,7 @@ run(struct uv_call *call, const struct command *command)
 		return -ENOSPC;
 	if (call->context->has_uar == (command->run == uv_get_context))
 		return -EINVAL;
+	kernel.request.name = command->name;
 	ret = injected_error(call, command);
 	if (ret == 0)
 		ret = command->run(call);

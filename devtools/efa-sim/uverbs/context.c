@@ -26,6 +26,7 @@ uv_admin(struct uv_device *dev, int ret)
 	dev->stats.submitted_cmds++;
 	dev->stats.completed_cmds++;
 	dev->stats.cmds_err += ret != 0;
+	uv_delay_charge(dev);
 	return ret;
 }
 
@@ -53,6 +54,8 @@ uv_context_destroy(struct uv_context *context, bool deliberate)
 	}
 	if (context->has_uar)
 		uv_admin(context->dev, sim_dealloc_uar(context->dev->sim, context->uar));
+	if (context->closer.fd >= 0)
+		uv_delay_answer(context->closer.fd, "", 0, -1);
 	close(context->memory);
 	uv_watch_stop(&context->requests);
 	uv_watch_stop(&context->closer);
@@ -159,8 +162,9 @@ answer(struct uv_context *context, const struct uv_request *request, pid_t pid, 
 		trapped_access(context, request);
 	}
 	call.reply.error = -ret;
-	uv_send(fds[0], &call.reply, sizeof(call.reply), (int[]){ret == 0 ? fd : -1, -1},
-		MSG_DONTWAIT);
+	fd = ret == 0 ? fd : -1;
+	if (!uv_delay_answer(fds[0], &call.reply, sizeof(call.reply), fd))
+		uv_send(fds[0], &call.reply, sizeof(call.reply), (int[]){fd, -1}, MSG_DONTWAIT);
 	if (call.fd_out >= 0)
 		close(call.fd_out);
 }

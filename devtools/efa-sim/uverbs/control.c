@@ -176,9 +176,9 @@ query_status(struct sim_spec *spec, FILE *out)
 	if (sim_spec_done(spec))
 		fprintf(out,
 			"violations=%u injected=%" PRIu64 " commands=%" PRIu64
-			" commands_failed=%" PRIu64 "\n",
+			" commands_failed=%" PRIu64 " delayed=%u\n",
 			sim_fabric_reports(kernel.fabric), sim_fabric_injected(kernel.fabric),
-			kernel.faults.command.seen, kernel.faults.command.failed);
+			kernel.faults.command.seen, kernel.faults.command.failed, uv_delay_count());
 }
 
 /* For the preloaded library. */
@@ -267,7 +267,8 @@ serve(struct uv_watch *watch)
 		if (fclose(out) == 0) {
 			reply[0] = done ? '+' : '-';
 			setsockopt(watch->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-			send(watch->fd, reply, size, MSG_NOSIGNAL);
+			if (!uv_delay_answer(watch->fd, reply, size, -1))
+				send(watch->fd, reply, size, MSG_NOSIGNAL);
 		}
 		free(reply);
 	}

@@ -84,6 +84,25 @@ fail_command(struct sim_spec *spec)
 }
 
 static void
+delay_commands(struct sim_spec *spec)
+{
+	__typeof__(kernel.faults.delay) fault = {
+		.ns = sim_spec_required(spec, 0, UINT32_MAX) * NS_PER_US,
+		.dev = uv_named_device(spec, "device"),
+	};
+	const char *name = sim_spec_text(spec, "name");
+
+	if (name != NULL && !uv_command_exists(name))
+		sim_spec_error(spec, "there is no command '%s'", name);
+	snprintf(fault.name, sizeof(fault.name), "%s", name == NULL ? "" : name);
+	if (!sim_spec_done(spec))
+		return;
+	kernel.faults.delay = fault;
+	if (fault.ns == 0)
+		uv_delay_release(UINT64_MAX);
+}
+
+static void
 unplug(struct sim_spec *spec)
 {
 	bool surprise = sim_spec_flag(spec, "surprise");
@@ -216,6 +235,7 @@ static const struct {
 	{"memlock", set_memlock},
 	{"trap", set_trap},
 	{"fail-command", fail_command},
+	{"admin-delay", delay_commands},
 	{"unplug", unplug},
 	{"vfio-pci", unplug},
 	{"plug", plug},

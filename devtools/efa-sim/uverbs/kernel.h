@@ -171,11 +171,21 @@ struct uv_faults {
 		uint64_t first, count, seen, failed;
 		int error;
 	} command;
+	struct {
+		char name[UV_NAME_SIZE];
+		const struct uv_device *dev;
+		uint64_t ns;
+	} delay;
 };
 
 struct uv_kernel {
 	struct sim_fabric *fabric;
 	struct uv_faults faults;
+	/* The one that is being served. */
+	struct {
+		const char *name; /* of its verbs command, or NULL */
+		uint64_t delay_ns;
+	} request;
 	struct uv_watch control, netlink;
 	LIST_HEAD(, uv_client) clients;
 	LIST_HEAD(, uv_context) contexts;
@@ -225,6 +235,14 @@ void uv_context_accept(struct uv_watch *node);
 void uv_context_destroy(struct uv_context *context, bool deliberate);
 /* Counts an admin command, and passes its result on. */
 int uv_admin(struct uv_device *dev, int ret);
+
+/* delay.c */
+/* Adds one admin command's time to the request that is being served. */
+void uv_delay_charge(const struct uv_device *dev);
+/* Keeps the answer and its socket until that time is up. False if the caller must send it now. */
+bool uv_delay_answer(int socket, const void *data, size_t size, int passed);
+void uv_delay_release(uint64_t until);
+unsigned int uv_delay_count(void);
 
 /* object.c */
 struct uv_object *uv_object_create(struct uv_context *context, enum sim_object kind,

@@ -145,6 +145,7 @@ handle_events(void)
 	while (count < EVENTS_PER_ROUND && epoll_wait(kernel.epoll, &event, 1, 0) == 1) {
 		struct uv_watch *watch = event.data.ptr;
 
+		kernel.request = (__typeof__(kernel.request)){0};
 		watch->ready(watch);
 		count++;
 	}

@@ -25,7 +25,8 @@ struct exchange {
 static void
 flush(struct exchange *exchange)
 {
-	if (exchange->used > 0)
+	if (exchange->used > 0 &&
+	    !uv_delay_answer(exchange->fd, exchange->buffer, exchange->used, -1))
 		send(exchange->fd, exchange->buffer, exchange->used, MSG_DONTWAIT | MSG_NOSIGNAL);
 	exchange->used = 0;
 }
