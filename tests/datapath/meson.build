@@ -2,3 +2,7 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 executable('test-datapath', 'burst.c', 'mbufs.c', 'rss.c', dependencies: pmd_fixture_dep)
+executable('test-isolation',
+        'first_frames.c', 'keys.c', 'losses.c', 'shared_pools.c', 'slow_peers.c',
+        dependencies: faults_dep,
+)
