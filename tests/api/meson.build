@@ -5,3 +5,4 @@ executable('test-rdma',
         'counters.c', 'counting.c', 'failures.c', 'killed_peer.c', 'recovery.c', 'rig.c', 'transfers.c',
         dependencies: pmd_fixture_dep,
 )
+executable('test-rdma-stalls', 'rig.c', 'stalls.c', dependencies: faults_dep)
