@@ -6,3 +6,4 @@ executable('test-streams', 'streams.c',
         objects: efa_objects,
         dependencies: [faults_dep, efa_internal_dep],
 )
+executable('test-admin-delay', 'admin_delay.c', dependencies: faults_dep)

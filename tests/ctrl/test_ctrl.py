@@ -18,3 +18,9 @@ def test_statuses(fabric, case, datapath):
 @pytest.mark.parametrize("case", c_cases("test-streams"))
 def test_streams(case):
     run(["test-streams", case])
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("case", c_cases("test-admin-delay"))
+def test_slow_firmware(efa, case):
+    efa(devices=3).run_case("test-admin-delay", case)
