@@ -4,3 +4,4 @@
 executable('test-stats', 'device_stats.c', 'port_stats.c', 'snapshot.c', 'subjects.c',
         dependencies: pmd_fixture_dep,
 )
+executable('test-secondaries', 'secondaries.c', dependencies: faults_dep)
