@@ -4,8 +4,6 @@
 
 /* A frame for a peer that is up waits for its stream, for a bounded time. */
 
-#include <sched.h>
-
 #include "feed.h"
 
 /* The bound, less a little for two clocks that round. */
@@ -33,9 +31,6 @@ greet(uint16_t hub, bool started)
 		TEST_ASSERT_SUCCESS(rte_eth_dev_start(port));
 	start = test_now_ms();
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(port, port_address(hub)));
-	/* With no pause at first, since the grant is only one message behind. */
-	while (!lists_a_queue(hub, port) && test_now_ms() - start < 20)
-		sched_yield();
 	WAIT_FOR(lists_a_queue(hub, port));
 	taken = feed_offer(&feed);
 	if (!started)
@@ -54,8 +49,12 @@ TEST_CASE(the_first_frame_reaches_a_peer_that_joins_started)
 {
 	uint16_t hub = hub_start(NO_TIMEOUT, NULL);
 
-	for (int i = 0; i < 12; i++)
+	/* The grant comes late if one of the first control messages is lost. */
+	for (int i = 0; i < 8; i++) {
+		sim_fault("inject=13,device=%d,imm=0,skip=%d", i % 2, i / 2);
 		WAIT_FOR(greet(hub, true));
+		sim_fault("inject=none");
+	}
 }
 
 TEST_CASE(the_first_frame_reaches_a_peer_that_is_about_to_start)
