@@ -73,3 +73,45 @@ TARGETS = [
     Target("empty-poll", 25),
     Target("counter-read", 12),
 ]
+
+
+@dataclass(frozen=True)
+class ScaleCase:
+    peers: int
+    peer_rx_queues: int = 1
+    tx_queues: int = 1
+
+
+MANY_QUEUES, FEW_PEERS, MANY_PEERS = "256peers-64rx-32tx", "100peers", "1000peers"
+SCALE_CASES = {
+    MANY_QUEUES: ScaleCase(256, peer_rx_queues=64, tx_queues=32),
+    FEW_PEERS: ScaleCase(100),
+    MANY_PEERS: ScaleCase(1000),
+}
+SCALE_FIGURES = {
+    "join_ms": "join ms",
+    "join_cpu_ms": "join CPU ms",
+    "idle_percent": "idle CPU %",
+    "memory_mb": "memory MB",
+    "list_ms": "list ms",
+}
+PEER_GROWTH = SCALE_CASES[MANY_PEERS].peers / SCALE_CASES[FEW_PEERS].peers
+
+
+@dataclass(frozen=True)
+class ScaleTarget:
+    """A limit on a figure: itself, or divided by that of another case."""
+
+    case: str
+    figure: str
+    limit: float
+    against: Optional[str] = None
+
+
+SCALE_TARGETS = [
+    ScaleTarget(MANY_QUEUES, "idle_percent", 5),
+    ScaleTarget(MANY_QUEUES, "memory_mb", 100),
+    ScaleTarget(MANY_QUEUES, "list_ms", 10),
+    *(ScaleTarget(MANY_PEERS, figure, PEER_GROWTH, FEW_PEERS)
+      for figure in ("join_ms", "join_cpu_ms", "memory_mb", "idle_percent")),
+]

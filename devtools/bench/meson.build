@@ -17,6 +17,14 @@ if is_variable('efa_dep')
             link_with: bench_lib,
             dependencies: efa_dep,
     )
+    executable('efa-bench-scale', 'scale_port.c', 'port.c',
+            link_with: bench_lib,
+            dependencies: efa_dep,
+    )
+    executable('efa-bench-peers', 'scale_peers.c',
+            link_with: bench_lib,
+            dependencies: efa_internal_dep,
+    )
 endif
 
 if cc.has_member('struct efadv_cq_attr', 'doorbell',

@@ -71,6 +71,7 @@ port_info(uint16_t port)
 void
 port_configure(uint16_t port, const struct port_conf *conf)
 {
+	const uint16_t tx_queues = conf->tx_queues != 0 ? conf->tx_queues : 1;
 	struct rte_eth_conf eth = {
 		.rxmode.mtu = RTE_MAX(conf->frame_size - RTE_ETHER_HDR_LEN, RTE_ETHER_MTU),
 		.txmode.offloads = conf->fast_free ? RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE : 0,
@@ -80,8 +81,10 @@ port_configure(uint16_t port, const struct port_conf *conf)
 		eth.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		eth.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP;
 	}
-	BENCH_REQUIRE(rte_eth_dev_configure(port, conf->rx_queues, 1, &eth) == 0);
-	BENCH_REQUIRE(rte_eth_tx_queue_setup(port, 0, conf->ring_size, SOCKET_ID_ANY, NULL) == 0);
+	BENCH_REQUIRE(rte_eth_dev_configure(port, conf->rx_queues, tx_queues, &eth) == 0);
+	for (uint16_t i = 0; i < tx_queues; i++)
+		BENCH_REQUIRE(
+			rte_eth_tx_queue_setup(port, i, conf->ring_size, SOCKET_ID_ANY, NULL) == 0);
 	for (uint16_t i = 0; i < conf->rx_queues; i++)
 		BENCH_REQUIRE(rte_eth_rx_queue_setup(port, i, conf->ring_size, SOCKET_ID_ANY, NULL,
 						     conf->pool) == 0);

@@ -14,6 +14,7 @@ struct port_conf {
 	struct rte_mempool *pool;
 	uint16_t frame_size;
 	uint16_t rx_queues;
+	uint16_t tx_queues; /* 1 if zero */
 	uint16_t ring_size;
 	bool rss;
 	bool fast_free;

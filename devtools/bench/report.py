@@ -5,7 +5,7 @@
 
 from typing import Optional
 
-from cases import PATHS, TARGETS, Target
+from cases import PATHS, SCALE_FIGURES, SCALE_TARGETS, TARGETS, ScaleTarget, Target
 from measure import Result
 
 # By (path, case).
@@ -63,3 +63,25 @@ def report(results: Results, setting: str) -> str:
     return "\n\n".join([
         "Host cost on the simulator, as instructions / cycles for each message or idle call.\n"
         + setting, figures(results), *missing, targets(results)])
+
+
+def judge_scale(target: ScaleTarget, results: dict[str, Result]) -> list[str]:
+    value = results.get(target.case, {}).get(target.figure)
+    figure, base = SCALE_FIGURES[target.figure], 1
+    if target.against is not None:
+        figure += f" / {target.against}"
+        base = results.get(target.against, {}).get(target.figure, 0)
+    row = [target.case, figure, f"at most {target.limit:g}"]
+    if value is None or not base:
+        return [*row, "n/a", "not measured"]
+    return [*row, f"{value / base:.2f}", "met" if value / base <= target.limit else "MISSED"]
+
+
+def scale_report(results: dict[str, Result], setting: str) -> str:
+    rows = [[case, *(f"{result[figure]:.2f}" for figure in SCALE_FIGURES)]
+            for case, result in results.items()]
+    verdicts = [judge_scale(target, results) for target in SCALE_TARGETS]
+    return "\n\n".join([
+        f"One port with many peers and no frames, on the simulator.\n{setting}",
+        table([["Case", *SCALE_FIGURES.values()], *rows], range(1, len(SCALE_FIGURES) + 1)),
+        table([["Case", "Figure", "Target", "Measured", "Result"], *verdicts], range(3, 4))])

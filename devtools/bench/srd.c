@@ -9,26 +9,26 @@
 
 #define PORT 1
 
-static struct ibv_context *
-open_context(void)
+struct ibv_context *
+srd_context_open(const char *name)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	struct ibv_context *context = NULL;
 
 	BENCH_REQUIRE(list != NULL);
 	for (int i = 0; list[i] != NULL; i++)
-		if (strcmp(ibv_get_device_name(list[i]), BENCH_DEVICE) == 0)
+		if (strcmp(ibv_get_device_name(list[i]), name) == 0)
 			context = ibv_open_device(list[i]);
 	ibv_free_device_list(list);
 	if (context == NULL)
-		bench_fail("cannot open %s; run this through devtools/bench.sh", BENCH_DEVICE);
+		bench_fail("cannot open %s; run this through devtools/bench.sh", name);
 	return context;
 }
 
 unsigned int
 srd_max_message_size(void)
 {
-	struct ibv_context *context = open_context();
+	struct ibv_context *context = srd_context_open(BENCH_DEVICE);
 	struct ibv_port_attr port;
 
 	BENCH_REQUIRE(ibv_query_port(context, PORT, &port) == 0);
@@ -57,7 +57,7 @@ srd_device_open(struct srd_device *device, size_t memory_size)
 {
 	struct ibv_ah_attr ah = {.is_global = 1, .port_num = PORT};
 
-	device->context = open_context();
+	device->context = srd_context_open(BENCH_DEVICE);
 	device->pd = ibv_alloc_pd(device->context);
 	BENCH_REQUIRE(device->pd != NULL);
 	enter_thread_domain(device);
@@ -99,8 +99,8 @@ create_cq(const struct srd_device *device)
 	return cq;
 }
 
-static void
-make_ready(struct ibv_qp *qp)
+void
+srd_qp_make_ready(struct ibv_qp *qp)
 {
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = PORT, .qkey = SRD_QKEY};
 
@@ -134,7 +134,7 @@ srd_queue_create(struct srd_queue *queue, const struct srd_device *device, bool 
 		bench_missing("this rdma-core has no RDMA write");
 	BENCH_REQUIRE(queue->qp != NULL);
 	queue->qpx = ibv_qp_to_qp_ex(queue->qp);
-	make_ready(queue->qp);
+	srd_qp_make_ready(queue->qp);
 }
 
 void

@@ -31,6 +31,9 @@ struct srd_queue {
 	struct ibv_cq_ex *recv_cq;
 };
 
+struct ibv_context *srd_context_open(const char *name);
+/* Its qkey is SRD_QKEY. */
+void srd_qp_make_ready(struct ibv_qp *qp);
 unsigned int srd_max_message_size(void);
 void srd_device_open(struct srd_device *device, size_t memory_size);
 void srd_device_close(struct srd_device *device);

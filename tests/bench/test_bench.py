@@ -59,3 +59,37 @@ def test_an_unknown_case_is_refused_with_the_known_ones():
     result = bench("--case", "65B", check=False)
     assert result.returncode == 2
     assert "65B" in result.stderr and "64B-burst32" in result.stderr
+
+
+def test_scale_measures_a_port_that_has_met_its_peers():
+    result = json.loads(bench("--scale", "--json", "--case", "100peers", "--runs", "1").stdout)
+    assert result["case"] == "100peers" and result["simulated"]
+    assert result["peers"] == result["peer_queues"] == 100
+    assert 0 < result["peers_memory_mb"] < result["memory_mb"]
+    assert all(result[key] > 0 for key in ("join_ms", "join_cpu_ms", "idle_percent", "list_ms"))
+
+
+@pytest.mark.parametrize("few, many, ending", [
+    (2, 20, "10.00 met"),
+    (2, 21, "10.50 MISSED"),
+    (None, 20, "n/a not measured"),
+])
+def test_growth_is_judged_against_the_peers(monkeypatch, few, many, ending):
+    monkeypatch.syspath_prepend(ROOT / "devtools/bench")
+    figures = importlib.import_module("cases").SCALE_FIGURES
+    results = {case: dict.fromkeys(figures, value)
+               for case, value in (("100peers", few), ("1000peers", many)) if value}
+    text = importlib.import_module("report").scale_report(results, "")
+    rows = [" ".join(line.split()) for line in text.splitlines() if "/ 100peers" in line]
+    assert len(rows) == 4 and all(row.endswith(ending) for row in rows)
+
+
+@pytest.mark.parametrize("options", [
+    ["--case", "100peers"],
+    ["--scale", "--case", "64B-burst32"],
+    ["--scale", "--path", "pmd"],
+    ["--scale", "--runs", "0"],
+], ids=" ".join)
+def test_scale_does_not_mix_with_the_other_cases(options):
+    result = bench(*options, check=False)
+    assert result.returncode == 2 and "--scale" in result.stderr.splitlines()[-1]
