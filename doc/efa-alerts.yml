@@ -1,11 +1,23 @@
 groups:
   - name: efa
     rules:
+      - alert: EfaSlowPeer
+        expr: >
+          rate(dpdk_efa_peer_tx_blocked_seconds[5m]) > 0.01
+          or rate(dpdk_efa_peer_tx_dropped[5m]) > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.peer }} takes frames more slowly than {{ $labels.port }} sends them"
+      # The device also sends again to a receiver that is full, which is no fault of the network.
       - alert: EfaRetransmits
-        expr: rate(dpdk_efa_dev_retrans_pkts[5m]) > 0.01 * rate(dpdk_efa_dev_tx_pkts[5m])
+        expr: >
+          rate(dpdk_efa_dev_retrans_pkts[5m]) > 0.01 * rate(dpdk_efa_dev_tx_pkts[5m])
+          unless on (instance, device) (
+            rate(dpdk_efa_peer_tx_blocked_seconds[5m]) > 0.01
+            or rate(dpdk_efa_peer_tx_dropped[5m]) > 0)
         for: 10m
         annotations:
-          summary: "{{ $labels.device }} sends more than 1% of its packets again"
+          summary: "{{ $labels.device }} sends more than 1% of its packets again, and no peer is slow"
       - alert: EfaUnresponsiveRemote
         expr: increase(dpdk_efa_dev_unresponsive_remote_events[5m]) > 0
         annotations:

@@ -4,6 +4,7 @@
 """Statistics from outside: telemetry, the Prometheus endpoint and secondary processes."""
 
 import contextlib
+import json
 import re
 import runpy
 import shutil
@@ -12,7 +13,7 @@ import urllib.request
 
 import pytest
 
-from harness import ROOT, both_rdma_cores, free_port, unique_prefix, wait_for
+from harness import ROOT, both_rdma_cores, free_port, run, unique_prefix, wait_for
 from harness.telemetry import Telemetry
 
 ENDPOINTS = ROOT / "usertools/telemetry-endpoints"
@@ -151,9 +152,72 @@ def test_prometheus_endpoint(fabric):
     assert values["peers", first, "net_efa0", "up"] == 1
     assert values["peers", first, "net_efa2", "up"] == 0
 
+    def of_peer(name, port):
+        (value, labels), = ((value, labels) for metric, value, labels in metrics
+                            if metric == name and labels["port"] == port)
+        assert re.fullmatch(r"[0-9a-f:]+/\d+", labels["peer"])
+        return value
+
+    assert of_peer("peer_tx_frames", "net_efa0") == of_peer("peer_rx_frames", "net_efa1") == 100
+    assert of_peer("peer_tx_in_flight", "net_efa1") == 0 < of_peer("peer_tx_share", "net_efa1")
+    assert endpoint["PEER_METRICS"].keys() <= info.keys()
+    texts = [text for name, (text, _) in info.items() if fabric.simulated or name[:4] != "dev_"]
+    assert [name for name, (text, _) in info.items()
+            if text == endpoint["UNKNOWN_HELP"] and text in texts] == []
+    assert len(set(texts)) == len(texts)
+
     if fabric.simulated:
         in_alerts = set(re.findall(r"dpdk_efa_(\w+)", (ROOT / "doc/efa-alerts.yml").read_text()))
         assert in_alerts and in_alerts <= info.keys()
+
+
+@pytest.mark.parametrize("name, label", [
+    ("node-2.example:7600", "node-2.example:7600"),
+    ("fe80::2/5/1234567", "fe80::2/5"),
+    ("", "fe80::1/3"),
+])
+def test_prometheus_names_a_peer_without_its_qkey(name, label):
+    endpoint = runpy.run_path(str(ENDPOINTS / "efa.py"))
+    peer = {"name": name, "address": "fe80::1/3/7654321", "tx_blocked_us": 2500000}
+    labels = {"port": "p", "peer": label, "peer_id": "4"}
+    blocked = ("peer_tx_blocked_seconds", 2.5, labels)
+    assert endpoint["peer_metrics"]("4", peer, {"port": "p"}) == [blocked]
+    assert endpoint["peer_metrics"]("4", {**peer, "last_heard_ms": 250}, {"port": "p"}) == [
+        blocked, ("peer_last_heard_seconds", 0.25, labels)]
+
+
+@pytest.mark.parametrize("symptom, host, firing", [
+    (None, "a", {"EfaRetransmits"}),
+    ("blocked_seconds", "a", {"EfaSlowPeer"}),
+    ("dropped", "a", {"EfaSlowPeer"}),
+    ("blocked_seconds", "b", {"EfaSlowPeer", "EfaRetransmits"}),
+])
+def test_prometheus_alerts_tell_a_slow_peer_from_the_network(tmp_path, symptom, host, firing):
+    if shutil.which("promtool") is None:
+        pytest.skip("Prometheus's promtool is not installed")
+    per_minute = {'dev_tx_pkts{instance="a",device="d"}': 1000,
+                  'dev_retrans_pkts{instance="a",device="d"}': 100}
+    for peer in "slow:1", "quick:1":
+        for metric in "blocked_seconds", "dropped":
+            series = f'peer_tx_{metric}{{instance="{host}",device="d",port="p",peer="{peer}"}}'
+            per_minute[series] = 30 if (peer, metric) == ("slow:1", symptom) else 0
+    alerts = {
+        "EfaRetransmits": ({"instance": "a", "device": "d"},
+                           "d sends more than 1% of its packets again, and no peer is slow"),
+        "EfaSlowPeer": ({"instance": host, "device": "d", "port": "p", "peer": "slow:1"},
+                        "slow:1 takes frames more slowly than p sends them"),
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({
+        "rule_files": [str(ROOT / "doc/efa-alerts.yml")],
+        "tests": [{
+            "interval": "1m",
+            "input_series": [{"series": f"dpdk_efa_{series}", "values": f"0+{step}x20"}
+                             for series, step in per_minute.items()],
+            "alert_rule_test": [
+                {"eval_time": "20m", "alertname": name,
+                 "exp_alerts": [{"exp_labels": labels, "exp_annotations": {"summary": summary}}]
+                 if name in firing else []} for name, (labels, summary) in alerts.items()]}]}))
+    run(["promtool", "test", "rules", tmp_path / "test.yml"])
 
 
 def test_prometheus_exporter(fabric):
