@@ -18,6 +18,7 @@
 
 /* Peers that have left are remembered for a while, and the fixture keeps the log. */
 #define HEAP_SLACK (1 << 20)
+#define WARM_UP_FRAMES 10000
 
 static uint64_t round_frames = 200000;
 
@@ -26,18 +27,37 @@ static uint64_t round_frames = 200000;
 static void
 plain(struct station *station __rte_unused)
 {
+	silence_watch(0);
 	traffic_run_frames(round_frames);
+}
+
+static unsigned int
+failure_status(void)
+{
+	static const unsigned int statuses[] = {8, 10, 11, 12, 13, 15};
+
+	return statuses[pick(RTE_DIM(statuses))];
 }
 
 static void
 failed_sends(struct station *station __rte_unused)
 {
-	static const unsigned int statuses[] = {8, 10, 11, 12, 13, 15};
-
-	sim_fault("inject=%u,imm=1,every=%u", statuses[pick(RTE_DIM(statuses))], 100 + pick(5000));
+	silence_watch(0);
+	sim_fault("inject=%u,imm=1,every=%u", failure_status(), 100 + pick(5000));
 	traffic_run_frames(round_frames / 2);
 	sim_fault("inject=none");
 	traffic_run_frames(round_frames / 2);
+}
+
+/* Too few frames follow a failed one to prove that it is lost. */
+static void
+failed_sends_in_a_trickle(struct station *station __rte_unused)
+{
+	traffic_flush();
+	silence_watch(0);
+	sim_fault("inject=%u,imm=1,count=%u", failure_status(), 1 + pick(8));
+	traffic_trickle(SILENCE_MS * 3 / 2);
+	sim_fault("inject=none");
 }
 
 static void
@@ -81,9 +101,48 @@ static void
 hung_reader(struct station *station)
 {
 	station->read_one_in = 0;
+	silence_watch(STALL_TIMEOUT_MS);
 	traffic_run_ms(pick(3 * PEER_TIMEOUT_MS / 2));
+	silence_unwatch();
 	station->read_one_in = 1;
 	traffic_run_frames(round_frames);
+}
+
+/* The others wait for one timeout in all, and after it not at all. */
+static void
+outlast_hung(unsigned int first_ms)
+{
+	const uint64_t counted = ledger_now().counted;
+
+	silence_watch(STALL_TIMEOUT_MS);
+	traffic_run_for(first_ms);
+	silence_watch(0);
+	traffic_run_for(SILENCE_MS * 3 / 2);
+	TEST_ASSERT(ledger_now().counted > counted, "nothing was dropped for a hung peer");
+	silence_unwatch();
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
+		s->read_one_in = 1;
+	traffic_run_frames(round_frames);
+}
+
+/* Its queues fill one after another. */
+static void
+hung_peer(struct station *station)
+{
+	station->read_one_in = 0;
+	outlast_hung(SILENCE_MS + STALL_TIMEOUT_MS);
+}
+
+static void
+hung_peers(struct station *station)
+{
+	struct station *second =
+		&stations[(station - stations + 1 + pick(NB_STATIONS - 1)) % NB_STATIONS];
+
+	station->read_one_in = second->read_one_in = 0;
+	/* Until its ring is full, a hung peer looks healthy to every sender. */
+	traffic_fill_hung();
+	outlast_hung(STALL_TIMEOUT_MS);
 }
 
 /* Rounds that may lose what the rings hold */
@@ -111,6 +170,24 @@ reconfiguration(struct station *station)
 	station_choose_conf(station, false);
 	station_join(station);
 	traffic_run_frames(round_frames);
+}
+
+/* Nobody announces a silent loss, so frames are held behind it while the pool lasts. */
+static void
+small_shared_pool(struct station *station)
+{
+	const struct station *sender = &stations[(station - stations + 1) % NB_STATIONS];
+
+	station_stop(station);
+	station_use_small_pool(station);
+	station_join(station);
+	traffic_flush();
+	silence_watch(0);
+	silence_excuse(sender, station);
+	sim_fault("inject=0,imm=1,device=%td,to=%td,count=%u", sender - stations,
+		  station - stations, 1 + pick(4));
+	traffic_run_for(2 * SILENCE_MS);
+	sim_fault("inject=none");
 }
 
 static void
@@ -184,6 +261,7 @@ queue_pair_errors(struct station *station)
 	station_stop(station);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(station->port));
 	station->lives++;
+	streams_forget(station - stations);
 	station_join(station);
 	traffic_run_frames(round_frames);
 }
@@ -200,13 +278,17 @@ static const struct round {
 } rounds[] = {
 	EXACT(plain),
 	EXACT(failed_sends),
+	EXACT(failed_sends_in_a_trickle),
 	EXACT(lost_control_messages),
 	EXACT(receiver_not_ready),
 	EXACT(paused_device),
 	EXACT(slow_reader),
 	EXACT(hung_reader),
+	EXACT(hung_peer),
+	EXACT(hung_peers),
 	BOUNDED(queue_restarts),
 	BOUNDED(reconfiguration),
+	BOUNDED(small_shared_pool),
 	BOUNDED(restart),
 	BOUNDED(kill_and_restart),
 	BOUNDED(host_failure),
@@ -277,13 +359,20 @@ play(const struct round *round, unsigned int number)
 	printf("round %u, after %" PRIu64 " frames: %s at station %td\n", number, before.taken,
 	       round->name, station - stations);
 	books->first_of_round = books->next_serial;
+	if (!round->exact)
+		books->certain_from = UINT64_MAX;
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
+		losses_begin(s);
 	sim_fault("reorder=%u", pick(4) != 0);
 	sim_fault("counter-lag=%u", pick(2) * 2000);
 	sim_fault("unknown-ah=%u", pick(2));
-	traffic_set_mix(round->exact || pick(2) == 0, pick(4) == 0);
+	traffic_set_mix(round->exact || pick(2) == 0, pick(4) == 0, pick(2) * 8);
 	traffic_run_frames(round_frames / 8);
 	round->run(station);
+	silence_unwatch();
 	settle();
+	if (!round->exact)
+		books->certain_from = books->next_serial;
 
 	deadline = test_deadline();
 	while (round->exact && (difference = unexplained(&before)) != 0) {
@@ -298,6 +387,8 @@ play(const struct round *round, unsigned int number)
 	TEST_ASSERT(difference >= -rings - twice && difference <= rings + uncertain,
 		    "%" PRId64 " frames are unexplained, and the rings hold %" PRId64, difference,
 		    rings);
+	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
+		losses_check(s, round->exact, after.broadcasts - before.broadcasts);
 }
 
 /* Each kind of round comes once before any comes again. */
@@ -325,6 +416,9 @@ begin(void)
 	}
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		station_join(s);
+	/* A port takes most of its copy buffers when it first needs them, which is not growth. */
+	traffic_set_mix(false, false, 1);
+	traffic_run_frames(WARM_UP_FRAMES);
 }
 
 TEST_CASE(run)
@@ -342,7 +436,7 @@ TEST_CASE(run)
 	rte_log_set_global_level(RTE_LOG_ERR);
 	sim_fault("key-reuse");
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
-		s->pool = pool_create(POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
+		station_create_pools(s);
 	books_open(-1);
 	port_close(port_open(0, ""));
 	empty = usage_now();
@@ -371,6 +465,9 @@ TEST_CASE(run)
 	       seed, number, total.taken, total.broadcasts);
 	printf("%" PRIu64 " delivered (%" PRIu64 " after their round), %" PRIu64 " counted\n",
 	       total.delivered, total.stragglers, total.counted);
+	printf("%" PRIu64
+	       " gaps, each flagged; longest silence %u ms, and %u ms behind a hung peer\n",
+	       total.gaps, silence_longest_ms(false), silence_longest_ms(true));
 	printf("heap: %zu KiB at first and %zu at last\n", (largest.heap + largest.dpdk_heap) >> 10,
 	       (now.heap + now.dpdk_heap) >> 10);
 }

@@ -75,7 +75,10 @@ TEST_CASE(stand_in)
 	traffic_seed(shared->seed);
 	station = &stations[shared->index];
 	*station = shared->station;
-	station->conf.pool = station->pool = pool_create(POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
+	station_create_pools(station);
+	station->conf.pool = shared->station.conf.pool == shared->station.pool ?
+				     station->pool :
+				     station->small_pool;
 	station_open(station);
 	for (unsigned int i = 0; i < NB_STATIONS; i++)
 		if (i != shared->index)

@@ -9,6 +9,21 @@
 #include "soak.h"
 
 void
+station_create_pools(struct station *station)
+{
+	station->pool = pool_create(POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
+	station->small_pool = pool_create(SMALL_POOL_SIZE, RTE_MBUF_DEFAULT_DATAROOM);
+}
+
+void
+station_use_small_pool(struct station *station)
+{
+	station->conf.nb_rxq = MAX_QUEUES;
+	station->conf.nb_rxd = SMALL_POOL_DESC;
+	station->conf.pool = station->small_pool;
+}
+
+void
 station_choose_conf(struct station *station, bool largest)
 {
 	station->conf = (struct port_conf){
@@ -18,6 +33,12 @@ station_choose_conf(struct station *station, bool largest)
 		.nb_txd = largest ? MAX_DESC : MAX_DESC >> pick(4),
 		.pool = station->pool,
 	};
+	if (largest || pick(2) == 0) {
+		station->conf.eth.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+		station->conf.eth.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP;
+	}
+	if (!largest && pick(4) == 0)
+		station_use_small_pool(station);
 }
 
 bool
@@ -37,11 +58,15 @@ station_open(struct station *station)
 	struct rte_ether_addr mac = station_mac(station);
 	char devargs[128];
 
+	station->blocks = pick(3) != 0;
 	snprintf(devargs, sizeof(devargs),
-		 "mac=" RTE_ETHER_ADDR_PRT_FMT ",datapath=%s,slow_peer=%s,peer_timeout_ms=%u",
+		 "mac=" RTE_ETHER_ADDR_PRT_FMT ",datapath=%s,slow_peer=%s,peer_timeout_ms=%u,"
+		 "stall_timeout_ms=%u",
 		 RTE_ETHER_ADDR_BYTES(&mac), pick(3) == 0 ? "verbs" : "auto",
-		 pick(3) == 0 ? "drop" : "block", PEER_TIMEOUT_MS);
+		 station->blocks ? "block" : "drop", PEER_TIMEOUT_MS, STALL_TIMEOUT_MS);
 	station->port = port_open(station - stations, devargs);
+	streams_forget(station - stations);
+	losses_begin(station);
 }
 
 void
@@ -53,6 +78,7 @@ station_join(struct station *station)
 				rte_pmd_efa_peer_add(station->port, port_address(other->port)));
 	}
 	port_start(station->port, &station->conf);
+	streams_steer(station);
 	station->read_one_in = 1;
 	WAIT_FOR((traffic_step(), station_is_meshed(station)));
 	station->sends = true;
@@ -75,4 +101,5 @@ station_leave(struct station *station)
 	station->lives++;
 	TEST_ASSERT(rte_mempool_full(station->pool), "%u mbufs are missing",
 		    rte_mempool_in_use_count(station->pool));
+	TEST_ASSERT(rte_mempool_full(station->small_pool));
 }

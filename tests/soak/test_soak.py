@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
+import re
+
 import pytest
 
 
@@ -10,4 +12,5 @@ import pytest
 def test_short_soak(efa):
     """One round of each kind. devtools/test.sh soak is the long run."""
     result = efa(devices=4, seed=1).run_case("test-soak", "run", 0, 1, 20000, timeout=300)
-    assert "14 rounds" in result.stdout
+    assert "18 rounds" in result.stdout
+    assert re.search(r"^[1-9]\d* gaps, each flagged", result.stdout, re.M)

@@ -4,6 +4,7 @@
 
 /* Random frames, and the checks on each that arrives. */
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,9 +15,9 @@
 #include "soak.h"
 
 #define BURST 32
-#define MAX_LENGTH 1514
-#define BROADCAST NB_STATIONS
 #define PROBE_INTERVAL_MS 20
+#define TRICKLE_INTERVAL_MS 10
+#define RINGS_FULL_AFTER_MS 30
 
 struct station stations[NB_STATIONS];
 struct books *books;
@@ -69,21 +70,18 @@ ledger_now(void)
 }
 
 void
-traffic_set_mix(bool broadcasts, bool large_frames)
+traffic_set_mix(bool broadcasts, bool large_frames, unsigned int external_one_in)
 {
 	books->with_broadcasts = broadcasts;
 	books->with_large_frames = large_frames;
-}
-
-static unsigned int
-flow_of(unsigned int from, uint16_t queue)
-{
-	return NB_LIVES * (from * MAX_QUEUES + queue) + stations[from].lives % NB_LIVES;
+	books->external_one_in = external_one_in;
 }
 
 static struct rte_mbuf *
-make(unsigned int from, uint16_t queue, unsigned int to, uint64_t serial)
+make(unsigned int from, uint16_t queue, struct target target, uint64_t serial)
 {
+	const bool external = books->external_one_in != 0 && pick(books->external_one_in) == 0;
+	const unsigned int to = target.to;
 	unsigned int longest = books->with_large_frames && pick(4) == 0 ? MAX_LENGTH : 128;
 	struct frame frame = {
 		.src = station_mac(&stations[from]),
@@ -99,11 +97,11 @@ make(unsigned int from, uint16_t queue, unsigned int to, uint64_t serial)
 		frame.dst = station_mac(&stations[to]);
 		books->due_at[serial % HISTORY] = RTE_BIT32(to);
 	}
-	return frame_make(stations[from].pool, &frame);
+	return shape_make(stations[from].pool, frame, target.tuple, external);
 }
 
 static unsigned int
-transmit(unsigned int from, uint16_t queue, const unsigned int *to, unsigned int count)
+transmit(unsigned int from, uint16_t queue, const struct target *targets, unsigned int count)
 {
 	struct rte_mbuf *mbufs[BURST];
 	unsigned int taken;
@@ -111,11 +109,13 @@ transmit(unsigned int from, uint16_t queue, const unsigned int *to, unsigned int
 	/* Full rings, and frames that are held behind gaps, may have the whole pool for a while. */
 	count = RTE_MIN(count, rte_mempool_avail_count(stations[from].pool));
 	for (unsigned int i = 0; i < count; i++)
-		mbufs[i] = make(from, queue, to[i], books->next_serial + i);
+		mbufs[i] = make(from, queue, targets[i], books->next_serial + i);
 	taken = rte_eth_tx_burst(stations[from].port, queue, mbufs, count);
 	TEST_ASSERT(taken <= count);
-	for (unsigned int i = 0; i < taken; i++)
-		books->ledger.broadcasts += to[i] == BROADCAST;
+	for (unsigned int i = 0; i < taken; i++) {
+		streams_note_sent(books->next_serial + i, flow_of(from, queue), targets[i]);
+		books->ledger.broadcasts += targets[i].to == BROADCAST;
+	}
 	for (unsigned int i = taken; i < count; i++) {
 		books->due_at[(books->next_serial + i) % HISTORY] = 0;
 		rte_pktmbuf_free(mbufs[i]);
@@ -128,45 +128,56 @@ transmit(unsigned int from, uint16_t queue, const unsigned int *to, unsigned int
 static unsigned int
 transmit_at_random(unsigned int from, uint16_t queue)
 {
-	unsigned int to[BURST], count = pick(BURST + 1);
+	struct station *station = &stations[from];
+	unsigned int count = pick(BURST + 1), taken;
+	struct target targets[BURST];
 
 	for (unsigned int i = 0; i < count; i++) {
+		targets[i].tuple = pick(4) == 0 ? NOT_IP : pick(NB_TUPLES);
 		if (books->with_broadcasts && pick(64) == 0)
-			to[i] = BROADCAST;
-		else if (i > 0 && pick(4) != 0 && to[i - 1] != BROADCAST)
-			to[i] = to[i - 1];
+			targets[i].to = BROADCAST;
+		else if (i > 0 && pick(4) != 0 && targets[i - 1].to != BROADCAST)
+			targets[i].to = targets[i - 1].to;
 		else
-			to[i] = (from + 1 + pick(NB_STATIONS - 1)) % NB_STATIONS;
+			targets[i].to = (from + 1 + pick(NB_STATIONS - 1)) % NB_STATIONS;
 	}
-	return transmit(from, queue, to, count);
+	if (books->retries && station->was_refused[queue])
+		targets[0] = station->refused[queue];
+	taken = transmit(from, queue, targets, count);
+	if (count != 0)
+		station->was_refused[queue] = taken < count;
+	if (taken < count)
+		station->refused[queue] = targets[taken];
+	return taken;
 }
 
 /* Nothing follows such a flow's last frames, so only time releases those behind a gap. */
 static bool
 has_ended(unsigned int flow)
 {
-	unsigned int from = flow / NB_LIVES / MAX_QUEUES, queue = flow / NB_LIVES % MAX_QUEUES;
+	unsigned int from = flow_sender(flow), queue = flow_queue(flow);
 
 	return flow != flow_of(from, queue) || queue >= stations[from].conf.nb_txq;
 }
 
 static void
-check_arrival(unsigned int index, uint16_t queue, struct frame frame)
+check_arrival(unsigned int index, uint16_t queue, struct rte_mbuf *mbuf)
 {
+	const bool flagged = streams_is_flagged(mbuf);
+	const struct frame frame = shape_consume(mbuf);
 	uint64_t serial = books->next_serial - (uint32_t)(books->next_serial - frame.seq);
 	uint8_t *due = &books->due_at[serial % HISTORY];
-	uint64_t *last;
+	uint64_t last;
 
 	TEST_ASSERT(frame.flow < NB_FLOWS && books->next_serial - serial < HISTORY - BURST);
 	TEST_ASSERT((*due & RTE_BIT32(index)) != 0,
 		    "frame %" PRIu64 " of flow %u reached station %u twice, or is not for it",
 		    serial, frame.flow, index);
 	*due &= ~RTE_BIT32(index);
-	last = &books->last_serial[index][queue][frame.flow];
-	TEST_ASSERT(serial > *last,
-		    "frame %" PRIu64 " of flow %u reached station %u after %" PRIu64, serial,
-		    frame.flow, index, *last);
-	*last = serial;
+	last = books->streams[index][queue][frame.flow].last_serial;
+	TEST_ASSERT(serial > last, "frame %" PRIu64 " of flow %u reached station %u after %" PRIu64,
+		    serial, frame.flow, index, last);
+	streams_note_arrival(index, queue, &frame, serial, flagged);
 	if (serial < books->first_of_round) {
 		TEST_ASSERT(has_ended(frame.flow), "frame %" PRIu64 " of flow %u came a round late",
 			    serial, frame.flow);
@@ -186,7 +197,7 @@ receive(unsigned int index)
 			rte_eth_rx_burst(station->port, queue, mbufs, 1 + pick(RTE_DIM(mbufs)));
 
 		for (uint16_t i = 0; i < count; i++)
-			check_arrival(index, queue, frame_consume(mbufs[i]));
+			check_arrival(index, queue, mbufs[i]);
 		total += count;
 	}
 	books->ledger.delivered += total;
@@ -213,6 +224,7 @@ traffic_step(void)
 
 	for (unsigned int i = 0; i < NB_STATIONS; i++)
 		moved += stations[i].has_stand_in ? stand_in_step() : traffic_turn(i);
+	silence_check();
 	if (moved == 0)
 		test_pause(0);
 }
@@ -241,6 +253,13 @@ traffic_run_ms(unsigned int ms)
 }
 
 void
+traffic_run_for(unsigned int ms)
+{
+	for (uint64_t end = running_ms() + ms; running_ms() < end;)
+		traffic_step();
+}
+
+void
 traffic_drain(void)
 {
 	for (unsigned int i = 0; i < NB_STATIONS; i++) {
@@ -251,35 +270,83 @@ traffic_drain(void)
 	}
 }
 
-static bool
-has_passed(unsigned int flow, unsigned int to, uint64_t since)
+static void
+send_on(const struct path *path, unsigned int count)
 {
-	for (uint16_t queue = 0; queue < MAX_QUEUES; queue++) {
-		if (books->last_serial[to][queue][flow] >= since)
-			return true;
-	}
-	return false;
+	struct target targets[BURST];
+
+	for (unsigned int i = 0; i < count; i++)
+		targets[i] = (struct target){path->to, path->tuple};
+	transmit(path->from, path->tx_queue, targets, count);
 }
 
-/* Send a frame on each path that has carried none since then. Returns how many there are. */
+/* Send a frame on each path that is not flushed since then. Returns how many there are. */
 static unsigned int
 probe_paths(uint64_t since, bool send)
 {
-	unsigned int open = 0;
+	struct path paths[MAX_PATHS];
+	unsigned int count = streams_list(paths), open = 0;
 
-	for (unsigned int path = 0; path < NB_STATIONS * MAX_QUEUES; path++) {
-		unsigned int from = path / MAX_QUEUES, queue = path % MAX_QUEUES;
-
-		for (unsigned int to = 0; to < NB_STATIONS; to++) {
-			if (queue >= stations[from].conf.nb_txq || to == from ||
-			    has_passed(flow_of(from, queue), to, since))
-				continue;
-			open++;
-			if (send)
-				transmit(from, queue, &to, 1);
-		}
+	for (const struct path *path = paths; path < paths + count; path++) {
+		if (stream_is_flushed(path->stream, since))
+			continue;
+		open++;
+		if (send)
+			send_on(path, 1);
 	}
 	return open;
+}
+
+void
+traffic_trickle(unsigned int ms)
+{
+	for (uint64_t now = running_ms(), end = now + ms, send_at = 0; now < end;
+	     now = running_ms()) {
+		if (now >= send_at) {
+			probe_paths(UINT64_MAX, true);
+			send_at = now + TRICKLE_INTERVAL_MS;
+		}
+		traffic_drain();
+		silence_check();
+		test_pause(0);
+	}
+}
+
+/* Frames that the device has put into the path's Rx ring. */
+static long long
+ring_arrivals(const struct path *path)
+{
+	char address[RTE_PMD_EFA_ADDR_SIZE], query[64];
+
+	TEST_ASSERT_SUCCESS(
+		rte_pmd_efa_rx_queue_address(stations[path->to].port, path->rx_queue, address));
+	snprintf(query, sizeof(query), "activity,device=%u,qpn=%u", path->to, address_qpn(address));
+	return efa_sim_query(query, "recvs_completed");
+}
+
+void
+traffic_fill_hung(void)
+{
+	struct path paths[MAX_PATHS];
+	unsigned int count = streams_list(paths);
+	long long before = -1;
+
+	for (uint64_t end = UINT64_MAX; running_ms() < end;) {
+		bool seen[NB_STATIONS][MAX_QUEUES] = {0};
+		long long arrivals = 0;
+
+		for (const struct path *path = paths; path < paths + count; path++) {
+			if (stations[path->to].read_one_in != 0)
+				continue;
+			send_on(path, BURST / 4);
+			if (!seen[path->to][path->rx_queue])
+				arrivals += ring_arrivals(path);
+			seen[path->to][path->rx_queue] = true;
+		}
+		if (arrivals != before)
+			end = running_ms() + RINGS_FULL_AFTER_MS;
+		before = arrivals;
+	}
 }
 
 void
@@ -296,4 +363,5 @@ traffic_flush(void)
 			probe_at = test_now_ms() + PROBE_INTERVAL_MS;
 		}
 	}
+	streams_forget_unused(since);
 }
