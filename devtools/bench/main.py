@@ -19,7 +19,7 @@ from scale import measure_scale
 
 HERE = Path(__file__).resolve().parent
 MANUAL = HERE.parents[1] / "doc/performance.rst"
-RUNS, SCALE_RUNS = 21, 5
+RUNS, SCALE_RUNS = 21, 3
 
 
 def parse_options() -> argparse.Namespace:
