@@ -141,6 +141,9 @@ struct efa_port {
 	uint16_t mtu;
 	bool started;
 	bool link_up;
+
+	/* Each Rx queue's lcore has its row, which outlives a new set-up of the queue. */
+	uint32_t gaps_owed[EFA_MAX_RX_QUEUES][EFA_MAX_PEERS];
 };
 
 /* NULL once the port has closed. A secondary process is not told of that, but sees it here. */

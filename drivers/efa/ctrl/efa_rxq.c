@@ -101,6 +101,7 @@ efa_rxq_alloc(struct efa_port *port, uint16_t id, uint16_t nb_desc, struct rte_m
 	rxq->order.stats = rxq->stats;
 	rxq->order.filter = rxq->filter;
 	rxq->order.gap_flag = port->gap_flag;
+	rxq->order.gaps_owed = port->gaps_owed[id];
 	efa_reorder_reset(&rxq->order);
 	return ctrl;
 }

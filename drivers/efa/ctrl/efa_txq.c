@@ -11,8 +11,8 @@
 #include "efa_txq.h"
 
 #define BULK_COPY_BUFFERS 159
-/* Few, so that a port with them and its control inbox pins under 600 KiB. */
-#define RESERVE_COPY_BUFFERS 17
+/* Few, so that a port pins no more than one of the first release did. */
+#define RESERVE_COPY_BUFFERS 10
 
 static struct rte_mempool *
 efa_txq_create_copy_pool(const struct efa_port *port, const char *kind, unsigned int count,

@@ -83,8 +83,7 @@ struct efa_reorder {
 	struct efa_loss losses[EFA_MAX_WAITING_LOSSES]; /* that their streams have yet to reach */
 	/* By peer id. A reset keeps them. */
 	uint64_t peer_frames[EFA_MAX_PEERS];
-	uint32_t gaps_owed[EFA_MAX_PEERS]; /* a bit for each Tx queue whose next frame follows a
-					      loss */
+	uint32_t *gaps_owed; /* a bit for each Tx queue whose next frame follows a loss */
 };
 
 /* While a frame is ours, fields that Rx does not use chain it and keep its immediate. */

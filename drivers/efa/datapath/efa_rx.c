@@ -58,7 +58,7 @@ efa_rx_refill(struct efa_rxq *rxq)
 	/* A queue pair that has failed would flush each buffer straight back. */
 	if (unlikely(rxq->failed))
 		return;
-	if (unlikely(rxq->order.nb_held != 0))
+	if (unlikely((rxq->order.nb_held | rxq->order.nb_ready) != 0))
 		nb_left = efa_rx_nb_withheld(rxq);
 	if (likely(rxq->nb_segs == 1 && rxq->pool_mr.end != 0 && rxq->nb_empty != nb_left))
 		efa_rx_refill_in_bulk(rxq, nb_left);

@@ -174,7 +174,9 @@ efa_rx_nb_withheld(const struct efa_rxq *rxq)
 	uint32_t count = efa_rx_pool_count(rxq);
 	uint32_t spare = count > rxq->pool_floor ? (count - rxq->pool_floor) / rxq->nb_segs : 0;
 
-	return spare >= rxq->nb_empty ? 0 : RTE_MIN(rxq->nb_empty - spare, rxq->order.nb_held);
+	return spare >= rxq->nb_empty ?
+		       0 :
+		       RTE_MIN(rxq->nb_empty - spare, rxq->order.nb_held + rxq->order.nb_ready);
 }
 
 static bool
@@ -232,7 +234,7 @@ efa_rx_service_streams(struct efa_rxq *rxq)
 		rxq->settled_at = cq->consumed;
 }
 
-/* No buffer is posted, so what the held frames wait for cannot come. */
+/* Held frames leave the ring short of buffers, for other streams and for what they wait for. */
 static void
 efa_rx_make_room(struct efa_rxq *rxq)
 {
@@ -242,7 +244,8 @@ efa_rx_make_room(struct efa_rxq *rxq)
 	if (efa_reorder_force(&rxq->order, EFA_LOAD(&rxq->max_tx_window) + LATE_FRAMES))
 		return;
 	/* The application has the buffers, and gives them back in its own time. */
-	if (rxq->order.nb_held < rxq->depth || efa_rx_pool_count(rxq) == 0) {
+	if (!efa_rx_has_no_buffer(rxq) || rxq->order.nb_held < rxq->depth ||
+	    efa_rx_pool_count(rxq) == 0) {
 		rxq->cramped = false;
 		return;
 	}
@@ -267,7 +270,7 @@ efa_rx_service(struct efa_rxq *rxq)
 		efa_rx_refill(rxq);
 	if (rxq->has_update || order->nb_held != 0 || order->nb_losses != 0)
 		efa_rx_service_streams(rxq);
-	if (efa_rx_has_no_buffer(rxq) && order->nb_ready == 0 && order->nb_held != 0)
+	if (rxq->starved && order->nb_ready == 0 && order->nb_held != 0)
 		efa_rx_make_room(rxq);
 	else
 		rxq->cramped = false;
