@@ -96,6 +96,18 @@ efa_parse_datapath(struct parse *p, const char *value)
 }
 
 static int
+efa_parse_pack(struct parse *p, const char *value)
+{
+	if (strcmp(value, "0") == 0)
+		p->args->pack = EFA_PACK_NEVER;
+	else if (strcmp(value, "1") == 0)
+		p->args->pack = EFA_PACK_ALWAYS;
+	else if (strcmp(value, "auto") != 0)
+		return -EINVAL;
+	return 0;
+}
+
+static int
 efa_parse_order(struct parse *p, const char *value)
 {
 	p->order_given = true;
@@ -166,6 +178,7 @@ static const struct key keys[] = {
 	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", efa_parse_mac},
 	{"datapath", "auto, direct or verbs", efa_parse_datapath},
 	{"order", "0 or 1", efa_parse_order},
+	{"pack", "auto, 0 or 1", efa_parse_pack},
 	{"slow_peer", "block or drop", efa_parse_slow_peer},
 	{"rnr_retry", "0 to 7", efa_parse_rnr_retry},
 	{"peer_timeout_ms", "100 to 3600000", efa_parse_peer_timeout},

@@ -35,8 +35,9 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
 	info->max_rx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_RX_QUEUES);
 	info->max_tx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_TX_QUEUES);
-	info->max_rx_pktlen = attr->max_msg_size;
-	info->max_mtu = (uint16_t)(attr->max_msg_size - RTE_ETHER_HDR_LEN);
+	info->max_rx_pktlen = RTE_MAX(efa_max_vlan_frame(port) - (uint32_t)EFA_MAX_VLAN_BYTES,
+				      attr->max_msg_size);
+	info->max_mtu = (uint16_t)(info->max_rx_pktlen - RTE_ETHER_HDR_LEN);
 	info->min_mtu = MIN_MTU;
 	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
 	info->max_mac_addrs = EFA_MAX_MACS;
@@ -59,8 +60,8 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 			RTE_MIN(max_rx_desc, (uint32_t)EFA_MAX_RX_DESC)),
 		.nb_min = EFA_MIN_DESC,
 		.nb_align = 1,
-		.nb_seg_max = attr->max_recv_sge,
-		.nb_mtu_seg_max = attr->max_recv_sge,
+		.nb_seg_max = attr->max_recv_sge > 1 ? UINT16_MAX : 1,
+		.nb_mtu_seg_max = attr->max_recv_sge > 1 ? UINT16_MAX : 1,
 	};
 	/* A longer chain than the device takes is copied. */
 	info->tx_desc_lim = (struct rte_eth_desc_lim){

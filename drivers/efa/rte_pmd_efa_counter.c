@@ -6,7 +6,9 @@
 
 #include <rte_malloc.h>
 
+#include "ctrl/efa_announce.h"
 #include "ctrl/efa_counter_ctrl.h"
+#include "ctrl/efa_txq.h"
 #include "efa_ethdev.h"
 
 static struct efa_queue *
@@ -137,6 +139,27 @@ rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counts, enum rte_pmd_efa_
 	return ret;
 }
 
+/* The application expects the counter to count frames from now on, so the queue may cease to pack.
+ */
+static void
+efa_counter_watch(struct efa_port *port, enum rte_pmd_efa_queue_type type, uint16_t id)
+{
+	struct efa_queue *queue;
+	bool must_tell;
+
+	efa_port_lock(port);
+	queue = efa_counter_find_queue(port, type, id);
+	must_tell = type == RTE_PMD_EFA_QUEUE_RX && efa_queue_is_started(queue) &&
+		    !queue->own_is_watched;
+	if (queue != NULL)
+		queue->own_is_watched = true;
+	if (queue != NULL && type == RTE_PMD_EFA_QUEUE_TX)
+		efa_txq_publish_pack_mode(port->tx[id]);
+	efa_port_unlock(port);
+	if (must_tell)
+		efa_commit(port);
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_queue_counter)
 int
 rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, uint16_t queue_id,
@@ -153,6 +176,8 @@ rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, ui
 	own = &port->shared->own_counters[efa_queue_index(type, queue_id)];
 	if (EFA_LOAD_ACQUIRE(&own->port) == NULL)
 		return -EINVAL;
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
+		efa_counter_watch(port, type, queue_id);
 	*counts = &own->base.counts;
 	return 0;
 }

@@ -23,9 +23,10 @@
 #define EFA_STREAM_ID_BITS 12
 #define EFA_MAX_STREAMS (1u << EFA_STREAM_ID_BITS)
 #define EFA_STREAM_ID_MASK (EFA_MAX_STREAMS - 1)
-/* Between ports with EFA_FEATURE_LOSSES, the generation's top bits are marks instead. */
+/* Between ports with EFA_FEATURE_MARKS, the generation's top bits are marks instead. */
 #define EFA_IMM_AFTER_GAP (1u << 14) /* the sender has lost frames since the last message */
-#define EFA_IMM_MARKS (3u << 14)
+#define EFA_IMM_HEADER (1u << 15)    /* the message begins with a struct efa_header */
+#define EFA_IMM_MARKS (EFA_IMM_AFTER_GAP | EFA_IMM_HEADER)
 /* No frame is sent this far beyond one that has not completed. */
 #define EFA_WINDOW 512
 

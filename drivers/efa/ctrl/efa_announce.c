@@ -82,15 +82,19 @@ static void
 efa_announce_frame_limits(struct efa_port *port)
 {
 	uint32_t max_frame = (uint32_t)port->mtu + RTE_ETHER_HDR_LEN;
-	uint32_t max_vlan_frame =
-		RTE_MIN(max_frame + (uint32_t)EFA_MAX_VLAN_BYTES, port->shared->attr.max_msg_size);
+	uint32_t max_vlan_frame = max_frame + (uint32_t)EFA_MAX_VLAN_BYTES;
+	struct efa_port_state *local = &port->peers.local;
 	const struct efa_rxq_ctrl *rxq_ctrl;
 
-	EFA_FOREACH_STARTED(rxq_ctrl, port->rx)
-		max_vlan_frame = RTE_MIN(max_vlan_frame, (uint32_t)rxq_ctrl->rxq.nb_segs *
-								 rxq_ctrl->rxq.buffer_size);
-	port->peers.local.max_frame = (uint16_t)max_frame;
-	port->peers.local.max_vlan_frame = (uint16_t)max_vlan_frame;
+	memset(local->rx_max_pack, 0, sizeof(local->rx_max_pack));
+	EFA_FOREACH_STARTED(rxq_ctrl, port->rx) {
+		max_vlan_frame = RTE_MIN(max_vlan_frame, (uint32_t)rxq_ctrl->rxq.max_frame);
+		if (efa_queue_packs(&rxq_ctrl->base))
+			local->rx_max_pack[rxq_ctrl->base.id] =
+				(uint8_t)(rxq_ctrl->rxq.max_pack / EFA_PACK_UNIT);
+	}
+	local->max_frame = (uint16_t)max_frame;
+	local->max_vlan_frame = (uint16_t)max_vlan_frame;
 	EFA_STORE(&port->shared->filter.max_frame, max_frame);
 }
 
@@ -119,7 +123,7 @@ efa_announce(struct efa_port *port)
 	/* With one queue a sender has nothing to choose, and need not hash. */
 	if (local->nb_rx_queues < 2)
 		local->rss.types = 0;
-	local->features = EFA_FEATURE_LOSSES;
+	local->features = EFA_FEATURE_MARKS;
 	EFA_STORE(&shared->self, efa_queue_addr_pack(port->peers.self.qpn, port->peers.self.qkey));
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
 		EFA_STORE(&shared->rx_addrs[id],

@@ -9,6 +9,7 @@
 
 #include <rte_ether.h>
 
+#include "datapath/efa_pack.h"
 #include "peer/efa_addr.h"
 
 enum efa_datapath {
@@ -24,6 +25,7 @@ struct efa_devargs {
 	char ibdev[64];			 /* empty if not given */
 	struct rte_ether_addr mac;	 /* zero if not given */
 	enum efa_datapath datapath;
+	enum efa_pack_mode pack;
 	uint32_t peer_timeout_ms;
 	uint32_t stall_timeout_ms;
 	uint8_t rnr_retry;

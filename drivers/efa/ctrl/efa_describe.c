@@ -123,7 +123,7 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 
 		if (tx_peer == NULL)
 			continue;
-		info->tx_frames += EFA_LOAD(&tx_peer->sent);
+		info->tx_frames += EFA_LOAD(&tx_peer->sent) + EFA_LOAD(&tx_peer->more_frames);
 		info->tx_dropped += EFA_LOAD(&tx_peer->dropped);
 		info->tx_errors += EFA_LOAD(&tx_peer->errors);
 	}

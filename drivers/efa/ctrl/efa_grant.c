@@ -37,8 +37,8 @@ efa_grant_stream(struct efa_rxq_ctrl *ctrl, const struct efa_peer *peer, unsigne
 		grant = ctrl->rxq.order.grants[id];
 	} while (grant.state == EFA_GRANT_LIVE);
 	grant.generation++;
-	grant.reports_losses = (peer->state.features & EFA_FEATURE_LOSSES) != 0;
-	if (grant.reports_losses)
+	grant.knows_marks = (peer->state.features & EFA_FEATURE_MARKS) != 0;
+	if (grant.knows_marks)
 		grant.generation &= ~EFA_IMM_MARKS >> EFA_STREAM_ID_BITS;
 	grant.peer_id = peer->id;
 	grant.tx_queue = tx;
@@ -160,8 +160,11 @@ efa_grants_set_budgets(struct efa_port *port)
 		uint32_t spare = RTE_MAX(rte_mempool_avail_count(rxq->pool), rxq->pool_floor) -
 				 rxq->pool_floor;
 
-		ctrl->hold_budget = rxq->depth - rxq->depth / 4u +
-				    spare / RTE_MAX(nb_queues, 4u) / rxq->nb_segs;
+		ctrl->hold_budget = rxq->depth - rxq->depth / 4u;
+		/* A held message that reaches into the room keeps its request, whatever the pool
+		 * has. */
+		if (rxq->room.base == NULL)
+			ctrl->hold_budget += spare / RTE_MAX(nb_queues, 4u) / rxq->nb_segs;
 	}
 }
 

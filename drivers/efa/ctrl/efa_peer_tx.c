@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "efa_peer_tx.h"
+#include "efa_toeplitz.h"
 
 /* How long frames wait for a grant, which takes a round trip between two control threads. */
 #define GRANT_WAIT_MS 500u
@@ -112,35 +113,59 @@ efa_route_connect(const struct efa_port *port, struct efa_route *route)
 	return 0;
 }
 
+static void
+efa_route_set_limits(struct efa_route *route, const struct efa_port *port,
+		     const struct efa_port_state *state)
+{
+	const uint32_t max_message = port->shared->attr.max_msg_size;
+	uint32_t max_frame = max_message;
+
+	route->knows_marks = (state->features & EFA_FEATURE_MARKS) != 0;
+	if (route->knows_marks) {
+		max_frame = efa_max_vlan_frame(port);
+		memcpy(route->rx_max_pack, state->rx_max_pack, sizeof(route->rx_max_pack));
+	}
+	route->max_payload = RTE_MIN((uint32_t)state->max_frame, max_message) - RTE_ETHER_HDR_LEN;
+	route->max_frame = (uint16_t)RTE_MIN((uint32_t)state->max_frame, max_frame);
+	route->max_vlan_frame = (uint16_t)RTE_MIN((uint32_t)state->max_vlan_frame, max_frame);
+}
+
+static void
+efa_route_free(struct efa_route *route)
+{
+	efa_toeplitz_put(route->toeplitz);
+	free(route);
+}
+
 static struct efa_route *
 efa_route_create(const struct efa_port *port, struct efa_peer_tx *peer_tx)
 {
 	const struct efa_peer *peer = peer_tx->peer;
 	const struct efa_port_state *state = &peer->state;
 	uint8_t nb_streams = state->rss.types != 0 ? state->nb_rx_queues : 1;
-	uint32_t device_limit = port->shared->attr.max_msg_size;
 	struct efa_route *route =
 		calloc(1, sizeof(*route) + sizeof(route->tags[0]) * EFA_MAX_TX_QUEUES * nb_streams);
 
 	if (route == NULL)
 		return NULL;
-	route->max_payload = RTE_MIN((uint32_t)state->max_frame, device_limit) - RTE_ETHER_HDR_LEN;
-	route->max_vlan_frame = RTE_MIN((uint32_t)state->max_vlan_frame, device_limit);
+	efa_route_set_limits(route, port, state);
 	route->version = ++peer_tx->route_version;
 	route->rx_drop_mask = state->rx_drop_mask;
 	route->nb_rx_queues = state->nb_rx_queues;
 	route->nb_streams = nb_streams;
 	route->raw = peer->raw;
 	route->departed = !efa_peer_is_reachable(peer);
-	route->takes_losses = (state->features & EFA_FEATURE_LOSSES) != 0;
 	route->rss = state->rss;
 	memcpy(route->rx, state->rx, sizeof(route->rx));
 	route->owner = peer_tx;
 	route->refs = 1;
-	if (route->departed) {
+	if (route->departed)
 		peer_tx->awaits_grant = false;
-	} else if (efa_route_connect(port, route) != 0) {
-		free(route);
+	if (route->rss.types != 0)
+		route->toeplitz = efa_toeplitz_get(route->rss.key);
+	if ((route->rss.types != 0 && route->toeplitz == NULL) ||
+	    (!route->departed && efa_route_connect(port, route) != 0)) {
+		efa_route_free(route);
 		return NULL;
 	}
 	memcpy(route->peers, peer_tx->queues, sizeof(route->peers));
@@ -157,7 +182,7 @@ efa_route_put(struct efa_route *route)
 		return;
 	route->owner->nb_routes--;
 	route->owner->nb_live_routes -= !route->departed;
-	free(route);
+	efa_route_free(route);
 }
 
 struct efa_route *
@@ -176,8 +201,10 @@ efa_route_get(struct efa_port *port, struct efa_peer *peer)
 	if (peer_tx->route == NULL || peer->route_stale ||
 	    peer_tx->tx_epoch != port->last_tx_epoch ||
 	    peer_tx->route->departed == efa_peer_is_reachable(peer)) {
-		efa_route_put(peer_tx->route);
+		struct efa_route *old = peer_tx->route;
+
 		peer_tx->route = efa_route_create(port, peer_tx);
+		efa_route_put(old);
 		if (peer_tx->route == NULL)
 			return NULL;
 		peer->route_stale = false;

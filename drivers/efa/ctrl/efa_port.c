@@ -11,7 +11,6 @@
 #include <rte_malloc.h>
 #include <rte_mbuf_dyn.h>
 
-#include "datapath/efa_frame.h"
 #include "efa_announce.h"
 #include "efa_control.h"
 #include "efa_counter_ctrl.h"
@@ -19,6 +18,7 @@
 #include "efa_peer_tx.h"
 #include "efa_rdmaq.h"
 #include "efa_region.h"
+#include "efa_toeplitz.h"
 #include "hw/efa_cntr.h"
 
 static void

@@ -111,7 +111,9 @@ struct efa_port {
 	int peer_id_offset; /* in the mbuf; negative unless asked for */
 	struct efa_rx_intr rx_intr[EFA_MAX_RX_QUEUES];
 
-	struct efa_copy_pools copy_pools; /* from the first Tx queue's set-up */
+	/* From the first Tx queue's set-up. */
+	struct efa_copy_pools copy_pools;
+	struct efa_sge half_headers[2];
 
 	/*
 	 * Held while a queue pair or a counter is made, destroyed or asked about, which takes
@@ -210,6 +212,19 @@ efa_has_rx_interrupts(const struct efa_port *port)
 	const struct efa_shared *shared = port->shared;
 
 	return shared->direct ? shared->attr.direct_events : shared->attr.cq_events;
+}
+
+/* The largest frame, with its VLAN tags. Halves need two buffers in a request, at either end. */
+static inline uint32_t
+efa_max_vlan_frame(const struct efa_port *port)
+{
+	const struct efa_adapter_attr *attr = &port->shared->attr;
+	uint32_t in_halves = RTE_MIN(2 * (attr->max_msg_size - sizeof(struct efa_header)),
+				     EFA_MAX_MTU + RTE_ETHER_HDR_LEN + EFA_MAX_VLAN_BYTES);
+
+	return attr->max_send_sge > 1 && attr->max_recv_sge > 1 ?
+		       RTE_MAX(in_halves, attr->max_msg_size) :
+		       attr->max_msg_size;
 }
 
 /* The largest Tx or RDMA ring. */

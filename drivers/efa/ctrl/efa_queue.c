@@ -46,6 +46,16 @@ efa_queue_counter(const struct efa_queue *queue, uint32_t op)
 	return counter != NULL ? &counter->base : NULL;
 }
 
+bool
+efa_queue_packs(const struct efa_queue *queue)
+{
+	enum efa_pack_mode mode = queue->port->args.pack;
+
+	if (mode != EFA_PACK_AUTO)
+		return mode == EFA_PACK_ALWAYS;
+	return !queue->own_is_watched && queue->attached[rte_bsf32(queue->own_ops)] == NULL;
+}
+
 struct efa_qp_conf
 efa_queue_qp_conf(const struct efa_queue *queue)
 {

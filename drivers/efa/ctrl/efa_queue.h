@@ -27,6 +27,7 @@ struct efa_queue {
 		state;	  /* the thread that starts and stops the queue reads it unlocked */
 	uint32_t own_ops; /* RTE_PMD_EFA_COUNT_* */
 	struct efa_counter_ctrl *own;
+	bool own_is_watched;				 /* the application has asked for it */
 	struct efa_counter_ctrl *attached[EFA_OP_COUNT]; /* by the operation's bit number */
 };
 
@@ -79,6 +80,8 @@ void efa_queue_init(struct efa_queue *queue);
 void efa_queue_set_state(struct efa_queue *queue, enum efa_queue_state state);
 /* Whichever counter counts this one operation, or NULL. */
 struct efa_counter *efa_queue_counter(const struct efa_queue *queue, uint32_t op);
+/* Whether an Rx or Tx queue should pack. A device counts a pack as one, with nobody polling. */
+bool efa_queue_packs(const struct efa_queue *queue);
 /* What all the port's data queue pairs have in common, with this queue's counters. */
 struct efa_qp_conf efa_queue_qp_conf(const struct efa_queue *queue);
 

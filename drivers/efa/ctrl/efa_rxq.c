@@ -10,10 +10,15 @@
 
 #include "efa_counter_ctrl.h"
 #include "efa_grant.h"
+#include "efa_toeplitz.h"
 #include "hw/efa_ring.h"
 
 /* Frames held for reordering leave the others that use their pool two bursts. */
 #define MAX_POOL_FLOOR 64u
+/* With default mbufs, the room of such a ring is 28 MB. */
+#define MAX_DEPTH_WITH_ROOM 4096
+/* A pack's index must lie in its mbuf. */
+#define MIN_PACK_BUFFER 256
 
 /* The port's offloads may have been configured anew since the set-up. */
 static bool
@@ -30,7 +35,8 @@ efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu)
 	const struct efa_port *port = ctrl->base.port;
 	const struct efa_rxq *rxq = &ctrl->rxq;
 	bool scatter = efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_SCATTER);
-	uint32_t max_segs = scatter ? port->shared->attr.max_recv_sge : 1;
+	/* A chain leaves the ring at least four requests. */
+	uint32_t max_segs = scatter && port->shared->attr.max_recv_sge > 1 ? rxq->nb_desc / 4u : 1;
 	uint32_t frame_size = (uint32_t)mtu + RTE_ETHER_HDR_LEN;
 
 	if (efa_rxq_segments_for(rxq, mtu) > max_segs) {
@@ -40,10 +46,10 @@ efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu)
 			mtu, ctrl->base.id,
 			(frame_size + max_segs - 1) / max_segs + RTE_PKTMBUF_HEADROOM,
 			rxq->buffer_size + RTE_PKTMBUF_HEADROOM,
-			scatter ? ", even with scattered Rx" : ", or scattered Rx");
+			scatter ? ", or a larger ring" : ", or scattered Rx");
 		return -EINVAL;
 	}
-	if (efa_queue_is_started(ctrl) && efa_rxq_segments_for(rxq, mtu) > rxq->nb_segs) {
+	if (efa_queue_is_started(ctrl) && frame_size > rxq->max_frame) {
 		EFA_LOG(ERR, port->name,
 			"MTU %u needs more segments than Rx queue %u was started with; stop it first",
 			mtu, ctrl->base.id);
@@ -101,6 +107,7 @@ efa_rxq_alloc(struct efa_port *port, uint16_t id, uint16_t nb_desc, struct rte_m
 	rxq->order.stats = rxq->stats;
 	rxq->order.filter = rxq->filter;
 	rxq->order.gap_flag = port->gap_flag;
+	rxq->order.drop_message = efa_rx_drop_message;
 	rxq->order.gaps_owed = port->gaps_owed[id];
 	efa_reorder_reset(&rxq->order);
 	return ctrl;
@@ -164,7 +171,10 @@ efa_rxq_release(struct rte_eth_dev *dev, uint16_t id)
 static void
 efa_rxq_free_rss(struct efa_table_version *version)
 {
-	free(container_of(version, struct efa_rx_rss, version));
+	struct efa_rx_rss *rss = container_of(version, struct efa_rx_rss, version);
+
+	efa_toeplitz_put(rss->toeplitz);
+	free(rss);
 }
 
 int
@@ -176,13 +186,92 @@ efa_rxq_publish_rss(struct efa_rxq_ctrl *ctrl)
 	if (!efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_RSS_HASH))
 		return 0;
 	copy = malloc(sizeof(*copy));
-	if (copy == NULL) {
+	if (copy != NULL)
+		copy->toeplitz = efa_toeplitz_get(port->shared->rss.key);
+	if (copy == NULL || copy->toeplitz == NULL) {
+		free(copy);
 		EFA_LOG(ERR, port->name, "no memory for the RSS key of Rx queue %u", ctrl->base.id);
 		return -ENOMEM;
 	}
-	copy->rss = port->shared->rss;
+	copy->types = port->shared->rss.types;
 	efa_table_publish(&ctrl->rxq.rss_table, &copy->version, efa_rxq_free_rss);
 	return 0;
+}
+
+/* Give each request what its mbuf lacks of a whole message. */
+static int
+efa_rxq_open_room(struct efa_rxq_ctrl *ctrl, bool is_needed)
+{
+	const struct efa_port *port = ctrl->base.port;
+	struct efa_rxq *rxq = &ctrl->rxq;
+	uint16_t rest = (uint16_t)(port->shared->attr.max_msg_size - rxq->buffer_size);
+	size_t size = (size_t)rxq->depth * RTE_CACHE_LINE_ROUNDUP(rest);
+	int ret = -ENOMEM;
+
+	if (2 * rte_align32pow2(rxq->depth) > port->shared->attr.max_rq_descs)
+		ret = -E2BIG;
+	else if (is_needed || efa_room_is_affordable(port->adapter, size))
+		ret = efa_room_open(&rxq->room, port->adapter, size, EFA_MR_LOCAL_WRITE);
+	if (ret == 0)
+		rxq->room_per_request = rest;
+	else if (is_needed)
+		efa_mr_log_failure(port->adapter, NULL, size, ret);
+	return ret;
+}
+
+/* Why a queue whose mbufs are smaller than a message has no room; NULL if it has one now. */
+static const char *
+efa_rxq_try_room(struct efa_rxq_ctrl *ctrl)
+{
+	const struct efa_port *port = ctrl->base.port;
+
+	if (ctrl->rxq.nb_segs > 1 || port->shared->attr.max_recv_sge == 1)
+		return "its requests have no buffer to spare";
+	if (port->nb_raw_sources != 0)
+		return "the port has raw peers";
+	if (ctrl->rxq.depth > MAX_DEPTH_WITH_ROOM)
+		return "its ring has over " RTE_STR(MAX_DEPTH_WITH_ROOM) " descriptors";
+	if (efa_rxq_open_room(ctrl, false) != 0)
+		return "larger ones would pin too much; raise the memlock limit (ulimit -l)";
+	return NULL;
+}
+
+/* Decide where messages land: in one mbuf, in several, or in one and the room. */
+static int
+efa_rxq_lay_out_requests(struct efa_rxq_ctrl *ctrl)
+{
+	const struct efa_port *port = ctrl->base.port;
+	const uint32_t max_message = port->shared->attr.max_msg_size;
+	struct efa_rxq *rxq = &ctrl->rxq;
+	const uint32_t nb_segs = efa_rxq_segments_for(rxq, port->mtu);
+	const bool is_short = rxq->buffer_size < max_message;
+	const bool takes_packs =
+		efa_queue_packs(&ctrl->base) && rxq->buffer_size >= MIN_PACK_BUFFER;
+	const bool needs_room = is_short && (nb_segs > port->shared->attr.max_recv_sge ||
+					     port->mtu > max_message - RTE_ETHER_HDR_LEN);
+	const char *lack = NULL;
+	int ret = 0;
+
+	rxq->nb_segs = needs_room ? 1 : (uint16_t)nb_segs;
+	/* nb_desc counts buffers, and libefa rounds the ring up from requests times segments. */
+	rxq->depth =
+		nb_segs == 1 ? rxq->nb_desc : (uint16_t)rte_align32prevpow2(rxq->nb_desc / nb_segs);
+	rxq->max_frame =
+		(uint16_t)RTE_MIN(nb_segs * rxq->buffer_size,
+				  rxq->nb_segs == 1 ? efa_max_vlan_frame(port) : max_message);
+	rxq->room_per_request = 0;
+	if (needs_room)
+		ret = efa_rxq_open_room(ctrl, true);
+	else if (is_short && takes_packs)
+		lack = efa_rxq_try_room(ctrl);
+	rxq->max_pack = takes_packs ? (uint16_t)RTE_MIN(rxq->buffer_size + rxq->room_per_request,
+							EFA_PACK_MAX_SIZE) :
+				      0;
+	if (lack != NULL && !ctrl->lack_reported)
+		EFA_LOG(NOTICE, port->name, "Rx queue %u takes packs of only %u bytes: %s",
+			ctrl->base.id, rxq->max_pack, lack);
+	ctrl->lack_reported |= lack != NULL;
+	return ret;
 }
 
 /* Work out what depends on settings that may have changed since the set-up. */
@@ -193,21 +282,19 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 	const struct efa_port *port = ctrl->base.port;
 	struct efa_rxq *rxq = &ctrl->rxq;
 
-	rxq->nb_segs = (uint16_t)efa_rxq_segments_for(rxq, port->mtu);
-	/* nb_desc counts buffers, and libefa rounds the ring up from requests times segments. */
-	rxq->depth = rxq->nb_segs == 1 ? rxq->nb_desc :
-					 (uint16_t)rte_align32prevpow2(rxq->nb_desc / rxq->nb_segs);
 	rxq->rx_free_thresh = RTE_MIN((uint32_t)ctrl->conf.rx_free_thresh, rxq->depth / 2u);
 	memset(rxq->buffers, 0, rxq->nb_desc * sizeof(struct rte_mbuf *));
 	for (uint16_t id = 0; id < rxq->depth; id++)
 		rxq->empty_ids[id] = id;
 	rxq->nb_empty = rxq->depth;
 	rxq->last_mr = (struct efa_mr_range){0};
+	rxq->order.max_halves = rxq->depth / 2;
 	rxq->order.peer_id_offset = port->peer_id_offset;
 	rxq->force_slow_path = rxq->nb_segs > 1 || port->peer_id_offset >= 0;
 	rxq->receive = efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_RSS_HASH) ?
 			       efa_rx_receive_hash :
 			       efa_rx_receive;
+	rxq->counter = counter;
 	rxq->software_counter = efa_counter_if_software(counter);
 	if (counter == &ctrl->base.own->base && efa_counter_is_hardware(counter))
 		rxq->own_hardware_counter = counter;
@@ -217,8 +304,10 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 
 /* Take what has arrived, and return every buffer. Returns how many frames were unread. */
 static uint32_t
-efa_rxq_tear_down(struct efa_rxq *rxq)
+efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
 {
+	const struct efa_adapter *hw = ctrl->base.port->adapter;
+	struct efa_rxq *rxq = &ctrl->rxq;
 	struct efa_cq *cq = &rxq->qp.cq;
 	uint32_t count;
 
@@ -227,6 +316,8 @@ efa_rxq_tear_down(struct efa_rxq *rxq)
 		if (efa_cqe_status(cq->next->ctrl) != EFA_STATUS_FLUSHED)
 			efa_rx_slow(rxq, cq->next, count);
 	efa_qp_destroy(&rxq->qp);
+	efa_rx_unpack_abandon(rxq);
+	efa_room_close(&rxq->room, hw);
 
 	for (uint32_t i = 0; i < rxq->nb_empty; i++)
 		rxq->buffers[(size_t)rxq->empty_ids[i] * rxq->nb_segs] = NULL;
@@ -234,6 +325,7 @@ efa_rxq_tear_down(struct efa_rxq *rxq)
 		if (rxq->buffers[i] != NULL)
 			rte_mbuf_raw_free(rxq->buffers[i]);
 	rxq->nb_empty = rxq->depth;
+	rxq->nb_lent = 0;
 	efa_table_clear(&rxq->rss_table, efa_rxq_free_rss);
 	rxq->software_counter = NULL;
 	rxq->own_hardware_counter = NULL;
@@ -257,7 +349,7 @@ efa_rxq_create_qp(struct efa_rxq_ctrl *ctrl)
 	struct efa_rxq *rxq = &ctrl->rxq;
 
 	conf.recv_depth = rte_align32pow2(RTE_MAX(rxq->depth, (uint16_t)EFA_MIN_DESC));
-	conf.recv_sge = rxq->nb_segs;
+	conf.recv_sge = rxq->nb_segs + (rxq->room.base != NULL);
 	conf.want_src_gid = port->nb_raw_sources != 0 && port->shared->attr.cq_src_gid;
 	conf.events = events->channel != NULL ? events : NULL;
 	return efa_qp_create(&rxq->qp, port->adapter, &conf);
@@ -276,8 +368,10 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 	if (ret != 0)
 		return ret;
 	efa_device_lock(port);
+	ret = efa_rxq_lay_out_requests(ctrl);
 	efa_rxq_prepare(ctrl);
-	ret = efa_rxq_publish_rss(ctrl);
+	if (ret == 0)
+		ret = efa_rxq_publish_rss(ctrl);
 	if (ret == 0)
 		ret = efa_rxq_create_qp(ctrl);
 	if (ret == 0)
@@ -290,7 +384,7 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 		ret = -ENOMEM;
 	}
 	if (ret != 0) {
-		efa_rxq_tear_down(rxq);
+		efa_rxq_tear_down(ctrl);
 	} else {
 		efa_port_lock(port);
 		efa_queue_set_state(&ctrl->base, EFA_QUEUE_STARTED);
@@ -314,6 +408,6 @@ efa_rxq_stop(struct efa_rxq_ctrl *ctrl)
 	efa_grants_withdraw(ctrl);
 	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
 	efa_port_unlock(port);
-	efa_stat_add(&ctrl->rxq.stats->drop_stopped, efa_rxq_tear_down(&ctrl->rxq));
+	efa_stat_add(&ctrl->rxq.stats->drop_stopped, efa_rxq_tear_down(ctrl));
 	efa_device_unlock(port);
 }

@@ -13,6 +13,7 @@
 struct efa_rxq_ctrl {
 	struct efa_queue base;
 	struct rte_eth_rxconf conf;
+	bool lack_reported; /* that it has no room */
 
 	/* For efa_grant.c, under the port's lock. */
 	uint32_t hold_budget; /* how many frames the queue can afford to hold for reordering */

@@ -12,7 +12,7 @@
 
 #define BULK_COPY_BUFFERS 159
 /* Few, so that a port pins no more than one of the first release did. */
-#define RESERVE_COPY_BUFFERS 10
+#define RESERVE_COPY_BUFFERS 11
 
 static struct rte_mempool *
 efa_txq_create_copy_pool(const struct efa_port *port, const char *kind, unsigned int count,
@@ -21,8 +21,23 @@ efa_txq_create_copy_pool(const struct efa_port *port, const char *kind, unsigned
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "efa_%s_%u", kind, port->id);
-	return rte_pktmbuf_pool_create(name, count, 0, 0, (uint16_t)port->shared->attr.max_msg_size,
+	return rte_pktmbuf_pool_create(name, count, 0, 0, (uint16_t)efa_max_vlan_frame(port),
 				       socket);
+}
+
+/* Every split frame has the same two headers, which keep one of the reserve's buffers for good. */
+static void
+efa_txq_init_half_headers(struct efa_port *port)
+{
+	struct efa_header *headers = rte_mbuf_raw_alloc(port->copy_pools.reserve)->buf_addr;
+	struct efa_mr_range range;
+
+	efa_mr_cache_find(&port->adapter->mrs, (uintptr_t)headers, 2 * sizeof(*headers), &range);
+	for (unsigned int i = 0; i < RTE_DIM(port->half_headers); i++) {
+		headers[i] = (struct efa_header){.kind = (uint16_t)(EFA_MESSAGE_FIRST_HALF + i)};
+		port->half_headers[i] =
+			efa_sge_make((uintptr_t)&headers[i], sizeof(*headers), range.lkey);
+	}
 }
 
 /* The reserve is pinned now, so that it is there when nothing more can be. */
@@ -55,6 +70,8 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 
 	if (ret != 0)
 		return ret;
+	if (port->half_headers[0].addr == 0)
+		efa_txq_init_half_headers(port);
 	ctrl = rte_zmalloc_socket("efa_txq", sizeof(*ctrl), RTE_CACHE_LINE_SIZE, socket);
 	if (ctrl == NULL) {
 		EFA_LOG(ERR, port->name, "no memory for Tx queue %u; give DPDK more on socket %d",
@@ -78,6 +95,7 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	txq->mrs = &port->adapter->mrs;
 	txq->stats = &port->shared->tx_stats[id];
 	txq->copy_pools = port->copy_pools;
+	txq->half_headers = port->half_headers;
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
 	txq->drop_for_slow_peer = port->args.drop_for_slow_peer;
 	txq->stall_timeout_ms = port->args.stall_timeout_ms;
@@ -124,6 +142,14 @@ efa_txq_set_state(struct efa_txq_ctrl *ctrl, enum efa_queue_state state)
 	efa_queue_set_state(&ctrl->base, state);
 }
 
+void
+efa_txq_publish_pack_mode(struct efa_txq_ctrl *ctrl)
+{
+	EFA_STORE(&ctrl->txq.pack_mode,
+		  efa_queue_packs(&ctrl->base) ? ctrl->base.port->args.pack : EFA_PACK_NEVER);
+	EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
+}
+
 static void
 efa_txq_prepare(struct efa_txq_ctrl *ctrl)
 {
@@ -138,8 +164,8 @@ efa_txq_prepare(struct efa_txq_ctrl *ctrl)
 	txq->checked = 0;
 	txq->starved = false;
 	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
-	txq->software_counter =
-		efa_counter_if_software(efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND));
+	txq->counter = efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND);
+	txq->software_counter = efa_counter_if_software(txq->counter);
 	ctrl->counter_at_start = efa_counter_device_total(&queue->own->base);
 }
 
@@ -157,6 +183,7 @@ efa_txq_start(struct efa_txq_ctrl *ctrl)
 	ret = efa_qp_create(&ctrl->txq.qp, port->adapter, &conf);
 	if (ret == 0) {
 		efa_port_lock(port);
+		efa_txq_publish_pack_mode(ctrl);
 		efa_txq_set_state(ctrl, EFA_QUEUE_STARTED);
 		efa_port_unlock(port);
 	}
@@ -207,6 +234,7 @@ efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
 	efa_txq_set_state(ctrl, EFA_QUEUE_STOPPED);
 	efa_port_unlock(port);
 	efa_qp_destroy(&txq->qp);
+	efa_tx_packs_close(txq, port->adapter);
 	txq->software_counter = NULL;
 	efa_device_unlock(port);
 }

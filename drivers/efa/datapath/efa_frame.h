@@ -7,7 +7,10 @@
 
 /* What the data path reads from a frame. */
 
+#include <netinet/in.h>
+
 #include <rte_ethdev.h>
+#include <rte_ip.h>
 #include <rte_mbuf.h>
 
 #include "common/efa_atomic.h"
@@ -72,10 +75,50 @@ efa_frame_fits(const struct rte_mbuf *pkt, uint32_t max_frame, uint32_t max_vlan
 	return pkt->pkt_len <= max_frame || efa_tagged_frame_fits(pkt, max_frame, max_vlan_frame);
 }
 
-/* The Toeplitz hash of the frame's addresses and ports. False if rss does not hash its kind. */
-bool efa_frame_hash(const struct rte_mbuf *pkt, const struct efa_rss *rss, uint32_t *hash);
+/* Two IPv6 addresses and two ports. */
+#define EFA_MAX_TUPLE_SIZE 36
+#define EFA_IPV4_FRAGMENT_BITS RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)
 
-/* The key that a port has unless it is given another. */
-extern const uint8_t efa_default_rss_key[EFA_RSS_KEY_SIZE];
+/* The Toeplitz hash is linear, so for one key each byte's part of it can be looked up. */
+struct efa_toeplitz {
+	uint32_t parts[EFA_MAX_TUPLE_SIZE][UINT8_MAX + 1];
+};
+
+/* The part of the four bytes at this offset of the tuple. */
+static __rte_always_inline uint32_t
+efa_toeplitz_word(const struct efa_toeplitz *toeplitz, size_t offset, const uint8_t *bytes)
+{
+	return toeplitz->parts[offset][bytes[0]] ^ toeplitz->parts[offset + 1][bytes[1]] ^
+	       toeplitz->parts[offset + 2][bytes[2]] ^ toeplitz->parts[offset + 3][bytes[3]];
+}
+
+bool efa_frame_hash_any(const struct rte_mbuf *pkt, uint16_t types,
+			const struct efa_toeplitz *toeplitz, uint32_t *hash);
+
+/* The hash of the frame's addresses and ports. False if its kind is not among the types. */
+static __rte_always_inline bool
+efa_frame_hash(const struct rte_mbuf *pkt, uint16_t types, const struct efa_toeplitz *toeplitz,
+	       uint32_t *hash)
+{
+	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(pkt, const struct rte_ether_hdr *);
+	const struct rte_ipv4_hdr *ip = (const void *)(ether + 1);
+	const uint8_t *tuple = (const uint8_t *)ip + offsetof(struct rte_ipv4_hdr, src_addr);
+
+	/* TCP and UDP over plain IPv4 have their tuple in one piece. */
+	if (likely(pkt->data_len >= sizeof(*ether) + sizeof(*ip) + sizeof(uint32_t) &&
+		   ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) &&
+		   ip->version_ihl == RTE_IPV4_VHL_DEF &&
+		   (ip->fragment_offset & EFA_IPV4_FRAGMENT_BITS) == 0 &&
+		   ((ip->next_proto_id == IPPROTO_UDP &&
+		     (types & RTE_ETH_RSS_NONFRAG_IPV4_UDP) != 0) ||
+		    (ip->next_proto_id == IPPROTO_TCP &&
+		     (types & RTE_ETH_RSS_NONFRAG_IPV4_TCP) != 0)))) {
+		*hash = efa_toeplitz_word(toeplitz, 0, tuple) ^
+			efa_toeplitz_word(toeplitz, 4, tuple + 4) ^
+			efa_toeplitz_word(toeplitz, 8, tuple + 8);
+		return true;
+	}
+	return efa_frame_hash_any(pkt, types, toeplitz, hash);
+}
 
 #endif /* EFA_FRAME_H */

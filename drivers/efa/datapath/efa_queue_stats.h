@@ -24,6 +24,7 @@ enum efa_peer_health {
 struct efa_rx_stats {
 	uint64_t packets __rte_cache_aligned; /* given to the application */
 	uint64_t bytes;
+	uint64_t messages;
 	uint64_t nombuf;      /* buffers that the pool could not give */
 	uint64_t reordered;   /* held until earlier frames had come */
 	uint64_t gaps;	      /* frames that were flagged, as frames before them were lost */
@@ -33,6 +34,8 @@ struct efa_rx_stats {
 	uint64_t drop_late;	      /* came after their gap was skipped */
 	uint64_t drop_unknown_sender; /* of no granted stream or raw peer */
 	uint64_t drop_bad_length;     /* shorter than a header, or above the MTU */
+	uint64_t drop_malformed;      /* messages with a bad header, whatever they claim to hold */
+	uint64_t drop_orphan;	      /* one half came, and the other did not */
 	uint64_t drop_filtered;	      /* for another MAC */
 	uint64_t drop_stopped;	      /* unread when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];
@@ -41,6 +44,8 @@ struct efa_rx_stats {
 struct efa_tx_stats {
 	uint64_t packets __rte_cache_aligned; /* handed to the device; a flooded frame is one */
 	uint64_t bytes;
+	uint64_t messages;
+	uint64_t header_bytes; /* that packs and halves add */
 	uint64_t flooded;      /* of packets, those sent to more than one peer */
 	uint64_t flood_copies; /* sends beyond the first of each flooded frame */
 	uint64_t flood_bytes;  /* bytes in those */

@@ -16,7 +16,7 @@
 #define STREAM_AFTER_GAP (1u << 3)
 #define STREAM_LISTED (1u << 4)
 #define STREAM_TIMED (1u << 5)
-#define STREAM_HOLDS_FLAGGED (1u << 6) /* a held frame may have come with EFA_IMM_AFTER_GAP */
+#define STREAM_HOLDS_FLAGGED (1u << 6) /* it may hold a message, or a frame with the gap flag */
 
 #define GENERATION_MASK (UINT16_MAX & ~EFA_STREAM_ID_MASK)
 /* A frame up to this far behind is late. Any other is ahead, after however long a run of losses. */
@@ -74,9 +74,10 @@ efa_reorder_make_ready(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t
 {
 	if (unlikely(order->peer_id_offset >= 0))
 		*RTE_MBUF_DYNFIELD(pkt, order->peer_id_offset, uint16_t *) = peer_id;
-	efa_stat_add(&order->peer_frames[peer_id], 1);
+	efa_stat_add(&order->peer_frames[peer_id], efa_rx_nb_frames(pkt));
+	order->nb_ready += efa_rx_nb_frames(pkt);
 	efa_rx_set_link(pkt, NULL);
-	if (order->nb_ready++ == 0)
+	if (order->ready == NULL)
 		order->ready = pkt;
 	else
 		efa_rx_set_link(order->ready_last, pkt);
@@ -90,14 +91,23 @@ efa_reorder_push_raw(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t p
 	efa_reorder_make_ready(order, pkt, peer_id);
 }
 
-static union efa_grant
-efa_reorder_load_grant(const struct efa_reorder *order, uint16_t id)
+static void
+efa_reorder_free(struct efa_reorder *order, struct rte_mbuf *pkt)
 {
-	return (union efa_grant){.word = EFA_LOAD_ACQUIRE(&order->grants[id].word)};
+	if (efa_rx_is_message(pkt))
+		order->drop_message(order, pkt);
+	else
+		rte_pktmbuf_free(pkt);
 }
 
-/* The next frame from this stream's Tx queue follows a loss, even if it comes on a later stream. */
-static void
+static __rte_noinline void
+efa_reorder_drop(struct efa_reorder *order, struct rte_mbuf *pkt, uint64_t *counter)
+{
+	efa_stat_add(counter, efa_rx_nb_frames(pkt));
+	efa_reorder_free(order, pkt);
+}
+
+void
 efa_reorder_owe_gap(struct efa_reorder *order, size_t id)
 {
 	if (id != 0 && (order->streams[id].flags & STREAM_UNORDERED) == 0)
@@ -114,25 +124,121 @@ efa_reorder_note_gap(struct efa_reorder *order, size_t id)
 		efa_reorder_owe_gap(order, id);
 }
 
+/* A message's flag is placed, and counted, when it has become frames. */
+static bool
+efa_reorder_can_carry_gap(const struct efa_reorder *order, const struct rte_mbuf *pkt)
+{
+	return efa_rx_is_message(pkt) || EFA_LOAD(&order->filter->promiscuous) ||
+	       efa_filter_passes(order->filter, pkt);
+}
+
+void
+efa_reorder_pass_gap(struct efa_reorder *order, uint16_t id)
+{
+	for (struct rte_mbuf *pkt = order->ready; pkt != NULL; pkt = efa_rx_link(pkt)) {
+		if (efa_rx_held_imm(pkt) != id || !efa_reorder_can_carry_gap(order, pkt))
+			continue;
+		efa_stat_add(&order->stats->gaps,
+			     !efa_rx_is_message(pkt) && (pkt->ol_flags & order->gap_flag) == 0);
+		pkt->ol_flags |= order->gap_flag;
+		return;
+	}
+	efa_reorder_note_gap(order, id);
+	order->cursors[id].expected &= ~EFA_STREAM_ID_MASK;
+}
+
 /* Flag the frame; or if the filter is going to drop it, leave the flag for the next. */
 static __rte_noinline void
 efa_reorder_flag_gap(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
 {
 	struct efa_rx_stream *stream = &order->streams[id];
 
-	if (!EFA_LOAD(&order->filter->promiscuous) && !efa_filter_passes(order->filter, pkt)) {
+	if (!efa_reorder_can_carry_gap(order, pkt)) {
 		efa_reorder_note_gap(order, id);
 		return;
 	}
 	stream->flags &= (uint8_t)~STREAM_AFTER_GAP;
 	order->gaps_owed[order->cursors[id].peer_id] &= ~RTE_BIT32(stream->tx_queue);
 	pkt->ol_flags |= order->gap_flag;
-	efa_stat_add(&order->stats->gaps, 1);
+	efa_stat_add(&order->stats->gaps, !efa_rx_is_message(pkt));
+}
+
+static void
+efa_reorder_drop_orphan(struct efa_reorder *order, struct rte_mbuf *half)
+{
+	efa_stat_add(&order->stats->drop_orphan, 1);
+	order->drop_message(order, half);
+}
+
+/* Drop the waiting halves from the first that is this old, or beyond this many. */
+static void
+efa_reorder_expire_halves(struct efa_reorder *order, uint32_t age_ms, uint32_t max)
+{
+	struct rte_mbuf *half = order->halves, *last = NULL;
+
+	for (order->nb_halves = 0; half != NULL && order->nb_halves < max &&
+				   order->clock_ms - efa_rx_held_imm(half) < age_ms;
+	     order->nb_halves++) {
+		last = half;
+		half = efa_rx_link(half);
+	}
+	if (last != NULL)
+		efa_rx_set_link(last, NULL);
+	else
+		order->halves = NULL;
+	while (half != NULL) {
+		struct rte_mbuf *next = efa_rx_link(half);
+
+		efa_reorder_drop_orphan(order, half);
+		half = next;
+	}
+}
+
+/* Returns the first half, chained to the second, once both have had their turn; else NULL. */
+static __rte_noinline struct rte_mbuf *
+efa_reorder_pair(struct efa_reorder *order, size_t id, struct rte_mbuf *half)
+{
+	const bool is_first = efa_rx_message_kind(half) == EFA_MESSAGE_FIRST_HALF;
+	const uint32_t wanted = efa_rx_message_imm(half) + (is_first ? EFA_SEQ_ONE : -EFA_SEQ_ONE);
+	struct rte_mbuf *first, *other, *before = NULL;
+
+	if ((half->ol_flags & order->gap_flag) != 0)
+		efa_reorder_note_gap(order, id);
+	for (other = order->halves; other != NULL; before = other, other = efa_rx_link(other))
+		if (efa_rx_message_imm(other) == wanted && other->packet_type != half->packet_type)
+			break;
+	if (other == NULL && !is_first && (order->streams[id].flags & STREAM_UNORDERED) == 0) {
+		efa_reorder_drop_orphan(order, half);
+		return NULL;
+	}
+	if (other == NULL) {
+		/* While it waits, the field that kept its immediate has the time. */
+		efa_rx_set_imm(half, order->clock_ms);
+		efa_rx_set_link(half, order->halves);
+		order->halves = half;
+		if (++order->nb_halves > order->max_halves)
+			efa_reorder_expire_halves(order, UINT32_MAX, order->max_halves);
+		return NULL;
+	}
+	if (before != NULL)
+		efa_rx_set_link(before, efa_rx_link(other));
+	else
+		order->halves = efa_rx_link(other);
+	order->nb_halves--;
+	first = is_first ? half : other;
+	first->next = is_first ? other : half;
+	first->nb_segs = 2;
+	return first;
 }
 
 static __rte_always_inline void
 efa_reorder_deliver(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
 {
+	if (unlikely(efa_rx_message_kind(pkt) >= EFA_MESSAGE_FIRST_HALF)) {
+		pkt = efa_reorder_pair(order, id, pkt);
+		if (pkt == NULL)
+			return;
+	}
 	if (unlikely((order->streams[id].flags & STREAM_AFTER_GAP) != 0 ||
 		     (pkt->ol_flags & order->gap_flag) != 0))
 		efa_reorder_flag_gap(order, id, pkt);
@@ -190,6 +296,7 @@ efa_reorder_skip_to(struct efa_reorder *order, uint16_t id, uint16_t seq)
 
 		if (!efa_reorder_release(order, id, next)) {
 			efa_stat_add(&order->stats->gap_frames, missing);
+			order->nb_unexplained += missing;
 			efa_reorder_note_gap(order, id);
 		}
 		next += missing * EFA_SEQ_ONE;
@@ -261,13 +368,6 @@ efa_reorder_admit(struct efa_reorder *order, uint32_t imm)
 	return true;
 }
 
-static __rte_noinline void
-efa_reorder_drop(struct rte_mbuf *pkt, uint64_t *counter)
-{
-	efa_stat_add(counter, 1);
-	rte_pktmbuf_free(pkt);
-}
-
 static __rte_always_inline void
 efa_reorder_hold(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt, uint32_t imm)
 {
@@ -277,16 +377,18 @@ efa_reorder_hold(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt, uin
 	for (const struct rte_mbuf *other = *bucket; unlikely(other != NULL);
 	     other = efa_rx_link(other)) {
 		if (efa_rx_held_imm(other) == imm) {
-			efa_reorder_drop(pkt, &order->stats->drop_late);
+			efa_reorder_drop(order, pkt, &order->stats->drop_late);
 			return;
 		}
 	}
+	if (unlikely(efa_rx_is_message(pkt)))
+		stream->flags |= STREAM_HOLDS_FLAGGED;
 	efa_rx_set_imm(pkt, imm);
 	efa_rx_set_link(pkt, *bucket);
 	*bucket = pkt;
 	RTE_ASSERT(stream->held < EFA_WINDOW);
 	order->nb_held++;
-	efa_stat_add(&order->stats->reordered, 1);
+	efa_stat_add(&order->stats->reordered, efa_rx_nb_frames(pkt));
 	if (stream->held++ != 0) {
 		if ((int16_t)(efa_imm_seq(imm) - stream->newest) > 0)
 			stream->newest = efa_imm_seq(imm);
@@ -309,7 +411,7 @@ efa_reorder_identify(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t *
 	struct efa_rx_stream *stream = &order->streams[id];
 	bool after_gap = false;
 
-	if (efa_reorder_load_grant(order, id).reports_losses) {
+	if (efa_reorder_load_grant(order, id).knows_marks) {
 		after_gap = (*imm & EFA_IMM_AFTER_GAP) != 0;
 		*imm &= ~EFA_IMM_AFTER_GAP;
 	}
@@ -339,7 +441,7 @@ efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t imm)
 	if (unlikely((stream->flags & (STREAM_KNOWN | STREAM_CLOSED)) != STREAM_KNOWN ||
 		     ((order->cursors[id].expected ^ imm) & GENERATION_MASK) != 0) &&
 	    !efa_reorder_identify(order, pkt, &imm)) {
-		efa_reorder_drop(pkt, &order->stats->drop_unknown_sender);
+		efa_reorder_drop(order, pkt, &order->stats->drop_unknown_sender);
 		return;
 	}
 	ahead = (stream->flags & STREAM_UNORDERED) != 0 ?
@@ -347,7 +449,7 @@ efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t imm)
 			efa_imm_seq(imm) - efa_imm_seq(order->cursors[id].expected);
 	if (unlikely(ahead >= EFA_WINDOW)) {
 		if (ahead > UINT16_MAX - MAX_LATENESS) {
-			efa_reorder_drop(pkt, &order->stats->drop_late);
+			efa_reorder_drop(order, pkt, &order->stats->drop_late);
 			return;
 		}
 		/* The sender saw all before this frame's window end, so what is missing failed. */
@@ -482,11 +584,12 @@ efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout
 	uint16_t *link = &order->first_holder;
 
 	order->clock_ms += elapsed_ms;
+	efa_reorder_expire_halves(order, timeout_ms, order->max_halves);
 	while (*link != 0) {
 		struct efa_rx_stream *stream = &order->streams[*link];
 
 		if (stream->held != 0) {
-			if (no_buffer && efa_reorder_load_grant(order, *link).reports_losses)
+			if (no_buffer && efa_reorder_load_grant(order, *link).knows_marks)
 				stream->timer_ms += elapsed_ms;
 			efa_reorder_age_stream(order, *link, timeout_ms);
 			link = &stream->next_holder;
@@ -533,6 +636,7 @@ efa_reorder_skip_loss(struct efa_reorder *order, const struct efa_loss *loss)
 	uint16_t id = loss->imm & EFA_STREAM_ID_MASK;
 	union efa_grant grant = efa_reorder_load_grant(order, id);
 	uint16_t end = efa_imm_seq(loss->imm) + loss->nb_messages;
+	uint32_t skipped;
 	uint16_t ahead;
 
 	/* The report comes from another host, which may speak only of its own streams. */
@@ -541,11 +645,19 @@ efa_reorder_skip_loss(struct efa_reorder *order, const struct efa_loss *loss)
 		return true;
 	efa_reorder_admit(order, loss->imm);
 	ahead = end - efa_imm_seq(order->cursors[id].expected);
-	if (ahead > MAX_LATENESS)
-		return true;
-	if (ahead > loss->nb_messages && (order->streams[id].flags & STREAM_CLOSED) == 0)
-		return false;
-	efa_reorder_skip_to(order, id, end);
+	if (ahead <= MAX_LATENESS) {
+		if (ahead > loss->nb_messages && (order->streams[id].flags & STREAM_CLOSED) == 0)
+			return false;
+		efa_reorder_skip_to(order, id, end);
+	}
+	/* Each skipped message was counted as one frame. One that failed may have come all the
+	 * same. */
+	skipped = RTE_MIN(order->nb_unexplained, (uint32_t)loss->nb_messages);
+	order->nb_unexplained -= skipped;
+	if (loss->nb_frames > loss->nb_messages)
+		efa_stat_add(&order->stats->gap_frames,
+			     (uint64_t)(loss->nb_frames - loss->nb_messages) * skipped /
+				     loss->nb_messages);
 	return true;
 }
 
@@ -583,11 +695,13 @@ efa_reorder_free_chain(struct efa_reorder *order, struct rte_mbuf **chain)
 {
 	uint32_t count = 0;
 
-	for (; *chain != NULL; count++) {
+	while (*chain != NULL) {
 		struct rte_mbuf *pkt = *chain;
 
+		count += efa_rx_nb_frames(pkt);
 		*chain = efa_rx_link(pkt);
 		efa_reorder_owe_gap(order, efa_rx_held_imm(pkt) & EFA_STREAM_ID_MASK);
+		/* The requests that messages keep have gone with the queue pair. */
 		rte_pktmbuf_free(pkt);
 	}
 	return count;
@@ -596,12 +710,18 @@ efa_reorder_free_chain(struct efa_reorder *order, struct rte_mbuf **chain)
 uint32_t
 efa_reorder_reset(struct efa_reorder *order)
 {
-	uint32_t count = efa_reorder_free_chain(order, &order->ready);
+	uint32_t count = order->nb_ready;
 
+	efa_reorder_free_chain(order, &order->ready);
+	for (struct rte_mbuf *half = order->halves; half != NULL; half = efa_rx_link(half))
+		efa_rx_set_imm(half, efa_rx_message_imm(half));
+	count += efa_reorder_free_chain(order, &order->halves);
 	for (unsigned int i = 0; i < EFA_HELD_BUCKETS; i++)
 		count += efa_reorder_free_chain(order, &order->held[i]);
 	order->nb_ready = 0;
 	order->nb_held = 0;
+	order->nb_halves = 0;
+	order->nb_unexplained = 0;
 	order->nb_losses = 0;
 	order->first_holder = 0;
 	memset(order->cursors, 0, sizeof(order->cursors));

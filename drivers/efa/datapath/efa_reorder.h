@@ -7,8 +7,9 @@
 
 /*
  * Putting an Rx queue's streams in order. Frames go in as they arrive, and come out on the ready
- * list. It knows nothing of the device, and only the queue's lcore calls it.
- * rte_reorder would need a ring for each of thousands of streams, and cannot time a gap out.
+ * list; so do packs, whole, and halves, in pairs. It knows nothing of the device, and only the
+ * queue's lcore calls it. rte_reorder would need a ring for each of thousands of streams, and
+ * cannot time a gap out.
  */
 
 #include <rte_mbuf.h>
@@ -16,6 +17,7 @@
 #include "common/efa_atomic.h"
 #include "common/efa_stream.h"
 #include "efa_filter.h"
+#include "efa_pack.h"
 #include "efa_queue_stats.h"
 
 #define EFA_SEQ_ONE (UINT32_C(1) << EFA_SEQ_SHIFT)
@@ -38,8 +40,8 @@ union efa_grant {
 		uint32_t generation : 16 - EFA_STREAM_ID_BITS;
 		uint32_t state : 2;
 		uint32_t ordered : 1;
-		uint32_t reports_losses : 1; /* the sender has EFA_FEATURE_LOSSES */
-		uint32_t due : 1;	     /* retired, and the next revocation takes it */
+		uint32_t knows_marks : 1; /* the sender has EFA_FEATURE_MARKS */
+		uint32_t due : 1;	  /* retired, and the next revocation takes it */
 	};
 };
 
@@ -67,14 +69,20 @@ struct efa_rx_stream {
 struct efa_reorder {
 	struct rte_mbuf *ready;
 	struct rte_mbuf *ready_last;
-	uint32_t nb_ready;
-	uint32_t nb_held;
+	uint32_t nb_ready; /* frames, with those left of a pack that has been popped */
+	uint32_t nb_held;  /* messages */
 	uint32_t clock_ms;
 	uint16_t first_holder; /* lists every stream that holds frames, and some that did */
 	int peer_id_offset;
 	uint64_t gap_flag;
 	struct efa_rx_stats *stats;
 	const struct efa_filter *filter;
+	/* Frees a message that is not just a frame in mbufs. */
+	void (*drop_message)(struct efa_reorder *order, struct rte_mbuf *message);
+	struct rte_mbuf *halves; /* that wait for their other half, the newest first */
+	uint32_t nb_halves;
+	uint32_t max_halves;
+	uint32_t nb_unexplained; /* skipped messages that no loss has yet told the frames of */
 	uint32_t nb_losses;
 	struct efa_rx_cursor cursors[EFA_MAX_STREAMS];
 	struct efa_rx_stream streams[EFA_MAX_STREAMS];
@@ -99,17 +107,69 @@ efa_rx_set_imm(struct rte_mbuf *pkt, uint32_t imm)
 	pkt->hash.fdir.hi = imm;
 }
 
-/* Take a frame off the ready list, which is not empty. */
+/*
+ * A message that is not just a frame in mbufs says more in such fields. Its pkt_len is the whole
+ * message's, and above data_len if the rest lies in the room of the request that it keeps.
+ */
+#define EFA_RX_MESSAGE 0x100u /* in packet_type, with enum efa_message_kind */
+
+static __rte_always_inline void
+efa_rx_set_message(struct rte_mbuf *message, enum efa_message_kind kind, uint16_t nb_frames,
+		   uint16_t request, uint32_t imm)
+{
+	message->packet_type = EFA_RX_MESSAGE | kind;
+	message->vlan_tci = nb_frames;
+	message->vlan_tci_outer = request;
+	message->hash.fdir.lo = imm;
+}
+
+static __rte_always_inline bool
+efa_rx_is_message(const struct rte_mbuf *pkt)
+{
+	return pkt->packet_type != RTE_PTYPE_UNKNOWN;
+}
+
+static __rte_always_inline enum efa_message_kind
+efa_rx_message_kind(const struct rte_mbuf *message)
+{
+	return (enum efa_message_kind)(uint8_t)message->packet_type;
+}
+
+static __rte_always_inline uint16_t
+efa_rx_message_request(const struct rte_mbuf *message)
+{
+	return message->vlan_tci_outer;
+}
+
+static __rte_always_inline uint32_t
+efa_rx_message_imm(const struct rte_mbuf *message)
+{
+	return message->hash.fdir.lo;
+}
+
+/* The first of two halves counts the frame. */
+static __rte_always_inline uint32_t
+efa_rx_nb_frames(const struct rte_mbuf *pkt)
+{
+	return unlikely(efa_rx_is_message(pkt)) ? pkt->vlan_tci : 1;
+}
+
+/* Take the first off the ready list, which is not empty. The caller counts nb_ready down. */
 static __rte_always_inline struct rte_mbuf *
 efa_reorder_pop(struct efa_reorder *order)
 {
 	struct rte_mbuf *pkt = order->ready;
 
 	order->ready = efa_rx_link(pkt);
-	order->nb_ready--;
 	pkt->tx_offload = 0;
 	efa_rx_set_imm(pkt, 0);
 	return pkt;
+}
+
+static __rte_always_inline union efa_grant
+efa_reorder_load_grant(const struct efa_reorder *order, uint16_t id)
+{
+	return (union efa_grant){.word = EFA_LOAD_ACQUIRE(&order->grants[id].word)};
 }
 
 /* Forget every stream and grant, and free every frame. Returns how many there were. */
@@ -124,6 +184,11 @@ void efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t 
  */
 uint32_t efa_reorder_sort(struct efa_reorder *order, struct rte_mbuf *const *arrived,
 			  uint32_t count, struct rte_mbuf **rx_pkts, uint32_t max);
+
+/* The stream's frame that had the gap flag will not reach the application: flag the next. */
+void efa_reorder_pass_gap(struct efa_reorder *order, uint16_t id);
+/* The next frame from this stream's Tx queue follows a loss, even if it comes on a later stream. */
+void efa_reorder_owe_gap(struct efa_reorder *order, size_t id);
 
 /* Take a raw peer's frame, which belongs to no stream. */
 void efa_reorder_push_raw(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t peer_id);

@@ -9,6 +9,7 @@
  */
 
 #include "common/efa_stream.h"
+#include "efa_frame.h"
 #include "efa_table.h"
 
 struct efa_tx_peer;
@@ -18,8 +19,10 @@ struct efa_tx_stream;
 struct efa_route {
 	/* By Tx queue: the stream that all frames take, or NULL if they take none or several. */
 	struct efa_tx_stream *only[EFA_MAX_TX_QUEUES];
-	uint32_t max_payload;
-	uint32_t max_vlan_frame;
+	struct efa_toeplitz *toeplitz; /* NULL without RSS */
+	uint32_t max_payload;	       /* of a frame that is one message */
+	uint16_t max_frame;
+	uint16_t max_vlan_frame;
 	uint32_t version;	    /* no other route to this peer has it */
 	uint32_t grant_deadline_ms; /* by efa_lcore_ms(): frames wait for a missing grant until then
 				     */
@@ -29,10 +32,11 @@ struct efa_route {
 	uint8_t nb_streams; /* from each Tx queue: with RSS one for each Rx queue, else one */
 	bool raw;
 	bool departed;
-	bool starting;	   /* it has Rx queues, and has yet to start one */
-	bool takes_losses; /* EFA_FEATURE_LOSSES */
+	bool starting;	  /* it has Rx queues, and has yet to start one */
+	bool knows_marks; /* EFA_FEATURE_MARKS */
 	struct efa_rss rss;
 	struct efa_queue_addr rx[EFA_MAX_RX_QUEUES];
+	uint8_t rx_max_pack[EFA_MAX_RX_QUEUES]; /* in EFA_PACK_UNIT */
 	struct efa_tx_peer
 		*peers[EFA_MAX_TX_QUEUES]; /* NULL for a Tx queue that has never started */
 
@@ -71,6 +75,17 @@ static inline unsigned int
 efa_route_rx_queue(const struct efa_route *route, unsigned int tx, unsigned int index)
 {
 	return route->rss.types != 0 || route->nb_rx_queues == 0 ? index : tx % route->nb_rx_queues;
+}
+
+/* Which Rx queue a frame goes to. */
+static __rte_always_inline unsigned int
+efa_route_pick_rx_queue(const struct efa_route *route, unsigned int tx, const struct rte_mbuf *pkt)
+{
+	uint32_t hash;
+
+	if (route->rss.types != 0 && efa_frame_hash(pkt, route->rss.types, route->toeplitz, &hash))
+		return route->rss.reta[hash % EFA_RSS_RETA_SIZE];
+	return efa_route_rx_queue(route, tx, 0);
 }
 
 /* The tag that the peer has granted for a stream that the route has; 0 if none. */

@@ -5,7 +5,8 @@
 /*
  * The Rx fast path: a frame's way from its completion to the application, and a fresh buffer's way
  * to the ring. It takes a frame of one segment that is the next of its stream. Frames out of turn
- * are sorted, and other completions go through efa_rx_slow(); both may come back on the ready list.
+ * are sorted, packs go through efa_rx_take_message(), and other completions through efa_rx_slow();
+ * all may come back on the ready list.
  */
 
 #include "efa_rx.h"
@@ -16,18 +17,22 @@
 #define SORT_BATCH 64
 #define CQE_FAST_PATH EFA_CQE_HAS_IMM
 
-/* For a pool under one key, and one buffer to a request. */
+/* For a pool under one key, and one mbuf to a request. */
 static __rte_always_inline void
-efa_rx_refill_in_bulk(struct efa_rxq *rxq, uint32_t nb_left)
+efa_rx_refill_in_bulk(struct efa_rxq *rxq, uint32_t nb_left, bool with_room)
 {
 	const uint64_t control =
-		efa_rx_desc_control(0, rxq->buffer_size, rxq->pool_mr.lkey, EFA_RX_DESC_ONLY);
+		efa_rx_desc_control(0, rxq->buffer_size, rxq->pool_mr.lkey,
+				    with_room ? EFA_RX_DESC_FIRST : EFA_RX_DESC_ONLY);
+	const uint32_t stride = 1 + with_room;
+	const struct efa_rx_desc room = efa_rx_room_desc(rxq, 0);
+	const size_t room_stride = RTE_CACHE_LINE_ROUNDUP((size_t)rxq->room_per_request);
 	struct rte_mbuf **buffers = rxq->buffers;
 	struct efa_rq *rq = &rxq->qp.rq;
 
 	do {
 		uint32_t index = rq->produced & rq->mask;
-		uint32_t count = RTE_MIN(rxq->nb_empty - nb_left, rq->mask + 1 - index);
+		uint32_t count = RTE_MIN(rxq->nb_empty - nb_left, (rq->mask + 1 - index) / stride);
 		struct efa_rx_desc *descs = &rq->ring[index];
 		struct rte_mbuf *fresh[REFILL_BATCH];
 		const uint16_t *ids;
@@ -36,15 +41,18 @@ efa_rx_refill_in_bulk(struct efa_rxq *rxq, uint32_t nb_left)
 		if (unlikely(rte_mempool_get_bulk(rxq->pool, (void **)fresh, count) != 0))
 			return;
 		rxq->nb_empty -= count;
-		rq->produced += count;
+		rq->produced += count * stride;
 		ids = rxq->empty_ids + rxq->nb_empty;
 #pragma GCC unroll 4
-		for (size_t i = 0; i < count; i++) {
+		for (size_t i = 0; i < count; i++, descs += stride) {
 			size_t id = ids[i];
 
 			buffers[id] = fresh[i];
-			descs[i].addr = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
-			descs[i].control = control | id;
+			descs[0].addr = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
+			descs[0].control = control | id;
+			if (with_room)
+				descs[1] = (struct efa_rx_desc){room.addr + id * room_stride,
+								room.control};
 		}
 	} while (rxq->nb_empty != nb_left);
 }
@@ -60,8 +68,12 @@ efa_rx_refill(struct efa_rxq *rxq)
 		return;
 	if (unlikely((rxq->order.nb_held | rxq->order.nb_ready) != 0))
 		nb_left = efa_rx_nb_withheld(rxq);
-	if (likely(rxq->nb_segs == 1 && rxq->pool_mr.end != 0 && rxq->nb_empty != nb_left))
-		efa_rx_refill_in_bulk(rxq, nb_left);
+	if (likely(rxq->nb_segs == 1 && rxq->pool_mr.end != 0 && rxq->nb_empty != nb_left)) {
+		if (rxq->room.base != NULL)
+			efa_rx_refill_in_bulk(rxq, nb_left, true);
+		else
+			efa_rx_refill_in_bulk(rxq, nb_left, false);
+	}
 	if (unlikely(rxq->nb_empty != nb_left))
 		efa_rx_refill_slow(rxq, nb_left);
 	if (likely(produced != rxq->qp.rq.produced))
@@ -86,6 +98,7 @@ efa_rx_take_in_order(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte
 	uint16_t *empty_ids = rxq->empty_ids + rxq->nb_empty;
 	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
 	struct rte_mbuf *const *buffers = rxq->buffers;
+	const uint16_t buffer_size = rxq->buffer_size;
 	uint64_t bytes = 0;
 	size_t i;
 
@@ -96,7 +109,8 @@ efa_rx_take_in_order(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte
 		uint16_t length = cqes[i].length;
 		struct rte_mbuf *pkt;
 
-		if (unlikely(imm != order->cursors[stream].expected))
+		if (unlikely(imm != order->cursors[stream].expected) ||
+		    unlikely(length > buffer_size))
 			break;
 		order->cursors[stream].expected = imm + EFA_SEQ_ONE;
 		efa_stat_add(&order->peer_frames[order->cursors[stream].peer_id], 1);
@@ -147,18 +161,15 @@ efa_rx_take_unsorted(struct efa_rxq *rxq, const struct efa_cqe *cqes, size_t cou
 	return taken;
 }
 
-static __rte_noinline uint32_t
-efa_rx_take_ready(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
+/* How many completions in a row are a frame in one mbuf. */
+static __rte_always_inline uint32_t
+efa_rx_count_frames(const struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count)
 {
-	uint32_t count = RTE_MIN(max, rxq->order.nb_ready);
-	uint64_t bytes = 0;
+	uint32_t i = 0;
 
-	for (uint32_t i = 0; i < count; i++) {
-		rx_pkts[i] = efa_reorder_pop(&rxq->order);
-		bytes += rx_pkts[i]->pkt_len;
-	}
-	rxq->bytes += bytes;
-	return count;
+	while (i < count && !efa_rx_needs_unpacking(rxq, &cqes[i]))
+		i++;
+	return i;
 }
 
 /* Work through one run of completions. Returns how many frames it gave. */
@@ -172,17 +183,24 @@ efa_rx_take_run(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
 
 	if (likely((any & EFA_RX_KIND_BITS) == 0 && !rxq->force_slow_path)) {
 		taken = efa_rx_take_in_order(rxq, cqes, rx_pkts, count);
-		if (unlikely(taken != count))
+		if (taken != count && efa_rx_needs_unpacking(rxq, cqes + taken)) {
+			/* It may fill the burst, so the completions after it stay in the ring. */
+			efa_rx_take_message(rxq, cqes + taken);
+			count = taken + 1;
+		} else if (unlikely(taken != count)) {
+			count = taken + efa_rx_count_frames(rxq, cqes + taken, count - taken);
 			taken += efa_rx_take_unsorted(rxq, cqes + taken, count - taken,
 						      rx_pkts + taken, max - taken);
+		}
+		efa_stat_add(&rxq->stats->messages, count);
 		if (rxq->software_counter != NULL)
 			efa_counter_add(rxq->software_counter, count, 0);
 	} else {
 		efa_rx_slow(rxq, cqes, count);
 	}
-	if (unlikely(rxq->order.nb_ready != 0))
-		taken += efa_rx_take_ready(rxq, rx_pkts + taken, max - taken);
 	efa_cq_consume(&rxq->qp.cq, count);
+	if (rxq->order.nb_ready != 0)
+		taken += efa_rx_take_ready(rxq, rx_pkts + taken, max - taken);
 	return taken;
 }
 
@@ -195,7 +213,7 @@ efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 	if (unlikely(rxq->order.nb_ready != 0))
 		nb_rx = efa_rx_take_ready(rxq, rx_pkts, nb_pkts);
 	/* No buffer is posted in this loop, so it ends however fast frames come and are held. */
-	while (nb_rx < nb_pkts && efa_cq_has_entry(&rxq->qp.cq))
+	while (nb_rx < nb_pkts && efa_cq_has_entry(&rxq->qp.cq) && likely(rxq->order.nb_ready == 0))
 		nb_rx += efa_rx_take_run(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
 	if (rxq->nb_empty >= rxq->rx_free_thresh)
 		efa_rx_refill(rxq);
@@ -220,7 +238,8 @@ efa_rx_receive_hash(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_
 	if (efa_table_update_pending(&rxq->rss_table))
 		rxq->rss = efa_table_take(&rxq->rss_table);
 	for (uint16_t i = 0; i < nb_rx; i++)
-		if (efa_frame_hash(rx_pkts[i], &rxq->rss->rss, &rx_pkts[i]->hash.rss))
+		if (efa_frame_hash(rx_pkts[i], rxq->rss->types, rxq->rss->toeplitz,
+				   &rx_pkts[i]->hash.rss))
 			rx_pkts[i]->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
 	return nb_rx;
 }

@@ -12,6 +12,7 @@
 #include "efa_reorder.h"
 #include "efa_table.h"
 #include "hw/efa_qp.h"
+#include "hw/efa_room.h"
 
 /* Of these bits of its completion, a frame of a stream has EFA_CQE_HAS_IMM alone. */
 #define EFA_RX_KIND_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
@@ -25,7 +26,8 @@ struct efa_mbuf_initializer {
 /* The port's RSS settings, for a queue that reports hashes. */
 struct efa_rx_rss {
 	struct efa_table_version version;
-	struct efa_rss rss;
+	struct efa_toeplitz *toeplitz;
+	uint16_t types;
 };
 
 /* A sender of frames that have no immediate. */
@@ -34,6 +36,19 @@ struct efa_raw_source {
 	uint16_t qpn;
 	uint16_t ah_number;
 	uint16_t peer_id;
+};
+
+/* The pack that is being delivered. */
+struct efa_unpack {
+	struct rte_mbuf *mbuf; /* NULL once the head has been moved out of it */
+	const uint8_t *head;   /* the bytes that landed in the mbuf */
+	const uint8_t *rest;   /* and those in the room, or NULL */
+	uint32_t head_size;
+	uint32_t offset; /* of the next frame */
+	uint16_t nb_left;
+	uint16_t request;
+	uint16_t stream;
+	bool after_gap;
 };
 
 struct efa_rxq;
@@ -57,15 +72,20 @@ struct efa_rxq {
 	struct efa_mbuf_initializer mbuf_initializer;
 	struct rte_mempool *pool;
 	struct efa_mr_range pool_mr; /* empty if the pool lies in several */
+	struct efa_room room;	     /* behind each request's mbuf, for the rest of a message */
+	uint16_t room_per_request;
+	uint16_t max_frame;
+	uint16_t max_pack;
 	uint32_t rx_free_thresh;
 	uint16_t buffer_size;
-	uint16_t nb_segs;
+	uint16_t nb_segs; /* mbufs in a request */
 	uint16_t nb_desc; /* buffers */
 	uint16_t depth;	  /* requests */
 	bool force_slow_path;
 	bool direct;
 	struct efa_rx_stats *stats;
-	struct efa_counter *software_counter;
+	struct efa_counter *counter;
+	struct efa_counter *software_counter; /* the same, or NULL */
 	const struct efa_filter *filter;
 	const struct efa_raw_source *raw_sources;
 	unsigned int nb_raw_sources;
@@ -73,6 +93,9 @@ struct efa_rxq {
 	uint32_t pool_floor; /* how many of the pool's mbufs held frames must leave */
 	struct efa_counter *own_hardware_counter; /* if it counts this queue */
 	uint64_t counter_at_start;
+
+	struct efa_unpack unpack;
+	uint32_t nb_lent; /* requests whose room holds a message */
 
 	/* For the slow path. */
 	bool starved; /* the pool could not fill the ring */
@@ -92,6 +115,7 @@ struct efa_rxq {
 	struct efa_loss_ring losses;
 
 	struct efa_reorder order;
+	uint8_t spilt_head[EFA_PACK_MAX_SIZE]; /* of a pack whose mbuf was the last in the pool */
 };
 
 /* efa_rx.c */
@@ -107,6 +131,8 @@ void efa_rx_refill(struct efa_rxq *rxq);
 
 /* efa_rx_slow.c */
 
+/* Take a request's buffers, as many as the length fills. The rest stay for its next use. */
+struct rte_mbuf *efa_rx_take_buffers(struct efa_rxq *rxq, uint16_t id, uint16_t length);
 /* Take completions of any kind, and pass their frames to reordering. */
 void efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count);
 /* Fill the requests one buffer at a time, until only so many are empty. */
@@ -118,6 +144,22 @@ void efa_rx_service(struct efa_rxq *rxq);
 /* Drop the frames that are for other MACs. Returns how many are left. */
 uint32_t efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
 
+/* efa_rx_unpack.c */
+
+/* Take a stream's completion for which efa_rx_needs_unpacking() holds. */
+void efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe);
+/* Take a request of one mbuf as a message. If that reaches into the room, it keeps the request. */
+struct rte_mbuf *efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe,
+				  enum efa_message_kind kind, uint16_t nb_frames);
+/* Deliver up to max of the frames that are ready. It gives fewer only if the pool is empty. */
+uint32_t efa_rx_take_ready(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max);
+/* How many frames a stream's completion brings. Any thread may ask. */
+uint32_t efa_rx_peek_frames(const struct efa_rxq *rxq, const struct efa_cqe *cqe);
+/* Free a message or a frame, and the requests that it keeps. */
+void efa_rx_drop_message(struct efa_reorder *order, struct rte_mbuf *message);
+/* The queue is stopping: free the pack in hand. Its frames are still counted as ready. */
+void efa_rx_unpack_abandon(struct efa_rxq *rxq);
+
 /* efa_rx_status.c */
 
 efa_rx_queue_count_t efa_rx_queue_count(void *queue);
@@ -128,8 +170,38 @@ int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
 static inline bool
 efa_rxq_has_backlog(const struct efa_rxq *rxq)
 {
-	return rxq->order.nb_ready != 0 || rxq->order.nb_held != 0 || rxq->starved ||
-	       rxq->has_update;
+	return rxq->order.nb_ready != 0 || rxq->order.nb_held != 0 || rxq->order.nb_halves != 0 ||
+	       rxq->starved || rxq->has_update;
+}
+
+/* To a sender of the first release, the mark is part of the tag. */
+static __rte_always_inline bool
+efa_rx_has_header(const struct efa_rxq *rxq, uint32_t imm)
+{
+	return (imm & EFA_IMM_HEADER) != 0 &&
+	       efa_reorder_load_grant(&rxq->order, imm & EFA_STREAM_ID_MASK).knows_marks;
+}
+
+/* Whether a stream's completion has a header, or reaches into the room. */
+static __rte_always_inline bool
+efa_rx_needs_unpacking(const struct efa_rxq *rxq, const struct efa_cqe *cqe)
+{
+	return efa_rx_has_header(rxq, cqe->imm) ||
+	       (cqe->length > rxq->buffer_size && rxq->nb_segs == 1);
+}
+
+static __rte_always_inline uint8_t *
+efa_rx_room_of(const struct efa_rxq *rxq, size_t request)
+{
+	return rxq->room.base + request * RTE_CACHE_LINE_ROUNDUP((size_t)rxq->room_per_request);
+}
+
+static __rte_always_inline struct efa_rx_desc
+efa_rx_room_desc(const struct efa_rxq *rxq, size_t request)
+{
+	return (struct efa_rx_desc){
+		(uintptr_t)efa_rx_room_of(rxq, request),
+		efa_rx_desc_control(0, rxq->room_per_request, rxq->room.mr.lkey, EFA_RX_DESC_LAST)};
 }
 
 /* Make a buffer fresh from the pool into a segment. */

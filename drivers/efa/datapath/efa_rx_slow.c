@@ -17,8 +17,7 @@
 /* How long held frames may keep the whole ring before a frame that may yet come is given up. */
 #define MAX_CRAMPED_MS 10
 
-/* Take a request's buffers, as many as the frame fills. The rest stay for its next use. */
-static __rte_always_inline struct rte_mbuf *
+struct rte_mbuf *
 efa_rx_take_buffers(struct efa_rxq *rxq, uint16_t id, uint16_t length)
 {
 	struct rte_mbuf **buffers = &rxq->buffers[(size_t)id * rxq->nb_segs];
@@ -75,7 +74,9 @@ efa_rx_take_other(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 	enum efa_status status = efa_cqe_status(cqe->ctrl);
 	bool has_frame = status == EFA_STATUS_OK && (cqe->ctrl & EFA_CQE_OP_MASK) == 0;
 	struct rte_mbuf *buffer =
-		efa_rx_take_buffers(rxq, (uint16_t)cqe->ctrl, has_frame ? cqe->length : 0);
+		has_frame && cqe->length > rxq->buffer_size && rxq->nb_segs == 1 ?
+			efa_rx_take_long(rxq, cqe, EFA_MESSAGE_FRAME, 1) :
+			efa_rx_take_buffers(rxq, (uint16_t)cqe->ctrl, has_frame ? cqe->length : 0);
 	uint64_t *counter = &rxq->stats->drop_unknown_sender;
 
 	if (has_frame)
@@ -85,7 +86,7 @@ efa_rx_take_other(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 	if (counter == NULL)
 		return false;
 	EFA_RX_LOG("queue pair %u: dropped completion %#x", rxq->qp.qpn, cqe->ctrl);
-	rte_pktmbuf_free(buffer);
+	efa_rx_drop_message(&rxq->order, buffer);
 	/* A flush returns a buffer that no frame had reached. */
 	if (status == EFA_STATUS_FLUSHED)
 		rxq->failed = true;
@@ -99,13 +100,16 @@ efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count)
 	uint32_t failures = 0;
 
 	for (const struct efa_cqe *cqe = cqes; cqe != cqes + count; cqe++) {
-		if (likely((cqe->ctrl & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM))
+		if (unlikely((cqe->ctrl & EFA_RX_KIND_BITS) != EFA_CQE_HAS_IMM))
+			failures += efa_rx_take_other(rxq, cqe);
+		else if (efa_rx_needs_unpacking(rxq, cqe))
+			efa_rx_take_message(rxq, cqe);
+		else
 			efa_reorder_push(&rxq->order,
 					 efa_rx_take_buffers(rxq, (uint16_t)cqe->ctrl, cqe->length),
 					 cqe->imm);
-		else
-			failures += efa_rx_take_other(rxq, cqe);
 	}
+	efa_stat_add(&rxq->stats->messages, count - failures);
 	if (rxq->software_counter != NULL)
 		efa_counter_add(rxq->software_counter, count - failures, failures);
 	rxq->work_pending = true;
@@ -129,8 +133,9 @@ efa_rx_post_request(struct efa_rxq *rxq, uint16_t id, struct rte_mbuf *const *bu
 {
 	for (unsigned int i = 0; i < rxq->nb_segs; i++) {
 		uintptr_t addr = (uintptr_t)buffers[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
-		uint64_t position = (i == 0 ? EFA_RX_DESC_FIRST : 0) |
-				    (i + 1 == rxq->nb_segs ? EFA_RX_DESC_LAST : 0);
+		uint64_t position =
+			(i == 0 ? EFA_RX_DESC_FIRST : 0) |
+			(i + 1 == rxq->nb_segs && rxq->room.base == NULL ? EFA_RX_DESC_LAST : 0);
 
 		/* The whole pool was registered at set-up. */
 		if (!efa_mr_range_holds(&rxq->last_mr, addr, rxq->buffer_size))
@@ -140,6 +145,9 @@ efa_rx_post_request(struct efa_rxq *rxq, uint16_t id, struct rte_mbuf *const *bu
 			    efa_rx_desc_control(i == 0 ? id : 0, rxq->buffer_size,
 						rxq->last_mr.lkey, position));
 	}
+	if (rxq->room.base != NULL)
+		efa_rq_push(&rxq->qp.rq, efa_rx_room_desc(rxq, id).addr,
+			    efa_rx_room_desc(rxq, id).control);
 }
 
 void
@@ -182,7 +190,13 @@ efa_rx_nb_withheld(const struct efa_rxq *rxq)
 static bool
 efa_rx_has_no_buffer(const struct efa_rxq *rxq)
 {
-	return rxq->starved && rxq->nb_empty == rxq->depth;
+	return rxq->nb_empty + rxq->nb_lent == rxq->depth && (rxq->starved || rxq->nb_empty == 0);
+}
+
+static bool
+efa_rx_is_all_held(const struct efa_rxq *rxq)
+{
+	return rxq->order.nb_held + rxq->order.nb_halves >= rxq->depth;
 }
 
 /* Only time in which the ring is read counts against a missing frame: behind a slow reader it is no
@@ -193,7 +207,7 @@ efa_rx_age_gaps(struct efa_rxq *rxq)
 	uint32_t now_ms = efa_lcore_ms();
 	uint32_t elapsed_ms = RTE_MIN(now_ms - rxq->aged_ms, rxq->timeout_ms / MAX_AGE_FRACTION);
 	/* If held frames have the whole ring, it is not the application that keeps the buffers. */
-	bool no_buffer = efa_rx_has_no_buffer(rxq) && rxq->order.nb_held < rxq->depth;
+	bool no_buffer = efa_rx_has_no_buffer(rxq) && !efa_rx_is_all_held(rxq);
 
 	if (elapsed_ms == 0)
 		return false;
@@ -228,7 +242,7 @@ efa_rx_service_streams(struct efa_rxq *rxq)
 	if (rxq->has_update || rxq->order.nb_losses != 0)
 		efa_rx_take_losses(rxq);
 	rxq->has_update = false;
-	if (rxq->order.nb_held != 0)
+	if (rxq->order.nb_held != 0 || rxq->order.nb_halves != 0)
 		acted |= efa_rx_age_gaps(rxq);
 	if (acted)
 		rxq->settled_at = cq->consumed;
@@ -244,8 +258,7 @@ efa_rx_make_room(struct efa_rxq *rxq)
 	if (efa_reorder_force(&rxq->order, EFA_LOAD(&rxq->max_tx_window) + LATE_FRAMES))
 		return;
 	/* The application has the buffers, and gives them back in its own time. */
-	if (!efa_rx_has_no_buffer(rxq) || rxq->order.nb_held < rxq->depth ||
-	    efa_rx_pool_count(rxq) == 0) {
+	if (!efa_rx_has_no_buffer(rxq) || !efa_rx_is_all_held(rxq) || efa_rx_pool_count(rxq) == 0) {
 		rxq->cramped = false;
 		return;
 	}
@@ -266,11 +279,14 @@ efa_rx_service(struct efa_rxq *rxq)
 			rxq->settled_at = rxq->qp.cq.consumed;
 		rxq->has_update = true;
 	}
-	if (rxq->starved)
+	/* Messages that keep their requests may leave too few empty ones to reach the threshold. */
+	if (rxq->starved || (rxq->nb_lent >= rxq->depth / 4u && rxq->nb_empty != 0))
 		efa_rx_refill(rxq);
-	if (rxq->has_update || order->nb_held != 0 || order->nb_losses != 0)
+	if (rxq->has_update || order->nb_held != 0 || order->nb_halves != 0 ||
+	    order->nb_losses != 0)
 		efa_rx_service_streams(rxq);
-	if (rxq->starved && order->nb_ready == 0 && order->nb_held != 0)
+	if ((rxq->starved || rxq->nb_lent >= rxq->depth / 2u) && order->nb_ready == 0 &&
+	    order->nb_held != 0)
 		efa_rx_make_room(rxq);
 	else
 		rxq->cramped = false;

@@ -34,8 +34,23 @@ efa_rx_queue_count_t
 efa_rx_queue_count(void *queue)
 {
 	struct efa_rxq *rxq = queue;
+	const uint32_t nb_messages = efa_rx_nb_arrived(rxq);
+	uint32_t count = rxq->order.nb_ready;
 
-	return (efa_rx_queue_count_t)(rxq->order.nb_ready + efa_rx_nb_arrived(rxq));
+	if (nb_messages == 0 ||
+	    (rxq->max_pack == 0 && rxq->max_frame <= rxq->qp.hw->attr.max_msg_size))
+		return (efa_rx_queue_count_t)(count + nb_messages);
+	for (uint32_t i = 0; i < nb_messages; i++) {
+		const struct efa_cqe *cqe = efa_cq_entry_at(&rxq->qp.cq, i);
+
+		/* Barrier C, as in efa_cq_scan(). */
+		rte_rmb();
+		if (cqe != NULL)
+			count += (cqe->ctrl & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM ?
+					 efa_rx_peek_frames(rxq, cqe) :
+					 1;
+	}
+	return (efa_rx_queue_count_t)count;
 }
 
 int
@@ -47,8 +62,8 @@ efa_rx_descriptor_status(void *queue, uint16_t offset)
 		return -EINVAL;
 	if (offset < efa_rx_queue_count(rxq))
 		return RTE_ETH_RX_DESC_DONE;
-	return offset < rxq->depth - rxq->nb_empty ? RTE_ETH_RX_DESC_AVAIL :
-						     RTE_ETH_RX_DESC_UNAVAIL;
+	return offset < rxq->depth - rxq->nb_empty - rxq->nb_lent ? RTE_ETH_RX_DESC_AVAIL :
+								    RTE_ETH_RX_DESC_UNAVAIL;
 }
 
 enum {

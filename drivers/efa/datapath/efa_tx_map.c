@@ -9,12 +9,34 @@
 
 /* This part of a pool is left to peers that have none of its buffers. */
 #define COPY_MARGIN_FRACTION 5
-/* A lone peer may have so many times the buffers that are free; one of several, as many. */
-#define LONE_PEER_FACTOR 7
+
+bool
+efa_tx_find_key(struct efa_txq *txq, struct rte_mbuf *seg, uintptr_t data, uint32_t length)
+{
+	struct efa_mr_range *earlier = txq->earlier_mrs;
+	const struct efa_mr_range last = txq->last_mr;
+
+	for (unsigned int i = 0; i < EFA_TX_KEY_CACHE; i++) {
+		if (efa_mr_range_holds(&earlier[i], data, length)) {
+			txq->last_mr = earlier[i];
+			earlier[i] = last;
+			return true;
+		}
+	}
+	if (efa_mr_cache_resolve(txq->mrs, seg, data, length, &txq->last_mr) != 0)
+		return false;
+	memmove(earlier + 1, earlier, (EFA_TX_KEY_CACHE - 1) * sizeof(*earlier));
+	earlier[0] = last;
+	return true;
+}
 
 bool
 efa_tx_map_in_place(struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_tx_payload *payload)
 {
+	const struct efa_adapter_attr *attr = &txq->qp.hw->attr;
+	/* Each half needs a buffer for its header. */
+	const uint16_t max_sges = pkt->pkt_len > attr->max_msg_size ? 1 : attr->max_send_sge;
+
 	*payload = (struct efa_tx_payload){.mbuf = pkt};
 	for (struct rte_mbuf *seg = pkt; seg != NULL; seg = seg->next) {
 		uintptr_t data = rte_pktmbuf_mtod(seg, uintptr_t);
@@ -24,10 +46,10 @@ efa_tx_map_in_place(struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_tx_pay
 		while (data != end) {
 			uint32_t length = (uint32_t)(end - data);
 
-			if (payload->nb_sges == txq->qp.hw->attr.max_send_sge)
+			if (payload->nb_sges == max_sges)
 				return false;
 			if (!efa_mr_range_holds(&txq->last_mr, data, length) &&
-			    efa_mr_cache_resolve(txq->mrs, seg, data, length, &txq->last_mr) != 0)
+			    !efa_tx_find_key(txq, seg, data, length))
 				return false;
 			length = (uint32_t)(RTE_MIN(end, txq->last_mr.end) - data);
 			payload->sges[payload->nb_sges++] =
@@ -70,7 +92,7 @@ efa_tx_can_spare(const struct efa_txq *txq, const struct rte_mempool *pool, uint
 		(int32_t)(rte_mempool_avail_count(pool) - pool->size / COPY_MARGIN_FRACTION);
 
 	return nb_copies == 0 ||
-	       (int32_t)nb_copies < spare * (txq->routes->nb_up > 1 ? 1 : LONE_PEER_FACTOR);
+	       (int32_t)nb_copies < spare * (txq->routes->nb_up > 1 ? 1 : EFA_TX_LONE_FACTOR);
 }
 
 bool

@@ -95,7 +95,15 @@ efa_tx_stream_bind(const struct efa_txq *txq, const struct efa_route *route,
 		stream->oldest = 0;
 	}
 	stream->drop_en = (route->rx_drop_mask & RTE_BIT64(stream->rx_queue)) != 0;
-	stream->takes_losses = route->takes_losses;
+	stream->knows_marks = route->knows_marks;
+	stream->max_pack = (uint16_t)RTE_MIN(
+		route->rx_max_pack[stream->rx_queue] * (uint32_t)EFA_PACK_UNIT,
+		RTE_MIN((uint32_t)EFA_PACK_MAX_SIZE, txq->qp.hw->attr.max_msg_size));
+	stream->max_packed_frame =
+		stream->max_pack != 0 ?
+			(uint16_t)RTE_MIN((stream->max_pack - efa_pack_index_size(2)) / 2,
+					  (uint32_t)route->max_frame) :
+			0;
 	stream->route_version = route->version;
 	return true;
 }
@@ -176,7 +184,7 @@ efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
 	if (credit <= 0)
 		return false;
 
-	if (unlikely(stream->after_gap) && stream->takes_losses) {
+	if (unlikely(stream->after_gap) && stream->knows_marks) {
 		stream->marked = true;
 		stream->imm_ah |= EFA_IMM_AFTER_GAP;
 		credit = 1;
@@ -194,6 +202,19 @@ efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
 		txq->active_peers = peer;
 	}
 	return true;
+}
+
+void
+efa_tx_stream_overdraw(struct efa_txq *txq, const struct efa_route *route,
+		       struct efa_tx_stream *stream)
+{
+	if (efa_tx_stream_advance(txq, route, stream, 1))
+		return;
+	/* A peer that is full has messages in flight, so it is listed. */
+	stream->limit++;
+	stream->held++;
+	stream->peer->held++;
+	stream->peer->active |= RTE_BIT64(stream->rx_queue);
 }
 
 bool
@@ -218,7 +239,7 @@ void
 efa_tx_stream_lose(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t nb_frames)
 {
 	/* Before a stream's first frame there is nothing for a gap to interrupt. */
-	if (stream == NULL || !stream->takes_losses || (stream->sent == 0 && !stream->has_sent))
+	if (stream == NULL || !stream->knows_marks || (stream->sent == 0 && !stream->has_sent))
 		return;
 	efa_tx_stream_revoke(stream);
 	stream->after_gap = true;
@@ -239,21 +260,21 @@ efa_tx_report_loss(struct efa_txq *txq)
 }
 
 void
-efa_tx_stream_fail(struct efa_txq *txq, uint16_t id)
+efa_tx_stream_fail(struct efa_txq *txq, uint16_t id, uint32_t nb_frames)
 {
 	struct efa_tx_stream *stream = efa_tx_batch_stream(txq->batches[id]);
 	uint16_t seq = (uint16_t)(txq->imms[id] >> EFA_SEQ_SHIFT);
 	const struct efa_loss loss = {
 		.qkey = stream->qkey,
 		.imm = txq->imms[id] & ~EFA_IMM_MARKS,
-		.nb_frames = 1,
+		.nb_frames = nb_frames,
 		.nb_messages = 1,
 		.peer_id = stream->peer->peer_id,
 		.rx_queue = stream->rx_queue,
 	};
 
 	efa_stat_add(&stream->peer->errors, loss.nb_frames);
-	if (!stream->takes_losses)
+	if (!stream->knows_marks)
 		return;
 	if ((uint16_t)(seq + 1) == (uint16_t)stream->sent) {
 		stream->has_failed = true;

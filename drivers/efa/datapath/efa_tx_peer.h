@@ -39,8 +39,12 @@ struct efa_tx_stream {
 	struct efa_tx_batch *batch; /* the one that new messages join */
 	struct efa_tx_peer *peer;
 	struct efa_tx_batch batches[EFA_TX_BATCHES];
-	uint16_t held;	 /* of the peer's share: what is in flight, and the credit */
-	uint16_t oldest; /* every message before this number has completed */
+	uint16_t max_pack;	   /* bytes; 0 if the Rx queue takes none */
+	uint16_t max_packed_frame; /* any two of these fit */
+	uint8_t nb_packs;	   /* in flight */
+	uint8_t draft;		   /* within a burst: 1 + the index of its latest draft, or 0 */
+	uint16_t held;		   /* of the peer's share: what is in flight, and the credit */
+	uint16_t oldest;	   /* every message before this number has completed */
 
 	/* The clocks, by efa_lcore_ms(): since when each of two numbers has not moved. */
 	uint16_t completed_seen;
@@ -54,7 +58,7 @@ struct efa_tx_stream {
 	bool clocks_run : 1;
 	bool lagging : 1;
 	bool drop_en : 1;
-	bool takes_losses : 1;
+	bool knows_marks : 1;
 	bool has_failed : 1;
 	bool has_sent : 1;  /* under an earlier grant */
 	bool after_gap : 1; /* the next message must carry EFA_IMM_AFTER_GAP */
@@ -63,7 +67,8 @@ struct efa_tx_stream {
 
 struct efa_tx_peer {
 	/* Statistics, which the control path reads. */
-	uint64_t sent; /* messages */
+	uint64_t sent;	      /* messages */
+	uint64_t more_frames; /* than messages; halves count it down */
 	uint64_t completed;
 	uint64_t dropped; /* because the peer was slow or stalled */
 	uint64_t errors;
@@ -114,12 +119,15 @@ struct efa_txq;
 /* Get credit for up to wanted messages, or for more. False if the stream is full. */
 bool efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
 			   struct efa_tx_stream *stream, uint32_t wanted);
+/* Get credit for one message, whatever the share says: for a frame that has been accepted. */
+void efa_tx_stream_overdraw(struct efa_txq *txq, const struct efa_route *route,
+			    struct efa_tx_stream *stream);
 /* Whether many messages to others have completed that were posted after this stream's oldest. */
 bool efa_tx_stream_is_overtaken(const struct efa_txq *txq, const struct efa_tx_stream *stream);
 /* Frames for the stream were dropped, so that its next one follows a gap. stream may be NULL. */
 void efa_tx_stream_lose(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t nb_frames);
 /* The message with this request id has failed. Nobody is told until efa_tx_report_loss(). */
-void efa_tx_stream_fail(struct efa_txq *txq, uint16_t id);
+void efa_tx_stream_fail(struct efa_txq *txq, uint16_t id, uint32_t nb_frames);
 void efa_tx_report_loss(struct efa_txq *txq);
 
 /* The peer has made a burst short; or, with false, does so no longer. */

@@ -2,7 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The Tx slow path: flooding, RSS, chains, copies, slow peers, and every reason to drop a frame. */
+/* The Tx slow path: flooding, halves, chains, copies, slow peers, and every reason to drop a frame.
+ */
 
 #include "common/efa_log.h"
 #include "common/efa_time.h"
@@ -12,16 +13,6 @@
 
 /* With slow_peer=drop and only one stream, nobody else waits: it has this part of the timeout. */
 #define LONE_LAG_FRACTION 10
-
-enum verdict {
-	SEND_NOW,
-	SEND_LATER,
-	DROP_DEPARTED,
-	DROP_QUEUE_STOPPED,
-	DROP_TOO_LONG,
-	DROP_SLOW,
-	DROP_STALLED,
-};
 
 static bool
 efa_tx_drop(struct rte_mbuf *pkt, uint64_t *counter)
@@ -70,12 +61,12 @@ efa_tx_is_lagging(const struct efa_txq *txq, const struct efa_route *route,
 }
 
 /* The peer can take no more on this stream: is that its fault, and may others be made to wait? */
-static enum verdict
+static enum efa_tx_verdict
 efa_tx_check_full_stream(struct efa_txq *txq, const struct efa_route *route,
 			 struct efa_tx_stream *stream)
 {
 	struct efa_tx_peer *peer = stream->peer;
-	enum verdict verdict = SEND_LATER;
+	enum efa_tx_verdict verdict = SEND_LATER;
 
 	/* All peers' clocks, so that those that hang together are waited for together. */
 	if (efa_lcore_ms() != txq->swept_ms || (stream->held != 0 && !stream->clocks_run))
@@ -91,16 +82,13 @@ efa_tx_check_full_stream(struct efa_txq *txq, const struct efa_route *route,
 }
 
 /* Find the frame's stream to one peer, and say whether it can go. */
-static enum verdict
+static enum efa_tx_verdict
 efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route, const struct rte_mbuf *pkt,
-		   bool flooded, struct efa_tx_stream **found)
+		   bool flooded, bool has_more, struct efa_tx_stream **found)
 {
-	unsigned int rx = efa_route_rx_queue(route, txq->id, 0);
+	unsigned int rx = efa_route_pick_rx_queue(route, txq->id, pkt);
 	struct efa_tx_stream *stream = NULL;
-	uint32_t hash;
 
-	if (route->rss.types != 0 && efa_frame_hash(pkt, &route->rss, &hash))
-		rx = route->rss.reta[hash % EFA_RSS_RETA_SIZE];
 	if (route->peers[txq->id] != NULL)
 		stream = efa_tx_peer_stream(route->peers[txq->id], rx);
 	*found = stream;
@@ -114,8 +102,14 @@ efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route, const str
 			       SEND_LATER :
 			       DROP_QUEUE_STOPPED;
 	}
-	if (!efa_frame_fits(pkt, route->max_payload + RTE_ETHER_HDR_LEN, route->max_vlan_frame))
+	if (!efa_frame_fits(pkt, route->max_frame, route->max_vlan_frame))
 		return DROP_TOO_LONG;
+	if (has_more && flooded && efa_tx_awaits_pack(txq, stream))
+		efa_tx_free_bufs(txq, UINT32_MAX);
+	/* A peer that is not waited for gets single frames, until its stream is full. */
+	if (has_more && efa_tx_awaits_pack(txq, stream) &&
+	    efa_tx_check_full_stream(txq, route, stream) == SEND_LATER)
+		return SEND_LATER;
 	if (stream->sent != stream->limit || efa_tx_stream_advance(txq, route, stream, 1))
 		return SEND_NOW;
 	if (efa_tx_free_bufs(txq, UINT32_MAX) != 0 && efa_tx_stream_advance(txq, route, stream, 1))
@@ -124,7 +118,7 @@ efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route, const str
 }
 
 static void
-efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets)
+efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets, uint32_t nb_frames)
 {
 	struct efa_tx_stats *stats = txq->stats;
 	uint64_t *const counters[] = {
@@ -136,15 +130,15 @@ efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets)
 	};
 
 	for (uint32_t i = 0; i < nb_targets; i++) {
-		enum verdict verdict = txq->verdicts[i];
+		enum efa_tx_verdict verdict = txq->verdicts[i];
 
 		if (verdict == SEND_NOW)
 			continue;
-		efa_stat_add(counters[verdict], 1);
+		efa_stat_add(counters[verdict], nb_frames);
 		if (verdict == DROP_SLOW || verdict == DROP_STALLED)
-			efa_stat_add(&txq->targets[i]->peer->dropped, 1);
+			efa_stat_add(&txq->targets[i]->peer->dropped, nb_frames);
 		if (verdict != DROP_TOO_LONG)
-			efa_tx_stream_lose(txq, txq->targets[i], 1);
+			efa_tx_stream_lose(txq, txq->targets[i], nb_frames);
 	}
 }
 
@@ -185,7 +179,7 @@ efa_tx_copy(struct efa_txq *txq, const struct rte_mbuf *pkt, struct efa_route *c
 	efa_tx_free_bufs(txq, UINT32_MAX);
 	while (*nb_sends != 0) {
 		uint32_t greediest = 0, most = 0;
-		enum verdict verdict;
+		enum efa_tx_verdict verdict;
 
 		for (uint32_t i = 0; i < nb_routes; i++) {
 			if (txq->verdicts[i] == SEND_NOW &&
@@ -207,32 +201,61 @@ efa_tx_copy(struct efa_txq *txq, const struct rte_mbuf *pkt, struct efa_route *c
 	return true;
 }
 
-static void
+/* Returns the request id. */
+static uint16_t
 efa_tx_post_payload(struct efa_txq *txq, const struct efa_route *route,
 		    struct efa_tx_stream *stream, const struct efa_tx_payload *payload,
 		    uint16_t id_flags)
 {
-	uint16_t id = txq->ids[txq->nb_used];
 	uint64_t ctrl, imm_ah;
+	size_t id;
 
-	/* A sweep for a later peer of a flood may have taken the credit back. The room is still
-	 * there. */
+	/* A first half has used the credit, or a sweep for a later peer of a flood has taken it
+	 * back. */
 	if (unlikely(stream->sent == stream->limit))
-		efa_tx_stream_advance(txq, route, stream, 1);
-	RTE_ASSERT(txq->nb_used < txq->depth && stream->sent != stream->limit);
-	imm_ah = stream->imm_ah | (route->raw ? 0 : stream->sent << EFA_SEQ_SHIFT);
-	EFA_STORE(&txq->nb_used, txq->nb_used + 1);
-	txq->mbufs[id] = payload->mbuf;
-	txq->batches[id] = stream->batch;
-	txq->imms[id] = (uint32_t)imm_ah;
-	stream->batch->pending++;
+		efa_tx_stream_overdraw(txq, route, stream);
+	id = efa_tx_number(txq, stream, payload->mbuf, &imm_ah);
+	if (payload->content.kind != EFA_MESSAGE_FRAME) {
+		efa_tx_note_content(txq, stream, id, payload->content);
+		imm_ah |= EFA_IMM_HEADER;
+	}
 	stream->peer->nb_copies += payload->is_copy && efa_tx_is_copy_buffer(txq, payload->mbuf);
-	efa_stat_add(&stream->peer->sent, 1);
+	efa_stat_add(&txq->stats->messages, 1);
 	/* The stream's control word is for one buffer. */
 	ctrl = stream->ctrl + ((uint64_t)(payload->nb_sges - 1) << EFA_WQE_NB_SGE_SHIFT);
-	efa_sq_push(&txq->qp, ctrl | id | id_flags, imm_ah, stream->qkey, payload->sges[0],
-		    payload->sges[1]);
-	stream->sent++;
+	efa_sq_push(&txq->qp, ctrl | id | id_flags, route->raw ? stream->imm_ah : imm_ah,
+		    stream->qkey, payload->sges[0], payload->sges[1]);
+	return (uint16_t)id;
+}
+
+/* The frame lies in one buffer. The first half is a whole message, so that little is copied later.
+ */
+static void
+efa_tx_post_halves(struct efa_txq *txq, const struct efa_route *route, struct efa_tx_stream *stream,
+		   const struct efa_tx_payload *frame, uint16_t id_flags)
+{
+	const uint32_t size = txq->qp.hw->attr.max_msg_size - (uint32_t)sizeof(struct efa_header);
+	const struct efa_sge whole = frame->sges[0];
+	struct efa_tx_payload half = *frame;
+	uint16_t first, second;
+
+	half.nb_sges = 2;
+	half.content = (struct efa_tx_content){.kind = EFA_MESSAGE_FIRST_HALF};
+	half.sges[0] = txq->half_headers[0];
+	half.sges[1] = efa_sge_make(whole.addr, size, (uint32_t)(whole.length_key >> 32));
+	first = efa_tx_post_payload(txq, route, stream, &half, id_flags);
+	half.content =
+		(struct efa_tx_content){.kind = EFA_MESSAGE_SECOND_HALF, .other_half = first};
+	half.sges[0] = txq->half_headers[1];
+	half.sges[1] = (struct efa_sge){whole.length_key - size, whole.addr + size};
+	second = efa_tx_post_payload(txq, route, stream, &half, id_flags);
+	txq->contents[first].other_half = second;
+}
+
+static uint32_t
+efa_tx_nb_messages(const struct efa_txq *txq, const struct rte_mbuf *pkt)
+{
+	return pkt->pkt_len > txq->qp.hw->attr.max_msg_size ? 2 : 1;
 }
 
 static void
@@ -241,62 +264,77 @@ efa_tx_post_copies(struct efa_txq *txq, const struct efa_tx_payload *payload,
 {
 	struct efa_tx_stats *stats = txq->stats;
 	struct rte_mbuf *mbuf = payload->mbuf;
-	bool no_fast_free = nb_sends > 1 || mbuf->nb_segs > 1 || payload->is_copy;
+	const uint32_t nb_frames = mbuf != NULL ? 1 : payload->content.nb_frames;
+	const uint32_t bytes = mbuf != NULL ? mbuf->pkt_len :
+					      (uint32_t)payload->sges[0].length_key -
+						      efa_pack_index_size(nb_frames);
+	const uint32_t nb_messages = mbuf != NULL ? efa_tx_nb_messages(txq, mbuf) : 1;
+	bool no_fast_free =
+		mbuf == NULL || nb_sends * nb_messages > 1 || mbuf->nb_segs > 1 || payload->is_copy;
 	uint16_t id_flags = no_fast_free ? EFA_TX_ID_NO_FAST_FREE : 0;
 
-	efa_stat_add(&stats->packets, 1);
-	efa_stat_add(&stats->bytes, mbuf->pkt_len);
+	efa_stat_add(&stats->packets, nb_frames);
+	efa_stat_add(&stats->bytes, bytes);
 	if (nb_sends > 1) {
-		efa_stat_add(&stats->flooded, 1);
-		efa_stat_add(&stats->flood_copies, nb_sends - 1);
-		efa_stat_add(&stats->flood_bytes, (uint64_t)(nb_sends - 1) * mbuf->pkt_len);
-		rte_pktmbuf_refcnt_update(mbuf, (int16_t)(nb_sends - 1));
+		efa_stat_add(&stats->flooded, nb_frames);
+		efa_stat_add(&stats->flood_copies, (uint64_t)(nb_sends - 1) * nb_frames);
+		efa_stat_add(&stats->flood_bytes, (uint64_t)(nb_sends - 1) * bytes);
 	}
+	if (mbuf != NULL && nb_sends * nb_messages > 1)
+		rte_pktmbuf_refcnt_update(mbuf, (int16_t)(nb_sends * nb_messages - 1));
 	for (uint32_t i = 0; i < nb_routes; i++) {
 		if (txq->verdicts[i] != SEND_NOW)
 			continue;
-		efa_tx_post_payload(txq, routes[i], txq->targets[i], payload, id_flags);
+		if (nb_messages == 1)
+			efa_tx_post_payload(txq, routes[i], txq->targets[i], payload, id_flags);
+		else
+			efa_tx_post_halves(txq, routes[i], txq->targets[i], payload, id_flags);
 		id_flags |= EFA_TX_ID_FLOOD_COPY;
 	}
 }
 
-/* Take the frame for all these routes, or for none. */
-static bool
-efa_tx_send_to(struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_route *const *routes,
-	       uint32_t nb_routes, bool flooded)
+/* Take the first frame for all these routes, or for none. Returns how many frames it took. */
+static uint32_t
+efa_tx_send_to(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
+	       struct efa_route *const *routes, uint32_t nb_routes, bool flooded)
 {
+	struct rte_mbuf *pkt = tx_pkts[0];
+	const uint32_t nb_messages = efa_tx_nb_messages(txq, pkt);
 	struct efa_tx_stats *stats = txq->stats;
 	struct efa_tx_payload payload = {0};
-	uint32_t nb_sends = 0;
+	uint32_t nb_sends = 0, nb_packed = 0;
 
 	for (uint32_t i = 0; i < nb_routes; i++) {
-		txq->verdicts[i] =
-			(uint8_t)efa_tx_check_route(txq, routes[i], pkt, flooded, &txq->targets[i]);
+		txq->verdicts[i] = (uint8_t)efa_tx_check_route(txq, routes[i], pkt, flooded,
+							       nb_pkts > 1, &txq->targets[i]);
 		if (txq->verdicts[i] == SEND_LATER)
-			return false;
+			return 0;
 		nb_sends += txq->verdicts[i] == SEND_NOW;
 	}
-	if (nb_sends > txq->depth)
+	if (nb_sends * nb_messages > txq->depth)
 		return efa_tx_drop_for_all(txq, pkt, nb_routes, &stats->drop_ring_too_small);
-	if (nb_sends > efa_tx_nb_free(txq))
+	if (nb_sends * nb_messages > efa_tx_nb_free(txq))
 		efa_tx_free_bufs(txq, UINT32_MAX);
-	if (nb_sends > efa_tx_nb_free(txq))
+	if (nb_sends * nb_messages > efa_tx_nb_free(txq))
 		return efa_tx_has_starved(txq) &&
 		       efa_tx_drop_for_all(txq, pkt, nb_routes, &stats->drop_stalled_peer);
-	if (nb_sends != 0 && !efa_tx_map_in_place(txq, pkt, &payload) &&
+	if (nb_sends != 0 && flooded)
+		nb_packed = efa_tx_build_flood(txq, routes, nb_routes, tx_pkts, nb_pkts, &payload);
+	if (nb_sends != 0 && nb_packed == 0 && !efa_tx_map_in_place(txq, pkt, &payload) &&
 	    !efa_tx_copy(txq, pkt, routes, nb_routes, &nb_sends, &payload))
 		return efa_tx_has_starved(txq) &&
 		       efa_tx_drop_for_all(txq, pkt, nb_routes, &stats->drop_no_memory);
 	if (nb_sends != nb_routes)
-		efa_tx_count_dropped_copies(txq, nb_routes);
-	if (nb_sends == 0 || payload.is_copy)
-		rte_pktmbuf_free(pkt);
-	if (nb_sends == 0)
-		return true;
+		efa_tx_count_dropped_copies(txq, nb_routes, RTE_MAX(nb_packed, 1u));
 	if (payload.is_copy)
 		efa_stat_add(&stats->copied, 1);
-	efa_tx_post_copies(txq, &payload, routes, nb_routes, nb_sends);
-	return true;
+	if (nb_sends != 0)
+		efa_tx_post_copies(txq, &payload, routes, nb_routes, nb_sends);
+	if (nb_packed != 0)
+		efa_tx_free_frames(txq, tx_pkts, nb_packed);
+	else if (nb_sends == 0 || payload.is_copy)
+		rte_pktmbuf_free(pkt);
+	return RTE_MAX(nb_packed, 1u);
 }
 
 /* A peer that comes back has missed this flood. */
@@ -319,9 +357,10 @@ efa_tx_mark_departed(struct efa_txq *txq)
 	}
 }
 
-bool
-efa_tx_slow(struct efa_txq *txq, struct rte_mbuf *pkt)
+uint32_t
+efa_tx_slow(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 {
+	struct rte_mbuf *pkt = tx_pkts[0];
 	const struct efa_routes *routes = txq->routes;
 	const struct efa_mac_entry *entry;
 
@@ -329,10 +368,10 @@ efa_tx_slow(struct efa_txq *txq, struct rte_mbuf *pkt)
 		return efa_tx_drop(pkt, &txq->stats->drop_malformed);
 	entry = efa_routes_find(routes, efa_frame_destination(pkt));
 	if (entry->route != NULL)
-		return efa_tx_send_to(txq, pkt, &entry->route, 1, false);
+		return efa_tx_send_to(txq, tx_pkts, nb_pkts, &entry->route, 1, false);
 	if (unlikely(txq->departed_unmarked))
 		efa_tx_mark_departed(txq);
 	if (routes->nb_up == 0)
 		return efa_tx_drop(pkt, &txq->stats->drop_no_peer);
-	return efa_tx_send_to(txq, pkt, routes->routes, routes->nb_up, true);
+	return efa_tx_send_to(txq, tx_pkts, nb_pkts, routes->routes, routes->nb_up, true);
 }

@@ -15,6 +15,14 @@
 #include "efa_mr.h"
 #include "efa_verbs.h"
 
+static size_t total_size;
+
+size_t
+efa_mr_total_size(void)
+{
+	return EFA_LOAD(&total_size);
+}
+
 void
 efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length, int error)
 {
@@ -53,6 +61,7 @@ efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr,
 	mr->verbs = ibv_reg_mr_iova2(hw->pd, addr, length, iova, flags);
 	if (mr->verbs == NULL)
 		return efa_verbs_errno();
+	EFA_ATOMIC_ADD(&total_size, mr->verbs->length);
 	mr->lkey = mr->verbs->lkey & EFA_LKEY_MASK;
 	mr->rkey = mr->verbs->rkey;
 	return 0;
@@ -72,6 +81,7 @@ efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, siz
 void
 efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw)
 {
+	EFA_ATOMIC_ADD(&total_size, -mr->verbs->length);
 	EFA_DESTROY(hw, ibv_dereg_mr, mr->verbs, "a memory registration");
 	mr->verbs = NULL;
 }

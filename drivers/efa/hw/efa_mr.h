@@ -36,6 +36,8 @@ int efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *a
 			uint64_t iova, uint32_t access);
 void efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length, int error);
 void efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw);
+/* How many bytes all the ports of this process have registered. */
+size_t efa_mr_total_size(void);
 
 int efa_buffer_alloc(struct efa_buffer *buffer, const struct efa_adapter *hw, size_t size);
 /* Does nothing if there is no buffer. */

@@ -105,6 +105,8 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 	if (has_features) {
 		efa_put(&next, state->features, 4);
 		efa_put(&next, state->rx_drop_mask, 8);
+		for (unsigned int i = 0; i < state->nb_rx_queues; i++)
+			efa_put(&next, state->rx_max_pack[i], 1);
 	}
 	return (size_t)(next - wire);
 }
@@ -224,6 +226,8 @@ efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 	if ((flags & FLAG_FEATURES) != 0) {
 		state->features = (uint32_t)efa_get(&reader, 4);
 		state->rx_drop_mask = efa_get(&reader, 8);
+		for (unsigned int i = 0; i < state->nb_rx_queues; i++)
+			state->rx_max_pack[i] = (uint8_t)efa_get(&reader, 1);
 	}
 	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
 	return reader.overrun ? -EBADMSG : 0;

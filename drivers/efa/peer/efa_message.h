@@ -16,8 +16,8 @@
 #define EFA_MESSAGE_MAX_SIZE 6144
 #define EFA_MIN_TIMEOUT_MS 100
 
-/* It sends and takes notices of losses, and marks the frame after one. */
-#define EFA_FEATURE_LOSSES (1u << 0)
+/* It sends and takes notices of losses, and knows EFA_IMM_MARKS. */
+#define EFA_FEATURE_MARKS (1u << 0)
 
 /* What a port tells all its peers. */
 struct efa_port_state {
@@ -36,7 +36,8 @@ struct efa_port_state {
 	struct efa_rss rss;
 	/* These are zero for a port of the first release. */
 	uint32_t features;
-	uint64_t rx_drop_mask; /* the Rx queues with rx_drop_en */
+	uint64_t rx_drop_mask;			/* the Rx queues with rx_drop_en */
+	uint8_t rx_max_pack[EFA_MAX_RX_QUEUES]; /* in EFA_PACK_UNIT; 0 if it takes none */
 };
 
 /* The streams that one port grants another, by the sender's Tx queue and its own Rx queue. */

@@ -124,7 +124,8 @@ uint64_t
 efa_stats_rx_errors(const struct efa_rx_stats *stats)
 {
 	return stats->drop_late + stats->drop_unknown_sender + stats->drop_bad_length +
-	       efa_stats_failures(stats->failed) - stats->failed[EFA_STATUS_FLUSHED];
+	       stats->drop_malformed + stats->drop_orphan + efa_stats_failures(stats->failed) -
+	       stats->failed[EFA_STATUS_FLUSHED];
 }
 
 uint64_t

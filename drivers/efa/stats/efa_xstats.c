@@ -32,6 +32,9 @@ static const struct field rx_fields[] = {
 	{"rx_drop_bad_length_packets", RX(drop_bad_length)},
 	{"rx_drop_filtered_packets", RX(drop_filtered)},
 	{"rx_drop_stopped_packets", RX(drop_stopped)},
+	{"rx_drop_orphan_packets", RX(drop_orphan)},
+	{"rx_drop_malformed_messages", RX(drop_malformed)},
+	{"rx_messages", RX(messages)},
 };
 
 static const struct field tx_fields[] = {
@@ -50,6 +53,8 @@ static const struct field tx_fields[] = {
 	{"tx_drop_no_memory_packets", TX(drop_no_memory)},
 	{"tx_drop_ring_too_small_packets", TX(drop_ring_too_small)},
 	{"tx_drop_stopped_packets", TX(drop_stopped)},
+	{"tx_messages", TX(messages)},
+	{"tx_header_bytes", TX(header_bytes)},
 };
 
 static const struct field rdma_fields[] = {

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Mapping and pinning rooms, within the memlock limit. */
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "efa_room.h"
+
+/* What a room must leave of a memlock limit, for the pools, ports and regions yet to come. */
+#define MEMLOCK_MARGIN ((size_t)256 << 20)
+
+int
+efa_room_open(struct efa_room *room, const struct efa_adapter *hw, size_t size, uint32_t access)
+{
+	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int ret;
+
+	if (base == MAP_FAILED)
+		return -errno;
+	/* A fork must not move the pages from under the device, and large ones spare its tables. */
+	madvise(base, size, MADV_DONTFORK);
+	madvise(base, size, MADV_HUGEPAGE);
+	ret = efa_mr_try_register(&room->mr, hw, base, size, (uintptr_t)base, access);
+	if (ret != 0) {
+		munmap(base, size);
+		return ret;
+	}
+	room->base = base;
+	room->size = size;
+	return 0;
+}
+
+void
+efa_room_close(struct efa_room *room, const struct efa_adapter *hw)
+{
+	if (room->base == NULL)
+		return;
+	efa_mr_deregister(&room->mr, hw);
+	munmap(room->base, room->size);
+	room->base = NULL;
+}
+
+bool
+efa_room_is_affordable(const struct efa_adapter *hw, size_t size)
+{
+	static bool is_exempt;
+	size_t pinned = efa_mr_total_size();
+	struct efa_room trial = {0};
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (EFA_LOAD(&is_exempt) || pinned + size + MEMLOCK_MARGIN <= limit.rlim_cur)
+		return true;
+	/* The limit does not bind a privileged process, and only going past it shows that. */
+	if (efa_room_open(&trial, hw, RTE_MAX(limit.rlim_cur, pinned) - pinned + size, 0) != 0)
+		return false;
+	efa_room_close(&trial, hw);
+	EFA_STORE(&is_exempt, true);
+	return true;
+}
