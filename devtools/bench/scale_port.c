@@ -19,7 +19,7 @@
 #include "bench.h"
 #include "port.h"
 
-#define RING_SIZE 4096
+#define RING_SIZE 2048
 #define JOIN_PATIENCE_S 120
 #define SETTLE_S 1
 /* Several heartbeats, and several of the port's health checks. */

@@ -37,6 +37,68 @@ reorder(void)
 	CHECK(late[0] > DEPTH / 4 && late[1] > DEPTH / 4 && late[2] > DEPTH / 4);
 }
 
+/* Returns how long a ring's worth of sends takes. */
+static double
+time_ring(unsigned int stall_us)
+{
+	double start;
+
+	for (int i = 0; i < DEPTH; i++)
+		post_recv(&b, i, SLOT);
+	start = seconds();
+	for (int i = 0; i < DEPTH; i++)
+		post_send(&a, i, 8);
+	/* A paused device is as late as one that gets no CPU. */
+	for (int i = 0; stall_us != 0 && i < 20; i++) {
+		FAULT("pause");
+		usleep(stall_us);
+		FAULT("resume");
+	}
+	for (int i = 0; i < DEPTH; i++) {
+		EQUAL(send_status(&a), 0);
+		EQUAL(next_completion(b.recv_cq).status, IBV_WC_SUCCESS);
+	}
+	return seconds() - start;
+}
+
+static void
+message_rate_is_not_saved_up(void)
+{
+	open_pair();
+	FAULT("message-rate=1000");
+	usleep(300000);
+	CHECK(time_ring(0) > (DEPTH - 22) / 1000.0);
+	FAULT("message-rate=1");
+	FAULT("message-rate=0");
+	CHECK(time_ring(0) < 10);
+}
+
+static void
+message_rate_makes_up_for_stalls(void)
+{
+	open_pair();
+	FAULT("message-rate=1000");
+	/* The stalls last 100 ms in all. Other load may spoil a try. */
+	EVENTUALLY(time_ring(5000) < 1.1 * DEPTH / 1000);
+}
+
+static void
+message_rate_is_for_each_queue_pair(void)
+{
+	open_pair();
+	FAULT("message-rate=10");
+	for (int i = 0; i < DEPTH; i++) {
+		post_recv(&b, i, SLOT);
+		post_send(&a, i, 8);
+	}
+	a.send_cq = ibv_create_cq(a.context, DEPTH, NULL, NULL, 0);
+	a.qp = create_qp(&a, qp_attributes(&a), 0);
+	start_qp(a.qp, -1);
+	post_send(&a, 0, 8);
+	EQUAL(send_status(&a), 0);
+	CHECK(statistic(0, "send_wrs") < DEPTH / 2);
+}
+
 static void
 inject_every_status(void)
 {
@@ -251,7 +313,7 @@ qpn_reuse(void)
 	FAULT("qpn-reuse=0");
 	b.qp = create_qp(&b, qp_attributes(&b), 0);
 	start_qp(b.qp, -1);
-	CHECK(b.qp->qp_num >= 256 && exchange(&a) == 0);
+	CHECK(b.qp->qp_num >= 768 && exchange(&a) == 0);
 }
 
 static bool
@@ -307,8 +369,12 @@ limits(void)
 static void
 default_limit_is_usable(void)
 {
+	struct ibv_device_attr attr;
+
 	open_pair();
-	for (int i = 1; i < 256; i++) {
+	EQUAL(ibv_query_device(b.context, &attr), 0);
+	CHECK(attr.max_cq == 1536 && attr.max_mr == 524288 && b.attr.max_sq_wr == 2048);
+	for (int i = 1; i < 768; i++) {
 		b.recv_cq = ibv_create_cq(b.context, DEPTH, NULL, NULL, 0);
 		b.qp = create_qp(&b, qp_attributes(&b), 0);
 		start_qp(b.qp, -1);
@@ -438,6 +504,9 @@ admin_delay_is_paid_for_each_command(void)
 
 const struct test_case cases[] = {
 	CASE(reorder),
+	CASE(message_rate_is_not_saved_up),
+	CASE(message_rate_makes_up_for_stalls),
+	CASE(message_rate_is_for_each_queue_pair),
 	CASE(inject_every_status),
 	CASE(inject_chooses),
 	CASE(rnr),

@@ -28,7 +28,7 @@ static const struct profile {
 	{"efa3", 0xefa3, EFA3_CAPS, 400, 1, 64, 16},
 };
 
-/* The one set of limits that is public, from an efa1. */
+/* The one whole set of limits that is public, from an efa1. */
 static const struct sim_attr common_attr = {
 	.gid = {0xfe, 0x80, [8] = 0x00, 0xef, 0xa0, 0xff, 0xfe},
 	.page_size_cap = 0xfffff000,
@@ -37,7 +37,7 @@ static const struct sim_attr common_attr = {
 	.max_cq = 512,
 	.max_pd = 256,
 	.max_ah = 1024,
-	.max_mr = 1 << SIM_MR_INDEX_BITS,
+	.max_mr = 256 << 10,
 	.max_mr_pages = 24 << 20,
 	.max_uar = 256,
 	.max_eq = 4,
@@ -69,6 +69,10 @@ describe(struct sim_device *dev, const struct profile *profile)
 		attr->max_rdma_sge = 1;
 	}
 	if (profile->caps == EFA3_CAPS) {
+		attr->max_qp = 768;
+		attr->max_cq = 1536;
+		attr->max_mr = 512 << 10;
+		attr->max_sq_depth = 2048;
 		attr->max_counters = 1024;
 		attr->counter_max = INT32_MAX;
 		attr->inline_size_ex = RING_INLINE_128;
@@ -202,6 +206,7 @@ serve_qp(struct sim_qp *qp)
 	bool moved = sim_fetch_sends(qp);
 
 	sim_poll_rq(qp);
+	sim_pace(qp);
 	if (qp->dev->paused || qp->dev->dead)
 		return moved;
 	if (qp->attr.state == SIM_QP_ERR) {

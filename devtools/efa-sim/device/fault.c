@@ -20,6 +20,7 @@ static const struct setting {
 	uint32_t max;
 } settings[] = {
 	{"reorder", FAULT(reorder), 1, 1},
+	{"message-rate", FAULT(message_rate), 2000000, NS_PER_S},
 	{"timeout-ms", FAULT(timeout_ms), 200, UINT32_MAX},
 	{"counter-lag", FAULT(counter_lag_us), 2000, UINT32_MAX},
 	{"counter-lead", FAULT(counter_lead_us), 200, 999999},

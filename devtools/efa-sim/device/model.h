@@ -20,7 +20,7 @@
 #define SIM_RECV_LOOKAHEAD 8
 #define SIM_SUB_CQS 2
 #define SIM_INJECTIONS 16
-#define SIM_MR_INDEX_BITS 18
+#define SIM_MR_INDEX_BITS 19
 #define SIM_MR_HOLES 4 /* later ones go unnoticed */
 #define SIM_RNR_FOREVER 7
 
@@ -134,6 +134,8 @@ struct sim_qp {
 	struct sim_ops ready, done, spare;
 	LIST_HEAD(, sim_flow) flows;
 	struct sim_op *ops;
+	uint64_t credit; /* under message-rate: billionths of a message that it may send */
+	uint64_t credited_at;
 	uint32_t ops_touched;
 	uint32_t wqe_size;
 	uint16_t qpn;
@@ -176,6 +178,7 @@ struct sim_injection {
 
 struct sim_faults {
 	uint32_t reorder;
+	uint32_t message_rate;
 	uint32_t timeout_ms;
 	uint32_t counter_lag_us;
 	uint32_t counter_lead_us;
@@ -266,6 +269,7 @@ void sim_flush_sends(struct sim_qp *qp);
 bool sim_flush_recvs(struct sim_qp *qp);
 
 /* transport.c */
+void sim_pace(struct sim_qp *qp);
 bool sim_transmit(struct sim_qp *qp);
 
 #endif /* EFA_SIM_MODEL_H */

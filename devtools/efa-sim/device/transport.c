@@ -11,6 +11,9 @@
 
 #define RETRY_NS NS_PER_MS
 #define REORDER_WINDOW 32
+/* How much lost time a queue pair makes up under message-rate. */
+#define CATCH_UP_NS (20 * NS_PER_MS)
+#define MESSAGE_CREDIT NS_PER_S
 
 enum outcome {
 	TAKEN, /* finished, or in the batch */
@@ -245,6 +248,26 @@ start(struct sim_batch *batch, struct sim_op *op)
 	return outcome;
 }
 
+/*
+ * A queue pair with work earns credit for the time since the last look, so a late simulator costs
+ * it nothing. One without work loses credit as fast, down to one message.
+ */
+void
+sim_pace(struct sim_qp *qp)
+{
+	const struct sim_fabric *fabric = qp->dev->fabric;
+	uint64_t rate = fabric->faults.message_rate;
+	uint64_t earned = MIN(fabric->now - qp->credited_at, NS_PER_S) * rate;
+
+	qp->credited_at = fabric->now;
+	if (!TAILQ_EMPTY(&qp->ready))
+		qp->credit = MIN(qp->credit + earned, MESSAGE_CREDIT + CATCH_UP_NS * rate);
+	else if (qp->credit > MESSAGE_CREDIT + earned)
+		qp->credit -= earned;
+	else
+		qp->credit = MIN(qp->credit + earned, MESSAGE_CREDIT);
+}
+
 static bool
 start_ready(struct sim_batch *batch)
 {
@@ -256,8 +279,11 @@ start_ready(struct sim_batch *batch)
 
 	if (fabric->faults.reorder != 0)
 		room = MIN(room, REORDER_WINDOW);
+	if (fabric->faults.message_rate != 0)
+		room = MIN(room, qp->credit / MESSAGE_CREDIT);
 	count = sim_take_ops(fabric, &qp->ready, ops, room, false);
 	for (unsigned int i = 0; i < count; i++) {
+		qp->credit -= MIN(qp->credit, MESSAGE_CREDIT);
 		if (start(batch, ops[i]) != WAITS_FOR_BUFFER || fabric->faults.head_of_line == 0)
 			continue;
 		for (unsigned int rest = count - 1; rest > i; rest--)
