@@ -100,6 +100,27 @@ message_rate_is_for_each_queue_pair(void)
 }
 
 static void
+lend_ends_the_service(void)
+{
+	char command[32], reply[1024];
+
+	open_pair();
+	EQUAL(exchange(&a), 0);
+	snprintf(command, sizeof(command), "lend=%d", getpid());
+	FAULT("pause=0");
+	post_recv(&b, 0, SLOT);
+	post_send(&a, 0, 8);
+	EQUAL(efa_sim_exchange(getenv("EFA_SIM"), command, reply, sizeof(reply)), -EINVAL);
+	CHECK(strstr(reply, "requests under way") != NULL);
+	FAULT("resume");
+	send_status(&a);
+	EQUAL(efa_sim_exchange(getenv("EFA_SIM"), command, reply, sizeof(reply)), 0);
+	CHECK(strstr(reply, ",64,2 rq=") != NULL);
+	post_send(&a, 0, 8);
+	CHECK(is_quiet(a.send_cq));
+}
+
+static void
 inject_every_status(void)
 {
 	open_pair();
@@ -507,6 +528,7 @@ const struct test_case cases[] = {
 	CASE(message_rate_is_not_saved_up),
 	CASE(message_rate_makes_up_for_stalls),
 	CASE(message_rate_is_for_each_queue_pair),
+	CASE(lend_ends_the_service),
 	CASE(inject_every_status),
 	CASE(inject_chooses),
 	CASE(rnr),

@@ -300,6 +300,22 @@ struct sim_qp_activity {
 
 const struct sim_qp_activity *sim_qp_activity(struct sim_device *dev, uint32_t handle);
 
+/* Where the adapter has got to in a ring. */
+struct sim_ring_state {
+	uint32_t entries, entry_size, position;
+};
+
+struct sim_loan {
+	struct sim_ring_state sq, rq, send_cq, recv_cq;
+	uint16_t own_ah; /* its protection domain's handle for the device itself */
+};
+
+/*
+ * Leaves a queue pair's rings to the host for good. Returns -EOPNOTSUPP for one that notifies,
+ * has sub-CQs or is trapped, and -EBUSY while the adapter holds any of its requests.
+ */
+int sim_lend_qp(struct sim_device *dev, uint32_t handle, struct sim_loan *loan);
+
 /* Event counters. The first six events are in the order of the verbs mask. */
 
 enum sim_event {

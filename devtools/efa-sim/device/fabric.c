@@ -230,7 +230,7 @@ serve_device(struct sim_device *dev)
 	for (uint32_t i = 0; i < dev->objects[SIM_OBJ_QP].end; i++) {
 		struct sim_qp *qp = sim_object(dev, SIM_OBJ_QP, i);
 
-		if (qp != NULL)
+		if (qp != NULL && !qp->lent)
 			moved |= serve_qp(qp);
 	}
 	for (uint32_t i = 0; i < dev->objects[SIM_OBJ_CQ].end; i++) {

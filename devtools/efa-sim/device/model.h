@@ -140,6 +140,7 @@ struct sim_qp {
 	uint32_t wqe_size;
 	uint16_t qpn;
 	bool broken; /* its rings make no sense any more */
+	bool lent;   /* the host serves its rings */
 	struct sim_counter *counters[SIM_EVENTS];
 	struct sim_qp_activity activity;
 	uint32_t recv_count;

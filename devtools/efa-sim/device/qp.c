@@ -189,6 +189,37 @@ sim_qp_activity(struct sim_device *dev, uint32_t handle)
 	return qp == NULL ? NULL : &qp->activity;
 }
 
+static struct sim_ring_state
+lend_cq(struct sim_cq *cq)
+{
+	/* It will count completions that the adapter never wrote. */
+	cq->has_doorbell = false;
+	return (struct sim_ring_state){cq->params.depth, cq->params.entry_size, cq->produced};
+}
+
+int
+sim_lend_qp(struct sim_device *dev, uint32_t handle, struct sim_loan *loan)
+{
+	struct sim_qp *qp = sim_object(dev, SIM_OBJ_QP, handle);
+
+	if (qp == NULL)
+		return -EINVAL;
+	if (qp->lent || qp->sq.cq->params.notify != NULL || qp->rq.cq->params.notify != NULL ||
+	    dev->attr.sub_cqs_per_cq != 1 || qp->params.sq_doorbell == NULL)
+		return -EOPNOTSUPP;
+	if (qp->sq.fetched != qp->sq.completed || qp->recv_count != 0)
+		return -EBUSY;
+	qp->lent = true;
+	*loan = (struct sim_loan){
+		.sq = {qp->sq.entries, qp->wqe_size, qp->sq.fetched},
+		.rq = {qp->rq.entries, sizeof(struct ring_rx_desc), qp->rq.fetched},
+		.send_cq = lend_cq(qp->sq.cq),
+		.recv_cq = lend_cq(qp->rq.cq),
+		.own_ah = qp->pd->ah_of_device[dev->index],
+	};
+	return 0;
+}
+
 int
 sim_destroy_qp(struct sim_device *dev, uint32_t handle)
 {

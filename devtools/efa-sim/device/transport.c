@@ -104,7 +104,7 @@ wait_for_buffer(struct sim_qp *qp, struct sim_op *op, struct sim_device *peer)
 static bool
 accepts(const struct sim_qp *target, const struct sim_qp *qp)
 {
-	return target != NULL && target->attr.state >= SIM_QP_RTR &&
+	return target != NULL && !target->lent && target->attr.state >= SIM_QP_RTR &&
 	       target->attr.state != SIM_QP_ERR && target->params.type == qp->params.type;
 }
 

@@ -4,11 +4,13 @@
 
 /* The control socket: one fault or query for each connection. */
 
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "kernel.h"
 
@@ -181,6 +183,73 @@ query_status(struct sim_spec *spec, FILE *out)
 			kernel.faults.command.seen, kernel.faults.command.failed, uv_delay_count());
 }
 
+static void
+describe_ring(const char *name, const struct sim_ring_state *state, uint64_t ring,
+	      uint64_t doorbell_page, FILE *out)
+{
+	fprintf(out, " %s=%" PRIu64 ",%" PRIu64 ",%u,%u,%u", name, ring,
+		doorbell_page + UV_DOORBELL_OFFSET, state->entries, state->entry_size,
+		state->position);
+}
+
+static void
+describe_loan(const struct uv_context *context, const struct uv_object *qp,
+	      const struct sim_loan *loan, FILE *out)
+{
+	const struct uv_area *area = &qp->area;
+
+	fprintf(out, "memory=/proc/%d/fd/%d qpn=%u ah=%u", getpid(), context->memory, qp->qp.qpn,
+		loan->own_ah);
+	describe_ring("sq", &loan->sq, uv_area_key(area, UV_PART_RING) + UV_SQ_RING_OFFSET,
+		      uv_area_key(area, UV_PART_DOORBELL), out);
+	describe_ring("rq", &loan->rq, uv_area_key(area, UV_PART_RQ_RING),
+		      uv_area_key(area, UV_PART_RQ_DOORBELL), out);
+	for (unsigned int i = 0; i < 2; i++) {
+		area = &qp->uses[1 + i]->area;
+		describe_ring(
+			i == 0 ? "send_cq" : "recv_cq", i == 0 ? &loan->send_cq : &loan->recv_cq,
+			uv_area_key(area, UV_PART_RING), uv_area_key(area, UV_PART_DOORBELL), out);
+	}
+	fputc('\n', out);
+}
+
+static void
+lend_object(struct sim_spec *spec, const struct uv_context *context, const struct uv_object *object,
+	    FILE *out)
+{
+	struct sim_loan loan;
+	int ret;
+
+	if (object->kind == SIM_OBJ_MR && object->mr.iova != object->mr.addr)
+		fprintf(out, "region=%u,%" PRIu64 ",%" PRIu64 "\n", object->id, object->mr.iova,
+			object->mr.addr);
+	if (object->kind != SIM_OBJ_QP)
+		return;
+	ret = sim_lend_qp(context->dev->sim, object->id, &loan);
+	if (ret == 0)
+		describe_loan(context, object, &loan, out);
+	else if (ret == -EBUSY)
+		sim_spec_error(spec, "QP %u has requests under way", object->qp.qpn);
+}
+
+static void
+query_lend(struct sim_spec *spec, FILE *out)
+{
+	pid_t pid = sim_spec_required(spec, 1, INT32_MAX);
+	const struct uv_context *context;
+
+	if (!sim_spec_done(spec))
+		return;
+	LIST_FOREACH(context, &kernel.contexts, link) {
+		for (uint32_t handle = 0; handle < context->objects.end; handle++) {
+			const struct uv_object *object = sim_table_get(&context->objects, handle);
+
+			if (object != NULL && object->owner->pid == pid)
+				lend_object(spec, context, object, out);
+		}
+	}
+}
+
 /* For the preloaded library. */
 static void
 query_counter_file(struct sim_spec *spec, FILE *out)
@@ -227,6 +296,7 @@ execute(const char *command, int fd, FILE *out)
 		{"objects", query_objects},   {"list", query_list},
 		{"activity", query_activity}, {"stats", query_stats},
 		{"status", query_status},     {"counter-file", query_counter_file},
+		{"lend", query_lend},
 	};
 	struct sim_spec spec;
 
