@@ -72,6 +72,15 @@ void port_settle_xstats(const struct port *port);
 /* The extended statistics that are not zero. */
 json_t *port_xstats(const struct port *port);
 
+/* What a port has sent. The driver packs frames into the device's messages, or splits them. */
+struct port_sent {
+	uint64_t frames;
+	uint64_t messages;
+};
+
+/* Zero for other drivers. */
+struct port_sent port_sent(const struct port *port);
+
 /* The device's counts of retransmissions and their like; NULL if it has none. */
 json_t *port_retransmits(const struct port *port);
 

@@ -63,6 +63,26 @@ port_xstats(const struct port *port)
 	return select_xstats(port, has_moved);
 }
 
+static uint64_t
+read_xstat(const struct port *port, const char *name)
+{
+	uint64_t id, value;
+
+	if (rte_eth_xstats_get_id_by_name(port->id, name, &id) != 0 ||
+	    rte_eth_xstats_get_by_id(port->id, &id, &value, 1) != 1)
+		return 0;
+	return value;
+}
+
+struct port_sent
+port_sent(const struct port *port)
+{
+	if (!port->is_efa)
+		return (struct port_sent){0};
+	return (struct port_sent){read_xstat(port, "tx_good_packets"),
+				  read_xstat(port, "tx_messages")};
+}
+
 static bool
 tells_of_retransmits(const char *name, uint64_t value __rte_unused)
 {

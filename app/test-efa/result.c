@@ -111,6 +111,18 @@ add_latency(json_t *json, const struct result *result)
 	json_object_set_new(json, "warmup", distribution(&result->warmup));
 }
 
+static void
+add_bandwidth(json_t *json, const struct result *result)
+{
+	const bool known = result->tx_messages > 0;
+
+	object_set_integer(json, "samples", result->messages);
+	json_object_set_new(json, "tx_frames",
+			    known ? json_integer(result->tx_frames) : json_null());
+	json_object_set_new(json, "tx_messages",
+			    known ? json_integer(result->tx_messages) : json_null());
+}
+
 json_t *
 result_to_json(const struct result *result)
 {
@@ -125,7 +137,7 @@ result_to_json(const struct result *result)
 	if (test->latency)
 		add_latency(json, result);
 	else
-		object_set_integer(json, "samples", result->messages);
+		add_bandwidth(json, result);
 	object_merge(json, json_pack("{sf sf sf}", "seconds", result->seconds, "messages_per_s",
 				     result_messages_per_s(result), "gbit_per_s",
 				     result_gbit_per_s(result)));
@@ -136,10 +148,13 @@ result_to_json(const struct result *result)
 	set_or_null(json, "server_retransmits", result->server_retransmits);
 	set_or_null(json, "error", result->error);
 	json_object_update(json, result->client);
+	/* Otherwise the key keeps the port's kind. */
+	if (result->counter != NULL)
+		json_object_set_new(json, "counter", json_string(result->counter));
 	object_merge(json,
-		     json_pack("{sb ss? sb ss sb}", "interrupted", result->interrupted, "counter",
-			       result->counter, "simulated", result_is_simulated(result), "idle",
-			       idle_names[result->idle], "shared_thread", result->shared_thread));
+		     json_pack("{sb sb ss sb}", "interrupted", result->interrupted, "simulated",
+			       result_is_simulated(result), "idle", idle_names[result->idle],
+			       "shared_thread", result->shared_thread));
 	set_or_null(json, "server", result->server);
 	if (test->latency)
 		json_object_set_new(json, "histogram", buckets(&result->measured));

@@ -16,7 +16,7 @@ struct result {
 	uint64_t rate;
 	enum idle idle;
 	bool shared_thread;  /* one thread ran both ends */
-	const char *counter; /* the kind that the test's queues had; NULL without EFA */
+	const char *counter; /* the kind that the test's queues had; NULL if none was asked for */
 	bool interrupted;
 
 	/* These cover the first message and the warm-up too. */
@@ -26,6 +26,9 @@ struct result {
 	/* These cover the measurement alone. */
 	uint64_t messages; /* that arrived */
 	double seconds;
+	/* What an EFA client sent in a test with frames, and the device's messages for it. */
+	uint64_t tx_frames;
+	uint64_t tx_messages;
 
 	struct histogram first;
 	struct histogram warmup;

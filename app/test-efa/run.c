@@ -189,6 +189,7 @@ measure(struct run *run)
 	struct phase first = {1, NOT_GIVEN, 0, &result->first};
 	struct phase warmup = {options->warmup, NOT_GIVEN, 0, &result->warmup};
 	struct phase timed = {options->iters, options->duration_ms, 0, &result->measured};
+	struct port_sent start, end;
 	uint64_t before;
 	int ret;
 
@@ -209,7 +210,13 @@ measure(struct run *run)
 	if (run_phase(run, &first) < 0 || run_phase(run, &warmup) < 0)
 		return -1;
 	before = run->tally.received;
+	start = port_sent(run->session->port);
 	ret = run_phase(run, &timed);
+	end = port_sent(run->session->port);
+	if (run->test->op == OP_SEND) {
+		result->tx_frames = end.frames - start.frames;
+		result->tx_messages = end.messages - start.messages;
+	}
 	result->messages = run->tally.received - before;
 	result->seconds = seconds_from_ticks(run->last_arrival - timed.start);
 	return ret;

@@ -35,9 +35,12 @@ send_open(struct run *run, json_t *request __rte_unused)
 	const struct port *port = run->session->port;
 	struct rte_pmd_efa_counter *counter;
 
+	/* A queue stops packing once its counter is asked for. */
+	if (run->test->completion != COMPLETION_COUNTER)
+		return 0;
 	/* Counters are few, so the last queue is the first to go without. */
-	if (port->is_efa && rte_pmd_efa_queue_counter(port->id, RTE_PMD_EFA_QUEUE_RX,
-						      run->test->queues - 1, &counter) == 0)
+	if (rte_pmd_efa_queue_counter(port->id, RTE_PMD_EFA_QUEUE_RX, run->test->queues - 1,
+				      &counter) == 0)
 		run->result->counter = counter_kind_name(counter);
 	return 0;
 }

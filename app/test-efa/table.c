@@ -122,6 +122,10 @@ print_remarks(const struct result *result, bool always)
 		       " reordered, %" PRIu64 " corrupted (%" PRIu64 " checked)\n",
 		       result->sent, result_lost(result), tally->duplicates, tally->reordered,
 		       tally->corrupted, tally->verified);
+	if (!result->test.latency && result->tx_messages > 0)
+		printf("  %" PRIu64 " frames went in %" PRIu64 " EFA messages, %.1f in each\n",
+		       result->tx_frames, result->tx_messages,
+		       (double)result->tx_frames / result->tx_messages);
 	if (packets > 0)
 		printf("  the devices retransmitted %" JSON_INTEGER_FORMAT " packets\n", packets);
 	if (result->messages > 100 && result_messages_per_s(result) < 0.95 * result->rate)

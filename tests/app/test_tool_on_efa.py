@@ -73,6 +73,19 @@ def test_every_operation(efa, command):
             assert (result["round_trip"] == "echo") == (result["op"] in ("send", "write-imm"))
 
 
+@pytest.mark.simulator
+@pytest.mark.parametrize("completion, packs", [("queue", True), ("counter", False)])
+def test_bw_reports_frames_and_messages(fabric, completion, packs):
+    options = ["bw", "--size", 64, "--depth", 64, "--iters", 640, "--completion", completion]
+    result, = records(on_efa(fabric, *options, "--json").stdout)
+    assert result["tx_frames"] >= result["samples"] == 640
+    if packs:
+        assert 0 < result["tx_messages"] < result["tx_frames"] / 2
+    elif result["counter"] == "hardware":
+        assert result["tx_messages"] == result["tx_frames"]
+    assert " frames went in " in on_efa(fabric, *options).stdout
+
+
 @needs_write
 @pytest.mark.simulator
 @pytest.mark.parametrize("op, statistic", [
