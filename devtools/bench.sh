@@ -9,6 +9,8 @@ set -euo pipefail
 . "$(dirname "$(realpath "$0")")/lib/build.sh"
 # shellcheck source=devtools/lib/chroot.sh
 . "$ROOT/devtools/lib/chroot.sh"
+# shellcheck source=devtools/lib/hugepages.sh
+. "$ROOT/devtools/lib/hugepages.sh"
 
 # conda-forge's libfabric has efa-direct but no headers, and Debian 12's headers lack the setting
 # that turns its last locks off.
@@ -17,6 +19,7 @@ LIBFABRIC_HEADERS_SUITE=trixie
 libfabric_sdk=$CACHE/libfabric-$LIBFABRIC_VERSION-$LIBFABRIC_HEADERS_SUITE
 
 # make_libfabric_sdk CONDA-PREFIX: a prefix to build with. Installs nothing, and needs no root.
+# shellcheck disable=SC2317 # called through locked
 make_libfabric_sdk() {
 	local work=$libfabric_sdk.partial mirror
 	local apt=(apt-get -q -o "Dir::Etc::SourceList=$work/sources.list"
@@ -38,11 +41,9 @@ make_libfabric_sdk() {
 		rm -rf "$work"
 }
 
-bench() {
-	PYTHONDONTWRITEBYTECODE=1 exec python3 "$ROOT/devtools/bench/main.py" "$@"
-}
+bench=(env PYTHONDONTWRITEBYTECODE=1 python3 "$ROOT/devtools/bench/main.py")
 
-[[ " $* " != *" --help "* && " $* " != *" -h "* ]] || bench --help
+[[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "${bench[@]}" --help
 
 have valgrind || need_packages valgrind
 EFA_LIBFABRIC=$(conda_prefix "libfabric-$LIBFABRIC_VERSION" "libfabric=$LIBFABRIC_VERSION" \
@@ -63,6 +64,9 @@ use_latest_rdma_core
 rdma_core=$RDMA_CORE_WANTED
 [[ -n $EFA_RDMA_LATEST ]] || rdma_core=$(system_rdma_core)
 EFA_BENCH_VERSIONS="DPDK $(pkg-config --modversion libdpdk), rdma-core $rdma_core"
+EFA_BENCH_VERSIONS+=" (the system's: $(system_rdma_core))"
 EFA_BENCH_VERSIONS+="${EFA_LIBFABRIC:+, libfabric $LIBFABRIC_VERSION}"
 export EFA_LIBFABRIC EFA_BENCH_VERSIONS
-bench "$@"
+[[ " $* " != *" --scale "* && " $* " != *" --rate "* ]] || exec "${bench[@]}" "$@"
+export EFA_BENCH_HUGEPAGES=1
+with_hugepages "${bench[@]}" "$@"

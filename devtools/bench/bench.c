@@ -4,7 +4,8 @@
 
 /*
  * The measuring loop, the same for every path. The program sets one case up and prints "ready".
- * Each line of its input then starts a run, answered by "OPERATIONS TICKS-FOR-EACH".
+ * Each line of its input, "warm" or "cold", then starts a run, answered by
+ * "OPERATIONS TICKS-FOR-EACH".
  * Under callgrind a run also makes two dumps: the loop around an empty path, then the real one.
  */
 
@@ -14,6 +15,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -25,21 +28,35 @@
 #define EXIT_MISSING 77
 #define PAUSE_US 200
 #define PATIENCE_US 60000000
-#define MAX_ATTEMPTS 20
+#define HUGEPAGE_SIZE (2 << 20)
+/* A stretch is short enough to fit between two preemptions, and long enough to hide its check. */
+#define STRETCH_ROUNDS 64
+#define STRETCH_BYTES (256 << 10)
 
 /* Locally administered addresses, and the EtherType for experiments. */
 struct bench_header bench_header = {{2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1, 0x88, 0xb5}};
 
-/* The sections of one kind in which the thread kept its CPU throughout. */
 struct sections {
 	uint64_t ticks;
 	unsigned int count;
 };
 
-struct run {
-	struct sections send, receive, idle;
-	bool spoiled; /* it includes polls that came before the device had finished */
+enum section_kind {
+	SEND,
+	RECEIVE,
+	IDLE,
+	SECTION_KINDS,
 };
+
+/* A stretch of sections counts only if the thread kept its CPU throughout. */
+struct run {
+	struct sections kept[SECTION_KINDS], stretch[SECTION_KINDS];
+	long preemptions; /* when the stretch began */
+	uint64_t messages;
+	bool cold;
+};
+
+static bool device_is_played;
 
 void
 bench_fail(const char *format, ...)
@@ -61,12 +78,21 @@ bench_missing(const char *reason)
 	_exit(EXIT_MISSING);
 }
 
+bool
+bench_has_hugepages(void)
+{
+	/* For hugepages, EAL reserves more address space than valgrind has. */
+	return getenv("EFA_BENCH_HUGEPAGES") != NULL && !RUNNING_ON_VALGRIND;
+}
+
 void *
 bench_alloc(size_t size)
 {
-	void *memory;
+	const int huge = bench_has_hugepages() ? MAP_HUGETLB : 0;
+	void *memory = mmap(NULL, huge != 0 ? roundup(size, HUGEPAGE_SIZE) : size,
+			    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | huge, -1, 0);
 
-	BENCH_REQUIRE(posix_memalign(&memory, sysconf(_SC_PAGESIZE), size) == 0);
+	BENCH_REQUIRE(memory != MAP_FAILED);
 	return memset(memory, 0, size);
 }
 
@@ -106,33 +132,35 @@ preemptions(void)
 	return usage.ru_nivcsw;
 }
 
-struct section {
-	long preemptions;
-	uint64_t start;
-};
-
-/* Callgrind's switch is per thread, so no other thread is ever counted. */
-static inline struct section
-section_begin(void)
+static void
+next_stretch(struct run *run)
 {
-	struct section section = {preemptions()};
+	const long now = preemptions();
 
-	CALLGRIND_TOGGLE_COLLECT;
-	section.start = read_ticks();
-	return section;
+	for (int kind = 0; kind < SECTION_KINDS && now == run->preemptions; kind++) {
+		run->kept[kind].ticks += run->stretch[kind].ticks;
+		run->kept[kind].count += run->stretch[kind].count;
+	}
+	memset(run->stretch, 0, sizeof(run->stretch));
+	run->preemptions = now;
 }
 
-/* If the thread was preempted, the ticks include the simulator's or another program's. */
-static inline void
-section_end(struct section section, struct sections *sum)
+/* Callgrind's switch is per thread, so no other thread is ever counted. */
+static inline uint64_t
+section_begin(void)
 {
-	const uint64_t ticks = read_ticks() - section.start;
+	CALLGRIND_TOGGLE_COLLECT;
+	return read_ticks();
+}
+
+static inline void
+section_end(uint64_t start, struct sections *sum)
+{
+	const uint64_t ticks = read_ticks() - start;
 
 	CALLGRIND_TOGGLE_COLLECT;
-	if (preemptions() == section.preemptions) {
-		sum->ticks += ticks;
-		sum->count++;
-	}
+	sum->ticks += ticks;
+	sum->count++;
 }
 
 static double
@@ -143,40 +171,52 @@ mean_ticks(struct sections sum)
 
 /* Not a number, if no section of a kind went undisturbed. */
 static double
-round_ticks(const struct bench_path *path, struct run run)
+round_ticks(const struct bench_path *path, const struct run *run)
 {
 	if (path->idle != NULL)
-		return mean_ticks(run.idle);
-	return mean_ticks(run.send) + mean_ticks(run.receive);
+		return mean_ticks(run->kept[IDLE]);
+	return mean_ticks(run->kept[SEND]) + mean_ticks(run->kept[RECEIVE]);
 }
 
 static __attribute__((noinline)) void
 measure_send(const struct bench_path *path, struct run *run, uint64_t stamp)
 {
-	const struct section section = section_begin();
+	const uint64_t start = section_begin();
 
 	path->send(stamp);
-	section_end(section, &run->send);
+	section_end(start, &run->stretch[SEND]);
 }
 
 static __attribute__((noinline)) struct bench_tally
 measure_receive(const struct bench_path *path, struct run *run)
 {
-	const struct section section = section_begin();
+	const uint64_t start = section_begin();
 	const struct bench_tally tally = path->receive();
 
-	section_end(section, &run->receive);
+	section_end(start, &run->stretch[RECEIVE]);
 	return tally;
 }
 
 static __attribute__((noinline)) bool
 measure_idle(const struct bench_path *path, struct run *run)
 {
-	const struct section section = section_begin();
+	const uint64_t start = section_begin();
 	const bool quiet = path->idle();
 
-	section_end(section, &run->idle);
+	section_end(start, &run->stretch[IDLE]);
 	return quiet;
+}
+
+static void
+carry_by_simulator(const struct bench_path *path, struct run *run)
+{
+	next_stretch(run);
+	device_await_simulator();
+	if (path->relay != NULL) {
+		path->relay();
+		device_await_simulator();
+	}
+	next_stretch(run);
 }
 
 static void
@@ -185,40 +225,34 @@ exchange_burst(const struct bench_path *path, const struct bench_case *test, str
 	static uint64_t stamp = 1;
 	const uint64_t burst = test->burst;
 	struct bench_tally got;
-	unsigned int steps = 0;
 
 	measure_send(path, run, stamp);
-	if (path->relay != NULL)
-		path->relay();
-	device_wait(test->trips);
+	if (device_is_played)
+		run->messages += device_serve(run->cold);
+	else
+		carry_by_simulator(path, run);
 	got = measure_receive(path, run);
-	while (got.messages < burst) {
-		struct bench_tally late;
-
-		run->spoiled = true;
-		bench_pause(&steps, "the rest of a burst");
-		late = path->receive();
-		got.messages += late.messages;
-		got.bytes += late.bytes;
-		got.stamps += late.stamps;
-	}
 	if (got.messages != burst || got.bytes != burst * test->size ||
 	    got.stamps != burst * stamp + burst * (burst - 1) / 2)
-		bench_fail("the burst from message %" PRIu64 " on did not arrive as it was sent",
+		bench_fail("the burst from frame %" PRIu64 " on did not arrive as it was sent",
 			   stamp);
 	stamp += burst;
 }
 
 static struct run
-run_path(const struct bench_path *path, const struct bench_case *test)
+run_path(const struct bench_path *path, const struct bench_case *test, bool cold)
 {
-	struct run run = {0};
+	const unsigned int stretch =
+		MIN(STRETCH_ROUNDS, howmany(STRETCH_BYTES, test->burst * test->size));
+	struct run run = {.preemptions = preemptions(), .cold = cold};
 
-	for (unsigned int i = 0; i < test->rounds; i++) {
+	for (unsigned int i = 1; i <= test->rounds; i++) {
 		if (path->idle == NULL)
 			exchange_burst(path, test, &run);
 		else if (!measure_idle(path, &run))
 			bench_fail("an idle queue or counter showed something new");
+		if (i % stretch == 0 || i == test->rounds)
+			next_stretch(&run);
 	}
 	return run;
 }
@@ -252,7 +286,7 @@ run_empty(const struct bench_path *path, const struct bench_case *test)
 	};
 	/* Hidden from the compiler, which would otherwise make the measuring cheaper for it. */
 	const struct bench_path *volatile hidden = &empty;
-	struct run run = {0};
+	struct run run = {.preemptions = preemptions()};
 
 	for (unsigned int i = 0; i < test->rounds; i++) {
 		if (path->idle == NULL) {
@@ -262,28 +296,43 @@ run_empty(const struct bench_path *path, const struct bench_case *test)
 			measure_idle(hidden, &run);
 		}
 	}
+	next_stretch(&run);
 	return run;
 }
 
 static void
-report_run(const struct bench_path *path, const struct bench_case *test)
+report_run(const struct bench_path *path, const struct bench_case *test, bool cold)
 {
 	const unsigned int operations = path->idle != NULL ? BENCH_IDLE_CALLS : test->burst;
-	unsigned int attempts = 0;
 	struct run overhead, run;
 
 	CALLGRIND_ZERO_STATS;
 	overhead = run_empty(path, test);
 	CALLGRIND_DUMP_STATS;
-	do {
-		if (attempts++ == MAX_ATTEMPTS)
-			bench_fail("the device was still busy after the wait, in every run");
-		CALLGRIND_ZERO_STATS;
-		run = run_path(path, test);
-	} while (run.spoiled);
+	run = run_path(path, test, cold);
 	CALLGRIND_DUMP_STATS;
 	printf("%u %f\n", test->rounds * operations,
-	       (round_ticks(path, run) - round_ticks(path, overhead)) / operations);
+	       (round_ticks(path, &run) - round_ticks(path, &overhead)) / operations);
+}
+
+/* Memory gets registered and symbols bound, while the simulator holds the path to its rules. */
+static void
+warm_up(const struct bench_path *path, struct bench_case *test)
+{
+	const uint64_t frames = (uint64_t)test->rounds * test->burst;
+	struct run run;
+
+	run_path(path, test, false);
+	/* Only the simulator reaches other processes. */
+	if (path->relay != NULL)
+		return;
+	device_take_over(test->shuffle);
+	device_is_played = true;
+	run = run_path(path, test, false);
+	/* Rings count messages, so a path that packs needs more bursts for as many laps. */
+	if (run.messages != 0 && run.messages < frames)
+		test->rounds *= frames / run.messages;
+	run_path(path, test, false);
 }
 
 static enum bench_op
@@ -314,31 +363,34 @@ parse_number(const char *text, unsigned long min, unsigned long max)
 	return value;
 }
 
+static void
+add_devarg(struct bench_case *test, const char *devarg)
+{
+	const size_t used = strlen(test->devargs);
+
+	snprintf(test->devargs + used, sizeof(test->devargs) - used, "%s%s", used != 0 ? "," : "",
+		 devarg);
+}
+
 static struct bench_case
 parse_case(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{"op", required_argument, NULL, 'o'},
-		{"burst", required_argument, NULL, 'b'},
-		{"size", required_argument, NULL, 's'},
-		{"rounds", required_argument, NULL, 'r'},
-		{"trips", required_argument, NULL, 't'},
-		{"peers", required_argument, NULL, 'p'},
-		{"queues", required_argument, NULL, 'q'},
-		{"no-fast-free", no_argument, NULL, 'f'},
-		{"pktmbuf", no_argument, NULL, 'm'},
-		{"devargs", required_argument, NULL, 'd'},
-		{0},
+		{"op", required_argument, NULL, 'o'},	   {"burst", required_argument, NULL, 'b'},
+		{"size", required_argument, NULL, 's'},	   {"rounds", required_argument, NULL, 'r'},
+		{"shuffle", no_argument, NULL, 't'},	   {"peers", required_argument, NULL, 'p'},
+		{"queues", required_argument, NULL, 'q'},  {"no-fast-free", no_argument, NULL, 'f'},
+		{"pktmbuf", no_argument, NULL, 'm'},	   {"two-pools", no_argument, NULL, '2'},
+		{"symmetric-key", no_argument, NULL, 'k'}, {"direct", no_argument, NULL, 'D'},
+		{"devargs", required_argument, NULL, 'd'}, {0},
 	};
 	struct bench_case test = {
 		.burst = BENCH_BATCH,
 		.size = 64,
 		.rounds = 64,
-		.trips = 2,
 		.peers = 1,
 		.queues = 1,
 		.fast_free = true,
-		.devargs = "",
 	};
 	int option;
 
@@ -358,7 +410,7 @@ parse_case(int argc, char **argv)
 			test.rounds = parse_number(optarg, 1, 1000000);
 			break;
 		case 't':
-			test.trips = parse_number(optarg, 1, 100);
+			test.shuffle = true;
 			break;
 		case 'p':
 			test.peers = parse_number(optarg, 1, 256);
@@ -372,8 +424,17 @@ parse_case(int argc, char **argv)
 		case 'm':
 			test.pktmbuf_calls = true;
 			break;
+		case '2':
+			test.two_pools = true;
+			break;
+		case 'k':
+			test.symmetric_key = true;
+			break;
+		case 'D':
+			test.direct = true;
+			break;
 		case 'd':
-			test.devargs = optarg;
+			add_devarg(&test, optarg);
 			break;
 		default:
 			bench_fail("run this through devtools/bench.sh");
@@ -393,15 +454,12 @@ bench_main(int argc, char **argv, bench_open_t open_path)
 
 	setlinebuf(stdout);
 	path = open_path(&test);
-	device_open();
-	/* Warm up: memory gets registered, symbols bound, and pools and rings settle. */
-	run_path(&path, &test);
+	warm_up(&path, &test);
 	CALLGRIND_START_INSTRUMENTATION;
 	puts("ready");
 	while (fgets(line, sizeof(line), stdin) != NULL)
-		report_run(&path, &test);
+		report_run(&path, &test, strcmp(line, "cold\n") == 0);
 	CALLGRIND_STOP_INSTRUMENTATION;
-	device_close();
 	path.close();
 	return EXIT_SUCCESS;
 }

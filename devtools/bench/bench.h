@@ -33,13 +33,16 @@ struct bench_case {
 	unsigned int burst;
 	unsigned int size; /* 0 asks the path to put the device's largest here */
 	unsigned int rounds;
-	unsigned int trips; /* for device_wait() */
+	bool shuffle;
 	/* The rest is for the driver alone. */
 	unsigned int peers;
 	unsigned int queues; /* receive queues; with BENCH_SEND, several mean RSS */
 	bool fast_free;
 	bool pktmbuf_calls; /* not the mempool's own, which do for plain mbufs */
-	const char *devargs;
+	bool two_pools;
+	bool symmetric_key;
+	bool direct; /* the path is missing without the direct rings */
+	char devargs[64];
 };
 
 /* What has arrived. Sums, so that order does not matter. */
@@ -75,7 +78,8 @@ _Noreturn void bench_missing(const char *reason);
 			bench_fail("%s:%d: failed: %s", __FILE__, __LINE__, #condition);           \
 	} while (0)
 
-/* Zeroed and page-aligned. */
+bool bench_has_hugepages(void);
+/* Zeroed, and on hugepages if there are any. It lasts as long as the program. */
 void *bench_alloc(size_t size);
 /* One step of a wait that began with *steps at zero. Fails once that has lasted too long. */
 void bench_pause(unsigned int *steps, const char *what);

@@ -130,7 +130,7 @@ echo_main(const char *group, const char *address)
 	struct port_conf conf = {.frame_size = 64, .rx_queues = 1, .ring_size = RING_SIZE};
 	uint16_t port;
 
-	port_eal_init();
+	port_eal_init(false);
 	conf.pool = port_pool_create(2 * RING_SIZE * BENCH_BATCH, conf.frame_size);
 	for (unsigned int i = 0; i < BENCH_BATCH; i++)
 		start_member(strtoul(group, NULL, 10), i, address, &conf);

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""Measure what a message costs the host, on the simulator, through this driver and its rivals."""
+"""Measure what a frame costs the host, on the simulator, through this driver and its rivals."""
 
 import argparse
 import json
@@ -11,49 +11,63 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Callable, Iterable
 
-from cases import CASES, PATHS, SCALE_CASES
+from cases import CASES, PATHS, RATE_CASES, SCALE_CASES
+from chart import chart
 from measure import Result
-from report import Results, report, scale_report
+from rate import measure_rate
+from report import Results, rate_report, rate_targets, report, scale_report, scale_targets, targets
 from scale import measure_scale
 
 HERE = Path(__file__).resolve().parent
 MANUAL = HERE.parents[1] / "doc/performance.rst"
-RUNS, SCALE_RUNS = 21, 3
+CHART = MANUAL.with_suffix(".svg")
+RUNS, MODE_RUNS = 21, 3
+# The options that measure something other than a frame's cost, and their cases.
+MODES: dict[str, Iterable[str]] = {"--scale": SCALE_CASES, "--rate": RATE_CASES}
+# The 2 MB pages that all paths of the largest case take together, with some to spare.
+HUGEPAGES = 128
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench.sh", description=__doc__,
         epilog=f"Paths: {', '.join(PATHS)}. Cases: {', '.join(CASES)}. "
-               f"Cases of --scale: {', '.join(SCALE_CASES)}.")
-    parser.add_argument("--scale", action="store_true",
-                        help="measure instead what a port with many peers costs")
+               + " ".join(f"Cases of {mode}: {', '.join(MODES[mode])}." for mode in MODES))
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument("--scale", dest="mode", action="store_const", const="--scale",
+                       help="measure instead what a port with many peers costs")
+    modes.add_argument("--rate", dest="mode", action="store_const", const="--rate",
+                       help="measure instead the frames delivered under a cap on messages")
     parser.add_argument("--path", action="append", choices=PATHS, metavar="PATH",
                         help="measure only this path; repeatable")
-    parser.add_argument("--case", action="append", choices=[*CASES, *SCALE_CASES], metavar="CASE",
+    parser.add_argument("--case", action="append", metavar="CASE",
+                        choices=[*CASES, *SCALE_CASES, *RATE_CASES],
                         help="measure only this case; repeatable")
     parser.add_argument("--runs", type=int, metavar="N",
-                        help=f"timed runs of each path ({RUNS}; {SCALE_RUNS} with --scale); "
-                             "0 counts only instructions")
+                        help=f"timed runs of each path ({RUNS}; {MODE_RUNS} with --scale or "
+                             "--rate); 0 counts only instructions")
     parser.add_argument("--keep", metavar="DIR",
                         help="keep the profiles, as DIR/callgrind.out.PATH.CASE")
     parser.add_argument("--json", action="store_true", help="print one object a line")
     parser.add_argument("--update-doc", action="store_true",
-                        help="also write the tables into doc/performance.rst")
+                        help="also write the figures into doc/performance.rst")
     options = parser.parse_args()
     if options.runs is None:
-        options.runs = SCALE_RUNS if options.scale else RUNS
+        options.runs = MODE_RUNS if options.mode else RUNS
     if options.runs < 0:
         parser.error("--runs cannot be negative")
     if options.update_doc and (options.path or options.case or options.runs == 0):
         parser.error("--update-doc needs every path and case, with cycles")
     for case in options.case or []:
-        if (case in SCALE_CASES) != options.scale:
-            parser.error(f"the case {case} {'is not for' if options.scale else 'needs'} --scale")
-    if options.scale:
+        mode = next((mode for mode, cases in MODES.items() if case in cases), None)
+        if mode != options.mode:
+            parser.error(f"the case {case} "
+                         + (f"is not for {options.mode}" if options.mode else f"needs {mode}"))
+    if options.mode:
         if options.path or options.keep is not None or options.runs == 0:
-            parser.error("--scale has no paths or profiles, and needs at least one run")
+            parser.error(f"{options.mode} has no paths or profiles, and needs at least one run")
         return options
     options.work = {case: paths for case in options.case or CASES
                     if (paths := [p for p in CASES[case].paths if p in (options.path or PATHS)])}
@@ -67,8 +81,9 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def run_case(case: str, paths: list[str], options: argparse.Namespace) -> list[Result]:
-    request = {"case": case, "paths": paths, "runs": options.runs, "keep": options.keep}
+def run_case(case: str, paths: list[str], cpu: int, options: argparse.Namespace) -> list[Result]:
+    request = {"case": case, "paths": paths, "runs": options.runs, "keep": options.keep,
+               "cpu": cpu}
     command = ["efa-sim", *CASES[case].simulator.split(), "--",
                sys.executable, str(HERE / "measure.py"), json.dumps(request)]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
@@ -83,27 +98,39 @@ def describe_setting() -> str:
     return f"{model[0] if model else platform.machine()}; {os.environ['EFA_BENCH_VERSIONS']}."
 
 
-def run_scale(options: argparse.Namespace) -> str:
+def run_mode(options: argparse.Namespace,
+             measure: Callable[[str, int], Result]) -> dict[str, Result]:
     results = {}
-    for case in options.case or SCALE_CASES:
+    for case in options.case or MODES[options.mode]:
         print(f"bench.sh: {case}", file=sys.stderr)
-        results[case] = measure_scale(case, options.runs)
+        results[case] = measure(case, options.runs)
         if options.json:
             print(json.dumps(results[case]), flush=True)
-    return scale_report(results, describe_setting())
+    return results
 
 
-def run_host_cost(options: argparse.Namespace) -> str:
-    # On one CPU the simulator cannot take cache lines away during a measured section.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def choose_pages() -> str:
+    """Every path gets hugepages, or none does. bench.sh says whether it has tried to reserve."""
+    free = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
+    if "EFA_BENCH_HUGEPAGES" in os.environ and free.exists() and int(free.read_text()) >= HUGEPAGES:
+        return "Every path is on hugepages."
+    os.environ.pop("EFA_BENCH_HUGEPAGES", None)
+    print("bench.sh: going on without hugepages, which costs mbufs most", file=sys.stderr)
+    return "No path is on hugepages."
+
+
+def run_host_cost(options: argparse.Namespace) -> Results:
+    # The simulator keeps off the measuring thread's CPU, if there is another.
+    *others, cpu = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, others or [cpu])
     results: Results = {}
     for case, paths in options.work.items():
         print(f"bench.sh: {case}", file=sys.stderr)
-        for result in run_case(case, paths, options):
+        for result in run_case(case, paths, cpu, options):
             results[result["path"], case] = result
             if options.json:
                 print(json.dumps(result), flush=True)
-    return report(results, describe_setting())
+    return results
 
 
 def update_manual(block: str, text: str) -> None:
@@ -113,11 +140,23 @@ def update_manual(block: str, text: str) -> None:
 
 def main() -> None:
     options = parse_options()
-    text = run_scale(options) if options.scale else run_host_cost(options)
+    setting = describe_setting()
+    if options.mode == "--scale":
+        cases = run_mode(options, measure_scale)
+        block, text, verdicts = "scale", scale_report(cases, setting), scale_targets(cases)
+    elif options.mode == "--rate":
+        cases = run_mode(options, measure_rate)
+        block, text, verdicts = "rate", rate_report(cases, setting), rate_targets(cases)
+    else:
+        setting += f"\n{choose_pages()}"
+        results = run_host_cost(options)
+        block, text, verdicts = "figures", report(results, setting), targets(results)
+        if options.update_doc:
+            CHART.write_text(chart(results))
     if not options.json:
-        print(text)
+        print(text, verdicts, sep="\n\n")
     if options.update_doc:
-        update_manual("scale" if options.scale else "figures", text)
+        update_manual(block, text)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,14 @@ import tempfile
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
-from cases import CASES, PATHS
+from cases import CASES, ON_SYSTEM_RDMA_CORE, PATHS
 
 Result = dict[str, Any]
 
 ATTEMPTS = 20
+# The driver does some work ten times a second, and callgrind makes a run last about 50 times as
+# long. The least of a few counts is free of that excess.
+COUNTS = 3
 
 # The programs themselves turn instrumentation and collection on. The driver's control thread must
 # get its turn under valgrind, or peers time out.
@@ -44,6 +47,9 @@ class Worker:
             if not env.get("EFA_LIBFABRIC"):
                 raise Missing("no libfabric with efa-direct could be fetched")
             env["LD_LIBRARY_PATH"] = f"{env['EFA_LIBFABRIC']}/lib:{env['LD_LIBRARY_PATH']}"
+        if path in ON_SYSTEM_RDMA_CORE and (latest := env.get("EFA_RDMA_LATEST")):
+            env["LD_LIBRARY_PATH"] = ":".join(
+                folder for folder in env["LD_LIBRARY_PATH"].split(":") if folder != f"{latest}/lib")
         options += [*CASES[case].options.split(), f"--rounds={CASES[case].rounds}"]
         self.process = subprocess.Popen([*wrapper, program, *options], env=env, text=True,
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -59,15 +65,15 @@ class Worker:
             sys.exit(f"{self.name} ended early, with status {self.process.wait()}")
         return line.strip()
 
-    def run(self) -> tuple[int, float]:
+    def run(self, cache: str = "warm") -> tuple[int, float]:
         """The operations of one run, and the ticks of each."""
-        print(file=self.process.stdin, flush=True)
+        print(cache, file=self.process.stdin, flush=True)
         operations, ticks = self._answer().split()
         return int(operations), float(ticks)
 
-    def time(self) -> float:
+    def time(self, cache: str) -> float:
         for _ in range(ATTEMPTS):
-            _, ticks = self.run()
+            _, ticks = self.run(cache)
             if not math.isnan(ticks):
                 return round(ticks, 1)
         sys.exit(f"{self.name} never runs undisturbed here; --runs 0 counts only instructions")
@@ -85,9 +91,11 @@ def total(dump: Path) -> int:
 def count_instructions(path: str, case: str, keep: Optional[str]) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         worker = Worker(path, case, [*CALLGRIND, f"--callgrind-out-file={folder}/dump"])
-        operations, _ = worker.run()
+        for _ in range(COUNTS):
+            operations, _ticks = worker.run()
         worker.close()
-        overhead, profile = Path(folder, "dump.1"), Path(folder, "dump.2")
+        dumps = [Path(folder, f"dump.{number + 1}") for number in range(2 * COUNTS)]
+        overhead, profile = min(dumps[::2], key=total), min(dumps[1::2], key=total)
         if keep is not None:
             shutil.copy(profile, Path(keep, f"callgrind.out.{path}.{case}"))
         return {"instructions": round((total(profile) - total(overhead)) / operations, 1),
@@ -97,21 +105,30 @@ def count_instructions(path: str, case: str, keep: Optional[str]) -> Result:
 def count_cycles(paths: list[str], case: str, runs: int) -> dict[str, Result]:
     """The paths take turns, so that a slow spell of the machine hits them all."""
     workers = {path: Worker(path, case) for path in paths}
-    samples: dict[str, list[float]] = {path: [] for path in paths}
-    for _ in range(runs):
-        for path, worker in workers.items():
-            samples[path].append(worker.time())
+    caches = {"cycles": "warm"} | ({"cycles_cold": "cold"} if CASES[case].played else {})
+    results: dict[str, Result] = {path: {} for path in paths}
+    for key, cache in caches.items():
+        samples: dict[str, list[float]] = {path: [] for path in paths}
+        for _ in range(runs):
+            for path, worker in workers.items():
+                # The other paths have had the caches since its last turn.
+                if CASES[case].played:
+                    worker.run()
+                samples[path].append(worker.time(cache))
+        for path, values in samples.items():
+            results[path] |= {key: statistics.median_low(values), f"{key}_min": min(values),
+                              f"{key}_max": max(values)}
     for worker in workers.values():
         worker.close()
-    return {path: {"cycles": statistics.median_low(values), "cycles_min": min(values),
-                   "cycles_max": max(values)} for path, values in samples.items()}
+    return results
 
 
 def measure(case: str, paths: list[str], runs: int, keep: Optional[str]) -> list[Result]:
     results: dict[str, Result] = {}
     for path in paths:
         results[path] = {"path": path, "case": case, "instructions": None, "cycles": None,
-                         "simulated": True}
+                         "cycles_cold": None, "simulated": True,
+                         "hugepages": "EFA_BENCH_HUGEPAGES" in os.environ}
         try:
             results[path] |= count_instructions(path, case, keep)
         except Missing as reason:
@@ -124,4 +141,6 @@ def measure(case: str, paths: list[str], runs: int, keep: Optional[str]) -> list
 
 
 if __name__ == "__main__":
-    json.dump(measure(**json.loads(sys.argv[1])), sys.stdout)
+    request = json.loads(sys.argv[1])
+    os.sched_setaffinity(0, {request.pop("cpu")})
+    json.dump(measure(**request), sys.stdout)

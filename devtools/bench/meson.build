@@ -8,7 +8,9 @@ if not cc.has_header('valgrind/callgrind.h')
     subdir_done()
 endif
 
-bench_lib = static_library('bench', 'bench.c', 'device.c', 'srd.c', dependencies: rdma_deps)
+bench_lib = static_library('bench', 'bench.c', 'device.c', 'srd.c',
+        dependencies: [rdma_deps, efa_sim_ctl_dep],
+)
 
 executable('efa-bench-verbs', 'path_verbs.c', link_with: bench_lib)
 
@@ -20,6 +22,10 @@ if is_variable('efa_dep')
     executable('efa-bench-scale', 'scale_port.c', 'port.c',
             link_with: bench_lib,
             dependencies: efa_dep,
+    )
+    executable('efa-bench-rate', 'rate_ports.c', 'port.c',
+            link_with: bench_lib,
+            dependencies: [efa_dep, efa_sim_ctl_dep],
     )
     executable('efa-bench-peers', 'scale_peers.c',
             link_with: bench_lib,

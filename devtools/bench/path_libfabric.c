@@ -256,7 +256,6 @@ libfabric_close(void)
 	BENCH_REQUIRE(fi_close(&domain->fid) == 0);
 	BENCH_REQUIRE(fi_close(&fabric->fid) == 0);
 	fi_freeinfo(info);
-	free(memory);
 }
 
 static struct bench_path

@@ -4,11 +4,6 @@
 
 /* The driver, through ethdev, the bulk calls for mbufs and rte_pmd_efa.h. */
 
-#include <stdlib.h>
-
-#include <rte_ip.h>
-#include <rte_udp.h>
-
 #include "bench.h"
 #include "echo.h"
 #include "port.h"
@@ -25,13 +20,10 @@ enum traffic {
 	ONE_FLOW,
 	MANY_PEERS,
 	MANY_FLOWS,
+	TWO_POOLS, /* one flow, in mbufs of each pool in turn */
 };
 
-struct udp_headers {
-	uint8_t bytes[48];
-};
-
-static struct rte_mempool *pool;
+static struct rte_mempool *pool, *second_pool;
 static uint16_t sender, receiver, nb_queues, burst, size;
 
 static struct bench_header peer_headers[ECHO_MAX_GROUPS][BENCH_BATCH];
@@ -46,6 +38,20 @@ static struct rte_pmd_efa_remote remote;
 static struct rte_pmd_efa_rdma_op ops[BENCH_BATCH];
 
 static __rte_always_inline void
+alloc_from_two_pools(struct rte_mbuf **frames, unsigned int count)
+{
+	struct rte_mbuf *even[BENCH_BATCH / 2], *odd[BENCH_BATCH / 2];
+
+	BENCH_REQUIRE(count == BENCH_BATCH);
+	BENCH_REQUIRE(rte_pktmbuf_alloc_bulk(pool, even, RTE_DIM(even)) == 0);
+	BENCH_REQUIRE(rte_pktmbuf_alloc_bulk(second_pool, odd, RTE_DIM(odd)) == 0);
+	for (size_t i = 0; i < RTE_DIM(even); i++) {
+		frames[2 * i] = even[i];
+		frames[2 * i + 1] = odd[i];
+	}
+}
+
+static __rte_always_inline void
 send_burst(uint64_t stamp, enum traffic traffic, bool raw)
 {
 	const struct bench_header header = bench_header, *peers = peer_headers[group];
@@ -53,8 +59,11 @@ send_burst(uint64_t stamp, enum traffic traffic, bool raw)
 	const uint16_t length = size;
 	struct rte_mbuf *frames[BENCH_BATCH];
 
-	BENCH_REQUIRE((raw ? rte_mempool_get_bulk(pool, (void **)frames, count) :
-			     rte_pktmbuf_alloc_bulk(pool, frames, count)) == 0);
+	if (traffic == TWO_POOLS)
+		alloc_from_two_pools(frames, count);
+	else
+		BENCH_REQUIRE((raw ? rte_mempool_get_bulk(pool, (void **)frames, count) :
+				     rte_pktmbuf_alloc_bulk(pool, frames, count)) == 0);
 	for (size_t i = 0; i < count; i++, stamp++) {
 		struct rte_mbuf *frame = frames[i];
 		void *data;
@@ -87,6 +96,12 @@ static void
 pmd_send_pktmbuf(uint64_t stamp)
 {
 	send_burst(stamp, ONE_FLOW, false);
+}
+
+static void
+pmd_send_two_pools(uint64_t stamp)
+{
+	send_burst(stamp, TWO_POOLS, false);
 }
 
 static void
@@ -257,28 +272,8 @@ address_header(void *header, struct rte_ether_addr destination)
 static void
 prepare_flows(void)
 {
-	const rte_be16_t type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
-	const struct rte_ipv4_hdr ip = {
-		.version_ihl = RTE_IPV4_VHL_DEF,
-		.total_length = rte_cpu_to_be_16(size - RTE_ETHER_HDR_LEN),
-		.time_to_live = 64,
-		.next_proto_id = IPPROTO_UDP,
-		.src_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 1)),
-		.dst_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 2)),
-	};
-
-	for (int i = 0; i < NB_FLOWS; i++) {
-		const struct rte_udp_hdr udp = {
-			.src_port = rte_cpu_to_be_16(1024 + i),
-			.dst_port = RTE_BE16(9),
-			.dgram_len = rte_cpu_to_be_16(size - RTE_ETHER_HDR_LEN - sizeof(ip)),
-		};
-		void *next = mempcpy(&flow_headers[i], &bench_header, 2 * RTE_ETHER_ADDR_LEN);
-
-		next = mempcpy(next, &type, sizeof(type));
-		next = mempcpy(next, &ip, sizeof(ip));
-		memcpy(next, &udp, sizeof(udp));
-	}
+	for (unsigned int i = 0; i < NB_FLOWS; i++)
+		flow_headers[i] = port_udp_headers(&bench_header, size, i);
 }
 
 /* An idle queue has had traffic before, and a counter must be shown to count. */
@@ -312,6 +307,7 @@ start_pair(const struct bench_case *test, struct port_conf conf)
 	receiver = port_probe(BENCH_DEVICE, test->devargs);
 	conf.rx_queues = nb_queues;
 	conf.rss = test->op == BENCH_SEND && nb_queues > 1;
+	conf.symmetric_key = test->symmetric_key;
 	port_configure(receiver, &conf);
 	if (test->op == BENCH_POLL_COUNTER)
 		share_counter();
@@ -367,8 +363,6 @@ close_rdma(void)
 	BENCH_REQUIRE(rte_pmd_efa_region_deregister(source_region) == 0);
 	BENCH_REQUIRE(rte_pmd_efa_region_deregister(target_region) == 0);
 	port_close_all();
-	free(source);
-	free(target);
 }
 
 static struct bench_path
@@ -428,9 +422,9 @@ pmd_open(struct bench_case *test)
 		.fast_free = test->fast_free,
 	};
 
-	port_eal_init();
+	port_eal_init(bench_has_hugepages());
 	sender = port_probe(BENCH_DEVICE, test->devargs);
-	if (*test->devargs == '\0' && !(port_info(sender).caps & RTE_PMD_EFA_CAP_DIRECT))
+	if (test->direct && !(port_info(sender).caps & RTE_PMD_EFA_CAP_DIRECT))
 		bench_missing("this rdma-core has no direct rings");
 	if (test->size == 0)
 		test->size = srd_max_message_size();
@@ -449,6 +443,11 @@ pmd_open(struct bench_case *test)
 		return open_rdma();
 	if (test->op != BENCH_SEND)
 		return open_idle(test->op);
+	if (test->two_pools) {
+		second_pool = port_pool_create(2 * BENCH_RING, size);
+		return (struct bench_path){pmd_send_two_pools, .receive = pmd_receive_pktmbuf,
+					   .close = port_close_all};
+	}
 	if (test->pktmbuf_calls)
 		return (struct bench_path){pmd_send_pktmbuf, .receive = pmd_receive_pktmbuf,
 					   .close = port_close_all};

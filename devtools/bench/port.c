@@ -8,14 +8,17 @@
 
 #include <rte_dev.h>
 #include <rte_eal.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
 
 #include "bench.h"
 #include "port.h"
 
 #define POOL_CACHE_SIZE 256
+#define RSS_KEY_SIZE 40
 
 void
-port_eal_init(void)
+port_eal_init(bool hugepages)
 {
 	const char *plugin = getenv("EFA_PMD");
 	char line[PATH_MAX + 256], *argv[32];
@@ -25,9 +28,10 @@ port_eal_init(void)
 		bench_fail("EFA_PMD is not set; run this through devtools/bench.sh");
 	/* Tabs, because the plugin's path may have spaces. */
 	snprintf(line, sizeof(line),
-		 "bench\t--lcores=0@%d\t--no-huge\t-m256\t--no-pci\t--no-shconf\t--no-telemetry\t"
-		 "--log-level=*:warning\t-d%s",
-		 sched_getcpu(), plugin);
+		 "bench\t--lcores=0@%d\t%s\t--iova-mode=va\t--no-pci\t--no-telemetry\t"
+		 "--log-level=*:warning\t--log-level=lib.eal:error\t-d%s",
+		 sched_getcpu(), hugepages ? "--in-memory" : "--no-huge\t-m256\t--no-shconf",
+		 plugin);
 	argc = rte_strsplit(line, sizeof(line), argv, RTE_DIM(argv), '\t');
 	/* Standard output is for the results alone. */
 	rte_openlog_stream(stderr);
@@ -39,9 +43,13 @@ struct rte_mempool *
 port_pool_create(unsigned int nb_mbufs, unsigned int frame_size)
 {
 	const uint16_t room = RTE_MAX(frame_size, (unsigned int)RTE_MBUF_DEFAULT_DATAROOM);
-	struct rte_mempool *pool = rte_pktmbuf_pool_create(
-		"bench", nb_mbufs, POOL_CACHE_SIZE, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
+	static unsigned int nb_pools;
+	char name[RTE_MEMPOOL_NAMESIZE];
+	struct rte_mempool *pool;
 
+	snprintf(name, sizeof(name), "bench%u", nb_pools++);
+	pool = rte_pktmbuf_pool_create(name, nb_mbufs, POOL_CACHE_SIZE, 0,
+				       RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
 	BENCH_REQUIRE(pool != NULL);
 	return pool;
 }
@@ -76,7 +84,15 @@ port_configure(uint16_t port, const struct port_conf *conf)
 		.rxmode.mtu = RTE_MAX(conf->frame_size - RTE_ETHER_HDR_LEN, RTE_ETHER_MTU),
 		.txmode.offloads = conf->fast_free ? RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE : 0,
 	};
+	uint8_t key[RSS_KEY_SIZE];
 
+	if (conf->symmetric_key) {
+		/* A key that repeats every 16 bits hashes both directions of a flow alike. */
+		for (size_t i = 0; i < sizeof(key); i++)
+			key[i] = i % 2 == 0 ? 0x6d : 0x5a;
+		eth.rx_adv_conf.rss_conf.rss_key = key;
+		eth.rx_adv_conf.rss_conf.rss_key_len = sizeof(key);
+	}
 	if (conf->rss) {
 		eth.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		eth.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP;
@@ -112,6 +128,32 @@ port_await_peers(uint16_t port, unsigned int nb_peers)
 
 	while (!peers_are_up(port, nb_peers))
 		bench_pause(&steps, "the link");
+}
+
+struct udp_headers
+port_udp_headers(const void *ether, uint16_t frame_size, unsigned int flow)
+{
+	const rte_be16_t type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	const struct rte_ipv4_hdr ip = {
+		.version_ihl = RTE_IPV4_VHL_DEF,
+		.total_length = rte_cpu_to_be_16(frame_size - RTE_ETHER_HDR_LEN),
+		.time_to_live = 64,
+		.next_proto_id = IPPROTO_UDP,
+		.src_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 1)),
+		.dst_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 2)),
+	};
+	const struct rte_udp_hdr udp = {
+		.src_port = rte_cpu_to_be_16(1024 + flow),
+		.dst_port = RTE_BE16(9),
+		.dgram_len = rte_cpu_to_be_16(frame_size - RTE_ETHER_HDR_LEN - sizeof(ip)),
+	};
+	struct udp_headers headers = {0};
+	void *next = mempcpy(&headers, ether, 2 * RTE_ETHER_ADDR_LEN);
+
+	next = mempcpy(next, &type, sizeof(type));
+	next = mempcpy(next, &ip, sizeof(ip));
+	memcpy(next, &udp, sizeof(udp));
+	return headers;
 }
 
 void

@@ -5,7 +5,8 @@
 
 from typing import Optional
 
-from cases import PATHS, SCALE_FIGURES, SCALE_TARGETS, TARGETS, ScaleTarget, Target
+from cases import (MESSAGE_RATE, PATHS, RATE_CASES, SCALE_FIGURES, SCALE_TARGETS, TARGETS,
+                   ScaleTarget, Target)
 from measure import Result
 
 # By (path, case).
@@ -21,25 +22,28 @@ def table(rows: list[list[str]], numeric: range) -> str:
         for row in [rule, rows[0], rule, *rows[1:], rule])
 
 
-def cell(result: Optional[Result]) -> str:
+def cell(result: Optional[Result], metrics: list[str], digits: int) -> str:
     if result is None:
         return "n/a"
     if "missing" in result:
         return "missing"
-    cycles = "" if result["cycles"] is None else f" / {result['cycles']:.0f}"
-    return f"{result['instructions']:.1f}{cycles}"
+    return " / ".join("-" if result[metric] is None else f"{result[metric]:.{digits}f}"
+                      for metric in metrics)
 
 
-def figures(results: Results) -> str:
+def figures(results: Results, metrics: list[str], digits: int) -> str:
     paths = [path for path in PATHS if any(path == measured for measured, _ in results)]
     cases = dict.fromkeys(case for _, case in results)
-    rows = [[case, *(cell(results.get((path, case))) for path in paths)] for case in cases]
+    rows = [[case, *(cell(results.get((path, case)), metrics, digits) for path in paths)]
+            for case in cases]
     return table([["Case", *paths], *rows], numeric=range(1, len(paths) + 1))
 
 
 def judge(target: Target, results: Results) -> list[str]:
-    value = results.get(("pmd", target.case), {}).get(target.metric)
+    value = results.get((target.path, target.case), {}).get(target.metric)
     figure, base, digits = target.metric, 1, 1
+    if target.path != "pmd":
+        figure += f" of {target.path}"
     if target.against is not None:
         path, case = target.against
         figure += f" / {path}" + ("" if case == target.case else f" {case}")
@@ -60,9 +64,28 @@ def targets(results: Results) -> str:
 def report(results: Results, setting: str) -> str:
     missing = dict.fromkeys(f"Missing: {result['path']}: {result['missing']}."
                             for result in results.values() if "missing" in result)
+    parts = [f"Host cost on the simulator, for each frame or idle call.\n{setting}",
+             "Instructions:", figures(results, ["instructions"], 1)]
+    if any(result["cycles"] is not None for result in results.values()):
+        parts += ["Cycles, warm / cold:", figures(results, ["cycles", "cycles_cold"], 0)]
+    return "\n\n".join([*parts, *missing])
+
+
+def rate_report(results: dict[str, Result], setting: str) -> str:
+    rows = [[case, str(result["messages_per_s"]), str(result["frames_per_s"]),
+             f"{result['frames_per_message']:.1f}"] for case, result in results.items()]
     return "\n\n".join([
-        "Host cost on the simulator, as instructions / cycles for each message or idle call.\n"
-        + setting, figures(results), *missing, targets(results)])
+        f"One Tx queue on the simulator, under a cap of {MESSAGE_RATE} messages a second.\n"
+        + setting,
+        table([["Case", "Messages/s", "Frames/s", "Frames a message of the cap"], *rows],
+              range(1, 4))])
+
+
+def rate_targets(results: dict[str, Result]) -> str:
+    rows = [[case, f"at least {RATE_CASES[case].target}", f"{result['frames_per_message']:.2f}",
+             "met" if result["frames_per_message"] >= RATE_CASES[case].target else "MISSED"]
+            for case, result in results.items()]
+    return table([["Case", "Target", "Measured", "Result"], *rows], range(2, 3))
 
 
 def judge_scale(target: ScaleTarget, results: dict[str, Result]) -> list[str]:
@@ -80,8 +103,11 @@ def judge_scale(target: ScaleTarget, results: dict[str, Result]) -> list[str]:
 def scale_report(results: dict[str, Result], setting: str) -> str:
     rows = [[case, *(f"{result[figure]:.2f}" for figure in SCALE_FIGURES)]
             for case, result in results.items()]
-    verdicts = [judge_scale(target, results) for target in SCALE_TARGETS]
     return "\n\n".join([
         f"One port with many peers and no frames, on the simulator.\n{setting}",
-        table([["Case", *SCALE_FIGURES.values()], *rows], range(1, len(SCALE_FIGURES) + 1)),
-        table([["Case", "Figure", "Target", "Measured", "Result"], *verdicts], range(3, 4))])
+        table([["Case", *SCALE_FIGURES.values()], *rows], range(1, len(SCALE_FIGURES) + 1))])
+
+
+def scale_targets(results: dict[str, Result]) -> str:
+    rows = [judge_scale(target, results) for target in SCALE_TARGETS]
+    return table([["Case", "Figure", "Target", "Measured", "Result"], *rows], range(3, 4))

@@ -125,7 +125,6 @@ list_ms(uint16_t port, unsigned int *nb_peer_queues)
 	}
 	BENCH_REQUIRE(rte_eth_link_get_nowait(port, &link) == 0);
 	BENCH_REQUIRE(link.link_status == RTE_ETH_LINK_UP);
-	free(peers);
 	return elapsed;
 }
 
@@ -142,7 +141,7 @@ main(int argc, char **argv)
 		bench_fail("usage: efa-bench-scale TX-QUEUES ADDRESS...");
 	conf.tx_queues = strtoul(argv[1], NULL, 10);
 	nb_peers = argc - 2;
-	port_eal_init();
+	port_eal_init(false);
 	conf.pool = port_pool_create(2 * RING_SIZE - 1, conf.frame_size);
 
 	empty = heaps_mb();

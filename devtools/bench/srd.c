@@ -2,10 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-#include <stdlib.h>
-
-#include "bench.h"
 #include "srd.h"
+#include "bench.h"
 
 #define PORT 1
 
@@ -74,7 +72,6 @@ void
 srd_device_close(struct srd_device *device)
 {
 	BENCH_REQUIRE(ibv_dereg_mr(device->mr) == 0);
-	free(device->memory);
 	BENCH_REQUIRE(ibv_destroy_ah(device->ah) == 0);
 	if (device->td != NULL) {
 		BENCH_REQUIRE(ibv_dealloc_pd(device->domain) == 0);

@@ -7,6 +7,7 @@ import importlib
 import json
 import os
 import re
+from xml.etree import ElementTree
 
 import pytest
 
@@ -24,18 +25,21 @@ def bench(*options, check=True):
 def test_every_path_moves_the_headline_case(tmp_path):
     output = bench("--json", "--case", "64B-burst32", "--runs", "1", "--keep", tmp_path).stdout
     results = {result["path"]: result for result in map(json.loads, output.splitlines())}
-    assert list(results) == ["pmd", "pmd-verbs", "verbs", "libfabric", "bare"]
+    assert list(results) == ["pmd", "pmd-verbs", "verbs", "libfabric", "bare", "pmd-old",
+                             "verbs-old"]
     missing = [path for path, result in results.items() if "missing" in result]
-    assert "pmd-verbs" not in missing and "verbs" not in missing
+    assert not {"pmd-verbs", "verbs", "pmd-old", "verbs-old"} & set(missing)
     for path in results.keys() - missing:
         result = results[path]
         assert result["case"] == "64B-burst32" and result["simulated"]
-        assert isinstance(result["cycles"], float)
+        assert result["cycles"] > 0 and result["cycles_cold"] > 0
         profile = (tmp_path / f"callgrind.out.{path}.64B-burst32").read_text()
         counted = int(re.search(r"^totals: (\d+)", profile, re.MULTILINE)[1])
         assert 0 < result["instructions"] < counted / result["operations"]
-        # The wait for the device is in no path's count.
-        assert "usleep" not in profile
+        # The device's work is in no path's count.
+        assert "device_serve" not in profile
+        if path.startswith("verbs") and (latest := os.environ.get("EFA_RDMA_LATEST")):
+            assert (f"{latest}/lib/" in profile) == (path == "verbs")
     if missing:
         pytest.skip(f"missing paths: {', '.join(missing)}")
 
@@ -51,7 +55,8 @@ def test_a_target_is_judged_by_the_figures(monkeypatch, pmd, verbs, ending):
     results = {(path, "64B-burst1"): {"instructions": figure}
                for path, figure in (("pmd", pmd), ("verbs", verbs))}
     table = importlib.import_module("report").targets(results)
-    row, = (line for line in table.splitlines() if line.startswith("64B-burst1 "))
+    row, = (line for line in table.splitlines()
+            if line.startswith("64B-burst1 ") and "/ verbs" in line)
     assert " ".join(row.split()).endswith(ending)
 
 
@@ -59,6 +64,22 @@ def test_an_unknown_case_is_refused_with_the_known_ones():
     result = bench("--case", "65B", check=False)
     assert result.returncode == 2
     assert "65B" in result.stderr and "64B-burst32" in result.stderr
+
+
+def test_rate_counts_frames_against_the_cap():
+    result = json.loads(bench("--rate", "--json", "--case", "64B-4peers", "--runs", "1").stdout)
+    assert result["case"] == "64B-4peers" and result["simulated"]
+    assert 0 < result["messages_per_s"] < 1.1 * result["message_rate"]
+    assert 0 < result["frames_per_message"] < 1.1 * 32
+
+
+def test_the_chart_draws_the_figures(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "devtools/bench")
+    chart = importlib.import_module("chart")
+    results = dict.fromkeys(chart.BARS.values(), {"missing": "not built"})
+    results["pmd", "64B-burst32"] = {"cycles": 50, "cycles_cold": 150}
+    warm, cold = ElementTree.fromstring(chart.chart(results)).findall("{*}rect[@x]")
+    assert 3 * int(warm.get("width")) == int(cold.get("width"))
 
 
 def test_scale_measures_a_port_that_has_met_its_peers():
@@ -79,7 +100,7 @@ def test_growth_is_judged_against_the_peers(monkeypatch, few, many, ending):
     figures = importlib.import_module("cases").SCALE_FIGURES
     results = {case: dict.fromkeys(figures, value)
                for case, value in (("100peers", few), ("1000peers", many)) if value}
-    text = importlib.import_module("report").scale_report(results, "")
+    text = importlib.import_module("report").scale_targets(results)
     rows = [" ".join(line.split()) for line in text.splitlines() if "/ 100peers" in line]
     assert len(rows) == 4 and all(row.endswith(ending) for row in rows)
 
@@ -89,6 +110,7 @@ def test_growth_is_judged_against_the_peers(monkeypatch, few, many, ending):
     ["--scale", "--case", "64B-burst32"],
     ["--scale", "--path", "pmd"],
     ["--scale", "--runs", "0"],
+    ["--scale", "--rate"],
 ], ids=" ".join)
 def test_scale_does_not_mix_with_the_other_cases(options):
     result = bench(*options, check=False)
