@@ -57,6 +57,7 @@ struct run {
 };
 
 static bool device_is_played;
+static unsigned int longest_stretch = STRETCH_ROUNDS;
 
 void
 bench_fail(const char *format, ...)
@@ -243,7 +244,7 @@ static struct run
 run_path(const struct bench_path *path, const struct bench_case *test, bool cold)
 {
 	const unsigned int stretch =
-		MIN(STRETCH_ROUNDS, howmany(STRETCH_BYTES, test->burst * test->size));
+		MIN(longest_stretch, howmany(STRETCH_BYTES, test->burst * test->size));
 	struct run run = {.preemptions = preemptions(), .cold = cold};
 
 	for (unsigned int i = 1; i <= test->rounds; i++) {
@@ -295,6 +296,8 @@ run_empty(const struct bench_path *path, const struct bench_case *test)
 		} else {
 			measure_idle(hidden, &run);
 		}
+		if ((i + 1) % longest_stretch == 0)
+			next_stretch(&run);
 	}
 	next_stretch(&run);
 	return run;
@@ -305,14 +308,18 @@ report_run(const struct bench_path *path, const struct bench_case *test, bool co
 {
 	const unsigned int operations = path->idle != NULL ? BENCH_IDLE_CALLS : test->burst;
 	struct run overhead, run;
+	double ticks;
 
 	CALLGRIND_ZERO_STATS;
 	overhead = run_empty(path, test);
 	CALLGRIND_DUMP_STATS;
 	run = run_path(path, test, cold);
 	CALLGRIND_DUMP_STATS;
-	printf("%u %f\n", test->rounds * operations,
-	       (round_ticks(path, &run) - round_ticks(path, &overhead)) / operations);
+	ticks = round_ticks(path, &run) - round_ticks(path, &overhead);
+	/* On a busy machine only shorter stretches go undisturbed. */
+	if (isnan(ticks))
+		longest_stretch = MAX(longest_stretch / 4, 1);
+	printf("%u %f\n", test->rounds * operations, ticks / operations);
 }
 
 /* Memory gets registered and symbols bound, while the simulator holds the path to its rules. */
