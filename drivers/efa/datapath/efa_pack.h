@@ -48,18 +48,30 @@ efa_pack_index_size(uint32_t nb_frames)
 	return (uint32_t)(sizeof(struct efa_header) + nb_frames * sizeof(uint16_t));
 }
 
-/* For small frames, two pieces that overlap cost half of what memcpy() does. */
+#define EFA_COPY_PIECE ((size_t)32)
+
+/* Whether two pieces, which may overlap, cover a frame. That takes in the smallest of Ethernet. */
+static __rte_always_inline bool
+efa_pack_is_two_pieces(size_t length)
+{
+	return length - EFA_COPY_PIECE <= EFA_COPY_PIECE;
+}
+
+static __rte_always_inline void
+efa_pack_copy_ends(uint8_t *to, const uint8_t *from, size_t length, size_t piece)
+{
+	memcpy(to, from, piece);
+	memcpy(to + length - piece, from + length - piece, piece);
+}
+
+/* Copy a frame of at least a header. */
 static __rte_always_inline void
 efa_pack_copy(uint8_t *to, const uint8_t *from, size_t length)
 {
-	const size_t piece = 32;
-
-	if (likely(length - piece <= piece)) {
-		memcpy(to, from, piece);
-		memcpy(to + length - piece, from + length - piece, piece);
-	} else {
+	if (likely(efa_pack_is_two_pieces(length)))
+		efa_pack_copy_ends(to, from, length, EFA_COPY_PIECE);
+	else
 		memcpy(to, from, length);
-	}
 }
 
 #endif /* EFA_PACK_H */

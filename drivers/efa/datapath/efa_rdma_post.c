@@ -72,7 +72,8 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 		.remote = remote,
 		.local_size = op->local->length,
 		.remote_size = remote->length,
-		.max_length = rdmaq->max_length,
+		.max_length = RTE_MIN(RTE_MIN(op->local->length, remote->length),
+				      (uint64_t)rdmaq->max_length),
 		.local_iova = op->local->iova,
 		.remote_iova = remote->opaque[EFA_REMOTE_IOVA],
 		.ctrl = efa_wqe_ctrl(opcode, name->qpn, 1) | efa_sq_phase(&rdmaq->qp.sq),
@@ -100,6 +101,7 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 	const uint16_t target_queue = path->target_queue;
 	const uint32_t status_and_kind = (uint32_t)kind << 16;
 
+#pragma GCC unroll 2
 	for (; op != end; op++, wqe++) {
 		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
 		uint64_t length = op->length;
@@ -110,10 +112,9 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 		    unlikely(op->target_queue != target_queue) ||
 		    unlikely(length > path->max_length))
 			break;
-		/* Offsets without the top bit cannot overflow. */
-		if (unlikely((int64_t)(local_offset | remote_offset) < 0) ||
-		    unlikely(local_offset + length > path->local_size) ||
-		    unlikely(remote_offset + length > path->remote_size))
+		/* max_length is within both regions, so nothing wraps. */
+		if (unlikely(local_offset > path->local_size - length) ||
+		    unlikely(remote_offset > path->remote_size - length))
 			break;
 		id = *--free_id;
 		slot = efa_rdma_slot(slots, id);

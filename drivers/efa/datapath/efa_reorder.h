@@ -172,6 +172,20 @@ efa_reorder_load_grant(const struct efa_reorder *order, uint16_t id)
 	return (union efa_grant){.word = EFA_LOAD_ACQUIRE(&order->grants[id].word)};
 }
 
+/* If a pack's turn has come and nothing is before it, count its frames as ready, and as popped. */
+static __rte_always_inline bool
+efa_reorder_pass_pack(struct efa_reorder *order, uint32_t imm, uint32_t nb_frames)
+{
+	struct efa_rx_cursor *cursor = &order->cursors[imm & EFA_STREAM_ID_MASK];
+
+	if (imm != cursor->expected || order->nb_ready != 0)
+		return false;
+	cursor->expected = imm + EFA_SEQ_ONE;
+	efa_stat_add(&order->peer_frames[cursor->peer_id], nb_frames);
+	order->nb_ready = nb_frames;
+	return true;
+}
+
 /* Forget every stream and grant, and free every frame. Returns how many there were. */
 uint32_t efa_reorder_reset(struct efa_reorder *order);
 

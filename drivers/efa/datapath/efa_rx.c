@@ -89,43 +89,72 @@ efa_rx_prefetch_header(const struct rte_mbuf *pkt)
 	__builtin_prefetch(RTE_PTR_ADD(pkt->buf_addr, RTE_PKTMBUF_HEADROOM));
 }
 
-/* Pass frames on for as long as each is the next of its stream. Returns how many. */
+/*
+ * Pass frames on for as long as each is the next of its stream; with one_stream, of the first's.
+ * Returns how many.
+ */
 static __rte_always_inline uint32_t
 efa_rx_take_in_order(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf **rx_pkts,
-		     uint32_t count)
+		     uint32_t count, bool one_stream)
 {
 	struct efa_reorder *order = &rxq->order;
+	struct efa_rx_cursor *cursor = &order->cursors[cqes[0].imm & EFA_STREAM_ID_MASK];
 	uint16_t *empty_ids = rxq->empty_ids + rxq->nb_empty;
 	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
 	struct rte_mbuf *const *buffers = rxq->buffers;
-	const uint16_t buffer_size = rxq->buffer_size;
+	const uint32_t buffer_size = rxq->buffer_size;
+	uint32_t expected = cursor->expected;
 	uint64_t bytes = 0;
 	size_t i;
 
+#pragma GCC unroll 4
 	for (i = 0; i < count; i++) {
-		uint32_t imm = cqes[i].imm;
-		size_t stream = imm & EFA_STREAM_ID_MASK;
 		size_t id = (uint16_t)cqes[i].ctrl;
-		uint16_t length = cqes[i].length;
+		uint32_t length = cqes[i].length;
 		struct rte_mbuf *pkt;
 
-		if (unlikely(imm != order->cursors[stream].expected) ||
-		    unlikely(length > buffer_size))
+		if (!one_stream) {
+			cursor = &order->cursors[cqes[i].imm & EFA_STREAM_ID_MASK];
+			expected = cursor->expected;
+		}
+		if (unlikely(cqes[i].imm != expected) || unlikely(length > buffer_size))
 			break;
-		order->cursors[stream].expected = imm + EFA_SEQ_ONE;
-		efa_stat_add(&order->peer_frames[order->cursors[stream].peer_id], 1);
+		expected += EFA_SEQ_ONE;
+		if (!one_stream) {
+			cursor->expected = expected;
+			efa_stat_add(&order->peer_frames[cursor->peer_id], 1);
+		}
 		/* The device may use buffers in any order, so the request id says which. */
 		pkt = buffers[id];
 		empty_ids[i] = (uint16_t)id;
-		efa_rx_mbuf_init(pkt, start, length);
+		efa_rx_mbuf_init(pkt, start, (uint16_t)length);
 		efa_rx_prefetch_header(pkt);
 		rx_pkts[i] = pkt;
 		bytes += length;
+	}
+	if (one_stream) {
+		cursor->expected = expected;
+		efa_stat_add(&order->peer_frames[cursor->peer_id], i);
 	}
 	rxq->nb_empty += (uint32_t)i;
 	RTE_ASSERT(rxq->nb_empty <= rxq->depth);
 	rxq->bytes += bytes;
 	return (uint32_t)i;
+}
+
+/* The loops are functions of their own, so that each has all the registers. */
+static __rte_noinline uint32_t
+efa_rx_take_of_one_stream(struct efa_rxq *rxq, const struct efa_cqe *cqes,
+			  struct rte_mbuf **rx_pkts, uint32_t count)
+{
+	return efa_rx_take_in_order(rxq, cqes, rx_pkts, count, true);
+}
+
+static __rte_noinline uint32_t
+efa_rx_take_of_any_stream(struct efa_rxq *rxq, const struct efa_cqe *cqes,
+			  struct rte_mbuf **rx_pkts, uint32_t count)
+{
+	return efa_rx_take_in_order(rxq, cqes, rx_pkts, count, false);
 }
 
 /* Take frames of one segment in any order. Up to max come out, sorted. */
@@ -182,7 +211,10 @@ efa_rx_take_run(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
 		efa_cq_scan(&rxq->qp.cq, RTE_MIN(max, (uint32_t)SORT_BATCH), CQE_FAST_PATH, &any);
 
 	if (likely((any & EFA_RX_KIND_BITS) == 0 && !rxq->force_slow_path)) {
-		taken = efa_rx_take_in_order(rxq, cqes, rx_pkts, count);
+		if (!efa_rx_has_header(rxq, cqes[0].imm))
+			taken = cqes[count - 1].imm - cqes[0].imm == (count - 1) * EFA_SEQ_ONE ?
+					efa_rx_take_of_one_stream(rxq, cqes, rx_pkts, count) :
+					efa_rx_take_of_any_stream(rxq, cqes, rx_pkts, count);
 		if (taken != count && efa_rx_needs_unpacking(rxq, cqes + taken)) {
 			/* It may fill the burst, so the completions after it stay in the ring. */
 			efa_rx_take_message(rxq, cqes + taken);
@@ -204,10 +236,19 @@ efa_rx_take_run(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
 	return taken;
 }
 
-uint16_t
-efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+static __rte_always_inline uint16_t
+efa_rx_count_burst(struct efa_rxq *rxq, uint32_t nb_rx)
 {
-	struct efa_rx_stats *stats;
+	struct efa_rx_stats *stats = rxq->stats;
+
+	efa_stat_add(&stats->packets, nb_rx);
+	EFA_STORE(&stats->bytes, rxq->bytes);
+	return (uint16_t)nb_rx;
+}
+
+static __rte_noinline uint16_t
+efa_rx_receive_many(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
 	uint32_t nb_rx = 0;
 
 	if (unlikely(rxq->order.nb_ready != 0))
@@ -224,10 +265,48 @@ efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 	}
 	if (unlikely(!EFA_LOAD(&rxq->filter->promiscuous)))
 		nb_rx = efa_rx_filter(rxq, rx_pkts, nb_rx);
-	stats = rxq->stats;
-	efa_stat_add(&stats->packets, nb_rx);
-	EFA_STORE(&stats->bytes, rxq->bytes);
-	return (uint16_t)nb_rx;
+	return efa_rx_count_burst(rxq, nb_rx);
+}
+
+static __rte_always_inline uint16_t
+efa_rx_end_lone(struct efa_rxq *rxq, uint32_t nb_rx)
+{
+	efa_cq_consume(&rxq->qp.cq, 1);
+	efa_stat_add(&rxq->stats->messages, 1);
+	if (rxq->software_counter != NULL)
+		efa_counter_add(rxq->software_counter, 1, 0);
+	if (unlikely(rxq->nb_empty >= rxq->rx_free_thresh))
+		efa_rx_refill(rxq);
+	return efa_rx_count_burst(rxq, nb_rx);
+}
+
+static __rte_noinline uint16_t
+efa_rx_receive_lone_other(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	if (!efa_rx_has_header(rxq, rxq->qp.cq.next->imm))
+		return efa_rx_receive_many(rxq, rx_pkts, nb_pkts);
+	efa_rx_take_message(rxq, rxq->qp.cq.next);
+	return efa_rx_end_lone(rxq, efa_rx_take_ready(rxq, rx_pkts, nb_pkts));
+}
+
+/* A message that comes alone is usually waited for, so no run is planned for it. */
+uint16_t
+efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	const struct efa_cq *cq = &rxq->qp.cq;
+	const struct efa_cqe *cqe = cq->next;
+
+	if (cqe + 1 >= cq->end || (efa_cqe_peek(cqe + 1, cq->phase) & EFA_CQE_PHASE) == 0 ||
+	    (efa_cqe_peek(cqe, cq->phase ^ CQE_FAST_PATH) & (EFA_CQE_PHASE | EFA_RX_KIND_BITS)) !=
+		    0 ||
+	    (rxq->work_pending | EFA_LOAD(&rxq->update_pending) | rxq->force_slow_path) != 0 ||
+	    !EFA_LOAD(&rxq->filter->promiscuous) || nb_pkts == 0)
+		return efa_rx_receive_many(rxq, rx_pkts, nb_pkts);
+	/* Barrier C, as in efa_cq_scan(). */
+	rte_rmb();
+	if (efa_rx_take_in_order(rxq, cqe, rx_pkts, 1, false) == 0)
+		return efa_rx_receive_lone_other(rxq, rx_pkts, nb_pkts);
+	return efa_rx_end_lone(rxq, 1);
 }
 
 uint16_t

@@ -148,9 +148,8 @@ uint32_t efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t 
 
 /* Take a stream's completion for which efa_rx_needs_unpacking() holds. */
 void efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe);
-/* Take a request of one mbuf as a message. If that reaches into the room, it keeps the request. */
-struct rte_mbuf *efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe,
-				  enum efa_message_kind kind, uint16_t nb_frames);
+/* Take a frame that reaches into the room, as a message that keeps its request. */
+struct rte_mbuf *efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe);
 /* Deliver up to max of the frames that are ready. It gives fewer only if the pool is empty. */
 uint32_t efa_rx_take_ready(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max);
 /* How many frames a stream's completion brings. Any thread may ask. */

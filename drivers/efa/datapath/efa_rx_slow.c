@@ -75,7 +75,7 @@ efa_rx_take_other(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 	bool has_frame = status == EFA_STATUS_OK && (cqe->ctrl & EFA_CQE_OP_MASK) == 0;
 	struct rte_mbuf *buffer =
 		has_frame && cqe->length > rxq->buffer_size && rxq->nb_segs == 1 ?
-			efa_rx_take_long(rxq, cqe, EFA_MESSAGE_FRAME, 1) :
+			efa_rx_take_long(rxq, cqe) :
 			efa_rx_take_buffers(rxq, (uint16_t)cqe->ctrl, has_frame ? cqe->length : 0);
 	uint64_t *counter = &rxq->stats->drop_unknown_sender;
 

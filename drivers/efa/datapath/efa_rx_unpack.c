@@ -42,9 +42,27 @@ efa_rx_drop_message(struct efa_reorder *order, struct rte_mbuf *message)
 	rte_pktmbuf_free(message);
 }
 
-struct rte_mbuf *
-efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe, enum efa_message_kind kind,
-		 uint16_t nb_frames)
+static __rte_always_inline struct efa_unpack
+efa_rx_open_message(const struct efa_rxq *rxq, struct rte_mbuf *message, uint32_t offset)
+{
+	const uint16_t request = efa_rx_message_request(message);
+
+	return (struct efa_unpack){
+		.mbuf = message,
+		.head = efa_rx_landing(message),
+		.rest = message->pkt_len > message->data_len ? efa_rx_room_of(rxq, request) : NULL,
+		.head_size = message->data_len,
+		.offset = offset,
+		.nb_left = (uint16_t)efa_rx_nb_frames(message),
+		.request = request,
+		.stream = efa_rx_message_imm(message) & EFA_STREAM_ID_MASK,
+		.after_gap = (message->ol_flags & rxq->order.gap_flag) != 0,
+	};
+}
+
+static __rte_always_inline struct rte_mbuf *
+efa_rx_claim(struct efa_rxq *rxq, const struct efa_cqe *cqe, enum efa_message_kind kind,
+	     uint16_t nb_frames)
 {
 	const uint16_t request = (uint16_t)cqe->ctrl;
 	struct rte_mbuf **slot = &rxq->buffers[(size_t)request * rxq->nb_segs];
@@ -61,6 +79,12 @@ efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe, enum efa_messag
 		rxq->empty_ids[rxq->nb_empty++] = request;
 	}
 	return message;
+}
+
+struct rte_mbuf *
+efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe)
+{
+	return efa_rx_claim(rxq, cqe, EFA_MESSAGE_FRAME, 1);
 }
 
 static __rte_always_inline bool
@@ -118,6 +142,7 @@ efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 		efa_rx_landing(rxq->buffers[(size_t)(uint16_t)cqe->ctrl * rxq->nb_segs]);
 	struct efa_header header = {.kind = EFA_MESSAGE_FRAME, .nb_frames = 1};
 	uint32_t imm = cqe->imm;
+	struct rte_mbuf *message;
 
 	if (likely(efa_rx_has_header(rxq, imm))) {
 		if (unlikely(!efa_header_is_sound(rxq, head, cqe->length))) {
@@ -135,8 +160,14 @@ efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 		efa_rx_reject(rxq, cqe, &rxq->stats->drop_bad_length);
 		return;
 	}
-	efa_reorder_push(&rxq->order, efa_rx_take_long(rxq, cqe, header.kind, header.nb_frames),
-			 imm);
+	message = efa_rx_claim(rxq, cqe, header.kind, header.nb_frames);
+	if (likely(header.kind == EFA_MESSAGE_PACK) &&
+	    efa_reorder_pass_pack(&rxq->order, imm, header.nb_frames)) {
+		rxq->unpack =
+			efa_rx_open_message(rxq, message, efa_pack_index_size(header.nb_frames));
+		return;
+	}
+	efa_reorder_push(&rxq->order, message, imm);
 	if (unlikely((rxq->order.nb_held | rxq->order.nb_halves) != 0))
 		rxq->work_pending = true;
 }
@@ -205,24 +236,6 @@ efa_rx_append_from(struct rte_mbuf *pkt, const struct efa_unpack *source, uint32
 	if (in_head != length)
 		efa_rx_append(pkt, source->rest + (source->offset + in_head - source->head_size),
 			      length - in_head);
-}
-
-static __rte_always_inline struct efa_unpack
-efa_rx_open_message(const struct efa_rxq *rxq, struct rte_mbuf *message, uint32_t offset)
-{
-	const uint16_t request = efa_rx_message_request(message);
-
-	return (struct efa_unpack){
-		.mbuf = message,
-		.head = efa_rx_landing(message),
-		.rest = message->pkt_len > message->data_len ? efa_rx_room_of(rxq, request) : NULL,
-		.head_size = message->data_len,
-		.offset = offset,
-		.nb_left = (uint16_t)efa_rx_nb_frames(message),
-		.request = request,
-		.stream = efa_rx_message_imm(message) & EFA_STREAM_ID_MASK,
-		.after_gap = (message->ol_flags & rxq->order.gap_flag) != 0,
-	};
 }
 
 /* Give the gap flag to the first of these frames that the filter will pass. False if none. */
@@ -296,10 +309,34 @@ efa_rx_join(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts)
 	return 1;
 }
 
-/* The next frame lies across the head and the room, or needs a chain. False if the pool is empty.
+/* Unpack frames for as long as they are two pieces; count of them lie in a row. Returns how many.
  */
+static __rte_noinline size_t
+efa_rx_unpack_small(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
+		    const uint16_t *lengths, const uint8_t *const first)
+{
+	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
+	const uint8_t *from = first;
+	size_t i;
+
+#pragma GCC unroll 4
+	for (i = 0; i < count; i++) {
+		const size_t length = *--lengths;
+		struct rte_mbuf *pkt = rx_pkts[i];
+
+		if (unlikely(!efa_pack_is_two_pieces(length)))
+			break;
+		efa_pack_copy_ends(efa_rx_landing(pkt), from, length, EFA_COPY_PIECE);
+		efa_rx_mbuf_init(pkt, start, (uint16_t)length);
+		from += length;
+	}
+	rxq->unpack.offset += (uint32_t)(from - first);
+	return i;
+}
+
+/* The next frame needs several mbufs. False if the pool is empty. */
 static __rte_noinline bool
-efa_rx_unpack_slow(struct efa_rxq *rxq, struct rte_mbuf *pkt, uint32_t length)
+efa_rx_unpack_chain(struct efa_rxq *rxq, struct rte_mbuf *pkt, uint32_t length)
 {
 	efa_rx_mbuf_init(pkt, rxq->mbuf_initializer, 0);
 	if (!efa_rx_extend(rxq, pkt, length))
@@ -313,44 +350,41 @@ static __rte_always_inline uint32_t
 efa_rx_unpack_into(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, size_t count)
 {
 	struct efa_unpack *unpack = &rxq->unpack;
-	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
 	const uint16_t *lengths = efa_pack_lengths(unpack->head) + unpack->nb_left;
-	struct rte_mbuf **next = rx_pkts, **const end = rx_pkts + count;
+	size_t i = 0;
 
-	for (;;) {
+	while (i < count) {
 		const bool in_head = unpack->offset < unpack->head_size;
-		const uint8_t *const first =
-			in_head ? unpack->head + unpack->offset :
-				  unpack->rest + (unpack->offset - unpack->head_size);
-		/* This keeps a frame within its mbuf too. */
-		const uint8_t *const limit =
-			in_head ? unpack->head + unpack->head_size : first + rxq->buffer_size;
-		const uint8_t *from = first;
+		const uint8_t *from = in_head ? unpack->head + unpack->offset :
+						unpack->rest + (unpack->offset - unpack->head_size);
+		const size_t in_a_row = in_head && unpack->rest != NULL ?
+						unpack->head_size - unpack->offset :
+						SIZE_MAX;
+		const size_t length = lengths[-1 - (ssize_t)i];
 
-		do {
-			const size_t length = lengths[-1];
-			struct rte_mbuf *pkt = *next;
-
-			if (unlikely(from + length > limit))
-				break;
-			efa_rx_mbuf_init(pkt, start, (uint16_t)length);
-			efa_pack_copy(efa_rx_landing(pkt), from, length);
-			from += length;
-			lengths--;
-		} while (++next != end);
-		unpack->offset += (uint32_t)(from - first);
-		if (next == end)
-			return (uint32_t)count;
-		if (from != first && !in_head)
+		if (efa_pack_is_two_pieces(length) && in_a_row >= 2 * EFA_COPY_PIECE) {
+			i += efa_rx_unpack_small(
+				rxq, rx_pkts + i,
+				RTE_MIN(count - i, in_a_row / (2 * EFA_COPY_PIECE)), lengths - i,
+				from);
 			continue;
-		if (unlikely(!efa_rx_unpack_slow(rxq, *next, lengths[-1]))) {
-			rte_mempool_put_bulk(rxq->pool, (void **)next, (unsigned int)(end - next));
-			return (uint32_t)(next - rx_pkts);
 		}
-		unpack->offset += *--lengths;
-		if (++next == end)
-			return (uint32_t)count;
+		efa_rx_mbuf_init(rx_pkts[i], rxq->mbuf_initializer, (uint16_t)length);
+		if (unlikely(length > rxq->buffer_size)) {
+			if (!efa_rx_unpack_chain(rxq, rx_pkts[i], (uint32_t)length))
+				break;
+		} else {
+			memcpy(efa_rx_landing(rx_pkts[i]), from, RTE_MIN(length, in_a_row));
+			if (length > in_a_row)
+				memcpy(efa_rx_landing(rx_pkts[i]) + in_a_row, unpack->rest,
+				       length - in_a_row);
+		}
+		unpack->offset += (uint32_t)length;
+		i++;
 	}
+	if (unlikely(i != count))
+		rte_mempool_put_bulk(rxq->pool, (void **)rx_pkts + i, (unsigned int)(count - i));
+	return (uint32_t)i;
 }
 
 /* The pool cannot give them all. With every other buffer in the ring, the pack's own must do. */

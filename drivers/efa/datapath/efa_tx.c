@@ -37,6 +37,23 @@ efa_tx_look_for_failures(struct efa_txq *txq)
 	txq->checked = cq->consumed + distance;
 }
 
+/* The same for the usual case: exactly one more completion has come, and is a success. */
+static __rte_always_inline bool
+efa_tx_check_one(struct efa_txq *txq)
+{
+	const struct efa_cq *cq = &txq->qp.cq;
+	const uint32_t distance = txq->checked - cq->consumed;
+
+	if (distance > txq->nb_used || distance + 1 >= (size_t)(cq->end - cq->next) ||
+	    (efa_cqe_peek(cq->next + distance, cq->phase) &
+	     (EFA_CQE_PHASE | EFA_CQE_STATUS_MASK)) != 0 ||
+	    (efa_cqe_peek(cq->next + distance + 1, cq->phase) & EFA_CQE_PHASE) == 0 ||
+	    txq->qp.shadow != NULL)
+		return false;
+	txq->checked++;
+	return true;
+}
+
 static void
 efa_tx_take_routes(struct efa_txq *txq)
 {
@@ -183,6 +200,59 @@ efa_tx_post_to_raw_peer(struct efa_txq *txq, struct efa_tx_stream *stream,
 	return efa_tx_post_to_one(txq, stream, tx_pkts, max, RTE_ETHER_HDR_LEN, false);
 }
 
+/* For bursts in which no two frames share a stream. It stops at the first that does. */
+static __rte_noinline uint32_t
+efa_tx_post_by_mac(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	const size_t max = efa_sq_room(&txq->qp.sq, RTE_MIN(nb_pkts, efa_tx_nb_free(txq)));
+	const struct efa_routes *routes = txq->routes;
+	const uint64_t phase = efa_sq_phase(&txq->qp.sq);
+	const uint64_t lkey = (uint64_t)txq->last_mr.lkey << 32;
+	const uint16_t *ids = &txq->ids[txq->nb_used];
+	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
+	const uint8_t run = ++txq->run;
+	uint64_t bytes = 0;
+	size_t i;
+
+	for (i = 0; i < max; i++) {
+		struct rte_mbuf *pkt = tx_pkts[i];
+		uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);
+		uint64_t length = pkt->data_len;
+		const struct efa_route *route;
+		struct efa_tx_stream *stream;
+		uint64_t imm_ah;
+		size_t id;
+
+		if (unlikely(!efa_tx_is_fast_path(txq, pkt, data, length)) ||
+		    unlikely(length < RTE_ETHER_HDR_LEN))
+			break;
+		route = efa_routes_find(routes, efa_destination((void *)data))->route;
+		if (unlikely(route == NULL) ||
+		    unlikely(length - RTE_ETHER_HDR_LEN > route->max_payload))
+			break;
+		stream = route->only[txq->id];
+		if (unlikely(stream == NULL) ||
+		    (unlikely(stream->last_run == run) && txq->max_packed_frame != 0) ||
+		    (unlikely(stream->sent == stream->limit) &&
+		     !efa_tx_stream_advance(txq, route, stream, 1)))
+			break;
+		stream->last_run = run;
+		/* A raw peer has no MAC, so this stream numbers its frames. */
+		imm_ah = stream->imm_ah | stream->sent++ << EFA_SEQ_SHIFT;
+		id = ids[i];
+		txq->mbufs[id] = pkt;
+		txq->batches[id] = stream->batch;
+		txq->imms[id] = (uint32_t)imm_ah;
+		stream->batch->pending++;
+		efa_stat_add(&stream->peer->sent, 1);
+		bytes += length;
+		efa_wqe_write(wqe++, stream->ctrl | phase | id, imm_ah, stream->qkey,
+			      (struct efa_sge){lkey | length, data}, (struct efa_sge){0});
+	}
+	txq->streams_differ = i == max && nb_pkts > 1;
+	return efa_tx_end_run(txq, (uint32_t)i, bytes);
+}
+
 /* Post frames to the only stream while they suit, up to a wrap or a doorbell. Returns how many. */
 static __rte_always_inline uint32_t
 efa_tx_post_run(struct efa_txq *txq, struct efa_tx_stream *only, struct rte_mbuf **tx_pkts,
@@ -248,7 +318,7 @@ efa_tx_xmit_pkts(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkt
 		efa_tx_free_bufs(txq, UINT32_MAX);
 		if (unlikely(txq->nb_used >= BEHIND) && !txq->was_behind)
 			efa_tx_note_behind(txq);
-	} else if (txq->nb_used != 0) {
+	} else if (txq->nb_used != 0 && !efa_tx_check_one(txq)) {
 		efa_tx_look_for_failures(txq);
 	}
 	efa_sq_begin();
@@ -257,6 +327,8 @@ efa_tx_xmit_pkts(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkt
 
 		if (likely(txq->only != NULL))
 			taken = efa_tx_post_run(txq, txq->only, tx_pkts + nb_tx, nb_pkts - nb_tx);
+		else if (txq->streams_differ)
+			taken = efa_tx_post_by_mac(txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
 		if (taken == 0)
 			taken = efa_tx_post_others(txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
 		if (unlikely(taken == 0)) {
@@ -281,7 +353,7 @@ efa_tx_xmit_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mb
 	efa_sq_end(&txq->qp);
 	if (txq->nb_used > txq->tx_free_thresh)
 		efa_tx_free_bufs(txq, UINT32_MAX);
-	else
+	else if (!efa_tx_check_one(txq))
 		efa_tx_look_for_failures(txq);
 	return 1;
 }

@@ -68,6 +68,8 @@ struct efa_txq {
 
 	uint32_t max_packed_frame; /* 0 if the queue does not pack */
 	bool was_behind;	   /* the device, since the last attention */
+	bool streams_differ;	   /* each frame of the last burst had a stream to itself */
+	uint8_t run;
 	struct efa_tx_packs packs;
 
 	/* From the routes. */
@@ -215,15 +217,19 @@ efa_tx_is_copy_buffer(const struct efa_txq *txq, const struct rte_mbuf *mbuf)
 static __rte_always_inline bool
 efa_tx_may_pack(const struct efa_txq *txq, uint32_t nb_packs)
 {
-	return nb_packs < txq->packs.nb_free * (txq->only != NULL ? EFA_TX_LONE_FACTOR : 1u);
+	return nb_packs < txq->packs.nb_free * (uint32_t)EFA_TX_LONE_FACTOR;
 }
 
-/* Single frames would only use up the messages that the device is short of. */
+/*
+ * Single frames would only use up the messages that the device is short of. Several streams wait
+ * sooner at the start of a burst than within it, so that bursts are taken whole, and pack well.
+ */
 static __rte_always_inline bool
-efa_tx_awaits_pack(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+efa_tx_awaits_pack(const struct efa_txq *txq, const struct efa_tx_stream *stream, bool is_first)
 {
 	return unlikely(stream->nb_packs > txq->packs.many) &&
-	       !efa_tx_may_pack(txq, stream->nb_packs);
+	       (is_first && txq->only == NULL ? stream->nb_packs >= txq->packs.nb_free :
+						!efa_tx_may_pack(txq, stream->nb_packs));
 }
 
 /* Give a message of a stream that has credit a request id. Returns it, and the entry's second word.

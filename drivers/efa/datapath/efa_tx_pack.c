@@ -15,8 +15,13 @@
 	RTE_CACHE_LINE_ROUNDUP(sizeof(struct efa_header) + EFA_PACK_MAX_FRAMES * sizeof(uint16_t))
 #define BUFFER_SIZE (INDEX_ROOM + EFA_PACK_MAX_SIZE)
 #define MIN_BUFFERS 8
+#define FRUGAL_BUFFERS 32
+#define MANY_FRACTION 32
 /* How many frames are sorted at a time. */
 #define SORT_BATCH EFA_PACK_MAX_FRAMES
+
+/* So many frames that share no stream suggest that the next burst's will not either. */
+#define MIN_SCATTERED 8
 
 /* A pack that is being built. */
 struct pack {
@@ -26,12 +31,13 @@ struct pack {
 };
 
 /* A message that has its number, and may yet get more frames. */
-struct draft {
+struct efa_tx_draft {
 	struct efa_tx_stream *stream;
 	uint64_t imm_ah;
 	struct efa_sge frame; /* the first */
 	struct pack pack;     /* lengths is NULL while there is only that */
 	uint32_t id;
+	uint32_t max_length; /* of a frame that may share it */
 };
 
 static __rte_noinline void
@@ -43,7 +49,7 @@ efa_tx_packs_open(struct efa_txq *txq)
 
 	packs->has_tried = true;
 	if (!efa_room_is_affordable(txq->qp.hw, count * BUFFER_SIZE))
-		count = MIN_BUFFERS * 4;
+		count = FRUGAL_BUFFERS;
 	while ((ret = efa_room_open(&packs->room, txq->qp.hw, count * BUFFER_SIZE, 0)) != 0 &&
 	       count > MIN_BUFFERS)
 		count /= 2;
@@ -54,7 +60,7 @@ efa_tx_packs_open(struct efa_txq *txq)
 		txq->max_packed_frame = 0;
 		return;
 	}
-	packs->many = (uint8_t)(count / MIN_BUFFERS);
+	packs->many = (uint8_t)(count / MANY_FRACTION);
 	for (packs->nb_free = 0; packs->nb_free < count; packs->nb_free++)
 		packs->free[packs->nb_free] = packs->nb_free;
 }
@@ -103,6 +109,30 @@ efa_pack_add(struct pack *pack, const void *data, size_t length)
 	pack->end += length;
 }
 
+/* Add frames for as long as they are two pieces; there is room for count. Returns how many. */
+static __rte_noinline size_t
+efa_pack_add_small(struct pack *pack, struct rte_mbuf *const *tx_pkts, size_t count)
+{
+	uint16_t *lengths = pack->lengths;
+	uint8_t *end = pack->end;
+	size_t i;
+
+#pragma GCC unroll 4
+	for (i = 0; i < count; i++) {
+		const struct rte_mbuf *pkt = tx_pkts[i];
+		const size_t length = pkt->data_len;
+
+		if (unlikely(pkt->nb_segs != 1) || unlikely(!efa_pack_is_two_pieces(length)))
+			break;
+		efa_pack_copy_ends(end, rte_pktmbuf_mtod(pkt, void *), length, EFA_COPY_PIECE);
+		*--lengths = (uint16_t)length;
+		end += length;
+	}
+	pack->lengths = lengths;
+	pack->end = end;
+	return i;
+}
+
 /* Put the header on. The caller owes the bytes a barrier S1. */
 static __rte_always_inline struct efa_sge
 efa_pack_end(const struct efa_txq *txq, const struct pack *pack, struct efa_tx_content *content)
@@ -142,7 +172,6 @@ efa_tx_post_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 	const size_t max_length =
 		RTE_MIN(txq->max_packed_frame, (uint32_t)stream->max_packed_frame);
 	struct rte_mbuf **const end = tx_pkts + RTE_MIN(nb_pkts, (uint32_t)EFA_PACK_MAX_FRAMES);
-	ssize_t room = (ssize_t)stream->max_pack - efa_pack_index_size(0);
 	struct rte_mbuf **next = tx_pkts;
 	struct efa_tx_content content;
 	struct efa_sge sge;
@@ -154,15 +183,16 @@ efa_tx_post_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 	    !efa_pack_takes(tx_pkts[1], max_length) ||
 	    !efa_pack_begin(txq, stream->nb_packs, &pack))
 		return 0;
-	do {
-		const struct rte_mbuf *pkt = *next;
-		const size_t length = pkt->data_len;
-
-		room -= (ssize_t)(length + sizeof(*pack.lengths));
-		if (unlikely(room < 0) || unlikely(!efa_pack_takes(pkt, max_length)))
-			break;
-		efa_pack_add(&pack, rte_pktmbuf_mtod(pkt, void *), length);
-	} while (++next != end);
+	if (likely(max_length >= 2 * EFA_COPY_PIECE))
+		next += efa_pack_add_small(
+			&pack, tx_pkts,
+			RTE_MIN((size_t)(end - tx_pkts),
+				(stream->max_pack - efa_pack_index_size(0)) /
+					(2 * EFA_COPY_PIECE + sizeof(uint16_t))));
+	for (; next != end && efa_pack_takes(*next, max_length) &&
+	       efa_pack_has_room(&pack, (*next)->data_len, stream->max_pack);
+	     next++)
+		efa_pack_add(&pack, rte_pktmbuf_mtod(*next, void *), (*next)->data_len);
 	sge = efa_pack_end(txq, &pack, &content);
 	id = efa_tx_number(txq, stream, NULL, &imm_ah);
 	efa_tx_note_content(txq, stream, id, content);
@@ -202,12 +232,11 @@ efa_tx_find_stream(const struct efa_txq *txq, const struct rte_mbuf *pkt,
 
 /* Add a frame to its stream's latest message, if both can be in one pack. */
 static __rte_always_inline bool
-efa_tx_join_draft(struct efa_txq *txq, struct draft *draft, const struct rte_mbuf *pkt,
+efa_tx_join_draft(struct efa_txq *txq, struct efa_tx_draft *draft,
+		  const struct efa_tx_stream *stream, const struct rte_mbuf *pkt,
 		  struct rte_mbuf ***spent)
 {
-	const struct efa_tx_stream *stream = draft->stream;
-	const size_t max_length =
-		RTE_MIN(txq->max_packed_frame, (uint32_t)stream->max_packed_frame);
+	const size_t max_length = draft->max_length;
 
 	if (pkt->data_len > max_length)
 		return false;
@@ -235,17 +264,17 @@ efa_tx_get_credit(struct efa_txq *txq, const struct efa_route *route, struct efa
 }
 
 static __rte_always_inline void
-efa_tx_post_drafts(struct efa_txq *txq, struct draft *drafts, const struct draft *end)
+efa_tx_post_drafts(struct efa_txq *txq, struct efa_tx_draft *drafts, const struct efa_tx_draft *end)
 {
 	while (drafts != end) {
 		const uint32_t count = efa_sq_room(&txq->qp.sq, (uint32_t)(end - drafts));
 		const uint64_t phase = efa_sq_phase(&txq->qp.sq);
 		struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
 
-		for (const struct draft *last = drafts + count; drafts != last; drafts++) {
+		for (const struct efa_tx_draft *last = drafts + count; drafts != last; drafts++) {
 			struct efa_tx_stream *stream = drafts->stream;
 
-			stream->draft = 0;
+			stream->draft = NULL;
 			efa_wqe_write(wqe++, stream->ctrl | phase | drafts->id, drafts->imm_ah,
 				      stream->qkey, drafts->frame, (struct efa_sge){0});
 		}
@@ -254,7 +283,7 @@ efa_tx_post_drafts(struct efa_txq *txq, struct draft *drafts, const struct draft
 }
 
 static __rte_noinline void
-efa_tx_end_packs(struct efa_txq *txq, struct draft *draft, const struct draft *end)
+efa_tx_end_packs(struct efa_txq *txq, struct efa_tx_draft *draft, const struct efa_tx_draft *end)
 {
 	for (; draft != end; draft++) {
 		struct efa_tx_content content;
@@ -275,8 +304,8 @@ efa_tx_post_by_stream(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t n
 {
 	struct rte_mbuf **const end = tx_pkts + RTE_MIN(nb_pkts, (uint32_t)SORT_BATCH);
 	struct rte_mbuf *packed[SORT_BATCH], **spent = packed, **next = tx_pkts;
-	struct draft drafts[SORT_BATCH], *draft = drafts;
-	uint32_t nb_drafts = 0;
+	struct efa_tx_draft drafts[SORT_BATCH], *draft = drafts;
+	uint32_t nb_drafts;
 	uint64_t bytes = 0;
 
 	*is_full = false;
@@ -288,13 +317,13 @@ efa_tx_post_by_stream(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t n
 
 		if (unlikely(stream == NULL))
 			break;
-		if (stream->draft != 0 &&
-		    efa_tx_join_draft(txq, &drafts[stream->draft - 1], pkt, &spent)) {
+		if (stream->draft != NULL &&
+		    efa_tx_join_draft(txq, stream->draft, stream, pkt, &spent)) {
 			*spent++ = pkt;
 			continue;
 		}
 		if (unlikely(txq->nb_used == txq->depth) ||
-		    (efa_tx_awaits_pack(txq, stream) && nb_pkts > 1) ||
+		    (efa_tx_awaits_pack(txq, stream, next == tx_pkts) && nb_pkts > 1) ||
 		    (unlikely(stream->sent == stream->limit) &&
 		     !efa_tx_get_credit(txq, route, stream))) {
 			*is_full = true;
@@ -309,9 +338,12 @@ efa_tx_post_by_stream(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t n
 		draft->frame = efa_sge_make(data, pkt->data_len, txq->last_mr.lkey);
 		draft->pack.lengths = NULL;
 		draft->id = (uint32_t)efa_tx_number(txq, stream, pkt, &draft->imm_ah);
-		draft++;
-		stream->draft = (uint8_t)++nb_drafts;
+		draft->max_length =
+			RTE_MIN(txq->max_packed_frame, (uint32_t)stream->max_packed_frame);
+		stream->draft = draft++;
 	}
+	nb_drafts = (uint32_t)(draft - drafts);
+	txq->streams_differ = nb_drafts >= MIN_SCATTERED && next == tx_pkts + nb_drafts;
 	if (spent != packed)
 		efa_tx_end_packs(txq, drafts, draft);
 	efa_tx_post_drafts(txq, drafts, draft);

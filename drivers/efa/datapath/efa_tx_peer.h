@@ -38,13 +38,14 @@ struct efa_tx_stream {
 	uint32_t route_version;	    /* that the parts were last checked against */
 	struct efa_tx_batch *batch; /* the one that new messages join */
 	struct efa_tx_peer *peer;
+	struct efa_tx_draft *draft; /* its latest message, while a burst is being sorted */
 	struct efa_tx_batch batches[EFA_TX_BATCHES];
 	uint16_t max_pack;	   /* bytes; 0 if the Rx queue takes none */
 	uint16_t max_packed_frame; /* any two of these fit */
 	uint8_t nb_packs;	   /* in flight */
-	uint8_t draft;		   /* within a burst: 1 + the index of its latest draft, or 0 */
-	uint16_t held;		   /* of the peer's share: what is in flight, and the credit */
-	uint16_t oldest;	   /* every message before this number has completed */
+	uint8_t last_run; /* the low bits of the number of the last run that it had a frame in */
+	uint16_t held;	  /* of the peer's share: what is in flight, and the credit */
+	uint16_t oldest;  /* every message before this number has completed */
 
 	/* The clocks, by efa_lcore_ms(): since when each of two numbers has not moved. */
 	uint16_t completed_seen;

@@ -104,10 +104,10 @@ efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route, const str
 	}
 	if (!efa_frame_fits(pkt, route->max_frame, route->max_vlan_frame))
 		return DROP_TOO_LONG;
-	if (has_more && flooded && efa_tx_awaits_pack(txq, stream))
+	if (has_more && flooded && efa_tx_awaits_pack(txq, stream, true))
 		efa_tx_free_bufs(txq, UINT32_MAX);
 	/* A peer that is not waited for gets single frames, until its stream is full. */
-	if (has_more && efa_tx_awaits_pack(txq, stream) &&
+	if (has_more && efa_tx_awaits_pack(txq, stream, true) &&
 	    efa_tx_check_full_stream(txq, route, stream) == SEND_LATER)
 		return SEND_LATER;
 	if (stream->sent != stream->limit || efa_tx_stream_advance(txq, route, stream, 1))
