@@ -300,6 +300,7 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 		rxq->own_hardware_counter = counter;
 	rxq->counter_at_start = efa_counter_device_total(counter);
 	rxq->settled_at = 0;
+	rxq->avx2 = efa_may_use_avx2();
 }
 
 /* Take what has arrived, and return every buffer. Returns how many frames were unread. */

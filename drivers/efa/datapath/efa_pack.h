@@ -17,6 +17,8 @@
 
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
+#include <rte_cpuflags.h>
+#include <rte_vect.h>
 
 enum efa_pack_mode {
 	EFA_PACK_AUTO, /* small frames always, and large ones while the device is behind */
@@ -48,6 +50,21 @@ efa_pack_index_size(uint32_t nb_frames)
 	return (uint32_t)(sizeof(struct efa_header) + nb_frames * sizeof(uint16_t));
 }
 
+/* The loops that copy small frames are compiled a second time, for AVX2. */
+#ifdef RTE_ARCH_X86
+#define EFA_AVX2 __attribute__((target("avx2")))
+#define efa_has_avx2() (rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) > 0)
+#else
+#define EFA_AVX2
+#define efa_has_avx2() false
+#endif
+
+static inline bool
+efa_may_use_avx2(void)
+{
+	return efa_has_avx2() && rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256;
+}
+
 #define EFA_COPY_PIECE ((size_t)32)
 
 /* Whether two pieces, which may overlap, cover a frame. That takes in the smallest of Ethernet. */
@@ -57,11 +74,15 @@ efa_pack_is_two_pieces(size_t length)
 	return length - EFA_COPY_PIECE <= EFA_COPY_PIECE;
 }
 
+/* One register with AVX2, and two with SSE or NEON. */
+typedef uint8_t efa_piece_t __attribute__((vector_size(EFA_COPY_PIECE), aligned(1), may_alias));
+
 static __rte_always_inline void
-efa_pack_copy_ends(uint8_t *to, const uint8_t *from, size_t length, size_t piece)
+efa_pack_copy_ends(uint8_t *to, const uint8_t *from, size_t length)
 {
-	memcpy(to, from, piece);
-	memcpy(to + length - piece, from + length - piece, piece);
+	*(efa_piece_t *)to = *(const efa_piece_t *)from;
+	*(efa_piece_t *)(to + length - EFA_COPY_PIECE) =
+		*(const efa_piece_t *)(from + length - EFA_COPY_PIECE);
 }
 
 /* Copy a frame of at least a header. */
@@ -69,7 +90,7 @@ static __rte_always_inline void
 efa_pack_copy(uint8_t *to, const uint8_t *from, size_t length)
 {
 	if (likely(efa_pack_is_two_pieces(length)))
-		efa_pack_copy_ends(to, from, length, EFA_COPY_PIECE);
+		efa_pack_copy_ends(to, from, length);
 	else
 		memcpy(to, from, length);
 }

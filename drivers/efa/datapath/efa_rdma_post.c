@@ -95,13 +95,13 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 	const struct rte_pmd_efa_region *local = path->local;
 	const struct rte_pmd_efa_remote *remote = path->remote;
 	struct efa_rdma_slot *slots = rdmaq->slots;
-	const uint16_t peer_id = remote->peer_id;
 	const uint16_t *free_id = rdmaq->free_ids + rdmaq->nb_free;
 	struct efa_wqe *wqe = efa_sq_next(&rdmaq->qp.sq);
 	const uint16_t target_queue = path->target_queue;
-	const uint32_t status_and_kind = (uint32_t)kind << 16;
+	/* The rest of a slot: status, kind, peer id and clock. */
+	const uint64_t rest = (uint64_t)kind << 16 | (uint64_t)remote->peer_id << 32;
 
-#pragma GCC unroll 2
+#pragma GCC unroll 4
 	for (; op != end; op++, wqe++) {
 		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
 		uint64_t length = op->length;
@@ -122,8 +122,7 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 		memcpy(slot, RTE_PTR_ADD(op, offsetof(struct rte_pmd_efa_rdma_op, cookie)),
 		       sizeof(slot->completion));
 		memcpy(RTE_PTR_ADD(slot, offsetof(struct rte_pmd_efa_rdma_completion, status)),
-		       &status_and_kind, sizeof(status_and_kind));
-		slot->peer_id = peer_id;
+		       &rest, sizeof(rest));
 		efa_wqe_write(
 			wqe, path->ctrl | id, path->ah_word | (with_imm ? op->imm : 0), path->qkey,
 			(struct efa_sge){path->rkey | length, path->remote_iova + remote_offset},

@@ -107,7 +107,9 @@ efa_routes_find(const struct efa_routes *routes, uint64_t mac)
 	for (;; i++) {
 		struct efa_mac_entry *entry = &routes->macs[i & routes->mac_mask];
 
-		if (likely(entry->mac == mac) || entry->mac == EFA_MAC_NONE)
+		if (likely(entry->mac == mac))
+			return entry;
+		if (entry->mac == EFA_MAC_NONE)
 			return entry;
 	}
 }

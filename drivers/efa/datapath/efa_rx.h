@@ -83,6 +83,7 @@ struct efa_rxq {
 	uint16_t depth;	  /* requests */
 	bool force_slow_path;
 	bool direct;
+	bool avx2;
 	struct efa_rx_stats *stats;
 	struct efa_counter *counter;
 	struct efa_counter *software_counter; /* the same, or NULL */

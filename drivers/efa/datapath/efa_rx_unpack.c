@@ -91,18 +91,23 @@ static __rte_always_inline bool
 efa_pack_is_sound(const struct efa_rxq *rxq, const uint8_t *head, uint32_t nb_frames, uint32_t size)
 {
 	const uint16_t *lengths = efa_pack_lengths(head);
+	const uint16_t span = rxq->max_frame - RTE_ETHER_HDR_LEN;
 	uint32_t total = efa_pack_index_size(nb_frames);
-	uint16_t worst = 0;
 
 	/* A queue that takes packs has mbufs that hold the largest index. */
 	if (nb_frames - 1 >= EFA_PACK_MAX_FRAMES || size > rxq->max_pack || total > size)
 		return false;
+	/* Frames of one length, as a loaded link often has, need only one look. */
+	if (memcmp(lengths, lengths + 1, (nb_frames - 1) * sizeof(*lengths)) == 0)
+		return total + nb_frames * lengths[0] == size &&
+		       (uint16_t)(lengths[0] - RTE_ETHER_HDR_LEN) <= span;
 	for (size_t i = 0; i < nb_frames; i++) {
 		/* A length below a header's wraps round. */
-		worst = RTE_MAX(worst, (uint16_t)(lengths[i] - RTE_ETHER_HDR_LEN));
+		if ((uint16_t)(lengths[i] - RTE_ETHER_HDR_LEN) > span)
+			return false;
 		total += lengths[i];
 	}
-	return total == size && worst <= rxq->max_frame - RTE_ETHER_HDR_LEN;
+	return total == size;
 }
 
 static __rte_always_inline bool
@@ -311,7 +316,7 @@ efa_rx_join(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts)
 
 /* Unpack frames for as long as they are two pieces; count of them lie in a row. Returns how many.
  */
-static __rte_noinline size_t
+static __rte_always_inline size_t
 efa_rx_unpack_small(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
 		    const uint16_t *lengths, const uint8_t *const first)
 {
@@ -319,19 +324,33 @@ efa_rx_unpack_small(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t
 	const uint8_t *from = first;
 	size_t i;
 
-#pragma GCC unroll 4
+#pragma GCC unroll 8
 	for (i = 0; i < count; i++) {
 		const size_t length = *--lengths;
 		struct rte_mbuf *pkt = rx_pkts[i];
 
 		if (unlikely(!efa_pack_is_two_pieces(length)))
 			break;
-		efa_pack_copy_ends(efa_rx_landing(pkt), from, length, EFA_COPY_PIECE);
+		efa_pack_copy_ends(efa_rx_landing(pkt), from, length);
 		efa_rx_mbuf_init(pkt, start, (uint16_t)length);
 		from += length;
 	}
 	rxq->unpack.offset += (uint32_t)(from - first);
 	return i;
+}
+
+static __rte_noinline size_t
+efa_rx_unpack_small_scalar(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
+			   const uint16_t *lengths, const uint8_t *first)
+{
+	return efa_rx_unpack_small(rxq, rx_pkts, count, lengths, first);
+}
+
+static __rte_noinline EFA_AVX2 size_t
+efa_rx_unpack_small_avx2(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
+			 const uint16_t *lengths, const uint8_t *first)
+{
+	return efa_rx_unpack_small(rxq, rx_pkts, count, lengths, first);
 }
 
 /* The next frame needs several mbufs. False if the pool is empty. */
@@ -363,7 +382,7 @@ efa_rx_unpack_into(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, size_t count)
 		const size_t length = lengths[-1 - (ssize_t)i];
 
 		if (efa_pack_is_two_pieces(length) && in_a_row >= 2 * EFA_COPY_PIECE) {
-			i += efa_rx_unpack_small(
+			i += (rxq->avx2 ? efa_rx_unpack_small_avx2 : efa_rx_unpack_small_scalar)(
 				rxq, rx_pkts + i,
 				RTE_MIN(count - i, in_a_row / (2 * EFA_COPY_PIECE)), lengths - i,
 				from);

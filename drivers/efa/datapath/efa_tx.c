@@ -4,8 +4,8 @@
 
 /*
  * The Tx burst, and its shortest way: frames of one segment, in the same memory as the last, that
- * go in place to the only stream. Other frames of one segment go through efa_tx_pack.c, and the
- * rest through efa_tx_slow().
+ * go in place, to the only stream or each to its own. Other frames of one segment go through
+ * efa_tx_pack.c, and the rest through efa_tx_slow().
  */
 
 #include "efa_tx.h"
@@ -122,7 +122,7 @@ static __rte_always_inline bool
 efa_tx_is_fast_path(const struct efa_txq *txq, const struct rte_mbuf *pkt, uintptr_t data,
 		    uint64_t length)
 {
-	return pkt->nb_segs == 1 && efa_mr_range_holds(&txq->last_mr, data, length);
+	return likely(pkt->nb_segs == 1) && likely(efa_mr_range_holds(&txq->last_mr, data, length));
 }
 
 /* Account for a run of entries that has just been written. */
@@ -159,6 +159,7 @@ efa_tx_post_to_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte
 	uint64_t bytes = 0;
 	size_t i;
 
+#pragma GCC unroll 4
 	for (i = 0; i < max; i++, imm_ah += (uint64_t)numbered << EFA_SEQ_SHIFT) {
 		struct rte_mbuf *pkt = tx_pkts[i];
 		uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);

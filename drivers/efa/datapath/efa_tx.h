@@ -82,6 +82,7 @@ struct efa_txq {
 
 	/* Fixed while started. */
 	bool fast_free;
+	bool avx2;
 	bool drop_for_slow_peer;
 	uint32_t tx_free_thresh; /* free sent mbufs once nb_used is up to this */
 	uint16_t depth;

@@ -110,27 +110,39 @@ efa_pack_add(struct pack *pack, const void *data, size_t length)
 }
 
 /* Add frames for as long as they are two pieces; there is room for count. Returns how many. */
-static __rte_noinline size_t
+static __rte_always_inline size_t
 efa_pack_add_small(struct pack *pack, struct rte_mbuf *const *tx_pkts, size_t count)
 {
 	uint16_t *lengths = pack->lengths;
 	uint8_t *end = pack->end;
 	size_t i;
 
-#pragma GCC unroll 4
+#pragma GCC unroll 8
 	for (i = 0; i < count; i++) {
 		const struct rte_mbuf *pkt = tx_pkts[i];
 		const size_t length = pkt->data_len;
 
 		if (unlikely(pkt->nb_segs != 1) || unlikely(!efa_pack_is_two_pieces(length)))
 			break;
-		efa_pack_copy_ends(end, rte_pktmbuf_mtod(pkt, void *), length, EFA_COPY_PIECE);
+		efa_pack_copy_ends(end, rte_pktmbuf_mtod(pkt, void *), length);
 		*--lengths = (uint16_t)length;
 		end += length;
 	}
 	pack->lengths = lengths;
 	pack->end = end;
 	return i;
+}
+
+static __rte_noinline size_t
+efa_pack_add_small_scalar(struct pack *pack, struct rte_mbuf *const *tx_pkts, size_t count)
+{
+	return efa_pack_add_small(pack, tx_pkts, count);
+}
+
+static __rte_noinline EFA_AVX2 size_t
+efa_pack_add_small_avx2(struct pack *pack, struct rte_mbuf *const *tx_pkts, size_t count)
+{
+	return efa_pack_add_small(pack, tx_pkts, count);
 }
 
 /* Put the header on. The caller owes the bytes a barrier S1. */
@@ -184,7 +196,7 @@ efa_tx_post_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 	    !efa_pack_begin(txq, stream->nb_packs, &pack))
 		return 0;
 	if (likely(max_length >= 2 * EFA_COPY_PIECE))
-		next += efa_pack_add_small(
+		next += (txq->avx2 ? efa_pack_add_small_avx2 : efa_pack_add_small_scalar)(
 			&pack, tx_pkts,
 			RTE_MIN((size_t)(end - tx_pkts),
 				(stream->max_pack - efa_pack_index_size(0)) /

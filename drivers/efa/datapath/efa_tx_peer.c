@@ -160,9 +160,9 @@ efa_tx_stream_next_batch(const struct efa_txq *txq, struct efa_tx_stream *stream
 	}
 }
 
-bool
-efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
-		      struct efa_tx_stream *stream, uint32_t wanted)
+static __rte_noinline bool
+efa_tx_stream_reckon(struct efa_txq *txq, const struct efa_route *route,
+		     struct efa_tx_stream *stream, uint32_t wanted)
 {
 	const uint64_t bit = RTE_BIT64(stream->rx_queue);
 	int32_t window = route->rx[stream->rx_queue].tx_window;
@@ -201,6 +201,27 @@ efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
 		peer->next = txq->active_peers;
 		txq->active_peers = peer;
 	}
+	return true;
+}
+
+/* The usual case, with a small share: all has completed, so the same credit can be used again. */
+bool
+efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
+		      struct efa_tx_stream *stream, uint32_t wanted)
+{
+	uint32_t pending = 0;
+
+	for (unsigned int i = 0; i < EFA_TX_BATCHES; i++)
+		pending |= stream->batches[i].pending;
+	if (pending != 0 || stream->held != txq->share || stream->limit != stream->sent ||
+	    stream->marked || stream->after_gap || stream->route_version != route->version ||
+	    stream->peer->blocked_at != 0 ||
+	    stream->held > route->rx[stream->rx_queue].tx_window / (EFA_TX_BATCHES - 1))
+		return efa_tx_stream_reckon(txq, route, stream, wanted);
+	efa_stat_add(&stream->peer->completed, stream->held);
+	stream->oldest = (uint16_t)stream->sent;
+	stream->batch->first = stream->oldest;
+	stream->limit += stream->held;
 	return true;
 }
 
