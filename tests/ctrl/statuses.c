@@ -71,7 +71,7 @@ static void
 fail_with_each_status(bool delivered)
 {
 	uint16_t a, b;
-	struct lossy_flow lossy = watched_pair(&a, &b, "");
+	struct lossy_flow lossy = watched_pair(&a, &b, "pack=0");
 	unsigned int failed = 0;
 
 	for (const struct status *status = statuses; status < statuses + RTE_DIM(statuses);

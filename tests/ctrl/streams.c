@@ -31,6 +31,7 @@ start_queue(void)
 	ctrl.rxq.order.stats = &rx_stats;
 	ctrl.rxq.order.peer_id_offset = -1;
 	ctrl.rxq.order.filter = &filter;
+	ctrl.rxq.order.gaps_owed = port.gaps_owed[0];
 	efa_reorder_reset(&ctrl.rxq.order);
 	port.rx[0] = &ctrl;
 	port.peers.local.nb_rx_queues = 1;
@@ -54,6 +55,7 @@ first_frame_passes(uint16_t tag)
 	if (ctrl.rxq.order.nb_ready == 0)
 		return false;
 	rte_pktmbuf_free(efa_reorder_pop(&ctrl.rxq.order));
+	ctrl.rxq.order.nb_ready--;
 	return true;
 }
 

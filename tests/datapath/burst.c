@@ -54,7 +54,7 @@ TEST_CASE(order_0_delivers_on_arrival)
 	uint16_t a, b;
 
 	sim_fault("reorder");
-	pair_start(&a, &b, "order=0", NULL);
+	pair_start(&a, &b, "order=0,pack=0", NULL);
 	flow = flow_between(a, b);
 	for (uint32_t count = 0; count < RTE_DIM(seen); count++) {
 		uint32_t seq;
@@ -125,7 +125,7 @@ TEST_CASE(a_lone_peer_blocks_the_sender_for_as_long_as_it_takes)
 	uint64_t until;
 	uint16_t a, b;
 
-	pair_start(&a, &b, "peer_timeout_ms=700", NULL);
+	pair_start(&a, &b, "peer_timeout_ms=700,pack=0", NULL);
 	flow = flow_between(a, b);
 	flow_fill(&flow, 256);
 	until = test_now_ms() + 2 * timeout_ms;
@@ -150,7 +150,7 @@ TEST_CASE(rnr_retry_lets_the_device_give_up)
 		TEST_ASSERT(log_count("rnr_retry") > 0);
 		return;
 	}
-	pair_start(&a, &b, "rnr_retry=0", NULL);
+	pair_start(&a, &b, "rnr_retry=0,pack=0", NULL);
 	flow = flow_between(a, b);
 	flow.pool = pool;
 	WAIT_FOR(flow_send(&flow, 1000 - flow.next.seq) == 0 && flow.next.seq == 1000);

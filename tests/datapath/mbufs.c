@@ -147,7 +147,7 @@ TEST_CASE(an_mtu_that_does_not_fit_is_refused_with_the_size_needed)
 	struct rte_eth_conf conf = {.rxmode.mtu = 8000};
 	uint16_t port = port_open(0, "");
 
-	/* The frame and the headroom: in one mbuf, and then in three. */
+	/* The frame and the headroom: in one mbuf, and then in a quarter of the ring. */
 	TEST_ASSERT_SUCCESS(rte_eth_dev_configure(port, 1, 1, &conf));
 	TEST_ASSERT_EQUAL(rte_eth_rx_queue_setup(port, 0, 256, SOCKET_ID_ANY, NULL, pool_default()),
 			  -EINVAL);
@@ -155,12 +155,14 @@ TEST_CASE(an_mtu_that_does_not_fit_is_refused_with_the_size_needed)
 
 	conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER;
 	TEST_ASSERT_SUCCESS(rte_eth_dev_configure(port, 1, 1, &conf));
-	TEST_ASSERT_EQUAL(rte_eth_rx_queue_setup(port, 0, 256, SOCKET_ID_ANY, NULL, pool_default()),
-			  -EINVAL);
-	TEST_ASSERT(log_count("mbuf size of 2800") > 0);
+	TEST_ASSERT_EQUAL(
+		rte_eth_rx_queue_setup(port, 0, 32, SOCKET_ID_ANY, NULL, pool_create(63, 1001)),
+		-EINVAL);
+	TEST_ASSERT_EQUAL(log_count("mbuf size of 1130"), 1);
 	port_start(port,
 		   &(struct port_conf){.eth = conf,
-				       .pool = pool_create(1023, 2800 - RTE_PKTMBUF_HEADROOM)});
+				       .nb_rxd = 32,
+				       .pool = pool_create(63, 1130 - RTE_PKTMBUF_HEADROOM)});
 }
 
 TEST_CASE(shared_and_indirect_mbufs_are_left_untouched)

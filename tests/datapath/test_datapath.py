@@ -21,8 +21,9 @@ def test_datapath(efa, case):
 
 @older_library
 @pytest.mark.parametrize("case", CASES)
-def test_older_library_with_reordering(efa, case):
-    efa(devices=DEVICES, faults=["reorder"]).run_case(PROGRAM, case)
+def test_older_library_with_reordering_and_no_packs(efa, case):
+    efa(devices=DEVICES, faults=["reorder"]).run_case(
+        PROGRAM, case, env={"EFA_TEST_DEVARGS": "pack=0"})
 
 
 @pytest.mark.parametrize("case", [

@@ -123,7 +123,7 @@ TEST_CASE(the_mac_changes_while_running)
 
 TEST_CASE(the_mtu_changes_while_running)
 {
-	const struct port_conf conf = {.pool = pool_create(2047, 9216)};
+	const struct port_conf conf = {.pool = pool_create(2047, 9216 + RTE_ETHER_HDR_LEN)};
 	uint16_t a, b, stored;
 	uint64_t dropped = 0;
 

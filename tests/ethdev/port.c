@@ -21,8 +21,12 @@ TEST_CASE(port_describes_itself)
 
 	TEST_ASSERT(strcmp(info.driver_name, "net_efa") == 0, "%s", info.driver_name);
 	TEST_ASSERT(strcmp(efa.ibdev, device_name(0)) == 0, "%s", efa.ibdev);
-	TEST_ASSERT_EQUAL(info.max_rx_pktlen, efa.max_frame_size);
-	TEST_ASSERT_EQUAL(info.max_mtu, efa.max_frame_size - RTE_ETHER_HDR_LEN);
+	/* A frame in two halves takes two buffers a request. */
+	TEST_ASSERT_EQUAL(info.max_mtu, info.rx_desc_lim.nb_seg_max > 1 ?
+						9216 :
+						efa.max_frame_size - RTE_ETHER_HDR_LEN);
+	TEST_ASSERT_EQUAL(info.max_rx_pktlen, info.max_mtu + RTE_ETHER_HDR_LEN);
+	TEST_ASSERT(efa.max_frame_size < 9000, "%u is no message's size", efa.max_frame_size);
 	TEST_ASSERT(info.min_mtu + RTE_ETHER_HDR_LEN >= RTE_ETHER_MIN_LEN);
 	TEST_ASSERT(info.default_rxportconf.ring_size != 0);
 	TEST_ASSERT(info.default_txportconf.ring_size != 0);

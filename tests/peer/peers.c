@@ -158,7 +158,7 @@ TEST_CASE(chains_are_flooded_too)
 
 TEST_CASE(a_flooded_frame_is_taken_whole_or_not_at_all)
 {
-	struct star star = star_start("peer_timeout_ms=60000", NULL);
+	struct star star = star_start("peer_timeout_ms=60000,pack=0", NULL);
 	struct flow stuck = flow_between(star.hub, star.spokes[2]);
 	struct flow flow = flood_flow(&star, broadcast_mac);
 	char address[RTE_PMD_EFA_ADDR_SIZE];
@@ -300,7 +300,7 @@ TEST_CASE(peers_join_up_to_the_address_handle_limit)
 
 TEST_CASE(a_peer_that_takes_nothing_stalls_and_recovers)
 {
-	struct star star = star_start("peer_timeout_ms=1000", NULL);
+	struct star star = star_start("peer_timeout_ms=1000,pack=0", NULL);
 	struct flow flow = flood_flow(&star, broadcast_mac);
 	const uint16_t hung = star.spokes[2];
 	struct rte_pmd_efa_peer_info peer;

@@ -119,7 +119,7 @@ def test_a_silent_peer_is_down_within_the_timeout(fabric):
 
 
 def test_a_killed_peer_unblocks_the_sender(fabric):
-    port, victim = Node(fabric).open(0).start(), Node(fabric).open(1).start()
+    port, victim = Node(fabric).open(0, "pack=0").start(), Node(fabric).open(1).start()
     port.add(victim.address)
     wait_links(port, victim)
     victim.read_only(0)

@@ -36,11 +36,37 @@ def test_a_failed_send_is_skipped_by_the_timeout(fabric, sender):
                 if counts[name]] == []
 
 
-def test_a_port_pins_no_more_than_the_releases(fabric):
+def pinned_bytes(fabric, device):
+    objects = fabric.run(["efa-sim", "ctl", f"objects,device={device}"]).stdout
+    return int(re.findall(r"pinned_bytes=(\d+)", objects)[0])
+
+
+@pytest.mark.parametrize("pack", ["auto", "0"])
+def test_a_port_needs_to_pin_no_more_than_the_releases(fabric, pack):
     """So what started under a memlock limit still starts."""
     left, right = fabric.pair()
-    for end in released().testpmd(fabric, left, args=ARGS), fabric.testpmd(right, args=ARGS):
+    old = released().testpmd(fabric, left, args=ARGS)
+    limit = pinned_bytes(fabric, 0)
+    if pack == "auto":
+        fabric.run(["efa-sim", "ctl", f"memlock={limit}"])
+    new = fabric.testpmd([*right[:-1], f"{right[-1]},pack={pack}"], args=ARGS)
+    for end in old, new:
         end.wait_link(0)
-    old, new = (int(re.findall(r"pinned_bytes=(\d+)", fabric.run(
-        ["efa-sim", "ctl", f"objects,device={device}"]).stdout)[0]) for device in (0, 1))
-    assert 0 < new <= old
+    assert 0 < pinned_bytes(fabric, 1) <= limit
+    for end in old, new:
+        end.cmd("start tx_first")
+    for end in old, new:
+        end.wait_xstat(0, "rx_good_packets", BURST)
+
+
+def test_the_release_gets_plain_frames(fabric):
+    left, right = fabric.pair()
+    old = released().testpmd(fabric, left, args=ARGS)
+    new = fabric.testpmd([*right[:-1], f"{right[-1]},pack=1"], args=ARGS)
+    new.wait_link(0)
+    new.cmd("start tx_first", "stop")
+    old.cmd("start")
+    old.wait_xstat(0, "rx_good_packets", BURST)
+    sent = new.xstats(0)
+    assert (sent["tx_messages"], sent["tx_header_bytes"]) == (BURST, 0)
+    assert old.xstats(0)["rx_good_bytes"] == sent["tx_good_bytes"]

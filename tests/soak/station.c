@@ -55,15 +55,17 @@ station_is_meshed(const struct station *station)
 void
 station_open(struct station *station)
 {
+	static const char *const pack_modes[] = {"auto", "0", "1"};
 	struct rte_ether_addr mac = station_mac(station);
-	char devargs[128];
+	char devargs[160];
 
 	station->blocks = pick(3) != 0;
 	snprintf(devargs, sizeof(devargs),
 		 "mac=" RTE_ETHER_ADDR_PRT_FMT ",datapath=%s,slow_peer=%s,peer_timeout_ms=%u,"
-		 "stall_timeout_ms=%u",
+		 "stall_timeout_ms=%u,pack=%s",
 		 RTE_ETHER_ADDR_BYTES(&mac), pick(3) == 0 ? "verbs" : "auto",
-		 station->blocks ? "block" : "drop", PEER_TIMEOUT_MS, STALL_TIMEOUT_MS);
+		 station->blocks ? "block" : "drop", PEER_TIMEOUT_MS, STALL_TIMEOUT_MS,
+		 pack_modes[pick(RTE_DIM(pack_modes))]);
 	station->port = port_open(station - stations, devargs);
 	streams_forget(station - stations);
 	losses_begin(station);

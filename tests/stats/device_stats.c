@@ -73,35 +73,40 @@ TEST_CASE(port_shows_every_file_of_the_kernel)
 	for (int id = 0; id < after.count; id++)
 		TEST_ASSERT(has_file[id] == (strncmp(after.names[id].name, "dev_", 4) == 0), "%s",
 			    after.names[id].name);
-	TEST_ASSERT(snapshot_get(&after, "dev_tx_pkts") >= 100);
+	TEST_ASSERT(snapshot_get(&after, "dev_tx_pkts") >= snapshot_get(&after, "tx_messages"));
+	TEST_ASSERT(snapshot_get(&after, "tx_messages") > 0);
 	TEST_ASSERT_EQUAL(snapshot_get(&after, "kernel_stats_read_errors"), 0);
 }
 
 static bool
-is_sum(const char *total, const char *frames, const char *control)
+is_sum(const char *total, const char *data, const char *control, uint64_t headers)
 {
 	return snapshot_get(&after, total) ==
-	       snapshot_get(&after, frames) + snapshot_get(&after, control);
+	       snapshot_get(&after, data) + snapshot_get(&after, control) + headers;
 }
 
 /* Between two heartbeats, on devices that nothing else has ever used. */
 static bool
-reconciles(uint16_t port)
+reconciles(uint16_t port, uint16_t peer)
 {
+	const uint64_t sent = port_xstat(port, "tx_header_bytes");
+	const uint64_t received = port_xstat(peer, "tx_header_bytes");
+
 	snapshot_take(&after, port);
-	return is_sum("dev_send_wrs", "tx_good_packets", "control_tx_messages") &&
-	       is_sum("dev_send_bytes", "tx_good_bytes", "control_tx_bytes") &&
-	       is_sum("dev_recv_wrs", "rx_good_packets", "control_rx_messages") &&
-	       is_sum("dev_recv_bytes", "rx_good_bytes", "control_rx_bytes");
+	return is_sum("dev_send_wrs", "tx_messages", "control_tx_messages", 0) &&
+	       is_sum("dev_send_bytes", "tx_good_bytes", "control_tx_bytes", sent) &&
+	       is_sum("dev_recv_wrs", "rx_messages", "control_rx_messages", 0) &&
+	       is_sum("dev_recv_bytes", "rx_good_bytes", "control_rx_bytes", received);
 }
 
 TEST_CASE(fresh_device_equals_frames_plus_control)
 {
 	pair_start(&a, &b, "", NULL);
 	run_frames(1000);
-	WAIT_FOR(reconciles(a));
+	WAIT_FOR(reconciles(a, b));
 	TEST_ASSERT(snapshot_get(&after, "control_tx_messages") > 0);
-	WAIT_FOR(reconciles(b));
+	TEST_ASSERT(snapshot_get(&after, "tx_header_bytes") > 0);
+	WAIT_FOR(reconciles(b, a));
 	TEST_ASSERT_EQUAL(snapshot_get(&after, "rx_good_packets"), 1000);
 }
 
@@ -132,7 +137,7 @@ TEST_CASE(fault_failed_read_keeps_the_value)
 {
 	uint64_t last;
 
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "pack=0", NULL);
 	run_frames(100);
 	WAIT_FOR(snapshot_get(snapshot_take(&before, a), "dev_tx_pkts") >= 100);
 	sim_fault("%s", test_args[0]);
@@ -152,7 +157,7 @@ TEST_CASE(fault_failed_read_keeps_the_value)
 
 TEST_CASE(fault_folders_vanish)
 {
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "pack=0", NULL);
 	snapshot_take(&before, a);
 	sim_fault("hw-counters=hidden");
 	run_frames(500);

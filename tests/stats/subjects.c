@@ -141,7 +141,8 @@ TEST_CASE(helper_secondary)
 	TEST_ASSERT_SUCCESS(rte_eth_stats_reset(0));
 	puts("ready");
 	WAIT_FOR(rte_pmd_efa_counter_read(counter) == 2 * FRAMES);
-	WAIT_FOR(port_xstat(1, "dev_rx_pkts") >= 2 * FRAMES && port_stats(0).opackets == FRAMES);
+	WAIT_FOR(port_xstat(1, "dev_rx_bytes") >= UINT64_C(2) * FRAMES * 64 &&
+		 port_stats(0).opackets == FRAMES);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_close(0));
 	leave_to_primary();
 }
