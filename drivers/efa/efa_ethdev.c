@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#include <rte_string_fns.h>
-
 #include "ctrl/efa_announce.h"
 #include "ctrl/efa_rxq.h"
 #include "ctrl/efa_txq.h"
@@ -182,7 +180,8 @@ efa_burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused,
 
 	if (port == NULL)
 		return -ENODEV;
-	rte_strlcpy(mode->info, port->shared->direct ? "direct" : "verbs", sizeof(mode->info));
+	snprintf(mode->info, sizeof(mode->info), "%s%s", port->shared->direct ? "direct" : "verbs",
+		 port->shared->may_pack && efa_may_use_avx2() ? ", AVX2 packs" : "");
 	return 0;
 }
 

@@ -120,7 +120,7 @@ TEST_CASE(a_hung_peer_of_many_queues_keeps_to_its_share)
 TEST_CASE(one_flow_may_use_most_of_a_share_but_not_all)
 {
 	enum {
-		SHARE = 256 / 2
+		SHARE = 256 * 15 / 16 / 2
 	};
 	const struct port_conf conf = steered_conf(8, 256);
 	uint16_t hub = hub_start(NO_TIMEOUT, NULL), peer = spoke_start(hub, 1, NO_TIMEOUT, &conf);

@@ -166,7 +166,7 @@ TEST_CASE(a_flooded_frame_is_taken_whole_or_not_at_all)
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(stuck.rx_port, 0, address));
 	sim_fault("rnr=0,qpn=%lu", strtoul(strchr(address, '/') + 1, NULL, 10));
 	flow_fill(&stuck, 0);
-	TEST_ASSERT_EQUAL(stuck.next.seq, 256 / SPOKES);
+	TEST_ASSERT_EQUAL(stuck.next.seq, 256 * 15 / 16 / SPOKES);
 	TEST_ASSERT_EQUAL(flow_send(&flow, 32), 0);
 	run_between(star.hub, star.spokes[0], 1000);
 	sim_fault("rnr=none");

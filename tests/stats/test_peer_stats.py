@@ -34,5 +34,5 @@ def test_telemetry_names_the_slow_peer(efa):
     assert peers[-1]["name"] == address
     assert [peer["tx_in_flight"] for peer in peers] == [0, 0, held]
     for peer in peers:
-        assert (peer["tx_share"], peer["rdma_ops"], peer["rdma_errors"]) == (256 // 3, 0, 0)
+        assert (peer["tx_share"], peer["rdma_ops"], peer["rdma_errors"]) == (240 // 3, 0, 0)
         assert peer["last_heard_ms"] < 600000

@@ -58,11 +58,15 @@ efa_control_on_peer_up_or_down(void *arg, struct efa_peer *peer)
 static void
 efa_control_on_peer_created(void *arg, struct efa_peer *peer)
 {
+	struct efa_port *port = arg;
 	/* The queues count by peer id, and others may have had this one. */
-	struct efa_peer_totals earlier = efa_peer_totals(arg, peer);
+	struct efa_peer_totals earlier = efa_peer_totals(port, peer);
 
 	peer->totals = (struct efa_peer_totals){-earlier.rx_frames, -earlier.rdma_ops,
 						-earlier.rdma_errors};
+	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		if (EFA_LOAD(&port->gaps_owed[id][peer->id]) != 0)
+			EFA_STORE(&port->gaps_owed[id][peer->id], 0);
 }
 
 static void

@@ -102,6 +102,7 @@ efa_port_open_device(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 	if (ret != 0)
 		return ret;
 	attr = &port->adapter->attr;
+	port->shared->may_pack = args->pack != EFA_PACK_NEVER;
 	port->shared->direct = attr->direct && args->datapath != EFA_DATAPATH_VERBS;
 	if (named && strcmp(args->ibdev, attr->ibdev) != 0)
 		fault = "ibdev= names another device than this PCI address has; leave it out";

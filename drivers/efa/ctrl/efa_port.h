@@ -44,6 +44,7 @@ struct efa_shared {
 	struct efa_stats *stats;
 	struct efa_adapter_attr attr;
 	bool direct;
+	bool may_pack;
 
 	/* Single words, which any thread reads. They outlive the queues. */
 	struct efa_rx_stats rx_stats[EFA_MAX_RX_QUEUES];
@@ -144,7 +145,8 @@ struct efa_port {
 	bool started;
 	bool link_up;
 
-	/* Each Rx queue's lcore has its row, which outlives a new set-up of the queue. */
+	/* Each Rx queue's lcore has its row, which outlives a new set-up. A new peer clears its
+	 * column. */
 	uint32_t gaps_owed[EFA_MAX_RX_QUEUES][EFA_MAX_PEERS];
 };
 

@@ -316,6 +316,7 @@ efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
 	for (; (count = efa_cq_ready(cq, 1)) != 0; efa_cq_consume(cq, count))
 		if (efa_cqe_status(cq->next->ctrl) != EFA_STATUS_FLUSHED)
 			efa_rx_slow(rxq, cq->next, count);
+	efa_rx_take_losses(rxq);
 	efa_qp_destroy(&rxq->qp);
 	efa_rx_unpack_abandon(rxq);
 	efa_room_close(&rxq->room, hw);
@@ -337,7 +338,6 @@ efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
 	rxq->has_update = false;
 	rxq->revoked = false;
 	rxq->cramped = false;
-	rxq->losses.consumed = rxq->losses.produced;
 	return efa_reorder_reset(&rxq->order);
 }
 

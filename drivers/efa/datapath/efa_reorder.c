@@ -110,9 +110,10 @@ efa_reorder_drop(struct efa_reorder *order, struct rte_mbuf *pkt, uint64_t *coun
 void
 efa_reorder_owe_gap(struct efa_reorder *order, size_t id)
 {
+	uint32_t *owed = &order->gaps_owed[order->cursors[id].peer_id];
+
 	if (id != 0 && (order->streams[id].flags & STREAM_UNORDERED) == 0)
-		order->gaps_owed[order->cursors[id].peer_id] |=
-			RTE_BIT32(order->streams[id].tx_queue);
+		EFA_STORE(owed, EFA_LOAD(owed) | RTE_BIT32(order->streams[id].tx_queue));
 }
 
 static void
@@ -151,6 +152,7 @@ efa_reorder_pass_gap(struct efa_reorder *order, uint16_t id)
 static __rte_noinline void
 efa_reorder_flag_gap(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
 {
+	uint32_t *owed = &order->gaps_owed[order->cursors[id].peer_id];
 	struct efa_rx_stream *stream = &order->streams[id];
 
 	if (!efa_reorder_can_carry_gap(order, pkt)) {
@@ -158,7 +160,7 @@ efa_reorder_flag_gap(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
 		return;
 	}
 	stream->flags &= (uint8_t)~STREAM_AFTER_GAP;
-	order->gaps_owed[order->cursors[id].peer_id] &= ~RTE_BIT32(stream->tx_queue);
+	EFA_STORE(owed, EFA_LOAD(owed) & ~RTE_BIT32(stream->tx_queue));
 	pkt->ol_flags |= order->gap_flag;
 	efa_stat_add(&order->stats->gaps, !efa_rx_is_message(pkt));
 }
@@ -336,7 +338,8 @@ efa_reorder_open_stream(struct efa_reorder *order, uint16_t id, union efa_grant 
 		.flags = (stream->flags & STREAM_LISTED) | STREAM_KNOWN |
 			 (grant.ordered ? 0 : STREAM_UNORDERED),
 	};
-	if (grant.ordered && (order->gaps_owed[grant.peer_id] & RTE_BIT32(grant.tx_queue)) != 0)
+	if (grant.ordered &&
+	    (EFA_LOAD(&order->gaps_owed[grant.peer_id]) & RTE_BIT32(grant.tx_queue)) != 0)
 		stream->flags |= STREAM_AFTER_GAP;
 }
 
@@ -722,6 +725,8 @@ efa_reorder_reset(struct efa_reorder *order)
 	order->nb_held = 0;
 	order->nb_halves = 0;
 	order->nb_unexplained = 0;
+	for (uint32_t i = 0; i < order->nb_losses; i++)
+		efa_stat_add(&order->stats->gap_frames, order->losses[i].nb_frames);
 	order->nb_losses = 0;
 	order->first_holder = 0;
 	memset(order->cursors, 0, sizeof(order->cursors));

@@ -140,6 +140,8 @@ void efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count
 void efa_rx_refill_slow(struct efa_rxq *rxq, uint32_t nb_left);
 /* How many requests must stay empty, because held frames have their buffers and the pool is low. */
 uint32_t efa_rx_nb_withheld(const struct efa_rxq *rxq);
+/* Skip announced losses. A send that failed may have arrived, so the ring must have been read. */
+void efa_rx_take_losses(struct efa_rxq *rxq);
 /* See to losses, timeouts, revoked streams and an empty pool. */
 void efa_rx_service(struct efa_rxq *rxq);
 /* Drop the frames that are for other MACs. Returns how many are left. */

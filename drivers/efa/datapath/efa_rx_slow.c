@@ -216,8 +216,7 @@ efa_rx_age_gaps(struct efa_rxq *rxq)
 	return true;
 }
 
-/* A send that failed may have arrived all the same, so this waits until the ring has been read. */
-static void
+void
 efa_rx_take_losses(struct efa_rxq *rxq)
 {
 	struct efa_loss loss;

@@ -111,8 +111,8 @@ efa_tx_batch_stream(struct efa_tx_batch *batch)
 static inline uint32_t
 efa_tx_share(uint32_t depth, uint32_t nb_peers)
 {
-	/* A lone peer leaves a little, so that one that joins is not shut out by its hanging. */
-	return nb_peers > 1 ? RTE_MAX(depth / nb_peers, 1u) : depth - depth / 8;
+	/* They leave a little, so that a peer that joins is not shut out by their hanging. */
+	return nb_peers > 1 ? RTE_MAX((depth - depth / 16) / nb_peers, 1u) : depth - depth / 8;
 }
 
 struct efa_txq;

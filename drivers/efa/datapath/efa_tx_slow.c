@@ -147,9 +147,12 @@ static bool
 efa_tx_drop_for_all(struct efa_txq *txq, struct rte_mbuf *pkt, uint32_t nb_targets,
 		    uint64_t *counter)
 {
-	for (uint32_t i = 0; i < nb_targets; i++)
+	for (uint32_t i = 0; i < nb_targets; i++) {
 		if (txq->verdicts[i] != DROP_TOO_LONG)
 			efa_tx_stream_lose(txq, txq->targets[i], 1);
+		if (txq->verdicts[i] == SEND_NOW && counter == &txq->stats->drop_stalled_peer)
+			efa_stat_add(&txq->targets[i]->peer->dropped, 1);
+	}
 	return efa_tx_drop(pkt, counter);
 }
 

@@ -172,7 +172,8 @@ efa_take_notice(struct efa_peers *peers, const struct efa_channel_completion *co
 
 	if (count < 0)
 		return count;
-	if (peer == NULL || peer->session == NULL || header.echo != peer->session->id) {
+	/* Frames are lost when a session ends, so a notice counts whichever session it names. */
+	if (peer == NULL) {
 		efa_stat_add(&peers->stats->rx_refused, 1);
 		return 0;
 	}

@@ -146,7 +146,7 @@ struct efa_peers {
 	struct efa_port_state local;
 	struct efa_channel channel;
 	struct efa_rendezvous *rendezvous;
-	uint64_t next_number; /* for keys, sessions and admissions */
+	uint64_t next_number; /* for keys, sessions, admissions and notices */
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
 	struct efa_control_stats *stats;

@@ -378,7 +378,8 @@ efa_send_notice(struct efa_peers *peers, struct efa_peer *peer)
 
 	if (notices->nb_sent == 0) {
 		notices->nb_sent = RTE_MIN(notices->count, (uint32_t)EFA_NOTICE_MAX_LOSSES);
-		notices->serial = notices->serial % UINT32_MAX + 1;
+		/* The receiver may remember the serial of a peer that we have since forgotten. */
+		notices->serial = (uint32_t)(++peers->next_number % UINT32_MAX + 1);
 	}
 	header.serial = notices->serial;
 	notices->in_flight = true;
