@@ -50,7 +50,7 @@ struct rte_pmd_efa_info {
 	char ibdev[64];			     /**< The kernel's name for the device. */
 	uint32_t caps;			     /**< RTE_PMD_EFA_CAP_* */
 	uint32_t pci_id;		     /**< 0xefa0 and up. */
-	uint32_t max_frame_size;	     /**< Bytes, with the Ethernet header. */
+	uint32_t max_frame_size;	     /**< The longest not split, with its header. */
 	uint32_t max_peers;
 	uint32_t max_rdma_queues;
 	uint32_t max_rdma_desc;	  /**< Largest depth of an RDMA queue. */
@@ -97,7 +97,7 @@ struct rte_pmd_efa_peer_info {
 	uint16_t id; /**< Below max_peers. Another peer may get it once this one is down. */
 	enum rte_pmd_efa_peer_state state;
 	uint32_t flags; /**< RTE_PMD_EFA_PEER_F_* */
-	uint32_t max_frame_size;
+	uint32_t max_frame_size; /**< Its MTU plus the Ethernet header. */
 	uint16_t nb_rx_queues;
 	uint16_t nb_tx_queues;
 	uint64_t rdma_queues; /**< Bit i is set if its RDMA queue i is started. */
@@ -115,7 +115,7 @@ struct rte_pmd_efa_peer_info {
 struct rte_pmd_efa_peer_stats {
 	/** The "HOST:PORT" that was dialled, or the address given; empty if the peer called us. */
 	char name[RTE_PMD_EFA_NAME_SIZE];
-	uint32_t tx_in_flight;	/**< Sends that the Tx queues have not yet seen complete. */
+	uint32_t tx_in_flight;	/**< Messages that the Tx queues have not yet seen complete. */
 	uint32_t tx_share;	/**< How many it may have in flight, over all started Tx queues. */
 	uint64_t tx_blocked_us; /**< For how long it has made bursts short. */
 	uint64_t last_heard_ms; /**< How long ago; UINT64_MAX if never. */
@@ -218,7 +218,7 @@ enum rte_pmd_efa_queue_type {
 	RTE_PMD_EFA_QUEUE_RDMA,
 };
 
-/** Sends of a Tx queue; each copy of a flooded frame is one. */
+/** Frames that a Tx queue has sent; each copy of a flooded frame is one. */
 #define RTE_PMD_EFA_COUNT_SEND (1u << 0)
 /** Frames that reach an Rx queue; or immediates, which count as their RDMA queue is polled. */
 #define RTE_PMD_EFA_COUNT_RECV (1u << 1)
@@ -254,7 +254,8 @@ int rte_pmd_efa_counter_destroy(struct rte_pmd_efa_counter *counter);
 /**
  * Count some operations of a stopped queue here, in place of the queue's own counter. A counter
  * may serve many queues of its port. This lasts across restarts, until the queue is released,
- * as Rx and Tx queues are by rte_eth_dev_reset().
+ * as Rx and Tx queues are by rte_eth_dev_reset(). With pack=auto, an Rx or Tx queue does not
+ * pack frames while a counter is attached to it.
  *
  * @param ops RTE_PMD_EFA_COUNT_*; those that a queue of this type does not have are ignored.
  * @return 0, -EBUSY if the queue is started, -EEXIST if another counter has one of @p ops, or
@@ -275,6 +276,11 @@ int rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counter,
  * Get a queue's own counter. It counts the queue's sends, receives, or reads and writes, less those
  * that an attached counter has taken over, and goes when the queue is released or set up again.
  * rte_eth_dev_reset() releases Rx and Tx queues.
+ *
+ * A device counts a pack of frames as one, and the driver adds the rest as the queue is polled.
+ * So with pack=auto, this call stops an Rx or Tx queue from packing until it is set up again. For
+ * a started Rx queue it waits up to 500 ms for the peers to hear. In a secondary process it
+ * changes nothing.
  */
 int rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, uint16_t queue_id,
 			      struct rte_pmd_efa_counter **counter);
