@@ -96,7 +96,7 @@ struct rte_pmd_efa_peer_info {
 	struct rte_ether_addr mac;
 	uint16_t id; /**< Below max_peers. Another peer may get it once this one is down. */
 	enum rte_pmd_efa_peer_state state;
-	uint32_t flags; /**< RTE_PMD_EFA_PEER_F_* */
+	uint32_t flags;		 /**< RTE_PMD_EFA_PEER_F_* */
 	uint32_t max_frame_size; /**< Its MTU plus the Ethernet header. */
 	uint16_t nb_rx_queues;
 	uint16_t nb_tx_queues;

@@ -205,3 +205,20 @@ TEST_CASE(a_lone_peer_is_waited_for_and_logged_once_an_episode)
 	}
 	TEST_ASSERT_EQUAL(feed.lost + feed.flagged + port_stats(hub).oerrors, 0);
 }
+
+TEST_CASE(peers_that_hang_leave_room_for_one_that_joins)
+{
+	uint16_t hub = hub_start(NO_TIMEOUT, NULL);
+	struct feed first = feed_between(hub, spoke_start(hub, 1, NO_TIMEOUT, NULL));
+	struct feed second = feed_between(hub, spoke_start(hub, 1, NO_TIMEOUT, NULL));
+	struct feed healthy;
+
+	queue_hang(1, first.flow.rx_port, 0);
+	feed_fill(&first);
+	queue_hang(1, second.flow.rx_port, 0);
+	feed_fill(&second);
+	healthy = feed_between(hub, spoke_start(hub, 2, NO_TIMEOUT, NULL));
+	feed_run(&healthy, 200);
+	TEST_ASSERT_EQUAL(healthy.lost, 0);
+	sim_fault("rnr=none");
+}

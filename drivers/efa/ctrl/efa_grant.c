@@ -140,7 +140,9 @@ efa_grant_tx_window(const struct efa_rxq_ctrl *ctrl)
 {
 	uint32_t fair = ctrl->hold_budget / RTE_MAX(ctrl->nb_granted, 1u);
 
-	if (!ctrl->base.port->args.order)
+	/* Halves wait for each other, in order or not. */
+	if (!ctrl->base.port->args.order &&
+	    ctrl->rxq.max_frame <= ctrl->base.port->shared->attr.max_msg_size)
 		return MAX_TX_WINDOW;
 	/* Rounded, so that few joins change it for everybody. */
 	return (uint16_t)RTE_MIN(rte_align32prevpow2(RTE_MAX(fair, MIN_TX_WINDOW)), MAX_TX_WINDOW);

@@ -288,7 +288,7 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 		rxq->empty_ids[id] = id;
 	rxq->nb_empty = rxq->depth;
 	rxq->last_mr = (struct efa_mr_range){0};
-	rxq->order.max_halves = rxq->depth / 2;
+	rxq->order.max_halves = rxq->depth - 1u;
 	rxq->order.peer_id_offset = port->peer_id_offset;
 	rxq->force_slow_path = rxq->nb_segs > 1 || port->peer_id_offset >= 0;
 	rxq->receive = efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_RSS_HASH) ?

@@ -163,6 +163,7 @@ efa_txq_prepare(struct efa_txq_ctrl *ctrl)
 		txq->ids[id] = id;
 	txq->checked = 0;
 	txq->starved = false;
+	txq->nb_cleaned_ahead = 0;
 	txq->avx2 = efa_may_use_avx2();
 	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
 	txq->counter = efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND);

@@ -136,6 +136,9 @@ efa_reorder_can_carry_gap(const struct efa_reorder *order, const struct rte_mbuf
 void
 efa_reorder_pass_gap(struct efa_reorder *order, uint16_t id)
 {
+	/* Raw frames belong to no stream. */
+	if (id == 0)
+		return;
 	for (struct rte_mbuf *pkt = order->ready; pkt != NULL; pkt = efa_rx_link(pkt)) {
 		if (efa_rx_held_imm(pkt) != id || !efa_reorder_can_carry_gap(order, pkt))
 			continue;
@@ -210,6 +213,7 @@ efa_reorder_pair(struct efa_reorder *order, size_t id, struct rte_mbuf *half)
 		if (efa_rx_message_imm(other) == wanted && other->packet_type != half->packet_type)
 			break;
 	if (other == NULL && !is_first && (order->streams[id].flags & STREAM_UNORDERED) == 0) {
+		efa_reorder_note_gap(order, id);
 		efa_reorder_drop_orphan(order, half);
 		return NULL;
 	}
@@ -587,6 +591,9 @@ efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout
 	uint16_t *link = &order->first_holder;
 
 	order->clock_ms += elapsed_ms;
+	for (struct rte_mbuf *half = order->halves; half != NULL && no_buffer;
+	     half = efa_rx_link(half))
+		efa_rx_set_imm(half, efa_rx_held_imm(half) + elapsed_ms);
 	efa_reorder_expire_halves(order, timeout_ms, order->max_halves);
 	while (*link != 0) {
 		struct efa_rx_stream *stream = &order->streams[*link];

@@ -85,7 +85,8 @@ efa_tx_choose_packing(struct efa_txq *txq)
 static __rte_noinline void
 efa_tx_note_behind(struct efa_txq *txq)
 {
-	txq->was_behind = true;
+	/* What a hung peer keeps in flight says nothing of the device. */
+	txq->was_behind = !txq->has_unhealthy_peer;
 	efa_tx_choose_packing(txq);
 }
 
@@ -382,17 +383,22 @@ int
 efa_tx_done_cleanup(void *queue, uint32_t max)
 {
 	struct efa_txq *txq = queue;
-	uint32_t nb_pkts = 0, sends;
+	uint32_t nb_pkts;
 
 	if (txq == NULL)
 		return -EINVAL;
-	/* A flooded frame is one, however many sends it took. The last pack may go beyond max. */
-	do {
+	/* A flooded frame is one, however many sends it took. */
+	for (nb_pkts = txq->nb_cleaned_ahead; max == 0 || nb_pkts < max;) {
+		uint32_t sends;
+
 		txq->more_frames_freed = 0;
 		sends = efa_tx_free_bufs(txq, max != 0 ? 1 : UINT32_MAX);
+		if (sends == 0)
+			break;
 		nb_pkts += sends + (uint32_t)txq->more_frames_freed;
-	} while (sends != 0 && nb_pkts < max);
+	}
+	txq->nb_cleaned_ahead = max != 0 && nb_pkts > max ? nb_pkts - max : 0;
 	if (nb_pkts != 0 || efa_tx_needs_attention(txq))
 		efa_tx_attend(txq, false);
-	return (int)nb_pkts;
+	return (int)(nb_pkts - txq->nb_cleaned_ahead);
 }

@@ -103,6 +103,7 @@ struct efa_txq {
 	uint32_t starved_at; /* how many had completed by then */
 	bool starved;
 	int32_t more_frames_freed; /* than messages; the copies of a flood count it down */
+	uint32_t nb_cleaned_ahead; /* frames of a pack that went beyond a clean-up's limit */
 	struct efa_mr_range earlier_mrs[EFA_TX_KEY_CACHE];
 	struct efa_loss loss; /* the latest failures, which more may extend */
 

@@ -15,7 +15,6 @@
 	RTE_CACHE_LINE_ROUNDUP(sizeof(struct efa_header) + EFA_PACK_MAX_FRAMES * sizeof(uint16_t))
 #define BUFFER_SIZE (INDEX_ROOM + EFA_PACK_MAX_SIZE)
 #define MIN_BUFFERS 8
-#define FRUGAL_BUFFERS 32
 #define MANY_FRACTION 32
 /* How many frames are sorted at a time. */
 #define SORT_BATCH EFA_PACK_MAX_FRAMES
@@ -49,7 +48,7 @@ efa_tx_packs_open(struct efa_txq *txq)
 
 	packs->has_tried = true;
 	if (!efa_room_is_affordable(txq->qp.hw, count * BUFFER_SIZE))
-		count = FRUGAL_BUFFERS;
+		count = MIN_BUFFERS;
 	while ((ret = efa_room_open(&packs->room, txq->qp.hw, count * BUFFER_SIZE, 0)) != 0 &&
 	       count > MIN_BUFFERS)
 		count /= 2;

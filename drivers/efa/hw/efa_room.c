@@ -47,18 +47,20 @@ efa_room_close(struct efa_room *room, const struct efa_adapter *hw)
 bool
 efa_room_is_affordable(const struct efa_adapter *hw, size_t size)
 {
-	static bool is_exempt;
+	static int exemption; /* 0 until it has been tried, and then positive if there is one */
 	size_t pinned = efa_mr_total_size();
 	struct efa_room trial = {0};
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	if (EFA_LOAD(&is_exempt) || pinned + size + MEMLOCK_MARGIN <= limit.rlim_cur)
+	if (pinned + size + MEMLOCK_MARGIN <= limit.rlim_cur)
 		return true;
 	/* The limit does not bind a privileged process, and only going past it shows that. */
-	if (efa_room_open(&trial, hw, RTE_MAX(limit.rlim_cur, pinned) - pinned + size, 0) != 0)
-		return false;
-	efa_room_close(&trial, hw);
-	EFA_STORE(&is_exempt, true);
-	return true;
+	if (EFA_LOAD(&exemption) == 0) {
+		size_t beyond = RTE_MAX(limit.rlim_cur, pinned) - pinned + size;
+
+		EFA_STORE(&exemption, efa_room_open(&trial, hw, beyond, 0) == 0 ? 1 : -1);
+		efa_room_close(&trial, hw);
+	}
+	return EFA_LOAD(&exemption) > 0;
 }
