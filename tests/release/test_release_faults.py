@@ -4,6 +4,7 @@
 """Losses between the first release and today's driver, and the memory that each pins."""
 
 import re
+import resource
 
 import pytest
 
@@ -41,21 +42,32 @@ def pinned_bytes(fabric, device):
     return int(re.findall(r"pinned_bytes=(\d+)", objects)[0])
 
 
-@pytest.mark.parametrize("pack", ["auto", "0"])
-def test_a_port_needs_to_pin_no_more_than_the_releases(fabric, pack):
-    """So what started under a memlock limit still starts."""
+def test_a_port_that_does_not_pack_pins_no_more_than_the_releases(fabric):
     left, right = fabric.pair()
     old = released().testpmd(fabric, left, args=ARGS)
-    limit = pinned_bytes(fabric, 0)
-    if pack == "auto":
-        fabric.run(["efa-sim", "ctl", f"memlock={limit}"])
-    new = fabric.testpmd([*right[:-1], f"{right[-1]},pack={pack}"], args=ARGS)
+    new = fabric.testpmd([*right[:-1], f"{right[-1]},pack=0"], args=ARGS)
     for end in old, new:
         end.wait_link(0)
-    assert 0 < pinned_bytes(fabric, 1) <= limit
-    for end in old, new:
+    assert 0 < pinned_bytes(fabric, 1) <= pinned_bytes(fabric, 0)
+
+
+def test_a_port_starts_under_a_limit_that_just_lets_the_release_start(efa):
+    # So few that the limit fits under the usual hard one, and the driver reads the true figure.
+    small = {"args": [*ARGS, "--rxd=128", "--txd=128", "--mbcache=0"], "mbufs": 1025}
+    fabric = efa()
+    released().testpmd(fabric, fabric.port(0), **small)
+    limit = pinned_bytes(fabric, 0)
+    fabric.close()
+    if 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < limit:
+        pytest.skip(f"the hard memlock limit is below {limit} bytes")
+
+    fabric = efa(faults=[f"memlock={limit}"])
+    ends = [fabric.testpmd(port, **small) for port in fabric.pair()]
+    for end in ends:
+        end.wait_link(0)
+    for end in ends:
         end.cmd("start tx_first")
-    for end in old, new:
+    for end in ends:
         end.wait_xstat(0, "rx_good_packets", BURST)
 
 
