@@ -6,3 +6,4 @@ executable('test-isolation',
         'first_frames.c', 'keys.c', 'losses.c', 'shared_pools.c', 'slow_peers.c',
         dependencies: faults_dep,
 )
+executable('test-packs', 'bad_packs.c', 'halves.c', 'packs.c', dependencies: faults_dep)

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Frames that are larger than the device's message, and go as two. */
+
+#include "feed.h"
+
+#define LONGEST (9216 + RTE_ETHER_HDR_LEN)
+
+static uint16_t a, b;
+
+static struct port_conf
+jumbo_conf(uint16_t mtu, bool scatter)
+{
+	return (struct port_conf){
+		.pool = scatter ? pool_create(2047, 2048) :
+				  pool_create(511, mtu + RTE_ETHER_HDR_LEN),
+		.eth.rxmode = {.mtu = mtu, .offloads = scatter ? RTE_ETH_RX_OFFLOAD_SCATTER : 0},
+		.eth.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS,
+	};
+}
+
+static struct flow
+start_flow(const char *devargs, const struct port_conf *conf)
+{
+	struct flow flow;
+
+	a = hub_start(devargs, NULL);
+	b = port_join(a, 1, devargs, conf);
+	flow = flow_between(a, b);
+	flow.pool = pool_create(511, LONGEST + 16);
+	flow.next.length = conf->eth.rxmode.mtu + RTE_ETHER_HDR_LEN;
+	return flow;
+}
+
+static uint64_t
+orphans(void)
+{
+	return port_xstat(b, "rx_drop_orphan_packets");
+}
+
+/* Sends one frame, of which the device fails the messages that these options choose. */
+static void
+lose_frame(struct flow *flow, const char *options)
+{
+	sim_fault("inject=13,device=0,imm=1,%s", options);
+	WAIT_FOR(flow_send(flow, 1) == 1);
+	wait_tx_done(a, flow->pool);
+}
+
+static void
+run_jumbo_frames(const char *devargs, uint16_t mtu, bool scatter)
+{
+	const struct port_conf conf = jumbo_conf(mtu, scatter);
+	struct flow flow = start_flow(devargs, &conf);
+	const uint32_t longest = flow.next.length, message = port_info(a).max_frame_size;
+
+	flow_run(&flow, 300);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_messages"), 600);
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_messages"), 600);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_copied_packets"), 0);
+	for (flow.next.length = message - 8; flow.next.length <= longest; flow.next.length++)
+		WAIT_FOR(flow_send(&flow, 1) == 1 || (flow_receive(&flow), false));
+	/* Packs, and then chains, on the same stream. */
+	flow.next.length = 64;
+	flow_run(&flow, 100);
+	flow.next.length = longest;
+	flow.pool = pool_default();
+	flow_run(&flow, 100);
+	TEST_ASSERT_EQUAL(port_stats(a).opackets, flow.received);
+	TEST_ASSERT_EQUAL(port_stats(b).ipackets, flow.received);
+	TEST_ASSERT_EQUAL(port_stats(b).ibytes, port_stats(a).obytes);
+	TEST_ASSERT(!frame_passes(a, b, (struct frame){.length = longest + 9}));
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_too_long_packets"), 1);
+	port_close(a);
+	port_close(b);
+}
+
+TEST_CASE(jumbo_frames_arrive_in_one_mbuf)
+{
+	run_jumbo_frames("", 9000, false);
+	run_jumbo_frames("pack=0", 9001, false);
+	run_jumbo_frames("pack=1", 9216, false);
+}
+
+TEST_CASE(jumbo_frames_arrive_scattered_over_default_mbufs)
+{
+	run_jumbo_frames("pack=0", 9000, true);
+	run_jumbo_frames("pack=1", 9001, true);
+	run_jumbo_frames("", 9216, true);
+}
+
+static void
+run_unordered(uint16_t nb_rxd)
+{
+	struct port_conf conf = jumbo_conf(9001, true);
+	static bool seen[1024];
+	struct flow flow;
+
+	sim_fault("reorder");
+	conf.nb_rxd = nb_rxd;
+	flow = start_flow(NO_TIMEOUT ",order=0", &conf);
+	for (uint32_t count = 0; count < RTE_DIM(seen); count++) {
+		struct rte_mbuf *mbuf;
+		struct frame frame;
+
+		WAIT_FOR(flow.next.seq > count ||
+			 flow_send(&flow, RTE_DIM(seen) - flow.next.seq) != 0);
+		WAIT_FOR(rte_eth_rx_burst(b, 0, &mbuf, 1) == 1 ||
+			 (TEST_ASSERT_EQUAL(orphans(), 0), false));
+		frame = frame_consume(mbuf);
+		TEST_ASSERT_EQUAL(frame.length, flow.next.length);
+		TEST_ASSERT(frame.seq < RTE_DIM(seen) && !seen[frame.seq], "frame %u", frame.seq);
+		seen[frame.seq] = true;
+	}
+	TEST_ASSERT_EQUAL(orphans(), 0);
+}
+
+TEST_CASE(order_0_still_pairs_the_halves)
+{
+	run_unordered(1024);
+}
+
+TEST_CASE(order_0_pairs_the_halves_on_a_small_ring)
+{
+	run_unordered(256);
+}
+
+/* Each half is lost in turn, and the next frame must not be joined to what is left. */
+static void
+lose_halves(const char *devargs, bool is_ordered)
+{
+	static const char *const losses[] = {"skip=0", "skip=1"};
+	const struct port_conf conf = jumbo_conf(9216, true);
+	struct lossy_flow lossy = {.flow = start_flow(devargs, &conf)};
+
+	for (uint32_t lost = 1; lost <= RTE_DIM(losses); lost++) {
+		lose_frame(&lossy.flow, losses[lost - 1]);
+		TEST_ASSERT_EQUAL(port_stats(a).oerrors, lost);
+		TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
+		WAIT_FOR((tx_idle(a, 1), lossy_receive(&lossy, 32) != 0));
+		TEST_ASSERT_EQUAL(lossy.delivered, lost);
+		TEST_ASSERT_EQUAL(lossy.flow.received, 2 * lost);
+		if (is_ordered) {
+			TEST_ASSERT_EQUAL(lossy.flagged, lost);
+			TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), lost);
+		}
+	}
+	/* A half may wait for the other until the timeout. */
+	WAIT_FOR((flow_receive(&lossy.flow), orphans() >= 2));
+	flow_run(&lossy.flow, is_ordered ? 300 : 1);
+	TEST_ASSERT_EQUAL(orphans(), 2);
+}
+
+TEST_CASE(a_lost_half_is_one_lost_frame)
+{
+	lose_halves("peer_timeout_ms=1000", true);
+}
+
+TEST_CASE(a_lost_half_is_one_lost_frame_under_order_0)
+{
+	lose_halves("peer_timeout_ms=1000,order=0", false);
+}
+
+TEST_CASE(two_lost_halves_are_one_lost_frame)
+{
+	const struct port_conf conf = jumbo_conf(9216, true);
+	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, &conf)};
+
+	lose_frame(&lossy.flow, "count=2");
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 1);
+	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
+	WAIT_FOR((tx_idle(a, 1), lossy_receive(&lossy, 32) != 0));
+	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+	TEST_ASSERT_EQUAL(orphans(), 0);
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 1);
+}
+
+/* Sequence numbers have 16 bits, and come round long before a timeout. */
+static void
+lose_halves_a_wrap_apart(const char *devargs)
+{
+	const struct port_conf conf = jumbo_conf(9000, false);
+	struct flow jumbo = start_flow(devargs, &conf), small = flow_between(a, b);
+
+	lose_frame(&jumbo, "skip=1");
+	flow_run(&small, UINT16_MAX - 1);
+	lose_frame(&jumbo, "skip=0");
+	flow_run(&small, 1);
+	TEST_ASSERT_EQUAL(port_stats(b).ipackets, small.received);
+}
+
+TEST_CASE(halves_of_two_frames_are_never_joined)
+{
+	lose_halves_a_wrap_apart(NO_TIMEOUT ",pack=0");
+}
+
+TEST_CASE(halves_of_two_frames_are_never_joined_under_order_0)
+{
+	lose_halves_a_wrap_apart(NO_TIMEOUT ",pack=0,order=0");
+}
