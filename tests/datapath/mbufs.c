@@ -159,10 +159,9 @@ TEST_CASE(an_mtu_that_does_not_fit_is_refused_with_the_size_needed)
 		rte_eth_rx_queue_setup(port, 0, 32, SOCKET_ID_ANY, NULL, pool_create(63, 1001)),
 		-EINVAL);
 	TEST_ASSERT_EQUAL(log_count("mbuf size of 1130"), 1);
-	port_start(port,
-		   &(struct port_conf){.eth = conf,
-				       .nb_rxd = 32,
-				       .pool = pool_create(63, 1130 - RTE_PKTMBUF_HEADROOM)});
+	port_start(port, &(struct port_conf){.eth = conf,
+					     .nb_rxd = 32,
+					     .pool = pool_create(63, 1130 - RTE_PKTMBUF_HEADROOM)});
 }
 
 TEST_CASE(shared_and_indirect_mbufs_are_left_untouched)

@@ -277,10 +277,10 @@ TEST_CASE(the_filter_and_the_peer_id_apply_to_each_frame_of_a_pack)
 	peer_id = port_peer(b, port_address(a)).id;
 	TEST_ASSERT(peer_id != 0);
 	for (uint32_t seq = 0; seq < BURST; seq++)
-		mbufs[seq] = frame_make(
-			pool_default(),
-			&(struct frame){.dst = seq % 2 != 0 ? port_mac(b) : unknown_mac,
-					.seq = seq});
+		mbufs[seq] =
+			frame_make(pool_default(),
+				   &(struct frame){.dst = seq % 2 != 0 ? port_mac(b) : unknown_mac,
+						   .seq = seq});
 	TEST_ASSERT_EQUAL(rte_eth_tx_burst(a, 0, mbufs, BURST), BURST);
 	for (uint32_t seq = 1; seq < BURST; seq += 2) {
 		struct rte_mbuf *mbuf = receive_one(b, 0);
