@@ -18,11 +18,12 @@ from harness.host import build_option
 
 pytestmark = [pytest.mark.packaging, pytest.mark.simulator]
 
-# Instructions for each message: the count plus 2%. Lower a ceiling when its count falls.
+# Instructions for each frame: the count plus 2%. Lower a ceiling when its count falls.
 CEILINGS = {
-    "64B-burst32": 159.8,
-    "64B-burst1": 547.8,
-    "64B-burst32-rss": 710.8,
+    "64B-burst32": 122.7,
+    "64B-burst32-unpacked": 159.8,
+    "64B-burst1": 525.0,
+    "64B-burst32-rss": 325.9,
     "write-64B-burst32": 94.8,
 }
 

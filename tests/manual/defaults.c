@@ -32,6 +32,7 @@ main(void)
 	printf("rnr_retry=%u\n", args.rnr_retry);
 	printf("peer_timeout_ms=%u\n", args.peer_timeout_ms);
 	printf("stall_timeout_ms=%u\n", args.stall_timeout_ms);
+	printf("pack=%s\n", args.pack == EFA_PACK_AUTO ? "auto" : "other");
 	printf("sl=%u\n", args.sl);
 	efa_devargs_free(&args);
 	return EXIT_SUCCESS;

@@ -101,7 +101,7 @@ efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_o
 	/* The rest of a slot: status, kind, peer id and clock. */
 	const uint64_t rest = (uint64_t)kind << 16 | (uint64_t)remote->peer_id << 32;
 
-#pragma GCC unroll 2
+#pragma GCC unroll 4
 	for (; op != end; op++, wqe++) {
 		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
 		uint64_t length = op->length;

@@ -21,6 +21,8 @@
 #define GENERATION_MASK (UINT16_MAX & ~EFA_STREAM_ID_MASK)
 /* A frame up to this far behind is late. Any other is ahead, after however long a run of losses. */
 #define MAX_LATENESS 8192
+/* Waiting halves are stamped with the queue's count of messages, in these units. */
+#define STAMP_UNIT 256
 /* Frames this near to their turn, within one burst, are sorted without being held. */
 #define NEAR_DISTANCE 64
 
@@ -199,42 +201,76 @@ efa_reorder_expire_halves(struct efa_reorder *order, uint32_t age_ms, uint32_t m
 	}
 }
 
+/* Take the waiting half of this kind and immediate, if there is one. */
+static struct rte_mbuf *
+efa_reorder_take_half(struct efa_reorder *order, enum efa_message_kind kind, uint32_t imm)
+{
+	struct rte_mbuf *before = NULL;
+
+	for (struct rte_mbuf *half = order->halves; half != NULL;
+	     before = half, half = efa_rx_link(half)) {
+		if (efa_rx_message_imm(half) != imm || efa_rx_message_kind(half) != kind)
+			continue;
+		if (before != NULL)
+			efa_rx_set_link(before, efa_rx_link(half));
+		else
+			order->halves = efa_rx_link(half);
+		order->nb_halves--;
+		return half;
+	}
+	return NULL;
+}
+
+/* The message after this one has been given up. */
+static void
+efa_reorder_drop_first_half(struct efa_reorder *order, uint32_t imm)
+{
+	struct rte_mbuf *half = efa_reorder_take_half(order, EFA_MESSAGE_FIRST_HALF, imm);
+
+	if (half != NULL)
+		efa_reorder_drop_orphan(order, half);
+}
+
 /* Returns the first half, chained to the second, once both have had their turn; else NULL. */
 static __rte_noinline struct rte_mbuf *
 efa_reorder_pair(struct efa_reorder *order, size_t id, struct rte_mbuf *half)
 {
 	const bool is_first = efa_rx_message_kind(half) == EFA_MESSAGE_FIRST_HALF;
-	const uint32_t wanted = efa_rx_message_imm(half) + (is_first ? EFA_SEQ_ONE : -EFA_SEQ_ONE);
-	struct rte_mbuf *first, *other, *before = NULL;
+	const bool is_ordered = (order->streams[id].flags & STREAM_UNORDERED) == 0;
+	const uint16_t stamp = (uint16_t)(order->stats->messages / STAMP_UNIT);
+	struct rte_mbuf *first,
+		*other = efa_reorder_take_half(
+			order, is_first ? EFA_MESSAGE_SECOND_HALF : EFA_MESSAGE_FIRST_HALF,
+			efa_rx_message_imm(half) + (is_first ? EFA_SEQ_ONE : -EFA_SEQ_ONE));
 
+	/* An unordered stream skips nothing, so its numbers may have come round since an orphan's.
+	 */
+	if (other != NULL && !is_ordered &&
+	    (uint16_t)(stamp - other->timesync) > (UINT16_MAX - MAX_LATENESS) / STAMP_UNIT) {
+		efa_reorder_drop_orphan(order, other);
+		other = NULL;
+	}
 	if ((half->ol_flags & order->gap_flag) != 0)
 		efa_reorder_note_gap(order, id);
-	for (other = order->halves; other != NULL; before = other, other = efa_rx_link(other))
-		if (efa_rx_message_imm(other) == wanted && other->packet_type != half->packet_type)
-			break;
-	if (other == NULL && !is_first && (order->streams[id].flags & STREAM_UNORDERED) == 0) {
+	if (other != NULL) {
+		first = is_first ? half : other;
+		first->next = is_first ? other : half;
+		first->nb_segs = 2;
+		return first;
+	}
+	if (is_ordered && !is_first) {
 		efa_reorder_note_gap(order, id);
 		efa_reorder_drop_orphan(order, half);
 		return NULL;
 	}
-	if (other == NULL) {
-		/* While it waits, the field that kept its immediate has the time. */
-		efa_rx_set_imm(half, order->clock_ms);
-		efa_rx_set_link(half, order->halves);
-		order->halves = half;
-		if (++order->nb_halves > order->max_halves)
-			efa_reorder_expire_halves(order, UINT32_MAX, order->max_halves);
-		return NULL;
-	}
-	if (before != NULL)
-		efa_rx_set_link(before, efa_rx_link(other));
-	else
-		order->halves = efa_rx_link(other);
-	order->nb_halves--;
-	first = is_first ? half : other;
-	first->next = is_first ? other : half;
-	first->nb_segs = 2;
-	return first;
+	/* While it waits, the field that kept its immediate has the time. */
+	efa_rx_set_imm(half, order->clock_ms);
+	half->timesync = stamp;
+	efa_rx_set_link(half, order->halves);
+	order->halves = half;
+	if (++order->nb_halves > order->max_halves)
+		efa_reorder_expire_halves(order, UINT32_MAX, order->max_halves);
+	return NULL;
 }
 
 static __rte_always_inline void
@@ -301,8 +337,12 @@ efa_reorder_skip_to(struct efa_reorder *order, uint16_t id, uint16_t seq)
 		uint16_t missing = stream->held != 0 ? 1 : (uint16_t)(seq - efa_imm_seq(next));
 
 		if (!efa_reorder_release(order, id, next)) {
-			efa_stat_add(&order->stats->gap_frames, missing);
+			const uint32_t frameless = RTE_MIN((uint32_t)missing, order->nb_frameless);
+
+			efa_stat_add(&order->stats->gap_frames, missing - frameless);
+			order->nb_frameless -= frameless;
 			order->nb_unexplained += missing;
+			efa_reorder_drop_first_half(order, next - EFA_SEQ_ONE);
 			efa_reorder_note_gap(order, id);
 		}
 		next += missing * EFA_SEQ_ONE;
@@ -658,7 +698,10 @@ efa_reorder_skip_loss(struct efa_reorder *order, const struct efa_loss *loss)
 	if (ahead <= MAX_LATENESS) {
 		if (ahead > loss->nb_messages && (order->streams[id].flags & STREAM_CLOSED) == 0)
 			return false;
+		order->nb_frameless =
+			loss->nb_messages - RTE_MIN(loss->nb_frames, (uint32_t)loss->nb_messages);
 		efa_reorder_skip_to(order, id, end);
+		order->nb_frameless = 0;
 	}
 	/* Each skipped message was counted as one frame. One that failed may have come all the
 	 * same. */

@@ -83,6 +83,8 @@ struct efa_reorder {
 	uint32_t nb_halves;
 	uint32_t max_halves;
 	uint32_t nb_unexplained; /* skipped messages that no loss has yet told the frames of */
+	uint32_t nb_frameless;	 /* while a loss is skipped: its messages that are no frame of their
+				    own */
 	uint32_t nb_losses;
 	struct efa_rx_cursor cursors[EFA_MAX_STREAMS];
 	struct efa_rx_stream streams[EFA_MAX_STREAMS];

@@ -130,6 +130,7 @@ efa_rx_reject(struct efa_rxq *rxq, const struct efa_cqe *cqe, uint64_t *counter)
 		efa_reorder_load_grant(&rxq->order, cqe->imm & EFA_STREAM_ID_MASK);
 	const struct efa_loss loss = {.imm = grant.knows_marks ? cqe->imm & ~EFA_IMM_MARKS :
 								 cqe->imm,
+				      .nb_frames = 1,
 				      .nb_messages = 1,
 				      .peer_id = grant.peer_id};
 
