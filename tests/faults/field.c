@@ -159,7 +159,7 @@ TEST_CASE(pool_is_registered_once)
 	long long pool_bytes = (long long)pool_default()->size * RTE_MBUF_DEFAULT_BUF_SIZE;
 	uint16_t a, b;
 
-	pair_start(&a, &b, "", &many);
+	pair_start(&a, &b, "pack=0", &many);
 	for (int i = 0; i < 3; i++) {
 		exchange(a, b, 100);
 		TEST_ASSERT(efa_sim_query("objects,device=0", "pinned_bytes") > pool_bytes);
@@ -317,7 +317,7 @@ TEST_CASE(burst_exceeds_the_batch_limit)
 #ifdef RTE_ARCH_X86_64
 	sim_fault("trap");
 #endif
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "pack=0", NULL);
 	flow = flow_between(a, b);
 	for (size_t i = 0; i < RTE_DIM(mbufs); i++, flow.next.seq++)
 		mbufs[i] = frame_make(flow.pool, &flow.next);

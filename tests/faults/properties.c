@@ -55,7 +55,8 @@ TEST_CASE(reorder_window)
 		struct lossy_flow lossy;
 		uint16_t a, b;
 
-		pair_start(&a, &b, "", &conf);
+		/* The simulator counts the messages that it fails. */
+		pair_start(&a, &b, "pack=0", &conf);
 		lossy = lossy_between(a, b);
 		for (int phase = 0; phase < 10; phase++) {
 			sim_fault("inject=13,imm=1,skip=%u,every=%u,count=%u", pick(100),

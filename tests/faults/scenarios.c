@@ -84,7 +84,7 @@ TEST_CASE(forwarders_push_back_on_each_other)
 	uint64_t moved_ms;
 
 	sim_fault("reorder");
-	pair_start(&left.port, &right.port, SHORT_TIMEOUT, &conf);
+	pair_start(&left.port, &right.port, SHORT_TIMEOUT ",pack=0", &conf);
 	flow = flow_between(left.port, right.port);
 	memset(&flow.next.dst, 0xff, sizeof(flow.next.dst));
 
@@ -111,7 +111,7 @@ TEST_CASE(sender_goes_idle_after_a_lost_frame)
 	struct lossy_flow lossy;
 	uint16_t a, b;
 
-	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
+	pair_start(&a, &b, SHORT_TIMEOUT ",pack=0", NULL);
 	lossy = lossy_between(a, b);
 	sim_fault("inject=13,imm=1,skip=2");
 	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 5), 5);
@@ -206,7 +206,7 @@ starve_receiver(struct flow *flow, struct rte_mempool *pool)
 TEST_CASE(application_holds_the_pool_while_frames_wait_behind_a_gap)
 {
 	struct rte_mempool *pool = pool_create(255, 2048);
-	uint16_t a = port_open(0, SHORT_TIMEOUT), b;
+	uint16_t a = port_open(0, SHORT_TIMEOUT ",pack=0"), b;
 	struct flow flow;
 
 	sim_fault("reorder");
@@ -346,7 +346,7 @@ TEST_CASE(sequence_numbers_wrap)
 	uint16_t a, b;
 
 	sim_fault("reorder");
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "pack=0", NULL);
 	lossy = lossy_between(a, b);
 	flow_run(&lossy.flow, 2 * 65536 - 16);
 

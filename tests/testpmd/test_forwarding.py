@@ -35,14 +35,17 @@ def assert_device_agrees(testpmd, port):
     """A heartbeat may fall between the two sets of counts, so look until none does."""
     def agrees():
         x = testpmd.xstats(port)
-        return all(
-            x[f"dev_{device}"] == x[f"{way}_good_{frames}"] + x[f"control_{way}_{control}"]
-            for way, device, frames, control in [
-                ("tx", "send_wrs", "packets", "messages"), ("tx", "send_bytes", "bytes", "bytes"),
-                ("rx", "recv_wrs", "packets", "messages"), ("rx", "recv_bytes", "bytes", "bytes"),
-            ])
+        rx_header_bytes = x["dev_recv_bytes"] - x["rx_good_bytes"] - x["control_rx_bytes"]
+        # A pack adds 4 bytes, and 2 for each of its frames.
+        most = 4 * x["rx_messages"] + 2 * x["rx_good_packets"]
+        least = 2 * (x["rx_good_packets"] - x["rx_messages"])
+        return (x["dev_send_wrs"] == x["tx_messages"] + x["control_tx_messages"] and
+                x["dev_recv_wrs"] == x["rx_messages"] + x["control_rx_messages"] and
+                x["dev_send_bytes"] ==
+                x["tx_good_bytes"] + x["tx_header_bytes"] + x["control_tx_bytes"] and
+                least <= rx_header_bytes <= (most if least else 0))
 
-    wait_for(agrees, "the device's counters to equal frames plus control messages", timeout=20)
+    wait_for(agrees, "the device's counters to equal the port's", timeout=20)
 
 
 @both_rdma_cores

@@ -39,7 +39,7 @@ static const char usage[] =
 	"  --seed N              for the random choices of faults (1)\n"
 	"  --lenient             report broken rules, but do not fail the run\n"
 	"\n"
-	"Queries: objects, list, activity, stats=DEVICE, status\n";
+	"Queries: objects, list, activity, stats=DEVICE, status, lend=PID\n";
 
 static int
 control(char **commands)

@@ -61,10 +61,18 @@ def circulate(testpmd, frames=500):
                          [("latest", "direct"), ("latest", "verbs"), ("system", "verbs")],
                          indirect=["rdma_core"])
 def test_testpmd_forwards(fabric, datapath):
-    testpmd = fabric.testpmd(*fabric.pair(f"datapath={datapath}"), **SMALL)
+    testpmd = fabric.testpmd(*fabric.pair(f"datapath={datapath},pack=0"), **SMALL)
     # Several laps of every ring.
     for xstats in circulate(testpmd, 3000):
         assert xstats["dev_send_wrs"] >= xstats["tx_good_packets"] >= 3000
+
+
+@pytest.mark.parametrize("datapath", ["direct", "verbs"])
+def test_testpmd_forwards_packs(fabric, datapath):
+    testpmd = fabric.testpmd(*fabric.pair(f"datapath={datapath}"), **SMALL)
+    for xstats in circulate(testpmd, 3000):
+        assert xstats["tx_good_packets"] > xstats["tx_messages"] > 0
+        assert xstats["dev_send_wrs"] >= xstats["tx_messages"]
 
 
 def test_latency_run(fabric):
@@ -84,7 +92,7 @@ def check_between_readings(testpmd, port, folders):
     assert {name for name in xstats if name.startswith("dev_")} == set(before)
     for name in before:
         assert before[name] <= xstats[name] <= after[name], name
-    assert xstats["dev_send_wrs"] >= 500
+    assert xstats["dev_send_wrs"] >= xstats["tx_messages"] > 0
 
 
 def test_xstats_are_the_kernels_counters(fabric):
