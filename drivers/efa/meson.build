@@ -55,6 +55,7 @@ sources = files(
         'ctrl/efa_txq.c',
         'datapath/efa_counter_wait.c',
         'datapath/efa_frame.c',
+        'datapath/efa_halves.c',
         'datapath/efa_rdma_poll.c',
         'datapath/efa_rdma_post.c',
         'datapath/efa_rdma_stall.c',

@@ -211,7 +211,8 @@ TEST_CASE(application_holds_the_pool_while_frames_wait_behind_a_gap)
 
 	sim_fault("reorder");
 	port_start(a, NULL);
-	b = port_join(a, 1, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = BURST, .pool = pool});
+	b = port_join(a, 1, SHORT_TIMEOUT ",pack=0",
+		      &(struct port_conf){.nb_rxd = BURST, .pool = pool});
 	flow = flow_between(a, b);
 	flow.pool = pool_create(255, 2048);
 	WAIT_FOR(starve_receiver(&flow, pool));

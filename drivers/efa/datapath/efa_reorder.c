@@ -21,8 +21,6 @@
 #define GENERATION_MASK (UINT16_MAX & ~EFA_STREAM_ID_MASK)
 /* A frame up to this far behind is late. Any other is ahead, after however long a run of losses. */
 #define MAX_LATENESS 8192
-/* Waiting halves are stamped with the queue's count of messages, in these units. */
-#define STAMP_UNIT 256
 /* Frames this near to their turn, within one burst, are sorted without being held. */
 #define NEAR_DISTANCE 64
 
@@ -30,18 +28,6 @@ static __rte_always_inline uint16_t
 efa_imm_seq(uint32_t imm)
 {
 	return (uint16_t)(imm >> EFA_SEQ_SHIFT);
-}
-
-static __rte_always_inline void
-efa_rx_set_link(struct rte_mbuf *pkt, const struct rte_mbuf *next)
-{
-	pkt->tx_offload = (uintptr_t)next;
-}
-
-static __rte_always_inline uint32_t
-efa_rx_held_imm(const struct rte_mbuf *pkt)
-{
-	return pkt->hash.fdir.hi;
 }
 
 static __rte_always_inline struct rte_mbuf **
@@ -170,107 +156,17 @@ efa_reorder_flag_gap(struct efa_reorder *order, size_t id, struct rte_mbuf *pkt)
 	efa_stat_add(&order->stats->gaps, !efa_rx_is_message(pkt));
 }
 
-static void
-efa_reorder_drop_orphan(struct efa_reorder *order, struct rte_mbuf *half)
-{
-	efa_stat_add(&order->stats->drop_orphan, 1);
-	order->drop_message(order, half);
-}
-
-/* Drop the waiting halves from the first that is this old, or beyond this many. */
-static void
-efa_reorder_expire_halves(struct efa_reorder *order, uint32_t age_ms, uint32_t max)
-{
-	struct rte_mbuf *half = order->halves, *last = NULL;
-
-	for (order->nb_halves = 0; half != NULL && order->nb_halves < max &&
-				   order->clock_ms - efa_rx_held_imm(half) < age_ms;
-	     order->nb_halves++) {
-		last = half;
-		half = efa_rx_link(half);
-	}
-	if (last != NULL)
-		efa_rx_set_link(last, NULL);
-	else
-		order->halves = NULL;
-	while (half != NULL) {
-		struct rte_mbuf *next = efa_rx_link(half);
-
-		efa_reorder_drop_orphan(order, half);
-		half = next;
-	}
-}
-
-/* Take the waiting half of this kind and immediate, if there is one. */
-static struct rte_mbuf *
-efa_reorder_take_half(struct efa_reorder *order, enum efa_message_kind kind, uint32_t imm)
-{
-	struct rte_mbuf *before = NULL;
-
-	for (struct rte_mbuf *half = order->halves; half != NULL;
-	     before = half, half = efa_rx_link(half)) {
-		if (efa_rx_message_imm(half) != imm || efa_rx_message_kind(half) != kind)
-			continue;
-		if (before != NULL)
-			efa_rx_set_link(before, efa_rx_link(half));
-		else
-			order->halves = efa_rx_link(half);
-		order->nb_halves--;
-		return half;
-	}
-	return NULL;
-}
-
-/* The message after this one has been given up. */
-static void
-efa_reorder_drop_first_half(struct efa_reorder *order, uint32_t imm)
-{
-	struct rte_mbuf *half = efa_reorder_take_half(order, EFA_MESSAGE_FIRST_HALF, imm);
-
-	if (half != NULL)
-		efa_reorder_drop_orphan(order, half);
-}
-
-/* Returns the first half, chained to the second, once both have had their turn; else NULL. */
 static __rte_noinline struct rte_mbuf *
 efa_reorder_pair(struct efa_reorder *order, size_t id, struct rte_mbuf *half)
 {
-	const bool is_first = efa_rx_message_kind(half) == EFA_MESSAGE_FIRST_HALF;
 	const bool is_ordered = (order->streams[id].flags & STREAM_UNORDERED) == 0;
-	const uint16_t stamp = (uint16_t)(order->stats->messages / STAMP_UNIT);
-	struct rte_mbuf *first,
-		*other = efa_reorder_take_half(
-			order, is_first ? EFA_MESSAGE_SECOND_HALF : EFA_MESSAGE_FIRST_HALF,
-			efa_rx_message_imm(half) + (is_first ? EFA_SEQ_ONE : -EFA_SEQ_ONE));
+	const bool is_second = efa_rx_message_kind(half) == EFA_MESSAGE_SECOND_HALF;
+	const bool after_gap = (half->ol_flags & order->gap_flag) != 0;
+	struct rte_mbuf *first = efa_halves_pair(order, half, is_ordered);
 
-	/* An unordered stream skips nothing, so its numbers may have come round since an orphan's.
-	 */
-	if (other != NULL && !is_ordered &&
-	    (uint16_t)(stamp - other->timesync) > (UINT16_MAX - MAX_LATENESS) / STAMP_UNIT) {
-		efa_reorder_drop_orphan(order, other);
-		other = NULL;
-	}
-	if ((half->ol_flags & order->gap_flag) != 0)
+	if (after_gap || (is_ordered && is_second && first == NULL))
 		efa_reorder_note_gap(order, id);
-	if (other != NULL) {
-		first = is_first ? half : other;
-		first->next = is_first ? other : half;
-		first->nb_segs = 2;
-		return first;
-	}
-	if (is_ordered && !is_first) {
-		efa_reorder_note_gap(order, id);
-		efa_reorder_drop_orphan(order, half);
-		return NULL;
-	}
-	/* While it waits, the field that kept its immediate has the time. */
-	efa_rx_set_imm(half, order->clock_ms);
-	half->timesync = stamp;
-	efa_rx_set_link(half, order->halves);
-	order->halves = half;
-	if (++order->nb_halves > order->max_halves)
-		efa_reorder_expire_halves(order, UINT32_MAX, order->max_halves);
-	return NULL;
+	return first;
 }
 
 static __rte_always_inline void
@@ -342,7 +238,7 @@ efa_reorder_skip_to(struct efa_reorder *order, uint16_t id, uint16_t seq)
 			efa_stat_add(&order->stats->gap_frames, missing - frameless);
 			order->nb_frameless -= frameless;
 			order->nb_unexplained += missing;
-			efa_reorder_drop_first_half(order, next - EFA_SEQ_ONE);
+			efa_halves_drop_first(order, next - EFA_SEQ_ONE);
 			efa_reorder_note_gap(order, id);
 		}
 		next += missing * EFA_SEQ_ONE;
@@ -631,10 +527,7 @@ efa_reorder_age(struct efa_reorder *order, uint32_t elapsed_ms, uint32_t timeout
 	uint16_t *link = &order->first_holder;
 
 	order->clock_ms += elapsed_ms;
-	for (struct rte_mbuf *half = order->halves; half != NULL && no_buffer;
-	     half = efa_rx_link(half))
-		efa_rx_set_imm(half, efa_rx_held_imm(half) + elapsed_ms);
-	efa_reorder_expire_halves(order, timeout_ms, order->max_halves);
+	efa_halves_age(order, no_buffer ? elapsed_ms : 0, timeout_ms);
 	while (*link != 0) {
 		struct efa_rx_stream *stream = &order->streams[*link];
 

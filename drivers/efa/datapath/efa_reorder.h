@@ -104,6 +104,18 @@ efa_rx_link(const struct rte_mbuf *pkt)
 }
 
 static __rte_always_inline void
+efa_rx_set_link(struct rte_mbuf *pkt, const struct rte_mbuf *next)
+{
+	pkt->tx_offload = (uintptr_t)next;
+}
+
+static __rte_always_inline uint32_t
+efa_rx_held_imm(const struct rte_mbuf *pkt)
+{
+	return pkt->hash.fdir.hi;
+}
+
+static __rte_always_inline void
 efa_rx_set_imm(struct rte_mbuf *pkt, uint32_t imm)
 {
 	pkt->hash.fdir.hi = imm;
@@ -188,6 +200,8 @@ efa_reorder_pass_pack(struct efa_reorder *order, uint32_t imm, uint32_t nb_frame
 	return true;
 }
 
+/* efa_reorder.c */
+
 /* Forget every stream and grant, and free every frame. Returns how many there were. */
 uint32_t efa_reorder_reset(struct efa_reorder *order);
 
@@ -227,5 +241,14 @@ bool efa_reorder_force(struct efa_reorder *order, uint32_t distance);
 
 /* Release what revoked streams hold, and accept no more from them. */
 void efa_reorder_close_revoked(struct efa_reorder *order);
+
+/* efa_halves.c, for efa_reorder.c */
+
+/* Returns the first half, chained to the second, once both have come; else NULL. */
+struct rte_mbuf *efa_halves_pair(struct efa_reorder *order, struct rte_mbuf *half, bool is_ordered);
+/* The message after this one has been given up: if this is a waiting first half, drop it. */
+void efa_halves_drop_first(struct efa_reorder *order, uint32_t imm);
+/* Drop those that have waited for the timeout, not counting this much of the latest time. */
+void efa_halves_age(struct efa_reorder *order, uint32_t excused_ms, uint32_t timeout_ms);
 
 #endif /* EFA_REORDER_H */

@@ -23,6 +23,7 @@ struct efa_shadow {
 	uint32_t cq_size;
 	uint32_t cq_produced;
 	uint32_t rq_posted;
+	bool only_sends;
 };
 
 int
@@ -38,6 +39,7 @@ efa_shadow_create(struct efa_qp *qp, const struct efa_qp_conf *conf)
 	shadow->qp_ex = ibv_qp_to_qp_ex(qp->verbs);
 	if (conf->want_src_gid)
 		shadow->src_gid_reader = efadv_cq_from_ibv_cq_ex(qp->verbs_cq);
+	shadow->only_sends = conf->recv_depth == 0;
 	shadow->cq_size = rte_align32pow2(conf->send_depth + conf->recv_depth);
 	shadow->cq_ring = calloc(shadow->cq_size, sizeof(*shadow->cq_ring));
 	qp->sq = (struct efa_sq){.ring = calloc(sq_size, sizeof(struct efa_wqe)),
@@ -73,7 +75,7 @@ efa_next_completion(const struct efa_shadow *shadow)
 
 /* The control word comes last, as from the device: another thread may be polling, for a queue's
  * count. */
-static void
+static __rte_always_inline void
 efa_push_completion(struct efa_shadow *shadow, uint16_t req_id, uint32_t status, uint32_t flags)
 {
 	if ((shadow->cq_produced & shadow->cq_size) == 0)
@@ -122,7 +124,10 @@ efa_add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
 		ibv_wr_rdma_write_imm(qp_ex, remote->lkey, remote->addr, imm);
 		break;
 	}
-	ibv_wr_set_sge_list(qp_ex, wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT, local);
+	if (wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT == 1)
+		ibv_wr_set_sge(qp_ex, local->lkey, local->addr, local->length);
+	else
+		ibv_wr_set_sge_list(qp_ex, wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT, local);
 	ibv_wr_set_ud_addr(qp_ex, qp->hw->ahs[wqe->imm_ah >> EFA_WQE_AH_SHIFT]->verbs,
 			   (uint16_t)(wqe->ctrl >> EFA_WQE_QPN_SHIFT), (uint32_t)wqe->qkey);
 }
@@ -183,7 +188,7 @@ efa_shadow_post_recvs(struct efa_qp *qp)
 	}
 }
 
-static void
+static __rte_always_inline void
 efa_copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 {
 	/* libefa gives the device's own status as the vendor error. */
@@ -220,13 +225,19 @@ efa_copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 void
 efa_shadow_poll(struct efa_qp *qp)
 {
+	struct efa_shadow *shadow = qp->shadow;
+	struct ibv_cq_ex *cq = qp->verbs_cq;
 	struct ibv_poll_cq_attr attr = {0};
 
 	/* libefa discards the completions of a queue pair that is gone. */
-	if (qp->verbs == NULL || ibv_start_poll(qp->verbs_cq, &attr) != 0)
+	if (qp->verbs == NULL || ibv_start_poll(cq, &attr) != 0)
 		return;
 	do {
-		efa_copy_completion(qp->shadow, qp->verbs_cq);
-	} while (ibv_next_poll(qp->verbs_cq) == 0);
-	ibv_end_poll(qp->verbs_cq);
+		/* Each thing that is asked of libefa is a call, so ask no more than is unknown. */
+		if (shadow->only_sends && cq->status == IBV_WC_SUCCESS)
+			efa_push_completion(shadow, (uint16_t)cq->wr_id, 0, EFA_CQE_SEND_QUEUE);
+		else
+			efa_copy_completion(shadow, cq);
+	} while (ibv_next_poll(cq) == 0);
+	ibv_end_poll(cq);
 }
