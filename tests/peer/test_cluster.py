@@ -192,6 +192,7 @@ def test_a_tx_ring_too_small_for_the_peers_is_reported(fabric):
 
 
 @both_rdma_cores
+@pytest.mark.exclusive  # a simulator that waits 10 ms for a processor makes every peer slow
 def test_three_slow_peers_among_40_cost_the_others_nothing(efa):
     fabric = efa(devices=3)
     hub = Node(fabric).open(0, "slow_peer=drop", PATIENT).start(txd=2048)

@@ -17,8 +17,8 @@
 
 #define UDP_OFFSET (RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr))
 #define ENVELOPE_SIZE (UDP_OFFSET + sizeof(struct rte_udp_hdr))
-#define SOURCE_IP RTE_IPV4(192, 0, 2, 1)
-#define DESTINATION_IP RTE_IPV4(192, 0, 2, 2)
+#define SOURCE_IP RTE_IPV4(192u, 0, 2, 1)
+#define DESTINATION_IP RTE_IPV4(192u, 0, 2, 2)
 #define DESTINATION_PORT 9
 #define RSS_KEY_SIZE 40
 
