@@ -80,7 +80,10 @@ variant_options() {
 		OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined"
 			"-Dc_args=-DRTE_ENABLE_ASSERT -DRTE_ETHDEV_DEBUG_RX -DRTE_ETHDEV_DEBUG_TX")
 		;;
-	tsan) OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread) ;;
+	tsan)
+		# rte_seqcount has fences, which TSan does not follow; what they guard is read atomically.
+		OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread -Dc_args=-Wno-tsan)
+		;;
 	fuzz)
 		OPTIONS=(-Dtests=true -Doptimization=1 "-Db_sanitize=address,undefined" -Db_lundef=false
 			-Dc_args=-fsanitize=fuzzer-no-link -Dc_link_args=-fsanitize=fuzzer-no-link)
