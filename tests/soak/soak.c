@@ -184,7 +184,9 @@ small_shared_pool(struct station *station)
 	traffic_flush();
 	silence_watch(0);
 	silence_excuse(sender, station);
-	sim_fault("inject=0,imm=1,device=%td,to=%td,count=%u", sender - stations,
+	/* No message with a header: nobody can count the frames of a pack that is lost in silence.
+	 */
+	sim_fault("inject=0,imm=1,imm-without=32768,device=%td,to=%td,count=%u", sender - stations,
 		  station - stations, 1 + pick(4));
 	traffic_run_for(2 * SILENCE_MS);
 	sim_fault("inject=none");
@@ -347,6 +349,8 @@ settle(void)
 	traffic_drain();
 }
 
+#define MAX_PACK_FRAMES 64
+
 static void
 play(const struct round *round, unsigned int number)
 {
@@ -354,6 +358,10 @@ play(const struct round *round, unsigned int number)
 	struct station *station = &stations[pick(NB_STATIONS)];
 	int64_t rings = ring_sizes(), uncertain, difference;
 	int64_t twice = -unanswered_sends();
+	/* Only its sender knows how many frames a lost pack had, so after its death a pack counts
+	 * one. */
+	const bool dies_with_packs =
+		round->run == kill_and_restart || (round->run == host_failure && station->packs);
 	uint64_t deadline;
 
 	printf("round %u, after %" PRIu64 " frames: %s at station %td\n", number, before.taken,
@@ -388,7 +396,8 @@ play(const struct round *round, unsigned int number)
 		    "%" PRId64 " frames are unexplained, and the rings hold %" PRId64, difference,
 		    rings);
 	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
-		losses_check(s, round->exact, after.broadcasts - before.broadcasts);
+		losses_check(s, round->exact, after.broadcasts - before.broadcasts,
+			     dies_with_packs ? MAX_PACK_FRAMES : 1);
 }
 
 /* Each kind of round comes once before any comes again. */

@@ -56,6 +56,7 @@ void
 station_open(struct station *station)
 {
 	static const char *const pack_modes[] = {"auto", "0", "1"};
+	const char *pack = pack_modes[pick(RTE_DIM(pack_modes))];
 	struct rte_ether_addr mac = station_mac(station);
 	char devargs[160];
 
@@ -64,8 +65,8 @@ station_open(struct station *station)
 		 "mac=" RTE_ETHER_ADDR_PRT_FMT ",datapath=%s,slow_peer=%s,peer_timeout_ms=%u,"
 		 "stall_timeout_ms=%u,pack=%s",
 		 RTE_ETHER_ADDR_BYTES(&mac), pick(3) == 0 ? "verbs" : "auto",
-		 station->blocks ? "block" : "drop", PEER_TIMEOUT_MS, STALL_TIMEOUT_MS,
-		 pack_modes[pick(RTE_DIM(pack_modes))]);
+		 station->blocks ? "block" : "drop", PEER_TIMEOUT_MS, STALL_TIMEOUT_MS, pack);
+	station->packs = strcmp(pack, "0") != 0;
 	station->port = port_open(station - stations, devargs);
 	streams_forget(station - stations);
 	losses_begin(station);

@@ -174,7 +174,8 @@ losses_begin(struct station *station)
 }
 
 void
-losses_check(const struct station *station, bool exact, uint64_t broadcasts)
+losses_check(const struct station *station, bool exact, uint64_t broadcasts,
+	     uint64_t frames_per_count)
 {
 	const struct losses *seen = &books->losses[station - stations];
 	const uint64_t deadline = test_deadline();
@@ -187,7 +188,8 @@ losses_check(const struct station *station, bool exact, uint64_t broadcasts)
 		/* A broadcast has no copy for a peer that is down, and a stop frees flagged frames.
 		 */
 		if (exact ? missing >= seen->missing && flagged == seen->flagged :
-			    missing + broadcasts >= seen->missing && flagged >= seen->flagged)
+			    missing * frames_per_count + broadcasts >= seen->missing &&
+				    flagged >= seen->flagged)
 			return;
 		TEST_ASSERT(test_pause(deadline),
 			    "station %td missed %" PRIu64 " frames and saw %" PRIu64

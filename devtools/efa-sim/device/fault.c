@@ -285,6 +285,7 @@ add_injection(struct sim_fabric *fabric, struct sim_spec *spec)
 	rule.to_qpn = sim_spec_number(spec, "to-qpn", SIM_ANY, UINT16_MAX);
 	rule.opcode = opcode_filter(spec);
 	rule.imm = sim_spec_number(spec, "imm", SIM_ANY, 1);
+	rule.imm_without = sim_spec_number(spec, "imm-without", 0, UINT32_MAX);
 	rule.min_length = sim_spec_number(spec, "min-length", 0, UINT32_MAX);
 	rule.max_length = sim_spec_number(spec, "max-length", UINT32_MAX, UINT32_MAX);
 	for (unsigned int i = 0; i < faults->injection_count; i++) {
@@ -313,7 +314,8 @@ matches(const struct sim_injection *rule, const struct sim_qp *qp, const struct 
 	       passes(rule->to, peer == NULL ? SIM_ANY : peer->index) &&
 	       passes(rule->to_qpn, op->wqe.dest_qpn) && passes(rule->opcode, op->opcode) &&
 	       passes(rule->imm, (op->wqe.ctrl1 & WQE1_IMM) != 0) &&
-	       op->length >= rule->min_length && op->length <= rule->max_length;
+	       (op->wqe.imm & rule->imm_without) == 0 && op->length >= rule->min_length &&
+	       op->length <= rule->max_length;
 }
 
 const struct sim_injection *

@@ -172,7 +172,7 @@ struct sim_device {
 /* Which requests get which status. A filter of SIM_ANY lets all through. */
 struct sim_injection {
 	uint64_t skip, count, every, seen;
-	uint32_t device, qpn, to, to_qpn, opcode, imm, min_length, max_length;
+	uint32_t device, qpn, to, to_qpn, opcode, imm, imm_without, min_length, max_length;
 	uint8_t status;
 	bool delivered;
 };

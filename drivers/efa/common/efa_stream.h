@@ -13,6 +13,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <rte_common.h>
+
 #include "efa_limits.h"
 
 /*
@@ -46,6 +48,13 @@ struct efa_loss {
 	uint16_t peer_id;     /* the other port */
 	uint8_t rx_queue;
 };
+
+/* What a timeout would not count of a loss, as it takes each message for one frame. */
+static inline uint32_t
+efa_loss_extra_frames(const struct efa_loss *loss)
+{
+	return loss->nb_frames - RTE_MIN(loss->nb_frames, (uint32_t)loss->nb_messages);
+}
 
 /* Extend a loss by another, if that one follows on. */
 static inline bool

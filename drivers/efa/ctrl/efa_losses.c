@@ -57,7 +57,9 @@ efa_losses_deliver(struct efa_port *port, const struct efa_loss *loss)
 		return;
 	if (loss->nb_messages != 0 && efa_queue_is_started(ctrl) &&
 	    ctrl->rxq.qp.qkey == loss->qkey) {
-		efa_loss_ring_put(&ctrl->rxq.losses, loss);
+		if (!efa_loss_ring_put(&ctrl->rxq.losses, loss))
+			efa_stat_add(&port->peers.stats->rx_gap_frames,
+				     efa_loss_extra_frames(loss));
 		EFA_STORE_RELEASE(&ctrl->rxq.update_pending, 1);
 	} else {
 		efa_stat_add(&port->peers.stats->rx_gap_frames, loss->nb_frames);

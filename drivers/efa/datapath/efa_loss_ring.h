@@ -19,14 +19,15 @@ struct efa_loss_ring {
 	struct efa_loss losses[EFA_LOSS_RING_SIZE];
 };
 
-/* A loss that finds no room is left to the receiver's timeout. */
-static inline void
+/* False if there is no room. The loss is then left to the receiver's timeout. */
+static inline bool
 efa_loss_ring_put(struct efa_loss_ring *ring, const struct efa_loss *loss)
 {
 	if (ring->produced - EFA_LOAD_ACQUIRE(&ring->consumed) == EFA_LOSS_RING_SIZE)
-		return;
+		return false;
 	ring->losses[ring->produced % EFA_LOSS_RING_SIZE] = *loss;
 	EFA_STORE_RELEASE(&ring->produced, ring->produced + 1);
+	return true;
 }
 
 static inline bool

@@ -237,7 +237,8 @@ efa_reorder_skip_to(struct efa_reorder *order, uint16_t id, uint16_t seq)
 
 			efa_stat_add(&order->stats->gap_frames, missing - frameless);
 			order->nb_frameless -= frameless;
-			order->nb_unexplained += missing;
+			stream->unexplained =
+				(uint16_t)RTE_MIN(stream->unexplained + missing, UINT16_MAX);
 			efa_halves_drop_first(order, next - EFA_SEQ_ONE);
 			efa_reorder_note_gap(order, id);
 		}
@@ -392,6 +393,9 @@ efa_reorder_push(struct efa_reorder *order, struct rte_mbuf *pkt, uint32_t imm)
 			efa_imm_seq(imm) - efa_imm_seq(order->cursors[id].expected);
 	if (unlikely(ahead >= EFA_WINDOW)) {
 		if (ahead > UINT16_MAX - MAX_LATENESS) {
+			/* It was counted as one frame when it was skipped. */
+			efa_stat_add(&order->stats->gap_frames,
+				     RTE_MAX(efa_rx_nb_frames(pkt), 1u) - 1);
 			efa_reorder_drop(order, pkt, &order->stats->drop_late);
 			return;
 		}
@@ -570,6 +574,8 @@ efa_reorder_add_loss(struct efa_reorder *order, const struct efa_loss *loss)
 	/* One that finds no room is left to the timeout. */
 	if (order->nb_losses < EFA_MAX_WAITING_LOSSES)
 		order->losses[order->nb_losses++] = *loss;
+	else
+		efa_stat_add(&order->stats->gap_frames, efa_loss_extra_frames(loss));
 }
 
 /* Returns false while the stream waits for an earlier frame. */
@@ -579,7 +585,7 @@ efa_reorder_skip_loss(struct efa_reorder *order, const struct efa_loss *loss)
 	uint16_t id = loss->imm & EFA_STREAM_ID_MASK;
 	union efa_grant grant = efa_reorder_load_grant(order, id);
 	uint16_t end = efa_imm_seq(loss->imm) + loss->nb_messages;
-	uint32_t skipped;
+	uint16_t skipped;
 	uint16_t ahead;
 
 	/* The report comes from another host, which may speak only of its own streams. */
@@ -598,12 +604,11 @@ efa_reorder_skip_loss(struct efa_reorder *order, const struct efa_loss *loss)
 	}
 	/* Each skipped message was counted as one frame. One that failed may have come all the
 	 * same. */
-	skipped = RTE_MIN(order->nb_unexplained, (uint32_t)loss->nb_messages);
-	order->nb_unexplained -= skipped;
-	if (loss->nb_frames > loss->nb_messages)
-		efa_stat_add(&order->stats->gap_frames,
-			     (uint64_t)(loss->nb_frames - loss->nb_messages) * skipped /
-				     loss->nb_messages);
+	skipped = RTE_MIN(order->streams[id].unexplained, loss->nb_messages);
+	order->streams[id].unexplained -= skipped;
+	/* If only some were missing, they may have been the full ones. */
+	efa_stat_add(&order->stats->gap_frames,
+		     RTE_MIN(efa_loss_extra_frames(loss), skipped * (EFA_PACK_MAX_FRAMES - 1u)));
 	return true;
 }
 
@@ -667,7 +672,6 @@ efa_reorder_reset(struct efa_reorder *order)
 	order->nb_ready = 0;
 	order->nb_held = 0;
 	order->nb_halves = 0;
-	order->nb_unexplained = 0;
 	for (uint32_t i = 0; i < order->nb_losses; i++)
 		efa_stat_add(&order->stats->gap_frames, order->losses[i].nb_frames);
 	order->nb_losses = 0;

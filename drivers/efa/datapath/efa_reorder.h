@@ -60,6 +60,7 @@ struct efa_rx_stream {
 	uint16_t held;
 	uint16_t newest;      /* the furthest frame held */
 	uint16_t timed;	      /* what newest was when the timer began */
+	uint16_t unexplained; /* skipped messages that no loss has yet told the frames of */
 	uint32_t timer_ms;    /* on the order's own clock */
 	uint16_t next_holder; /* stream id, or 0 */
 	uint8_t tx_queue;
@@ -82,9 +83,8 @@ struct efa_reorder {
 	struct rte_mbuf *halves; /* that wait for their other half, the newest first */
 	uint32_t nb_halves;
 	uint32_t max_halves;
-	uint32_t nb_unexplained; /* skipped messages that no loss has yet told the frames of */
-	uint32_t nb_frameless;	 /* while a loss is skipped: its messages that are no frame of their
-				    own */
+	uint32_t nb_frameless; /* while a loss is skipped: its messages that are no frame of their
+				  own */
 	uint32_t nb_losses;
 	struct efa_rx_cursor cursors[EFA_MAX_STREAMS];
 	struct efa_rx_stream streams[EFA_MAX_STREAMS];

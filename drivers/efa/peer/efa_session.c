@@ -211,9 +211,17 @@ efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer, const st
 		return;
 	if (notices->losses == NULL)
 		notices->losses = malloc(MAX_UNTOLD_LOSSES * sizeof(*loss));
-	/* What finds no room is left to the peer's timeout. */
-	if (notices->losses != NULL && notices->count < MAX_UNTOLD_LOSSES)
+	if (notices->losses == NULL)
+		return;
+	/* What finds no room is left to the peer's timeout; the last entry counts what that cannot.
+	 */
+	if (notices->count < MAX_UNTOLD_LOSSES - 1) {
 		notices->losses[notices->count++] = *loss;
+	} else {
+		if (notices->count < MAX_UNTOLD_LOSSES)
+			notices->losses[notices->count++] = (struct efa_loss){.peer_id = peer->id};
+		notices->losses[notices->count - 1].nb_frames += efa_loss_extra_frames(loss);
+	}
 	efa_peer_bit_set(peers->due, peer);
 }
 
