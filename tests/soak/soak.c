@@ -218,10 +218,14 @@ kill_and_restart(struct station *station)
 	traffic_run_frames(round_frames);
 }
 
+/* The frames that a port had dropped in this round when it died. It may not have told of them. */
+static int64_t untold_drops;
+
 /* The port vanishes with no goodbye, and for a while its device does not answer either. */
 static void
 host_failure(struct station *station)
 {
+	untold_drops += (int64_t)port_stats(station->port).oerrors;
 	sim_fault("partition=%td", station - stations);
 	station_leave(station);
 	sim_fault("partition=none");
@@ -366,6 +370,7 @@ play(const struct round *round, unsigned int number)
 
 	printf("round %u, after %" PRIu64 " frames: %s at station %td\n", number, before.taken,
 	       round->name, station - stations);
+	untold_drops = round->run == host_failure ? -(int64_t)port_stats(station->port).oerrors : 0;
 	books->first_of_round = books->next_serial;
 	if (!round->exact)
 		books->certain_from = UINT64_MAX;
@@ -396,7 +401,8 @@ play(const struct round *round, unsigned int number)
 		    "%" PRId64 " frames are unexplained, and the rings hold %" PRId64, difference,
 		    rings);
 	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
-		losses_check(s, round->exact, after.broadcasts - before.broadcasts,
+		losses_check(s, round->exact,
+			     after.broadcasts - before.broadcasts + (uint64_t)untold_drops,
 			     dies_with_packs ? MAX_PACK_FRAMES : 1);
 }
 

@@ -183,7 +183,7 @@ bool stream_is_flushed(const struct stream *stream, uint64_t since);
 void streams_forget_unused(uint64_t since);
 void losses_begin(struct station *station);
 /* The station's statistics must come to show the losses and flags that it has seen since. */
-void losses_check(const struct station *station, bool exact, uint64_t broadcasts,
+void losses_check(const struct station *station, bool exact, uint64_t uncertain,
 		  uint64_t frames_per_count);
 
 /* station.c */

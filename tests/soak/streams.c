@@ -174,7 +174,7 @@ losses_begin(struct station *station)
 }
 
 void
-losses_check(const struct station *station, bool exact, uint64_t broadcasts,
+losses_check(const struct station *station, bool exact, uint64_t uncertain,
 	     uint64_t frames_per_count)
 {
 	const struct losses *seen = &books->losses[station - stations];
@@ -188,7 +188,7 @@ losses_check(const struct station *station, bool exact, uint64_t broadcasts,
 		/* A broadcast has no copy for a peer that is down, and a stop frees flagged frames.
 		 */
 		if (exact ? missing >= seen->missing && flagged == seen->flagged :
-			    missing * frames_per_count + broadcasts >= seen->missing &&
+			    missing * frames_per_count + uncertain >= seen->missing &&
 				    flagged >= seen->flagged)
 			return;
 		TEST_ASSERT(test_pause(deadline),

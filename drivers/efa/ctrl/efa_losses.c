@@ -58,8 +58,7 @@ efa_losses_deliver(struct efa_port *port, const struct efa_loss *loss)
 	if (loss->nb_messages != 0 && efa_queue_is_started(ctrl) &&
 	    ctrl->rxq.qp.qkey == loss->qkey) {
 		if (!efa_loss_ring_put(&ctrl->rxq.losses, loss))
-			efa_stat_add(&port->peers.stats->rx_gap_frames,
-				     efa_loss_extra_frames(loss));
+			efa_stat_add(&port->peers.stats->rx_gap_frames, loss->nb_frames);
 		EFA_STORE_RELEASE(&ctrl->rxq.update_pending, 1);
 	} else {
 		efa_stat_add(&port->peers.stats->rx_gap_frames, loss->nb_frames);

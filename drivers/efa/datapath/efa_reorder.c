@@ -571,11 +571,11 @@ efa_reorder_add_loss(struct efa_reorder *order, const struct efa_loss *loss)
 {
 	if (order->nb_losses == EFA_MAX_WAITING_LOSSES)
 		efa_reorder_skip_losses(order);
-	/* One that finds no room is left to the timeout. */
+	/* One that finds no room is left to the timeout, but counted: its stream may have ended. */
 	if (order->nb_losses < EFA_MAX_WAITING_LOSSES)
 		order->losses[order->nb_losses++] = *loss;
 	else
-		efa_stat_add(&order->stats->gap_frames, efa_loss_extra_frames(loss));
+		efa_stat_add(&order->stats->gap_frames, loss->nb_frames);
 }
 
 /* Returns false while the stream waits for an earlier frame. */

@@ -106,6 +106,7 @@ struct efa_txq {
 	uint32_t nb_cleaned_ahead; /* frames of a pack that went beyond a clean-up's limit */
 	struct efa_mr_range earlier_mrs[EFA_TX_KEY_CACHE];
 	struct efa_loss loss; /* the latest failures, which more may extend */
+	struct efa_tx_peer *loss_peer;
 
 	/* Shared with the control path. */
 	struct efa_table route_table;

@@ -256,6 +256,14 @@ efa_tx_stream_is_overtaken(const struct efa_txq *txq, const struct efa_tx_stream
 	return false;
 }
 
+static void
+efa_tx_count_lost(struct efa_txq *txq, struct efa_tx_peer *peer, uint32_t nb_frames)
+{
+	/* These pair with efa_losses_collect_drops(). */
+	EFA_STORE_RELEASE(&peer->lost, peer->lost + nb_frames);
+	EFA_STORE_RELEASE(&txq->lost, txq->lost + nb_frames);
+}
+
 void
 efa_tx_stream_lose(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t nb_frames)
 {
@@ -264,9 +272,15 @@ efa_tx_stream_lose(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t n
 		return;
 	efa_tx_stream_revoke(stream);
 	stream->after_gap = true;
-	/* These pair with efa_losses_collect_drops(). */
-	EFA_STORE_RELEASE(&stream->peer->lost, stream->peer->lost + nb_frames);
-	EFA_STORE_RELEASE(&txq->lost, txq->lost + nb_frames);
+	efa_tx_count_lost(txq, stream->peer, nb_frames);
+}
+
+/* One that finds no room is told as dropped frames are: by their number alone. */
+static void
+efa_tx_put_loss(struct efa_txq *txq)
+{
+	if (!efa_loss_ring_put(&txq->losses, &txq->loss))
+		efa_tx_count_lost(txq, txq->loss_peer, txq->loss.nb_frames);
 }
 
 void
@@ -274,7 +288,7 @@ efa_tx_report_loss(struct efa_txq *txq)
 {
 	if (txq->loss.nb_messages == 0)
 		return;
-	efa_loss_ring_put(&txq->losses, &txq->loss);
+	efa_tx_put_loss(txq);
 	txq->loss.nb_messages = 0;
 	/* A system call, but one that never blocks. The peer's frames wait until it has heard. */
 	eventfd_write(txq->control_fd, 1);
@@ -304,8 +318,9 @@ efa_tx_stream_fail(struct efa_txq *txq, uint16_t id, uint32_t nb_frames)
 	if (txq->loss.nb_messages != 0 && efa_loss_merge(&txq->loss, &loss))
 		return;
 	if (txq->loss.nb_messages != 0)
-		efa_loss_ring_put(&txq->losses, &txq->loss);
+		efa_tx_put_loss(txq);
 	txq->loss = loss;
+	txq->loss_peer = stream->peer;
 }
 
 void

@@ -213,14 +213,13 @@ efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer, const st
 		notices->losses = malloc(MAX_UNTOLD_LOSSES * sizeof(*loss));
 	if (notices->losses == NULL)
 		return;
-	/* What finds no room is left to the peer's timeout; the last entry counts what that cannot.
-	 */
+	/* What finds no room is left to the peer's timeout, and the last entry only counts it. */
 	if (notices->count < MAX_UNTOLD_LOSSES - 1) {
 		notices->losses[notices->count++] = *loss;
 	} else {
 		if (notices->count < MAX_UNTOLD_LOSSES)
 			notices->losses[notices->count++] = (struct efa_loss){.peer_id = peer->id};
-		notices->losses[notices->count - 1].nb_frames += efa_loss_extra_frames(loss);
+		notices->losses[notices->count - 1].nb_frames += loss->nb_frames;
 	}
 	efa_peer_bit_set(peers->due, peer);
 }
