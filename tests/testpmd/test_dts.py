@@ -115,6 +115,8 @@ def test_hot_plug(fabric):
 def test_testpmd_detaches_a_removed_device(fabric):
     rig = Rig(fabric)
     assert rig.passes()
+    # While it forwards, so that the thread that stops the port has also waited for the lcore.
+    rig.cmd("start")
     fabric.run(["efa-sim", "ctl", "unplug=1,surprise"])
     wait_for(lambda: "Device is detached" in rig.testpmd.output, "the removal event")
     assert "Number of available ports: 1" in rig.cmd("show port summary all")

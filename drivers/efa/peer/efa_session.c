@@ -210,7 +210,7 @@ efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer, const st
 	    efa_loss_merge(&notices->losses[notices->count - 1], loss))
 		return;
 	if (notices->losses == NULL)
-		notices->losses = malloc(MAX_UNTOLD_LOSSES * sizeof(*loss));
+		notices->losses = calloc(MAX_UNTOLD_LOSSES, sizeof(*loss));
 	if (notices->losses == NULL)
 		return;
 	/* What finds no room is left to the peer's timeout, and the last entry only counts it. */
