@@ -8,25 +8,26 @@ set -euo pipefail
 
 usage() {
 	cat <<EOF
-Usage: test.sh soak [--frames N] [--restarts N] [--seed N]
+Usage: test.sh soak [--frames N] [--round N] [--restarts N] [--seed N]
 
 On the simulator, run random traffic, faults, reconfiguration and restarts among four ports. Then
 restart one peer again and again.
 
   --frames N    how many frames (100000000)
+  --round N     about how many of them in each round (200000); more make a long run quicker
   --restarts N  how many restarts (10000; 0 for none)
   --seed N      fixes the order and the kind of the faults (a random one)
 EOF
 }
 
-declare -A options=([frames]=100000000 [restarts]=10000 [seed]=$RANDOM)
+declare -A options=([frames]=100000000 [round]=200000 [restarts]=10000 [seed]=$RANDOM)
 while (($# > 0)); do
 	case $1 in
 	-h | --help)
 		usage
 		exit
 		;;
-	--frames | --restarts | --seed)
+	--frames | --round | --restarts | --seed)
 		[[ ${2:-} =~ ^(0|[1-9][0-9]*)$ ]] || die "$1 needs a number"
 		options[${1#--}]=$2
 		shift 2
@@ -35,13 +36,15 @@ while (($# > 0)); do
 	esac
 done
 
+((options[round] >= 1000)) || die "--round needs 1000 or more"
+
 simulate() {
 	EFA_BUILD=${EFA_BUILD:-test} "$ROOT/devtools/run.sh" --devices 4 --seed "${options[seed]}" \
 		-- "$@" || die "FAILED; to try it again, give --seed ${options[seed]}"
 }
 
 say "${options[frames]} frames, seed ${options[seed]}"
-simulate test-soak run "${options[frames]}" "${options[seed]}"
+simulate test-soak run "${options[frames]}" "${options[seed]}" "${options[round]}"
 if ((options[restarts] > 0)); then
 	say "${options[restarts]} restarts"
 	simulate test-scenarios peer_restarts_leave_nothing_behind "${options[restarts]}"
