@@ -4,9 +4,12 @@
 
 /* Several frames in one message: when it happens, and that the application still sees frames. */
 
+#include <stdlib.h>
 #include <sys/resource.h>
 
+#include <rte_cpuflags.h>
 #include <rte_mbuf_dyn.h>
+#include <rte_vect.h>
 
 #include "feed.h"
 
@@ -103,6 +106,115 @@ TEST_CASE(packed_frames_of_every_length_arrive_whole)
 	flow_run(&flow, 0);
 	TEST_ASSERT(port_xstat(a, "tx_messages") < flow.next.seq / 2);
 	TEST_ASSERT_EQUAL(port_stats(b).ibytes, port_stats(a).obytes);
+}
+
+/* EAL's limit on vectors. If the case has an argument, that is what the limit was forced to. */
+static unsigned int
+simd_bitwidth(void)
+{
+	if (test_args[0] != NULL)
+		TEST_ASSERT_EQUAL(rte_vect_get_max_simd_bitwidth(), strtol(test_args[0], NULL, 10));
+	return rte_vect_get_max_simd_bitwidth();
+}
+
+static void
+check_burst_modes(uint16_t port, bool is_avx2)
+{
+	struct rte_eth_burst_mode rx, tx;
+
+	TEST_ASSERT_SUCCESS(rte_eth_rx_burst_mode_get(port, 0, &rx));
+	TEST_ASSERT_SUCCESS(rte_eth_tx_burst_mode_get(port, 0, &tx));
+	TEST_ASSERT((strstr(rx.info, "AVX2") != NULL) == is_avx2, "%s", rx.info);
+	TEST_ASSERT((strstr(tx.info, "AVX2") != NULL) == is_avx2, "%s", tx.info);
+}
+
+TEST_CASE(burst_mode_names_the_copies)
+{
+	bool is_avx2 = simd_bitwidth() >= RTE_VECT_SIMD_256;
+
+#ifdef RTE_ARCH_X86
+	is_avx2 = is_avx2 && rte_cpu_get_flag_enabled(RTE_CPUFLAG_AVX2) > 0;
+#else
+	is_avx2 = false;
+#endif
+	start_flow("", "pack=0", NULL);
+	check_burst_modes(a, is_avx2);
+	check_burst_modes(b, false);
+}
+
+#define SEEDED_BURST 64
+#define SEEDED_LENGTH 256
+
+struct seeded_frame {
+	uint16_t length;
+	uint8_t bytes[SEEDED_LENGTH];
+};
+
+static uint32_t
+draw(uint32_t low, uint32_t high)
+{
+	static unsigned short seed[3] = {13};
+
+	return low + (uint32_t)nrand48(seed) % (high - low + 1);
+}
+
+/* The vector loops take 32 to 64 bytes. Other lengths make them hand over, and begin again. */
+static struct rte_mbuf *
+make_seeded(struct seeded_frame *frame, bool may_interrupt)
+{
+	const struct rte_ether_addr dst = port_mac(b);
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool_default());
+
+	if (may_interrupt && draw(0, 7) == 0)
+		frame->length = draw(0, 1) == 0 ? draw(RTE_ETHER_HDR_LEN, 31) :
+						  draw(65, draw(65, SEEDED_LENGTH));
+	else
+		frame->length = draw(32, 64);
+	for (unsigned int i = 0; i < frame->length; i++)
+		frame->bytes[i] = draw(0, UINT8_MAX);
+	memcpy(frame->bytes, &dst, sizeof(dst));
+	TEST_ASSERT(mbuf != NULL);
+	mbuf->data_off += draw(0, 63);
+	memcpy(rte_pktmbuf_append(mbuf, frame->length), frame->bytes, frame->length);
+	return mbuf;
+}
+
+/* The input is the same at every width, and each must deliver just that. */
+TEST_CASE(seeded_frames_are_copied_exactly)
+{
+	enum {
+		BURSTS = 300
+	};
+	static struct seeded_frame frames[SEEDED_BURST];
+	uint64_t bytes = 0;
+
+	simd_bitwidth();
+	start_flow("", "", NULL);
+	for (int burst = 0; burst < BURSTS; burst++) {
+		const uint16_t count = draw(2, SEEDED_BURST), at_a_time = draw(1, SEEDED_BURST);
+		struct rte_mbuf *mbufs[SEEDED_BURST];
+
+		for (uint16_t i = 0; i < count; i++)
+			mbufs[i] = make_seeded(&frames[i], burst % 2 != 0);
+		TEST_ASSERT_EQUAL(rte_eth_tx_burst(a, 0, mbufs, count), count);
+		for (uint16_t got = 0, more; got < count; got += more)
+			WAIT_FOR((more = rte_eth_rx_burst(b, 0, mbufs + got,
+							  RTE_MIN(at_a_time, count - got))) != 0);
+		for (uint16_t i = 0; i < count; i++) {
+			TEST_ASSERT_EQUAL(mbufs[i]->pkt_len, frames[i].length);
+			TEST_ASSERT_EQUAL(mbufs[i]->data_len, frames[i].length);
+			TEST_ASSERT(memcmp(rte_pktmbuf_mtod(mbufs[i], void *), frames[i].bytes,
+					   frames[i].length) == 0,
+				    "frame %u of burst %d", i, burst);
+			bytes += frames[i].length;
+		}
+		rte_pktmbuf_free_bulk(mbufs, count);
+		TEST_ASSERT(rte_eth_tx_done_cleanup(a, 0, 0) >= 0);
+	}
+	/* Under a memlock limit there is no room, and a burst may take two or three packs. */
+	TEST_ASSERT(port_xstat(a, "tx_messages") < port_stats(a).opackets / 16);
+	TEST_ASSERT_EQUAL(port_stats(a).obytes, bytes);
+	TEST_ASSERT_EQUAL(port_stats(b).ibytes, bytes);
 }
 
 TEST_CASE(pack_0_neither_packs_nor_takes_packs)

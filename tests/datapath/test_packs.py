@@ -9,13 +9,23 @@ from harness import c_cases
 from harness.devices import DEVICES
 
 PROGRAM = "test-packs"
+EAL = "--no-huge -m 256 --no-pci --no-shconf --no-telemetry"
+SIMD_CASES = ["burst_mode_names_the_copies", "seeded_frames_are_copied_exactly"]
 
 pytestmark = pytest.mark.simulator
 
 
-@pytest.mark.parametrize("case", c_cases(PROGRAM))
+@pytest.mark.parametrize("case", [case for case in c_cases(PROGRAM) if case not in SIMD_CASES])
 def test_packs(efa, case):
     efa(devices=DEVICES).run_case(PROGRAM, case)
+
+
+@pytest.mark.datapath
+@pytest.mark.parametrize("bits", ["64", "128", "256"])
+@pytest.mark.parametrize("case", SIMD_CASES)
+def test_every_simd_width(efa, case, bits):
+    efa(devices=DEVICES).run_case(
+        PROGRAM, case, bits, env={"EFA_TEST_EAL": f"{EAL} --force-max-simd-bitwidth={bits}"})
 
 
 @pytest.mark.parametrize("datapath", ["auto", "verbs"])
