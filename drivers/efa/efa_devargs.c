@@ -123,6 +123,13 @@ efa_parse_slow_peer(struct parse *p, const char *value)
 }
 
 static int
+efa_parse_sw_offloads(struct parse *p, const char *value)
+{
+	p->args->no_sw_offloads = strcmp(value, "0") == 0;
+	return p->args->no_sw_offloads || strcmp(value, "1") == 0 ? 0 : -EINVAL;
+}
+
+static int
 efa_parse_small_number(const char *value, uint8_t max, uint8_t *result)
 {
 	uint32_t number;
@@ -179,6 +186,7 @@ static const struct key keys[] = {
 	{"datapath", "auto, direct or verbs", efa_parse_datapath},
 	{"order", "0 or 1", efa_parse_order},
 	{"pack", "auto, 0 or 1", efa_parse_pack},
+	{"sw_offloads", "0 or 1", efa_parse_sw_offloads},
 	{"slow_peer", "block or drop", efa_parse_slow_peer},
 	{"rnr_retry", "0 to 7", efa_parse_rnr_retry},
 	{"peer_timeout_ms", "100 to 3600000", efa_parse_peer_timeout},

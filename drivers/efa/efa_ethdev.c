@@ -43,11 +43,7 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->dev_capa =
 		RTE_ETH_DEV_CAPA_RUNTIME_RX_QUEUE_SETUP | RTE_ETH_DEV_CAPA_RUNTIME_TX_QUEUE_SETUP;
 
-	info->rx_queue_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_RSS_HASH;
-	info->rx_offload_capa = info->rx_queue_offload_capa;
-	info->tx_queue_offload_capa =
-		RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
-	info->tx_offload_capa = info->tx_queue_offload_capa;
+	efa_offloads_advertise(port, info);
 	info->flow_type_rss_offloads = EFA_RSS_TYPES;
 	info->hash_key_size = EFA_RSS_KEY_SIZE;
 	efa_advertise_toeplitz(info);
@@ -79,7 +75,7 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 static int
 efa_dev_configure(struct rte_eth_dev *dev)
 {
-	const struct rte_eth_conf *conf = &dev->data->dev_conf;
+	struct rte_eth_conf *conf = &dev->data->dev_conf;
 	struct efa_port *port = efa_port_of(dev);
 	int ret;
 
@@ -97,20 +93,24 @@ efa_dev_configure(struct rte_eth_dev *dev)
 	}
 	efa_port_lock(port);
 	ret = efa_rss_configure(port, conf);
-	if (ret == 0)
+	if (ret == 0) {
+		dev->data->scattered_rx = 0;
+		efa_offloads_publish(port, true);
 		efa_announce_configuration(port);
+	}
 	efa_port_unlock(port);
 	if (ret == 0)
 		efa_stats_list_queues(port);
 	return ret;
 }
 
-/* What one queue's offloads add is chosen when that queue starts, which may be later. */
+/* A burst tests its own queue's offloads, since a queue may be set up later. */
 static void
 efa_set_burst_functions(struct rte_eth_dev *dev)
 {
 	dev->rx_pkt_burst = efa_port_of(dev)->shared->direct ? efa_rx_burst : efa_rx_burst_verbs;
 	dev->tx_pkt_burst = efa_tx_burst;
+	dev->tx_pkt_prepare = efa_tx_prepare;
 }
 
 static int
@@ -192,6 +192,7 @@ efa_burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused,
 	.dev_close = efa_dev_close, \
 	.link_update = efa_link_update, \
 	.is_removed = efa_is_removed, \
+	.dev_supported_ptypes_get = efa_supported_ptypes_get, \
 	.rxq_info_get = efa_rx_queue_info, \
 	.txq_info_get = efa_tx_queue_info, \
 	.rx_burst_mode_get = efa_burst_mode_get, \
@@ -222,6 +223,10 @@ static const struct eth_dev_ops primary_ops = {
 	.mac_addr_add = efa_mac_addr_add,
 	.mac_addr_remove = efa_mac_addr_remove,
 	.set_mc_addr_list = efa_set_mc_addr_list,
+	.dev_ptypes_set = efa_ptypes_set,
+	.vlan_filter_set = efa_vlan_filter_set,
+	.vlan_offload_set = efa_vlan_offload_set,
+	.vlan_strip_queue_set = efa_vlan_strip_queue_set,
 	.rss_hash_update = efa_rss_hash_update,
 	.reta_update = efa_reta_update,
 	.rx_queue_setup = efa_rx_queue_setup,

@@ -47,10 +47,24 @@ int efa_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32
 		     uint32_t pool);
 void efa_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
 
+/* efa_ethdev_offload.c */
+
+void efa_offloads_advertise(const struct efa_port *port, struct rte_eth_dev_info *info);
+/*
+ * Tell the filter and the Rx queues of the port's offloads. With resets_strip, no queue stays an
+ * exception to VLAN stripping. It needs the lock.
+ */
+void efa_offloads_publish(struct efa_port *port, bool resets_strip);
+const uint32_t *efa_supported_ptypes_get(struct rte_eth_dev *dev EFA_PTYPES_COUNT_PARAMETER(count));
+int efa_ptypes_set(struct rte_eth_dev *dev, uint32_t mask);
+int efa_vlan_filter_set(struct rte_eth_dev *dev, uint16_t vlan_id, int on);
+int efa_vlan_offload_set(struct rte_eth_dev *dev, int mask);
+void efa_vlan_strip_queue_set(struct rte_eth_dev *dev, uint16_t id, int on);
+
 /* efa_ethdev_rss.c */
 
 /* Take the settings of a new configuration. It needs the lock, and an announcement. */
-int efa_rss_configure(struct efa_port *port, const struct rte_eth_conf *conf);
+int efa_rss_configure(struct efa_port *port, struct rte_eth_conf *conf);
 int efa_rss_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);
 int efa_rss_hash_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);
 int efa_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *groups,

@@ -79,7 +79,8 @@ efa_rx_queue_info(struct rte_eth_dev *dev, uint16_t id, struct rte_eth_rxq_info 
 	info->rx_buf_size = rxq->buffer_size;
 	info->scattered_rx = efa_rxq_segments_for(rxq, dev->data->mtu) > 1;
 	info->conf = container_of(rxq, struct efa_rxq_ctrl, rxq)->conf;
-	info->conf.offloads |= dev->data->dev_conf.rxmode.offloads;
+	info->conf.offloads =
+		efa_rxq_offloads(container_of(rxq, struct efa_rxq_ctrl, rxq), dev->data);
 }
 
 void

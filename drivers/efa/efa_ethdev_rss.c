@@ -9,6 +9,21 @@
 #include "datapath/efa_frame.h"
 #include "efa_ethdev.h"
 
+/* A type for IPv6 with extension headers takes in the packets that have none. */
+static uint16_t
+efa_rss_types(uint64_t rss_hf)
+{
+	uint64_t types = rss_hf & EFA_RSS_TYPES & UINT16_MAX;
+
+	if ((rss_hf & RTE_ETH_RSS_IPV6_EX) != 0)
+		types |= RTE_ETH_RSS_IPV6;
+	if ((rss_hf & RTE_ETH_RSS_IPV6_TCP_EX) != 0)
+		types |= RTE_ETH_RSS_NONFRAG_IPV6_TCP | EFA_RSS_IPV6_TCP_EX;
+	if ((rss_hf & RTE_ETH_RSS_IPV6_UDP_EX) != 0)
+		types |= RTE_ETH_RSS_NONFRAG_IPV6_UDP | EFA_RSS_IPV6_UDP_EX;
+	return (uint16_t)types;
+}
+
 static int
 efa_rss_set_hash(struct efa_port *port, const struct rte_eth_rss_conf *conf)
 {
@@ -21,15 +36,20 @@ efa_rss_set_hash(struct efa_port *port, const struct rte_eth_rss_conf *conf)
 	}
 	if (conf->rss_key != NULL)
 		memcpy(port->shared->rss.key, conf->rss_key, EFA_RSS_KEY_SIZE);
-	port->shared->rss.types = conf->rss_hf & EFA_RSS_TYPES;
+	port->shared->rss_hf = conf->rss_hf & EFA_RSS_TYPES;
+	port->shared->rss.types = efa_rss_types(conf->rss_hf);
 	return 0;
 }
 
 int
-efa_rss_configure(struct efa_port *port, const struct rte_eth_conf *conf)
+efa_rss_configure(struct efa_port *port, struct rte_eth_conf *conf)
 {
-	if ((conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0)
+	if ((conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0) {
+		/* Programs expect the hash whenever RSS is on, as ena, mana and gve give it. */
+		conf->rxmode.offloads |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
 		return efa_rss_set_hash(port, &conf->rx_adv_conf.rss_conf);
+	}
+	port->shared->rss_hf = 0;
 	port->shared->rss.types = 0;
 	return 0;
 }
@@ -45,6 +65,7 @@ efa_rss_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES && ret == 0; id++)
 		if (efa_queue_is_started(port->rx[id]))
 			ret = efa_rxq_publish_rss(port->rx[id]);
+	efa_offloads_publish(port, false);
 	efa_port_unlock(port);
 	efa_commit(port);
 	return ret;
@@ -63,7 +84,7 @@ efa_rss_hash_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 		memcpy(conf->rss_key, port->shared->rss.key, EFA_RSS_KEY_SIZE);
 	}
 	conf->rss_key_len = EFA_RSS_KEY_SIZE;
-	conf->rss_hf = port->shared->rss.types;
+	conf->rss_hf = port->shared->rss_hf;
 	return 0;
 }
 

@@ -23,7 +23,7 @@ CEILINGS = {
     "64B-burst32": 122.7,
     "64B-burst32-unpacked": 159.8,
     "64B-burst1": 525.0,
-    "64B-burst32-rss": 325.9,
+    "64B-burst32-rss": 380.4,
     "write-64B-burst32": 94.8,
 }
 

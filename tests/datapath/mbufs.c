@@ -147,13 +147,7 @@ TEST_CASE(an_mtu_that_does_not_fit_is_refused_with_the_size_needed)
 	struct rte_eth_conf conf = {.rxmode.mtu = 8000};
 	uint16_t port = port_open(0, "");
 
-	/* The frame and the headroom: in one mbuf, and then in a quarter of the ring. */
-	TEST_ASSERT_SUCCESS(rte_eth_dev_configure(port, 1, 1, &conf));
-	TEST_ASSERT_EQUAL(rte_eth_rx_queue_setup(port, 0, 256, SOCKET_ID_ANY, NULL, pool_default()),
-			  -EINVAL);
-	TEST_ASSERT_EQUAL(log_count("mbuf size of 8142"), 1);
-
-	conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER;
+	/* The frame must fit a quarter of the ring, and each mbuf has its headroom. */
 	TEST_ASSERT_SUCCESS(rte_eth_dev_configure(port, 1, 1, &conf));
 	TEST_ASSERT_EQUAL(
 		rte_eth_rx_queue_setup(port, 0, 32, SOCKET_ID_ANY, NULL, pool_create(63, 1001)),

@@ -216,6 +216,57 @@ TEST_CASE(rss_copes_with_fragments_chains_and_cut_headers)
 	}
 }
 
+TEST_CASE(the_usual_groups_of_types_configure_and_the_hash_comes_unasked)
+{
+	const uint64_t groups =
+		RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_SCTP;
+	const uint8_t protocols[] = {IPPROTO_TCP, IPPROTO_UDP, IPPROTO_SCTP};
+	struct rte_eth_rss_conf conf = {0};
+	struct packet packet;
+	uint16_t a, b;
+
+	rss_pair(&a, &b, groups, 0);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rss_hash_conf_get(b, &conf));
+	TEST_ASSERT_EQUAL(conf.rss_hf, groups);
+	for (size_t i = 0; i < RTE_DIM(vectors) * RTE_DIM(protocols); i++) {
+		const struct vector *vector = &vectors[i / RTE_DIM(protocols)];
+
+		packet_init(&packet, vector, protocols[i % RTE_DIM(protocols)], false);
+		assert_hashed(a, b, packet_mbuf(&packet), vector->l4_hash);
+	}
+}
+
+TEST_CASE(the_ex_types_find_ports_behind_extension_headers)
+{
+	struct rte_eth_rss_conf update = {.rss_hf = RTE_ETH_RSS_IPV6_UDP_EX};
+	const struct vector *vector = &vectors[3];
+	struct packet plain, extended;
+	uint16_t a, b;
+
+	packet_init(&plain, vector, IPPROTO_UDP, false);
+	packet_init(&extended, vector, IPPROTO_DSTOPTS, false);
+	memcpy(extended.l3 + 48, extended.l3 + 40, 4);
+	put16(extended.l3 + 40, IPPROTO_UDP << 8);
+	put16(extended.l3 + 42, 0);
+	rss_pair(&a, &b, L3 | L4 | RTE_ETH_RSS_IPV6_TCP_EX, 0);
+	assert_hashed(a, b, packet_mbuf(&extended), vector->l3_hash);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rss_hash_update(b, &update));
+	assert_hashed(a, b, packet_mbuf(&extended), vector->l4_hash);
+	assert_hashed(a, b, packet_mbuf(&plain), vector->l4_hash);
+}
+
+TEST_CASE(the_hash_is_the_same_beside_other_offloads)
+{
+	struct packet packet;
+	uint16_t a, b;
+
+	rss_pair(&a, &b, L3 | L4, RTE_ETH_RX_OFFLOAD_CHECKSUM | RTE_ETH_RX_OFFLOAD_VLAN_STRIP);
+	for (size_t i = 0; i < 2 * RTE_DIM(vectors); i++) {
+		packet_init(&packet, &vectors[i / 2], IPPROTO_TCP, i % 2);
+		assert_hashed(a, b, packet_mbuf(&packet), vectors[i / 2].l4_hash);
+	}
+}
+
 TEST_CASE(rss_key_update)
 {
 	uint8_t key[KEY_SIZE], stored[KEY_SIZE];

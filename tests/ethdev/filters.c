@@ -147,9 +147,9 @@ TEST_CASE(an_mtu_change_that_does_not_fit_changes_nothing)
 {
 	uint16_t a, b, mtu;
 
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "", &(struct port_conf){.nb_rxd = 32, .pool = pool_create(255, 400)});
 	TEST_ASSERT_EQUAL(rte_eth_dev_set_mtu(b, 4000), -EINVAL);
-	TEST_ASSERT(log_count("mbuf size of 4142") > 0);
+	TEST_ASSERT(log_count("mbuf size of 630") > 0);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_get_mtu(b, &mtu));
 	TEST_ASSERT_EQUAL(mtu, RTE_ETHER_MTU);
 	TEST_ASSERT(length_passes(a, b, 1514) && !length_passes(a, b, 1600));

@@ -33,6 +33,7 @@ main(void)
 	printf("peer_timeout_ms=%u\n", args.peer_timeout_ms);
 	printf("stall_timeout_ms=%u\n", args.stall_timeout_ms);
 	printf("pack=%s\n", args.pack == EFA_PACK_AUTO ? "auto" : "other");
+	printf("sw_offloads=%d\n", !args.no_sw_offloads);
 	printf("sl=%u\n", args.sl);
 	efa_devargs_free(&args);
 	return EXIT_SUCCESS;

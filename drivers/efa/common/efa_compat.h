@@ -26,6 +26,15 @@ typedef struct rte_eth_stats efa_eth_queue_stats_t;
 #define EFA_QUEUE_STATS(stats, name) (stats)
 #endif
 
+/* Since 24.03 the list of packet types has a length, and needs no RTE_PTYPE_UNKNOWN at its end. */
+#ifdef HAVE_PTYPES_COUNT
+#define EFA_PTYPES_COUNT_PARAMETER(name) , size_t *name
+#define EFA_PTYPES_SET_COUNT(name, value) (*(name) = (value))
+#else
+#define EFA_PTYPES_COUNT_PARAMETER(name)
+#define EFA_PTYPES_SET_COUNT(name, value) ((void)0)
+#endif
+
 #ifndef HAVE_TEL_DICT_UINT
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif

@@ -32,6 +32,7 @@ struct efa_devargs {
 	uint8_t sl;
 	bool order;
 	bool drop_for_slow_peer;
+	bool no_sw_offloads;
 };
 
 static inline void

@@ -57,6 +57,8 @@ struct efa_shared {
 
 	/* Written under the port's lock. */
 	struct efa_rss rss; /* as configured, though peers use it only with several queues */
+	uint64_t rss_hf;    /* the types, in the application's words */
+	bool ptypes_wanted; /* by rte_eth_dev_set_ptypes() */
 	uint64_t self;	    /* the port's QPN and qkey, as efa_queue_addr_pack() gives them */
 	uint64_t rx_addrs[EFA_MAX_RX_QUEUES]; /* and those of each Rx queue */
 };
@@ -214,6 +216,20 @@ efa_has_rx_interrupts(const struct efa_port *port)
 	const struct efa_shared *shared = port->shared;
 
 	return shared->direct ? shared->attr.direct_events : shared->attr.cq_events;
+}
+
+static inline bool
+efa_has_sw_offloads(const struct efa_port *port)
+{
+	return !port->args.no_sw_offloads;
+}
+
+/* Whether an Rx queue with these offloads fills in packet types. */
+static inline bool
+efa_wants_ptypes(const struct efa_port *port, uint64_t offloads)
+{
+	return efa_has_sw_offloads(port) &&
+	       (port->shared->ptypes_wanted || (offloads & ~RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0);
 }
 
 /* The largest frame, with its VLAN tags. Halves need two buffers in a request, at either end. */

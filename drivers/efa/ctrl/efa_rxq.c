@@ -20,23 +20,32 @@
 /* A pack's index must lie in its mbuf. */
 #define MIN_PACK_BUFFER 256
 
-/* The port's offloads may have been configured anew since the set-up. */
-static bool
-efa_rxq_has_offload(const struct efa_rxq_ctrl *ctrl, uint64_t offload)
+void
+efa_rxq_publish_offloads(struct efa_rxq_ctrl *ctrl)
 {
-	const struct rte_eth_dev_data *data = efa_dev_of(ctrl->base.port)->data;
+	const struct efa_port *port = ctrl->base.port;
+	const uint64_t offloads = efa_rxq_offloads(ctrl, efa_dev_of(port)->data);
+	const bool hashes =
+		(offloads & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0 && port->shared->rss.types != 0;
 
-	return ((ctrl->conf.offloads | data->dev_conf.rxmode.offloads) & offload) != 0;
+	EFA_STORE(
+		&ctrl->rxq.offloads,
+		(hashes ? EFA_RX_HASH : 0) | (efa_wants_ptypes(port, offloads) ? EFA_RX_PTYPE : 0) |
+			((offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) != 0 ? EFA_RX_VLAN_STRIP : 0) |
+			((offloads & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) != 0 ? EFA_RX_IPV4_CKSUM : 0) |
+			((offloads & RTE_ETH_RX_OFFLOAD_TCP_CKSUM) != 0 ? EFA_RX_TCP_CKSUM : 0) |
+			((offloads & RTE_ETH_RX_OFFLOAD_UDP_CKSUM) != 0 ? EFA_RX_UDP_CKSUM : 0));
 }
 
+/* An MTU that needs chains gets them unasked, as on ixgbe. DPDK's examples count on that. */
 int
 efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu)
 {
 	const struct efa_port *port = ctrl->base.port;
 	const struct efa_rxq *rxq = &ctrl->rxq;
-	bool scatter = efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_SCATTER);
+	bool scatter = port->shared->attr.max_recv_sge > 1;
 	/* A chain leaves the ring at least four requests. */
-	uint32_t max_segs = scatter && port->shared->attr.max_recv_sge > 1 ? rxq->nb_desc / 4u : 1;
+	uint32_t max_segs = scatter ? rxq->nb_desc / 4u : 1;
 	uint32_t frame_size = (uint32_t)mtu + RTE_ETHER_HDR_LEN;
 
 	if (efa_rxq_segments_for(rxq, mtu) > max_segs) {
@@ -46,7 +55,7 @@ efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu)
 			mtu, ctrl->base.id,
 			(frame_size + max_segs - 1) / max_segs + RTE_PKTMBUF_HEADROOM,
 			rxq->buffer_size + RTE_PKTMBUF_HEADROOM,
-			scatter ? ", or a larger ring" : ", or scattered Rx");
+			scatter ? ", or a larger ring" : "");
 		return -EINVAL;
 	}
 	if (efa_queue_is_started(ctrl) && frame_size > rxq->max_frame) {
@@ -107,7 +116,6 @@ efa_rxq_alloc(struct efa_port *port, uint16_t id, uint16_t nb_desc, struct rte_m
 	rxq->order.stats = rxq->stats;
 	rxq->order.filter = rxq->filter;
 	rxq->order.gap_flag = port->gap_flag;
-	rxq->order.drop_message = efa_rx_drop_message;
 	rxq->order.gaps_owed = port->gaps_owed[id];
 	efa_reorder_reset(&rxq->order);
 	return ctrl;
@@ -140,6 +148,7 @@ efa_rxq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	efa_device_lock(port);
 	efa_queue_init(&ctrl->base);
 	efa_port_lock(port);
+	efa_rxq_publish_offloads(ctrl);
 	port->rx[id] = ctrl;
 	efa_port_unlock(port);
 	efa_device_unlock(port);
@@ -183,7 +192,7 @@ efa_rxq_publish_rss(struct efa_rxq_ctrl *ctrl)
 	const struct efa_port *port = ctrl->base.port;
 	struct efa_rx_rss *copy;
 
-	if (!efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_RSS_HASH))
+	if ((efa_rxq_offloads(ctrl, efa_dev_of(port)->data) & RTE_ETH_RX_OFFLOAD_RSS_HASH) == 0)
 		return 0;
 	copy = malloc(sizeof(*copy));
 	if (copy != NULL)
@@ -291,9 +300,8 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 	rxq->order.max_halves = rxq->depth - 1u;
 	rxq->order.peer_id_offset = port->peer_id_offset;
 	rxq->force_slow_path = rxq->nb_segs > 1 || port->peer_id_offset >= 0;
-	rxq->receive = efa_rxq_has_offload(ctrl, RTE_ETH_RX_OFFLOAD_RSS_HASH) ?
-			       efa_rx_receive_hash :
-			       efa_rx_receive;
+	if (efa_rxq_segments_for(rxq, port->mtu) > 1)
+		efa_dev_of(port)->data->scattered_rx = 1;
 	rxq->counter = counter;
 	rxq->software_counter = efa_counter_if_software(counter);
 	if (counter == &ctrl->base.own->base && efa_counter_is_hardware(counter))

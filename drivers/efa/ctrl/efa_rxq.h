@@ -14,6 +14,7 @@ struct efa_rxq_ctrl {
 	struct efa_queue base;
 	struct rte_eth_rxconf conf;
 	bool lack_reported; /* that it has no room */
+	bool keeps_vlan;    /* stripping has been turned off for this queue alone */
 
 	/* For efa_grant.c, under the port's lock. */
 	uint32_t hold_budget; /* how many frames the queue can afford to hold for reordering */
@@ -35,9 +36,19 @@ void efa_rxq_release(struct rte_eth_dev *dev, uint16_t id);
 /* Whether the queue can take this MTU; logs why not. */
 int efa_rxq_check_mtu(const struct efa_rxq_ctrl *ctrl, uint16_t mtu);
 int efa_rxq_publish_rss(struct efa_rxq_ctrl *ctrl);
+/* Tell the lcore of a change in the queue's or the port's offloads. It needs the port's lock. */
+void efa_rxq_publish_offloads(struct efa_rxq_ctrl *ctrl);
 /* These take the locks, and need efa_commit() after them. ctrl may be NULL for a stop. */
 int efa_rxq_start(struct efa_rxq_ctrl *ctrl);
 void efa_rxq_stop(struct efa_rxq_ctrl *ctrl);
+
+/* The port's offloads may have changed since the set-up. */
+static inline uint64_t
+efa_rxq_offloads(const struct efa_rxq_ctrl *ctrl, const struct rte_eth_dev_data *data)
+{
+	return (ctrl->conf.offloads | data->dev_conf.rxmode.offloads) &
+	       ~(ctrl->keeps_vlan ? RTE_ETH_RX_OFFLOAD_VLAN_STRIP : 0);
+}
 
 static inline uint32_t
 efa_rxq_segments_for(const struct efa_rxq *rxq, uint16_t mtu)

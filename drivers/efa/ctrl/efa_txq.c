@@ -84,6 +84,7 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 					.type = RTE_PMD_EFA_QUEUE_TX,
 					.id = id,
 					.own_ops = RTE_PMD_EFA_COUNT_SEND};
+	ctrl->socket = socket;
 	ctrl->conf = *conf;
 	ctrl->conf.offloads |= data->dev_conf.txmode.offloads;
 	if (conf->tx_free_thresh == 0)
@@ -126,6 +127,7 @@ efa_txq_release(struct rte_eth_dev *dev, uint16_t id)
 	efa_port_unlock(port);
 	efa_counter_close(ctrl->base.own);
 	efa_device_unlock(port);
+	rte_mempool_free(ctrl->tso_pool);
 	rte_free(ctrl);
 	dev->data->tx_queues[id] = NULL;
 }
@@ -150,13 +152,52 @@ efa_txq_publish_pack_mode(struct efa_txq_ctrl *ctrl)
 	EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
 }
 
+static uint64_t
+efa_txq_requests(uint64_t offloads)
+{
+	return ((offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM) != 0 ? RTE_MBUF_F_TX_IP_CKSUM : 0) |
+	       ((offloads & RTE_ETH_TX_OFFLOAD_TCP_CKSUM) != 0 ? EFA_TX_TCP_CKSUM : 0) |
+	       ((offloads & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0 ? EFA_TX_UDP_CKSUM : 0) |
+	       ((offloads & RTE_ETH_TX_OFFLOAD_TCP_TSO) != 0 ? RTE_MBUF_F_TX_TCP_SEG : 0) |
+	       ((offloads & RTE_ETH_TX_OFFLOAD_VLAN_INSERT) != 0 ? RTE_MBUF_F_TX_VLAN : 0);
+}
+
+/* The port's offloads may have been configured anew since the set-up. */
+static uint64_t
+efa_txq_offloads(const struct efa_txq_ctrl *ctrl)
+{
+	return ctrl->conf.offloads | efa_dev_of(ctrl->base.port)->data->dev_conf.txmode.offloads;
+}
+
+/*
+ * TSO takes many copy buffers at once, and a queue that goes quiet keeps them. So that it cannot
+ * starve the port's other queues, it has its own in place of the bulk pool.
+ */
+static int
+efa_txq_init_tso_pool(struct efa_txq_ctrl *ctrl)
+{
+	const struct efa_port *port = ctrl->base.port;
+	char kind[sizeof("tso65535")];
+
+	if (ctrl->tso_pool != NULL || (efa_txq_offloads(ctrl) & RTE_ETH_TX_OFFLOAD_TCP_TSO) == 0)
+		return 0;
+	snprintf(kind, sizeof(kind), "tso%u", ctrl->base.id);
+	ctrl->tso_pool = efa_txq_create_copy_pool(port, kind, BULK_COPY_BUFFERS, ctrl->socket);
+	if (ctrl->tso_pool == NULL) {
+		EFA_LOG(ERR, port->name,
+			"no memory for the TSO buffers of Tx queue %u; give DPDK more on socket %d",
+			ctrl->base.id, ctrl->socket);
+		return -ENOMEM;
+	}
+	ctrl->txq.copy_pools.bulk = ctrl->tso_pool;
+	return 0;
+}
+
 static void
 efa_txq_prepare(struct efa_txq_ctrl *ctrl)
 {
 	const struct efa_queue *queue = &ctrl->base;
-	/* The port's offloads may have been configured anew since the set-up. */
-	uint64_t offloads =
-		ctrl->conf.offloads | efa_dev_of(queue->port)->data->dev_conf.txmode.offloads;
+	const uint64_t offloads = efa_txq_offloads(ctrl);
 	struct efa_txq *txq = &ctrl->txq;
 
 	for (uint16_t id = 0; id < txq->depth; id++)
@@ -165,6 +206,7 @@ efa_txq_prepare(struct efa_txq_ctrl *ctrl)
 	txq->starved = false;
 	txq->nb_cleaned_ahead = 0;
 	txq->avx2 = efa_may_use_avx2();
+	txq->offloads = efa_txq_requests(offloads);
 	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
 	txq->counter = efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND);
 	txq->software_counter = efa_counter_if_software(txq->counter);
@@ -176,8 +218,10 @@ efa_txq_start(struct efa_txq_ctrl *ctrl)
 {
 	struct efa_port *port = ctrl->base.port;
 	struct efa_qp_conf conf;
-	int ret;
+	int ret = efa_txq_init_tso_pool(ctrl);
 
+	if (ret != 0)
+		return ret;
 	efa_device_lock(port);
 	conf = efa_queue_qp_conf(&ctrl->base);
 	conf.send_depth = rte_align32pow2(ctrl->txq.depth);

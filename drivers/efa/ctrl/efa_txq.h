@@ -13,6 +13,8 @@
 struct efa_txq_ctrl {
 	struct efa_queue base;
 	struct rte_eth_txconf conf;
+	int socket;
+	struct rte_mempool *tso_pool; /* from the first start with TSO */
 	uint64_t counter_at_start;
 
 	/* Under the port's lock. */

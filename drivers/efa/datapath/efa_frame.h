@@ -12,15 +12,20 @@
 #include <rte_ethdev.h>
 #include <rte_ip.h>
 #include <rte_mbuf.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
 
 #include "common/efa_atomic.h"
 #include "common/efa_stream.h"
 
-#define EFA_RSS_TYPES                                                                              \
-	(RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_FRAG_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_TCP |                 \
-	 RTE_ETH_RSS_NONFRAG_IPV4_UDP | RTE_ETH_RSS_NONFRAG_IPV4_OTHER | RTE_ETH_RSS_IPV6 |        \
-	 RTE_ETH_RSS_FRAG_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_TCP | RTE_ETH_RSS_NONFRAG_IPV6_UDP |     \
-	 RTE_ETH_RSS_NONFRAG_IPV6_OTHER)
+#define EFA_RSS_TYPES (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_SCTP)
+/* In the 16 bits of types that peers are told, these two take the bits that ethdev leaves free. */
+#define EFA_RSS_IPV6_TCP_EX 1u
+#define EFA_RSS_IPV6_UDP_EX 2u
+
+#define EFA_MACS_SIZE (2 * (size_t)RTE_ETHER_ADDR_LEN)
+#define EFA_IPV6_ADDR_SIZE 16
+#define EFA_IPV4_FRAGMENT_BITS RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)
 
 /* A frame may exceed the MTU by its VLAN tags, of which it may have two. */
 #define EFA_MAX_VLAN_BYTES (2 * sizeof(struct rte_vlan_hdr))
@@ -75,9 +80,83 @@ efa_frame_fits(const struct rte_mbuf *pkt, uint32_t max_frame, uint32_t max_vlan
 	return pkt->pkt_len <= max_frame || efa_tagged_frame_fits(pkt, max_frame, max_vlan_frame);
 }
 
+/* Copy bytes of the frame. False if it ends before they do. */
+static __rte_always_inline bool
+efa_frame_read(const struct rte_mbuf *pkt, uint32_t offset, void *to, uint32_t size)
+{
+	if (unlikely(offset + size > pkt->data_len)) {
+		const void *from = rte_pktmbuf_read(pkt, offset, size, to);
+
+		if (from != NULL && from != to)
+			memcpy(to, from, size);
+		return from != NULL;
+	}
+	memcpy(to, rte_pktmbuf_mtod_offset(pkt, const void *, offset), size);
+	return true;
+}
+
+/* Where a frame's headers lie. The offsets are what the headers say, and may be beyond its end. */
+struct efa_headers {
+	uint32_t ptype; /* without an L3 type, all the other fields are zero */
+	uint32_t l3_offset;
+	uint32_t l4_offset;
+	uint32_t end; /* of the IP packet; what follows is padding */
+	/* Of the addresses that TCP and UDP sum, which options may change; 0 if unknown. */
+	uint32_t src_offset;
+	uint32_t dst_offset;
+	uint8_t protocol; /* IPPROTO_FRAGMENT for a fragment of either version */
+};
+
+void efa_frame_parse(const struct rte_mbuf *pkt, struct efa_headers *headers);
+/* The same from an IP header of either version on, with no L2 type. */
+void efa_frame_parse_ip(const struct rte_mbuf *pkt, uint32_t offset, struct efa_headers *headers);
+
+/* As if the header had no options, and the packet were no fragment. */
+static __rte_always_inline void
+efa_headers_of_ipv4(struct efa_headers *headers, const struct rte_ipv4_hdr *ip, uint32_t offset)
+{
+	*headers = (struct efa_headers){
+		.ptype = RTE_PTYPE_L3_IPV4,
+		.l3_offset = offset,
+		.l4_offset = offset + sizeof(*ip),
+		.end = offset + rte_be_to_cpu_16(ip->total_length),
+		.src_offset = offset + offsetof(struct rte_ipv4_hdr, src_addr),
+		.dst_offset = offset + offsetof(struct rte_ipv4_hdr, dst_addr),
+		.protocol = ip->next_proto_id,
+	};
+}
+
+/* The fast path of efa_frame_parse_ip(): TCP or UDP over IPv4 with no options. False for others. */
+static __rte_always_inline bool
+efa_frame_parse_plain_ip(const struct rte_mbuf *pkt, uint32_t offset, struct efa_headers *headers)
+{
+	const struct rte_ipv4_hdr *ip =
+		rte_pktmbuf_mtod_offset(pkt, const struct rte_ipv4_hdr *, offset);
+
+	if (pkt->data_len < offset + sizeof(*ip) + sizeof(struct rte_tcp_hdr) ||
+	    ip->version_ihl != RTE_IPV4_VHL_DEF ||
+	    (ip->fragment_offset & EFA_IPV4_FRAGMENT_BITS) != 0 ||
+	    (ip->next_proto_id != IPPROTO_TCP && ip->next_proto_id != IPPROTO_UDP))
+		return false;
+	efa_headers_of_ipv4(headers, ip, offset);
+	headers->ptype |= ip->next_proto_id == IPPROTO_TCP ? RTE_PTYPE_L4_TCP : RTE_PTYPE_L4_UDP;
+	return true;
+}
+
+/* The fast path of efa_frame_parse(): the same, with no VLAN tag. */
+static __rte_always_inline bool
+efa_frame_parse_plain(const struct rte_mbuf *pkt, struct efa_headers *headers)
+{
+	if (!efa_frame_parse_plain_ip(pkt, RTE_ETHER_HDR_LEN, headers) ||
+	    rte_pktmbuf_mtod(pkt, const struct rte_ether_hdr *)->ether_type !=
+		    RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return false;
+	headers->ptype |= RTE_PTYPE_L2_ETHER;
+	return true;
+}
+
 /* Two IPv6 addresses and two ports. */
 #define EFA_MAX_TUPLE_SIZE 36
-#define EFA_IPV4_FRAGMENT_BITS RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)
 
 /* The Toeplitz hash is linear, so for one key each byte's part of it can be looked up. */
 struct efa_toeplitz {
@@ -92,6 +171,8 @@ efa_toeplitz_word(const struct efa_toeplitz *toeplitz, size_t offset, const uint
 	       toeplitz->parts[offset + 2][bytes[2]] ^ toeplitz->parts[offset + 3][bytes[3]];
 }
 
+bool efa_headers_hash(const struct rte_mbuf *pkt, const struct efa_headers *headers,
+		      uint16_t wanted, const struct efa_toeplitz *toeplitz, uint32_t *hash);
 bool efa_frame_hash_any(const struct rte_mbuf *pkt, uint16_t types,
 			const struct efa_toeplitz *toeplitz, uint32_t *hash);
 

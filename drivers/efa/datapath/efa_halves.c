@@ -15,7 +15,7 @@ static void
 efa_halves_drop(struct efa_reorder *order, struct rte_mbuf *half)
 {
 	efa_stat_add(&order->stats->drop_orphan, 1);
-	order->drop_message(order, half);
+	efa_rx_drop_message(order, half);
 }
 
 /* Drop the waiting halves from the first that is this old, or beyond this many. */

@@ -30,13 +30,14 @@ struct efa_rx_stats {
 	uint64_t gaps;	      /* frames that were flagged, as frames before them were lost */
 	uint64_t gap_frames;  /* frames missing in those gaps */
 	uint64_t gaps_forced; /* of gaps, those skipped early, to free buffers */
+	uint64_t bad_cksum;   /* of packets, those flagged for a bad checksum */
 	/* Frames that arrived and were dropped. */
 	uint64_t drop_late;	      /* came after their gap was skipped */
 	uint64_t drop_unknown_sender; /* of no granted stream or raw peer */
 	uint64_t drop_bad_length;     /* shorter than a header, or above the MTU */
 	uint64_t drop_malformed;      /* messages with a bad header, whatever they claim to hold */
 	uint64_t drop_orphan;	      /* one half came, and the other did not */
-	uint64_t drop_filtered;	      /* for another MAC */
+	uint64_t drop_filtered;	      /* for another MAC or VLAN */
 	uint64_t drop_stopped;	      /* unread when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];
 };
@@ -50,6 +51,7 @@ struct efa_tx_stats {
 	uint64_t flood_copies; /* sends beyond the first of each flooded frame */
 	uint64_t flood_bytes;  /* bytes in those */
 	uint64_t copied;       /* frames that had to be copied */
+	uint64_t tso; /* frames that were sent as TCP segments; packets counts the segments */
 	uint64_t short_bursts; /* bursts that took fewer frames than they were given */
 	/* Frames, or single copies of a flooded frame, that were dropped. */
 	uint64_t drop_no_peer;	     /* there was nobody to send to */
@@ -57,10 +59,12 @@ struct efa_tx_stats {
 	uint64_t drop_queue_stopped; /* the peer's Rx queue was stopped */
 	uint64_t drop_too_long;	     /* above the peer's limit */
 	uint64_t drop_malformed;     /* shorter than a header, or lengths that disagree */
+	uint64_t drop_offload;	     /* asked for what the queue or the frame does not allow */
 	uint64_t drop_slow_peer;
 	uint64_t drop_stalled_peer;
 	uint64_t drop_no_memory;      /* could be neither registered nor copied */
-	uint64_t drop_ring_too_small; /* to be flooded to more peers than the ring has entries */
+	uint64_t drop_ring_too_small; /* its copies or segments need more entries than the ring has
+				       */
 	/* Sends that were counted above as handed to the device, and then did not succeed. */
 	uint64_t drop_stopped; /* unfinished when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];

@@ -79,20 +79,11 @@ efa_reorder_push_raw(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t p
 	efa_reorder_make_ready(order, pkt, peer_id);
 }
 
-static void
-efa_reorder_free(struct efa_reorder *order, struct rte_mbuf *pkt)
-{
-	if (efa_rx_is_message(pkt))
-		order->drop_message(order, pkt);
-	else
-		rte_pktmbuf_free(pkt);
-}
-
 static __rte_noinline void
 efa_reorder_drop(struct efa_reorder *order, struct rte_mbuf *pkt, uint64_t *counter)
 {
 	efa_stat_add(counter, efa_rx_nb_frames(pkt));
-	efa_reorder_free(order, pkt);
+	efa_rx_drop_message(order, pkt);
 }
 
 void
@@ -117,8 +108,7 @@ efa_reorder_note_gap(struct efa_reorder *order, size_t id)
 static bool
 efa_reorder_can_carry_gap(const struct efa_reorder *order, const struct rte_mbuf *pkt)
 {
-	return efa_rx_is_message(pkt) || EFA_LOAD(&order->filter->promiscuous) ||
-	       efa_filter_passes(order->filter, pkt);
+	return efa_rx_is_message(pkt) || efa_filter_passes(order->filter, pkt);
 }
 
 void
@@ -653,7 +643,7 @@ efa_reorder_free_chain(struct efa_reorder *order, struct rte_mbuf **chain)
 		*chain = efa_rx_link(pkt);
 		efa_reorder_owe_gap(order, efa_rx_held_imm(pkt) & EFA_STREAM_ID_MASK);
 		/* The requests that messages keep have gone with the queue pair. */
-		rte_pktmbuf_free(pkt);
+		efa_rx_free_held(pkt);
 	}
 	return count;
 }

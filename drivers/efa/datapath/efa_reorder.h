@@ -78,8 +78,6 @@ struct efa_reorder {
 	uint64_t gap_flag;
 	struct efa_rx_stats *stats;
 	const struct efa_filter *filter;
-	/* Frees a message that is not just a frame in mbufs. */
-	void (*drop_message)(struct efa_reorder *order, struct rte_mbuf *message);
 	struct rte_mbuf *halves; /* that wait for their other half, the newest first */
 	uint32_t nb_halves;
 	uint32_t max_halves;
@@ -168,6 +166,17 @@ efa_rx_nb_frames(const struct rte_mbuf *pkt)
 	return unlikely(efa_rx_is_message(pkt)) ? pkt->vlan_tci : 1;
 }
 
+/* Rx leaves an mbuf's second cache line alone, so nothing of ours may go back to the pool in it. */
+static inline void
+efa_rx_free_held(struct rte_mbuf *pkt)
+{
+	for (struct rte_mbuf *seg = pkt; seg != NULL; seg = seg->next) {
+		seg->tx_offload = 0;
+		seg->timesync = 0;
+	}
+	rte_pktmbuf_free(pkt);
+}
+
 /* Take the first off the ready list, which is not empty. The caller counts nb_ready down. */
 static __rte_always_inline struct rte_mbuf *
 efa_reorder_pop(struct efa_reorder *order)
@@ -241,6 +250,11 @@ bool efa_reorder_force(struct efa_reorder *order, uint32_t distance);
 
 /* Release what revoked streams hold, and accept no more from them. */
 void efa_reorder_close_revoked(struct efa_reorder *order);
+
+/* efa_rx_unpack.c, for efa_reorder.c and efa_halves.c too */
+
+/* Free a message or a frame, and the requests that it keeps. */
+void efa_rx_drop_message(struct efa_reorder *order, struct rte_mbuf *message);
 
 /* efa_halves.c, for efa_reorder.c */
 

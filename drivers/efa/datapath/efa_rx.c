@@ -263,7 +263,7 @@ efa_rx_receive_many(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_
 		if (rxq->order.nb_ready != 0)
 			nb_rx += efa_rx_take_ready(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
 	}
-	if (unlikely(!EFA_LOAD(&rxq->filter->promiscuous)))
+	if (unlikely(!efa_filter_is_open(rxq->filter)))
 		nb_rx = efa_rx_filter(rxq, rx_pkts, nb_rx);
 	return efa_rx_count_burst(rxq, nb_rx);
 }
@@ -300,27 +300,13 @@ efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 	    (efa_cqe_peek(cqe, cq->phase ^ CQE_FAST_PATH) & (EFA_CQE_PHASE | EFA_RX_KIND_BITS)) !=
 		    0 ||
 	    (rxq->work_pending | EFA_LOAD(&rxq->update_pending) | rxq->force_slow_path) != 0 ||
-	    !EFA_LOAD(&rxq->filter->promiscuous) || nb_pkts == 0)
+	    !efa_filter_is_open(rxq->filter) || nb_pkts == 0)
 		return efa_rx_receive_many(rxq, rx_pkts, nb_pkts);
 	/* Barrier C, as in efa_cq_scan(). */
 	rte_rmb();
 	if (efa_rx_take_in_order(rxq, cqe, rx_pkts, 1, false) == 0)
 		return efa_rx_receive_lone_other(rxq, rx_pkts, nb_pkts);
 	return efa_rx_end_lone(rxq, 1);
-}
-
-uint16_t
-efa_rx_receive_hash(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
-{
-	uint16_t nb_rx = efa_rx_receive(rxq, rx_pkts, nb_pkts);
-
-	if (efa_table_update_pending(&rxq->rss_table))
-		rxq->rss = efa_table_take(&rxq->rss_table);
-	for (uint16_t i = 0; i < nb_rx; i++)
-		if (efa_frame_hash(rx_pkts[i], rxq->rss->types, rxq->rss->toeplitz,
-				   &rx_pkts[i]->hash.rss))
-			rx_pkts[i]->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
-	return nb_rx;
 }
 
 uint16_t
@@ -331,7 +317,9 @@ efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 	if (!efa_cq_has_entry(&rxq->qp.cq) &&
 	    likely((rxq->work_pending | EFA_LOAD(&rxq->update_pending)) == 0))
 		return 0;
-	return rxq->receive(rxq, rx_pkts, nb_pkts);
+	if (EFA_LOAD(&rxq->offloads) != 0)
+		return efa_rx_receive_offloads(rxq, rx_pkts, nb_pkts);
+	return efa_rx_receive(rxq, rx_pkts, nb_pkts);
 }
 
 uint16_t

@@ -51,10 +51,14 @@ struct efa_unpack {
 	bool after_gap;
 };
 
-struct efa_rxq;
-
-typedef uint16_t (*efa_rx_receive_t)(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts,
-				     uint16_t nb_pkts);
+/* What a queue adds to its frames. EFA_RX_PTYPE comes with each of the others but the hash. */
+#define EFA_RX_HASH (1u << 0)
+#define EFA_RX_PTYPE (1u << 1)
+#define EFA_RX_VLAN_STRIP (1u << 2)
+#define EFA_RX_IPV4_CKSUM (1u << 3)
+#define EFA_RX_TCP_CKSUM (1u << 4)
+#define EFA_RX_UDP_CKSUM (1u << 5)
+#define EFA_RX_CKSUM (EFA_RX_IPV4_CKSUM | EFA_RX_TCP_CKSUM | EFA_RX_UDP_CKSUM)
 
 /* The lcore owns it while the queue is started, and the control path while it is stopped. */
 struct efa_rxq {
@@ -62,13 +66,13 @@ struct efa_rxq {
 	uint8_t work_pending;	/* there may be work though the ring shows none */
 	uint8_t update_pending; /* the control path sets it once it has revoked grants or reported
 				   losses */
+	uint8_t offloads;	/* EFA_RX_*, which the control path sets at any time */
 	uint32_t nb_empty;	/* requests that have no buffer */
 	uint16_t *empty_ids;	/* a stack */
 	struct rte_mbuf **buffers; /* nb_segs for each request id */
 	uint64_t bytes;		   /* runs ahead of stats->bytes until a burst has been filtered */
 
 	/* Fixed while started. */
-	efa_rx_receive_t receive; /* chosen for the queue's offloads */
 	struct efa_mbuf_initializer mbuf_initializer;
 	struct rte_mempool *pool;
 	struct efa_mr_range pool_mr; /* empty if the pool lies in several */
@@ -124,11 +128,15 @@ struct efa_rxq {
 /* The port's burst function, for the direct rings and for the verbs back end. */
 uint16_t efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
 uint16_t efa_rx_burst_verbs(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
-/* What a burst calls once it has found work: with no offload, and with the RSS hash. */
+/* What a burst calls once it has found work, if the queue has no offload. */
 uint16_t efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
-uint16_t efa_rx_receive_hash(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
 /* Give buffers to as many empty requests as the pool allows. */
 void efa_rx_refill(struct efa_rxq *rxq);
+
+/* efa_rx_offload.c */
+
+/* As efa_rx_receive(), with the queue's offloads. */
+uint16_t efa_rx_receive_offloads(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
 
 /* efa_rx_slow.c */
 
@@ -144,7 +152,7 @@ uint32_t efa_rx_nb_withheld(const struct efa_rxq *rxq);
 void efa_rx_take_losses(struct efa_rxq *rxq);
 /* See to losses, timeouts, revoked streams and an empty pool. */
 void efa_rx_service(struct efa_rxq *rxq);
-/* Drop the frames that are for other MACs. Returns how many are left. */
+/* Drop the frames that are for other MACs or VLANs. Returns how many are left. */
 uint32_t efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
 
 /* efa_rx_unpack.c */
@@ -157,8 +165,6 @@ struct rte_mbuf *efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe
 uint32_t efa_rx_take_ready(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max);
 /* How many frames a stream's completion brings. Any thread may ask. */
 uint32_t efa_rx_peek_frames(const struct efa_rxq *rxq, const struct efa_cqe *cqe);
-/* Free a message or a frame, and the requests that it keeps. */
-void efa_rx_drop_message(struct efa_reorder *order, struct rte_mbuf *message);
 /* The queue is stopping: free the pack in hand. Its frames are still counted as ready. */
 void efa_rx_unpack_abandon(struct efa_rxq *rxq);
 
@@ -206,6 +212,24 @@ efa_rx_room_desc(const struct efa_rxq *rxq, size_t request)
 		efa_rx_desc_control(0, rxq->room_per_request, rxq->room.mr.lkey, EFA_RX_DESC_LAST)};
 }
 
+/*
+ * Set data_len, and clear the VLAN tags and the hash that follow it. Programs read them without
+ * asking the flags: the eventdev Tx adapter takes its queue from the hash.
+ */
+static __rte_always_inline void
+efa_rx_mbuf_set_data_len(struct rte_mbuf *mbuf, uint64_t length)
+{
+	const size_t first = offsetof(struct rte_mbuf, data_len);
+	const size_t end = offsetof(struct rte_mbuf, buf_len);
+	const uint64_t word = length;
+
+	RTE_BUILD_BUG_ON(RTE_BYTE_ORDER != RTE_LITTLE_ENDIAN ||
+			 offsetof(struct rte_mbuf, buf_len) - offsetof(struct rte_mbuf, data_len) !=
+				 2 * sizeof(word) - sizeof(mbuf->data_len));
+	memset(RTE_PTR_ADD(mbuf, end - sizeof(word)), 0, sizeof(word));
+	memcpy(RTE_PTR_ADD(mbuf, first), &word, sizeof(word));
+}
+
 /* Make a buffer fresh from the pool into a segment. */
 static __rte_always_inline void
 efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint16_t length)
@@ -215,7 +239,7 @@ efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint1
 	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)), &start, sizeof(start));
 	mbuf->packet_type = RTE_PTYPE_UNKNOWN;
 	mbuf->pkt_len = length;
-	mbuf->data_len = length;
+	efa_rx_mbuf_set_data_len(mbuf, length);
 }
 
 #endif /* EFA_RX_H */

@@ -39,7 +39,7 @@ efa_rx_drop_message(struct efa_reorder *order, struct rte_mbuf *message)
 		if (part->pkt_len > part->data_len)
 			efa_rx_return_request(container_of(order, struct efa_rxq, order),
 					      efa_rx_message_request(part));
-	rte_pktmbuf_free(message);
+	efa_rx_free_held(message);
 }
 
 static __rte_always_inline struct efa_unpack
@@ -249,8 +249,7 @@ static __rte_noinline bool
 efa_rx_place_gap(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++) {
-		if (EFA_LOAD(&rxq->filter->promiscuous) ||
-		    efa_filter_passes(rxq->filter, rx_pkts[i])) {
+		if (efa_filter_passes(rxq->filter, rx_pkts[i])) {
 			rx_pkts[i]->ol_flags |= rxq->order.gap_flag;
 			efa_stat_add(&rxq->stats->gaps, 1);
 			return true;
@@ -289,7 +288,8 @@ efa_rx_join(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts)
 	}
 	rx_pkts[0] = efa_reorder_pop(order);
 	order->nb_ready--;
-	pkt->data_len -= skip;
+	efa_rx_mbuf_set_data_len(pkt, pkt->data_len - skip);
+	pkt->timesync = 0;
 	/* The header's bytes are spared only if the frame needs them. */
 	if (length + skip <= (uint32_t)pkt->nb_segs * rxq->buffer_size)
 		pkt->data_off += skip;
@@ -298,9 +298,10 @@ efa_rx_join(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts)
 	pkt->pkt_len = pkt->data_len;
 	pkt->packet_type = RTE_PTYPE_UNKNOWN;
 	pkt->ol_flags &= ~order->gap_flag;
-	efa_rx_append_from(pkt, &first, size - first.head_size);
-	if (first.rest != NULL)
+	if (first.rest != NULL) {
+		efa_rx_append(pkt, first.rest, size - first.head_size);
 		efa_rx_return_request(rxq, first.request);
+	}
 	if (second != NULL) {
 		const struct efa_unpack other = efa_rx_open_message(rxq, second, skip);
 

@@ -367,6 +367,20 @@ efa_tx_needs_attention(const struct efa_txq *txq)
 		(txq->mr_generation ^ EFA_LOAD(&txq->mrs->generation))) != 0;
 }
 
+static __rte_always_inline uint16_t
+efa_tx_xmit_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+{
+	if (nb_pkts == 1 && txq->only != NULL && txq->nb_used < txq->depth)
+		return efa_tx_xmit_one(txq, txq->only, tx_pkts);
+	return efa_tx_xmit_pkts(txq, tx_pkts, nb_pkts);
+}
+
+uint16_t
+efa_tx_xmit(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+{
+	return efa_tx_xmit_any(txq, tx_pkts, nb_pkts);
+}
+
 uint16_t
 efa_tx_burst(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
 {
@@ -374,9 +388,9 @@ efa_tx_burst(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
 
 	if (unlikely(efa_tx_needs_attention(txq)) && !efa_tx_attend(txq, true))
 		return 0;
-	if (nb_pkts == 1 && txq->only != NULL && txq->nb_used < txq->depth)
-		return efa_tx_xmit_one(txq, txq->only, tx_pkts);
-	return efa_tx_xmit_pkts(txq, tx_pkts, nb_pkts);
+	if (txq->offloads != 0)
+		return efa_tx_xmit_offloads(txq, tx_pkts, nb_pkts);
+	return efa_tx_xmit_any(txq, tx_pkts, nb_pkts);
 }
 
 int

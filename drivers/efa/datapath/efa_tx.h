@@ -23,7 +23,10 @@
 /* Where frames may be dropped for a slow peer, it may make the others wait this long. */
 #define EFA_TX_LAG_MS 10
 
-/* For frames that cannot be sent from where they lie. A port's Tx queues share them. */
+/*
+ * For frames that cannot be sent from where they lie. A port's Tx queues share them, but a queue
+ * with TSO has a bulk pool of its own.
+ */
 struct efa_copy_pools {
 	struct rte_mempool *bulk;    /* pinned only once it is needed, which may fail */
 	struct rte_mempool *reserve; /* small, and pinned from the start */
@@ -34,6 +37,12 @@ struct efa_copy_pools {
 /* A lone peer may have so many times the buffers that are free; one of several, as many. */
 #define EFA_TX_LONE_FACTOR 7
 #define EFA_TX_NO_ID UINT16_MAX
+/* In place of a pack buffer's number: the pack lies in a copy buffer. */
+#define EFA_TX_IN_MBUF UINT16_MAX
+
+/* Among a queue's offloads, which are otherwise the RTE_MBUF_F_TX_* requests that it honours. */
+#define EFA_TX_TCP_CKSUM UINT64_C(1)
+#define EFA_TX_UDP_CKSUM UINT64_C(2)
 
 /* Where a queue builds packs. It is pinned at the first, so after all that the port needs. */
 struct efa_tx_packs {
@@ -81,6 +90,7 @@ struct efa_txq {
 	bool departed_unmarked; /* no flood has passed the departed peers by yet */
 
 	/* Fixed while started. */
+	uint64_t offloads;
 	bool fast_free;
 	bool avx2;
 	bool drop_for_slow_peer;
@@ -122,8 +132,7 @@ struct efa_txq {
 	struct rte_mbuf *mbufs[EFA_MAX_SEND_DESC];
 	struct efa_tx_batch *batches[EFA_MAX_SEND_DESC];
 	uint32_t imms[EFA_MAX_SEND_DESC];
-	struct efa_tx_content
-		contents[EFA_MAX_SEND_DESC]; /* zero for a frame; a pack has no mbuf */
+	struct efa_tx_content contents[EFA_MAX_SEND_DESC]; /* zero for a frame */
 
 	/* The streams that the frame in hand goes to. */
 	struct efa_tx_stream *targets[EFA_MAX_PEERS];
@@ -143,17 +152,33 @@ enum efa_tx_verdict {
 
 /* A message's buffers, as a send entry names them. */
 struct efa_tx_payload {
-	struct rte_mbuf *mbuf; /* NULL for a pack */
+	struct rte_mbuf *mbuf; /* NULL for a pack in a pack buffer */
 	struct efa_tx_content content;
 	struct efa_sge sges[EFA_WQE_MAX_SGE];
 	uint16_t nb_sges;
 	bool is_copy;
 };
 
+/* The peers that a frame goes to. txq->targets and txq->verdicts have an entry for each. */
+struct efa_tx_targets {
+	struct efa_route *const *routes;
+	uint32_t nb_routes;
+	uint32_t nb_sends; /* how many have the verdict SEND_NOW */
+	bool flooded;
+};
+
 /* efa_tx.c */
 
 uint16_t efa_tx_burst(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
+/* The burst of a started queue, for frames that need no more work. */
+uint16_t efa_tx_xmit(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
 int efa_tx_done_cleanup(void *queue, uint32_t max);
+
+/* efa_tx_offload.c */
+
+/* As efa_tx_xmit(), with the queue's offloads. */
+uint16_t efa_tx_xmit_offloads(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
+uint16_t efa_tx_prepare(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
 
 /* efa_tx_free.c */
 
@@ -192,6 +217,35 @@ void efa_tx_packs_close(struct efa_txq *txq, const struct efa_adapter *hw);
  */
 uint32_t efa_tx_slow(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts);
 
+/* Its steps, which efa_tx_segment.c takes too. */
+
+/* Whether the frame has a header, and its segments add up. */
+bool efa_tx_is_well_formed(const struct rte_mbuf *pkt);
+/* The peer that has the frame's destination MAC, or else all that are up. */
+struct efa_tx_targets efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt);
+/* Find the frame's stream to one peer, and say whether it can go. */
+enum efa_tx_verdict efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route,
+				       const struct rte_mbuf *pkt, bool flooded, bool has_more,
+				       struct efa_tx_stream **found);
+/* This target can take no more: drop its copy. False if it must be waited for instead. */
+bool efa_tx_leave_out(struct efa_txq *txq, struct efa_route *const *routes, uint32_t index,
+		      uint32_t *nb_sends);
+/* Of the targets that are to send now, the one with the most copies in flight, and how many. */
+uint32_t efa_tx_greediest(const struct efa_txq *txq, uint32_t nb_targets, uint32_t *most);
+/*
+ * The ring or the copy buffers are used up. If nothing comes back for a whole timeout, hung peers
+ * hold them, and the others must not wait for ever.
+ */
+bool efa_tx_has_starved(struct efa_txq *txq);
+/* Drop what stands for nb_frames, for all its targets, though some would have taken it. */
+bool efa_tx_drop_for_all(struct efa_txq *txq, struct rte_mbuf *pkt, uint32_t nb_frames,
+			 uint32_t nb_targets, uint64_t *counter);
+/* Count the frames as dropped for each target that is not to send now. */
+void efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets, uint32_t nb_frames);
+/* Post to each target that is to send now. The sends take over one reference to the mbuf. */
+void efa_tx_post_copies(struct efa_txq *txq, const struct efa_tx_payload *payload,
+			struct efa_route *const *routes, uint32_t nb_routes, uint32_t nb_sends);
+
 /* efa_tx_map.c */
 
 /* Make last_mr a range that holds the first of these bytes, and all if one does. */
@@ -201,6 +255,12 @@ bool efa_tx_map_in_place(struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_t
 /* Name a copy, for a peer that has nb_copies in flight. False if no buffer can be spared for it. */
 bool efa_tx_map_copy(struct efa_txq *txq, const struct rte_mbuf *pkt, uint32_t nb_copies,
 		     struct efa_tx_payload *payload);
+/*
+ * Name whole copy buffers, all or none, for a peer that has nb_copies in flight. Returns 0,
+ * -ENOBUFS if they cannot be spared now, or -ENOMEM if so many cannot be pinned.
+ */
+int efa_tx_get_copy_buffers(struct efa_txq *txq, uint32_t nb_copies, struct efa_tx_payload *buffers,
+			    uint32_t count);
 /* Tell the control path if no send uses a retired key any longer. */
 void efa_tx_release_keys(struct efa_txq *txq);
 
@@ -208,6 +268,12 @@ static inline uint32_t
 efa_tx_nb_free(const struct efa_txq *txq)
 {
 	return txq->depth - txq->nb_used;
+}
+
+static inline uint32_t
+efa_tx_nb_messages(const struct efa_txq *txq, uint32_t length)
+{
+	return length > txq->qp.hw->attr.max_msg_size ? 2 : 1;
 }
 
 static inline bool
@@ -267,7 +333,7 @@ efa_tx_note_content(struct efa_txq *txq, struct efa_tx_stream *stream, size_t id
 			       -(uint64_t)(content.kind == EFA_MESSAGE_SECOND_HALF));
 	efa_stat_add(&txq->stats->header_bytes,
 		     efa_pack_index_size(is_pack ? content.nb_frames : 0));
-	if (is_pack) {
+	if (is_pack && content.buffer != EFA_TX_IN_MBUF) {
 		txq->packs.nb_sends[content.buffer]++;
 		stream->nb_packs++;
 	}

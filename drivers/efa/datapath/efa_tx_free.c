@@ -50,7 +50,7 @@ efa_tx_end_message(struct efa_txq *txq, uint16_t id, bool failed)
 	struct efa_tx_packs *packs = &txq->packs;
 
 	txq->contents[id].kind = EFA_MESSAGE_FRAME;
-	if (content.kind == EFA_MESSAGE_PACK) {
+	if (content.kind == EFA_MESSAGE_PACK && likely(txq->mbufs[id] == NULL)) {
 		stream->nb_packs--;
 		if (--packs->nb_sends[content.buffer] == 0)
 			packs->free[packs->nb_free++] = (uint8_t)content.buffer;
@@ -60,7 +60,7 @@ efa_tx_end_message(struct efa_txq *txq, uint16_t id, bool failed)
 		stream->peer->nb_copies--;
 	if (content.kind == EFA_MESSAGE_FRAME)
 		return 1;
-	if (content.other_half == EFA_TX_NO_ID)
+	if (content.kind == EFA_MESSAGE_PACK || content.other_half == EFA_TX_NO_ID)
 		return content.nb_frames;
 	txq->contents[content.other_half].other_half = EFA_TX_NO_ID;
 	txq->contents[content.other_half].nb_frames = !failed;

@@ -108,6 +108,46 @@ efa_tx_map_copy(struct efa_txq *txq, const struct rte_mbuf *pkt, uint32_t nb_cop
 	       efa_tx_copy_into(txq, pkt->pool, pkt, payload);
 }
 
+static int
+efa_tx_get_from(struct efa_txq *txq, struct rte_mempool *pool, uint32_t nb_copies,
+		struct efa_tx_payload *buffers, uint32_t count)
+{
+	int ret = efa_tx_can_spare(txq, pool, nb_copies) ? 0 : -ENOBUFS;
+	uint32_t taken = 0;
+
+	while (ret == 0 && taken < count) {
+		struct rte_mbuf *copy = rte_pktmbuf_alloc(pool);
+		struct efa_tx_payload *buffer = &buffers[taken];
+
+		if (copy == NULL) {
+			ret = -ENOBUFS;
+			break;
+		}
+		taken++;
+		copy->data_off = 0;
+		rte_pktmbuf_append(copy, copy->buf_len);
+		if (!efa_tx_map_in_place(txq, copy, buffer) || buffer->nb_sges != 1)
+			ret = -ENOMEM;
+		buffer->is_copy = true;
+	}
+	while (ret != 0 && taken != 0)
+		rte_pktmbuf_free(buffers[--taken].mbuf);
+	return ret;
+}
+
+int
+efa_tx_get_copy_buffers(struct efa_txq *txq, uint32_t nb_copies, struct efa_tx_payload *buffers,
+			uint32_t count)
+{
+	const struct efa_copy_pools *pools = &txq->copy_pools;
+	const int ret = efa_tx_get_from(txq, pools->bulk, nb_copies, buffers, count);
+
+	/* One buffer of the reserve holds the halves' headers. */
+	if (ret == 0 || count >= pools->reserve->size)
+		return ret;
+	return efa_tx_get_from(txq, pools->reserve, nb_copies, buffers, count);
+}
+
 void
 efa_tx_release_keys(struct efa_txq *txq)
 {

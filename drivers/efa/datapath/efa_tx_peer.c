@@ -239,6 +239,22 @@ efa_tx_stream_overdraw(struct efa_txq *txq, const struct efa_route *route,
 }
 
 bool
+efa_tx_stream_takes(const struct efa_txq *txq, const struct efa_route *route,
+		    struct efa_tx_stream *stream, uint32_t count)
+{
+	const uint32_t credit = stream->limit - stream->sent;
+	int32_t more;
+
+	if (credit >= count || efa_tx_stream_settle(stream) == 0)
+		return true;
+	more = route->nb_streams == 1 ? (int32_t)txq->share - stream->peer->held :
+					efa_tx_stream_part(txq, route, stream);
+	return (int32_t)(count - credit) <= more &&
+	       (uint16_t)(stream->sent - stream->oldest) + count <=
+		       route->rx[stream->rx_queue].tx_window;
+}
+
+bool
 efa_tx_stream_is_overtaken(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
 	for (const struct efa_tx_batch *batch = stream->batches;

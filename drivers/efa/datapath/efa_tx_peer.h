@@ -123,6 +123,12 @@ bool efa_tx_stream_advance(struct efa_txq *txq, const struct efa_route *route,
 /* Get credit for one message, whatever the share says: for a frame that has been accepted. */
 void efa_tx_stream_overdraw(struct efa_txq *txq, const struct efa_route *route,
 			    struct efa_tx_stream *stream);
+/*
+ * Whether a stream that has credit may post count messages, by overdrawing. An idle one always may,
+ * or a frame of more segments than its share or window would never go.
+ */
+bool efa_tx_stream_takes(const struct efa_txq *txq, const struct efa_route *route,
+			 struct efa_tx_stream *stream, uint32_t count);
 /* Whether many messages to others have completed that were posted after this stream's oldest. */
 bool efa_tx_stream_is_overtaken(const struct efa_txq *txq, const struct efa_tx_stream *stream);
 /* Frames for the stream were dropped, so that its next one follows a gap. stream may be NULL. */

@@ -15,15 +15,15 @@
 #define LONE_LAG_FRACTION 10
 
 static bool
-efa_tx_drop(struct rte_mbuf *pkt, uint64_t *counter)
+efa_tx_drop(struct rte_mbuf *pkt, uint32_t nb_frames, uint64_t *counter)
 {
 	EFA_TX_LOG("dropped a frame of %u bytes", pkt->pkt_len);
-	efa_stat_add(counter, 1);
+	efa_stat_add(counter, nb_frames);
 	rte_pktmbuf_free(pkt);
 	return true;
 }
 
-static bool
+bool
 efa_tx_is_well_formed(const struct rte_mbuf *pkt)
 {
 	const struct rte_mbuf *seg = pkt;
@@ -81,8 +81,7 @@ efa_tx_check_full_stream(struct efa_txq *txq, const struct efa_route *route,
 	return verdict;
 }
 
-/* Find the frame's stream to one peer, and say whether it can go. */
-static enum efa_tx_verdict
+enum efa_tx_verdict
 efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route, const struct rte_mbuf *pkt,
 		   bool flooded, bool has_more, struct efa_tx_stream **found)
 {
@@ -117,7 +116,7 @@ efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route, const str
 	return efa_tx_check_full_stream(txq, route, stream);
 }
 
-static void
+void
 efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets, uint32_t nb_frames)
 {
 	struct efa_tx_stats *stats = txq->stats;
@@ -142,25 +141,20 @@ efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets, uint32_t n
 	}
 }
 
-/* Drop a frame for all its targets, though some would have taken it. */
-static bool
-efa_tx_drop_for_all(struct efa_txq *txq, struct rte_mbuf *pkt, uint32_t nb_targets,
-		    uint64_t *counter)
+bool
+efa_tx_drop_for_all(struct efa_txq *txq, struct rte_mbuf *pkt, uint32_t nb_frames,
+		    uint32_t nb_targets, uint64_t *counter)
 {
 	for (uint32_t i = 0; i < nb_targets; i++) {
 		if (txq->verdicts[i] != DROP_TOO_LONG)
-			efa_tx_stream_lose(txq, txq->targets[i], 1);
+			efa_tx_stream_lose(txq, txq->targets[i], nb_frames);
 		if (txq->verdicts[i] == SEND_NOW && counter == &txq->stats->drop_stalled_peer)
-			efa_stat_add(&txq->targets[i]->peer->dropped, 1);
+			efa_stat_add(&txq->targets[i]->peer->dropped, nb_frames);
 	}
-	return efa_tx_drop(pkt, counter);
+	return efa_tx_drop(pkt, nb_frames, counter);
 }
 
-/*
- * The ring or the copy buffers are used up. If nothing comes back for a whole timeout, hung peers
- * hold them, and the others must not wait for ever.
- */
-static bool
+bool
 efa_tx_has_starved(struct efa_txq *txq)
 {
 	uint32_t now_ms = efa_lcore_ms();
@@ -173,6 +167,35 @@ efa_tx_has_starved(struct efa_txq *txq)
 	return !txq->waits_for_ever && now_ms - txq->starved_ms >= txq->stall_timeout_ms;
 }
 
+uint32_t
+efa_tx_greediest(const struct efa_txq *txq, uint32_t nb_targets, uint32_t *most)
+{
+	uint32_t greediest = 0;
+
+	*most = 0;
+	for (uint32_t i = 0; i < nb_targets; i++) {
+		if (txq->verdicts[i] == SEND_NOW && txq->targets[i]->peer->nb_copies > *most) {
+			greediest = i;
+			*most = txq->targets[i]->peer->nb_copies;
+		}
+	}
+	return greediest;
+}
+
+bool
+efa_tx_leave_out(struct efa_txq *txq, struct efa_route *const *routes, uint32_t index,
+		 uint32_t *nb_sends)
+{
+	enum efa_tx_verdict verdict =
+		efa_tx_check_full_stream(txq, routes[index], txq->targets[index]);
+
+	if (verdict == SEND_LATER)
+		return false;
+	txq->verdicts[index] = (uint8_t)verdict;
+	--*nb_sends;
+	return true;
+}
+
 /* Copy the frame, if need be without the peers that keep too many copies. False if it cannot go
  * yet. */
 static bool
@@ -181,25 +204,13 @@ efa_tx_copy(struct efa_txq *txq, const struct rte_mbuf *pkt, struct efa_route *c
 {
 	efa_tx_free_bufs(txq, UINT32_MAX);
 	while (*nb_sends != 0) {
-		uint32_t greediest = 0, most = 0;
-		enum efa_tx_verdict verdict;
+		uint32_t most;
+		const uint32_t greediest = efa_tx_greediest(txq, nb_routes, &most);
 
-		for (uint32_t i = 0; i < nb_routes; i++) {
-			if (txq->verdicts[i] == SEND_NOW &&
-			    txq->targets[i]->peer->nb_copies > most) {
-				greediest = i;
-				most = txq->targets[i]->peer->nb_copies;
-			}
-		}
 		if (efa_tx_map_copy(txq, pkt, most, payload))
 			break;
-		if (most == 0)
+		if (most == 0 || !efa_tx_leave_out(txq, routes, greediest, nb_sends))
 			return false;
-		verdict = efa_tx_check_full_stream(txq, routes[greediest], txq->targets[greediest]);
-		if (verdict == SEND_LATER)
-			return false;
-		txq->verdicts[greediest] = (uint8_t)verdict;
-		--*nb_sends;
 	}
 	return true;
 }
@@ -255,23 +266,18 @@ efa_tx_post_halves(struct efa_txq *txq, const struct efa_route *route, struct ef
 	txq->contents[first].other_half = second;
 }
 
-static uint32_t
-efa_tx_nb_messages(const struct efa_txq *txq, const struct rte_mbuf *pkt)
-{
-	return pkt->pkt_len > txq->qp.hw->attr.max_msg_size ? 2 : 1;
-}
-
-static void
+void
 efa_tx_post_copies(struct efa_txq *txq, const struct efa_tx_payload *payload,
 		   struct efa_route *const *routes, uint32_t nb_routes, uint32_t nb_sends)
 {
 	struct efa_tx_stats *stats = txq->stats;
 	struct rte_mbuf *mbuf = payload->mbuf;
-	const uint32_t nb_frames = mbuf != NULL ? 1 : payload->content.nb_frames;
-	const uint32_t bytes = mbuf != NULL ? mbuf->pkt_len :
-					      (uint32_t)payload->sges[0].length_key -
-						      efa_pack_index_size(nb_frames);
-	const uint32_t nb_messages = mbuf != NULL ? efa_tx_nb_messages(txq, mbuf) : 1;
+	const bool is_pack = payload->content.kind == EFA_MESSAGE_PACK;
+	const uint32_t nb_frames = is_pack ? payload->content.nb_frames : 1;
+	const uint32_t size =
+		(uint32_t)payload->sges[0].length_key + (uint32_t)payload->sges[1].length_key;
+	const uint32_t bytes = is_pack ? size - efa_pack_index_size(nb_frames) : size;
+	const uint32_t nb_messages = efa_tx_nb_messages(txq, size);
 	bool no_fast_free =
 		mbuf == NULL || nb_sends * nb_messages > 1 || mbuf->nb_segs > 1 || payload->is_copy;
 	uint16_t id_flags = no_fast_free ? EFA_TX_ID_NO_FAST_FREE : 0;
@@ -302,7 +308,7 @@ efa_tx_send_to(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
 	       struct efa_route *const *routes, uint32_t nb_routes, bool flooded)
 {
 	struct rte_mbuf *pkt = tx_pkts[0];
-	const uint32_t nb_messages = efa_tx_nb_messages(txq, pkt);
+	const uint32_t nb_messages = efa_tx_nb_messages(txq, pkt->pkt_len);
 	struct efa_tx_stats *stats = txq->stats;
 	struct efa_tx_payload payload = {0};
 	uint32_t nb_sends = 0, nb_packed = 0;
@@ -315,18 +321,18 @@ efa_tx_send_to(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
 		nb_sends += txq->verdicts[i] == SEND_NOW;
 	}
 	if (nb_sends * nb_messages > txq->depth)
-		return efa_tx_drop_for_all(txq, pkt, nb_routes, &stats->drop_ring_too_small);
+		return efa_tx_drop_for_all(txq, pkt, 1, nb_routes, &stats->drop_ring_too_small);
 	if (nb_sends * nb_messages > efa_tx_nb_free(txq))
 		efa_tx_free_bufs(txq, UINT32_MAX);
 	if (nb_sends * nb_messages > efa_tx_nb_free(txq))
 		return efa_tx_has_starved(txq) &&
-		       efa_tx_drop_for_all(txq, pkt, nb_routes, &stats->drop_stalled_peer);
+		       efa_tx_drop_for_all(txq, pkt, 1, nb_routes, &stats->drop_stalled_peer);
 	if (nb_sends != 0 && flooded)
 		nb_packed = efa_tx_build_flood(txq, routes, nb_routes, tx_pkts, nb_pkts, &payload);
 	if (nb_sends != 0 && nb_packed == 0 && !efa_tx_map_in_place(txq, pkt, &payload) &&
 	    !efa_tx_copy(txq, pkt, routes, nb_routes, &nb_sends, &payload))
 		return efa_tx_has_starved(txq) &&
-		       efa_tx_drop_for_all(txq, pkt, nb_routes, &stats->drop_no_memory);
+		       efa_tx_drop_for_all(txq, pkt, 1, nb_routes, &stats->drop_no_memory);
 	if (nb_sends != nb_routes)
 		efa_tx_count_dropped_copies(txq, nb_routes, RTE_MAX(nb_packed, 1u));
 	if (payload.is_copy)
@@ -360,21 +366,31 @@ efa_tx_mark_departed(struct efa_txq *txq)
 	}
 }
 
+struct efa_tx_targets
+efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
+{
+	const struct efa_routes *routes = txq->routes;
+	const struct efa_mac_entry *entry = efa_routes_find(routes, efa_frame_destination(pkt));
+
+	if (entry->route != NULL)
+		return (struct efa_tx_targets){.routes = &entry->route, .nb_routes = 1};
+	if (unlikely(txq->departed_unmarked))
+		efa_tx_mark_departed(txq);
+	return (struct efa_tx_targets){
+		.routes = routes->routes, .nb_routes = routes->nb_up, .flooded = true};
+}
+
 uint32_t
 efa_tx_slow(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 {
 	struct rte_mbuf *pkt = tx_pkts[0];
-	const struct efa_routes *routes = txq->routes;
-	const struct efa_mac_entry *entry;
+	struct efa_tx_targets targets;
 
 	if (!efa_tx_is_well_formed(pkt))
-		return efa_tx_drop(pkt, &txq->stats->drop_malformed);
-	entry = efa_routes_find(routes, efa_frame_destination(pkt));
-	if (entry->route != NULL)
-		return efa_tx_send_to(txq, tx_pkts, nb_pkts, &entry->route, 1, false);
-	if (unlikely(txq->departed_unmarked))
-		efa_tx_mark_departed(txq);
-	if (routes->nb_up == 0)
-		return efa_tx_drop(pkt, &txq->stats->drop_no_peer);
-	return efa_tx_send_to(txq, tx_pkts, nb_pkts, routes->routes, routes->nb_up, true);
+		return efa_tx_drop(pkt, 1, &txq->stats->drop_malformed);
+	targets = efa_tx_find_targets(txq, pkt);
+	if (targets.nb_routes == 0)
+		return efa_tx_drop(pkt, 1, &txq->stats->drop_no_peer);
+	return efa_tx_send_to(txq, tx_pkts, nb_pkts, targets.routes, targets.nb_routes,
+			      targets.flooded);
 }

@@ -134,7 +134,7 @@ efa_stats_tx_errors(const struct efa_tx_stats *stats)
 	return stats->drop_no_peer + stats->drop_peer_departed + stats->drop_queue_stopped +
 	       stats->drop_too_long + stats->drop_malformed + stats->drop_slow_peer +
 	       stats->drop_stalled_peer + stats->drop_no_memory + stats->drop_ring_too_small +
-	       stats->drop_stopped + efa_stats_failures(stats->failed);
+	       stats->drop_offload + stats->drop_stopped + efa_stats_failures(stats->failed);
 }
 
 /* From DPDK 25.11 stats may be NULL. */

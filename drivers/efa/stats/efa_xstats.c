@@ -35,6 +35,7 @@ static const struct field rx_fields[] = {
 	{"rx_drop_orphan_packets", RX(drop_orphan)},
 	{"rx_drop_malformed_messages", RX(drop_malformed)},
 	{"rx_messages", RX(messages)},
+	{"rx_bad_checksum_packets", RX(bad_cksum)},
 };
 
 static const struct field tx_fields[] = {
@@ -55,6 +56,8 @@ static const struct field tx_fields[] = {
 	{"tx_drop_stopped_packets", TX(drop_stopped)},
 	{"tx_messages", TX(messages)},
 	{"tx_header_bytes", TX(header_bytes)},
+	{"tx_tso_packets", TX(tso)},
+	{"tx_drop_offload_packets", TX(drop_offload)},
 };
 
 static const struct field rdma_fields[] = {
