@@ -10,7 +10,7 @@ import pytest
 
 from harness import ROOT, c_cases
 
-PROGRAMS = ["test-ethdev", "test-datapath", "test-peers"]
+PROGRAMS = ["test-ethdev", "test-datapath", "test-offloads", "test-peers"]
 
 # A case of those programs, "FILE:FUNCTION" for any other test, or a page of the manual.
 EVIDENCE = {
@@ -28,6 +28,7 @@ EVIDENCE = {
     "Power mgmt address monitor": "monitor_address_changes_when_a_frame_arrives",
     "MTU update": "the_mtu_changes_while_running",
     "Scattered Rx": "scattered_rx_uses_as_many_segments_as_needed",
+    "TSO": "random_tso_frames_arrive_as_their_segments",
     "Promiscuous mode": "promiscuous_mode",
     "Allmulticast mode": "allmulticast_mode",
     "Unicast MAC filter": "added_macs_pass_the_filter_and_attract_their_frames",
@@ -35,6 +36,11 @@ EVIDENCE = {
     "RSS hash": "rss_matches_the_standard_vectors",
     "RSS key update": "rss_key_update",
     "RSS reta update": "rss_table_update",
+    "VLAN filter": "the_vlan_filter_passes_listed_ids_whether_promiscuous_or_not",
+    "VLAN offload": "vlan_stripping_follows_the_port_and_the_queue",
+    "L3 checksum offload": "random_requests_arrive_as_asked_and_spare_other_holders",
+    "L4 checksum offload": "random_frames_get_the_right_flags_and_types",
+    "Packet type parsing": "packet_types_come_with_an_offload_or_when_asked_for",
     "Rx descriptor status": "descriptors_show_waiting_frames",
     "Tx descriptor status": "descriptors_show_a_full_tx_ring",
     "Basic stats": "basic_statistics_equal_the_traffic",
