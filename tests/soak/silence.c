@@ -84,9 +84,11 @@ silence_check(void)
 			w->heard_us = running_us;
 		}
 		TEST_ASSERT(running_us - w->heard_us <= w->limit_us,
-			    "the stream from %u.%u to %u.%u has been silent for %" PRIu64 " ms",
+			    "the stream from %u.%u to %u.%u has been silent for %" PRIu64
+			    " ms, with %u frames due",
 			    path->from, path->tx_queue, path->to, path->rx_queue,
-			    (running_us - w->heard_us) / 1000);
+			    (running_us - w->heard_us) / 1000,
+			    path->stream->sent - path->stream->arrived);
 		*longest = RTE_MAX(*longest, running_us - w->heard_us);
 	}
 }

@@ -450,6 +450,8 @@ TEST_CASE(run)
 		round_frames = strtoull(test_args[2], NULL, 0);
 	rte_log_set_global_level(RTE_LOG_ERR);
 	sim_fault("key-reuse");
+	/* No driver can bound the silence of a sender that a full receiver never serves. */
+	sim_fault("take-turns");
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		station_create_pools(s);
 	books_open(-1);

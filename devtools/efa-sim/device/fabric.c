@@ -222,13 +222,22 @@ serve_qp(struct sim_qp *qp)
 	return moved;
 }
 
+/* Whoever is served first gets the buffers that a full receiver has just posted. */
+static uint32_t
+first_served(struct sim_fabric *fabric, uint32_t count)
+{
+	return fabric->faults.take_turns != 0 ? sim_random(fabric, count) : 0;
+}
+
 static bool
 serve_device(struct sim_device *dev)
 {
+	const uint32_t nb_qps = dev->objects[SIM_OBJ_QP].end;
+	const uint32_t first = first_served(dev->fabric, nb_qps);
 	bool moved = false;
 
-	for (uint32_t i = 0; i < dev->objects[SIM_OBJ_QP].end; i++) {
-		struct sim_qp *qp = sim_object(dev, SIM_OBJ_QP, i);
+	for (uint32_t i = 0; i < nb_qps; i++) {
+		struct sim_qp *qp = sim_object(dev, SIM_OBJ_QP, (first + i) % nb_qps);
 
 		if (qp != NULL && !qp->lent)
 			moved |= serve_qp(qp);
@@ -253,12 +262,13 @@ sim_device_poll(struct sim_device *dev)
 bool
 sim_fabric_poll(struct sim_fabric *fabric)
 {
+	const uint32_t first = first_served(fabric, fabric->device_count);
 	bool moved = false;
 
 	fabric->now = sim_clock();
 	fabric->busy = false;
 	for (unsigned int i = 0; i < fabric->device_count; i++)
-		moved |= serve_device(&fabric->devices[i]);
+		moved |= serve_device(&fabric->devices[(first + i) % fabric->device_count]);
 	sim_show_counters(fabric);
 	return moved;
 }
