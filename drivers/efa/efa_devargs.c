@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include <rte_bitops.h>
+#include <rte_cycles.h>
 #include <rte_devargs.h>
 #include <rte_kvargs.h>
 #include <rte_string_fns.h>
@@ -17,34 +18,26 @@
 #include "peer/efa_message.h"
 
 #define DEFAULT_PEER_TIMEOUT_MS 3000
+#define DEFAULT_LEARN_TIMEOUT_MS 300000
 #define MIN_STALL_TIMEOUT_MS 10
 #define MAX_PEER_TIMEOUT_MS 3600000
-
-/* What a key's parser works on. */
-struct parse {
-	const char *port_name;
-	struct efa_devargs *args;
-	const char *problem; /* optional: more than the key's "allowed" says */
-	bool logged;
-	bool order_given;
-};
 
 struct key {
 	const char *name;
 	const char *allowed;
-	int (*parse)(struct parse *p, const char *value);
+	int (*parse)(struct efa_devargs_parser *p, const char *value);
 	bool repeats;
 };
 
 static int
-efa_parse_listen(struct parse *p, const char *value)
+efa_parse_listen(struct efa_devargs_parser *p, const char *value)
 {
 	p->problem = efa_endpoint_parse(value, &p->args->listen);
 	return p->problem == NULL ? 0 : -EINVAL;
 }
 
 static int
-efa_parse_peer(struct parse *p, const char *value)
+efa_parse_peer(struct efa_devargs_parser *p, const char *value)
 {
 	int ret = efa_peer_names_parse(p->port_name, value, &p->args->peers);
 
@@ -53,7 +46,7 @@ efa_parse_peer(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_raw_peer(struct parse *p, const char *value)
+efa_parse_raw_peer(struct efa_devargs_parser *p, const char *value)
 {
 	struct efa_peer_name name = {.is_endpoint = false};
 
@@ -64,7 +57,7 @@ efa_parse_raw_peer(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_ibdev(struct parse *p, const char *value)
+efa_parse_ibdev(struct efa_devargs_parser *p, const char *value)
 {
 	if (strchr(value, '/') != NULL ||
 	    rte_strscpy(p->args->ibdev, value, sizeof(p->args->ibdev)) < 0)
@@ -73,7 +66,7 @@ efa_parse_ibdev(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_mac(struct parse *p, const char *value)
+efa_parse_mac(struct efa_devargs_parser *p, const char *value)
 {
 	if (rte_ether_unformat_addr(value, &p->args->mac) != 0 ||
 	    !rte_is_valid_assigned_ether_addr(&p->args->mac))
@@ -82,7 +75,7 @@ efa_parse_mac(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_datapath(struct parse *p, const char *value)
+efa_parse_datapath(struct efa_devargs_parser *p, const char *value)
 {
 	if (strcmp(value, "auto") == 0)
 		p->args->datapath = EFA_DATAPATH_AUTO;
@@ -96,7 +89,7 @@ efa_parse_datapath(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_pack(struct parse *p, const char *value)
+efa_parse_pack(struct efa_devargs_parser *p, const char *value)
 {
 	if (strcmp(value, "0") == 0)
 		p->args->pack = EFA_PACK_NEVER;
@@ -108,7 +101,7 @@ efa_parse_pack(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_order(struct parse *p, const char *value)
+efa_parse_order(struct efa_devargs_parser *p, const char *value)
 {
 	p->order_given = true;
 	p->args->order = strcmp(value, "1") == 0;
@@ -116,14 +109,14 @@ efa_parse_order(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_slow_peer(struct parse *p, const char *value)
+efa_parse_slow_peer(struct efa_devargs_parser *p, const char *value)
 {
 	p->args->drop_for_slow_peer = strcmp(value, "drop") == 0;
 	return p->args->drop_for_slow_peer || strcmp(value, "block") == 0 ? 0 : -EINVAL;
 }
 
 static int
-efa_parse_sw_offloads(struct parse *p, const char *value)
+efa_parse_sw_offloads(struct efa_devargs_parser *p, const char *value)
 {
 	p->args->no_sw_offloads = strcmp(value, "0") == 0;
 	return p->args->no_sw_offloads || strcmp(value, "1") == 0 ? 0 : -EINVAL;
@@ -141,13 +134,13 @@ efa_parse_small_number(const char *value, uint8_t max, uint8_t *result)
 }
 
 static int
-efa_parse_rnr_retry(struct parse *p, const char *value)
+efa_parse_rnr_retry(struct efa_devargs_parser *p, const char *value)
 {
 	return efa_parse_small_number(value, EFA_RNR_RETRY_FOREVER, &p->args->rnr_retry);
 }
 
 static int
-efa_parse_peer_timeout(struct parse *p, const char *value)
+efa_parse_peer_timeout(struct efa_devargs_parser *p, const char *value)
 {
 	return efa_number_parse(value, EFA_MIN_TIMEOUT_MS, MAX_PEER_TIMEOUT_MS,
 				&p->args->peer_timeout_ms) ?
@@ -156,7 +149,7 @@ efa_parse_peer_timeout(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_stall_timeout(struct parse *p, const char *value)
+efa_parse_stall_timeout(struct efa_devargs_parser *p, const char *value)
 {
 	return efa_number_parse(value, MIN_STALL_TIMEOUT_MS, MAX_PEER_TIMEOUT_MS,
 				&p->args->stall_timeout_ms) ?
@@ -165,14 +158,29 @@ efa_parse_stall_timeout(struct parse *p, const char *value)
 }
 
 static int
-efa_parse_sl(struct parse *p, const char *value)
+efa_parse_learn(struct efa_devargs_parser *p, const char *value)
+{
+	p->args->learn = strcmp(value, "1") == 0;
+	return p->args->learn || strcmp(value, "0") == 0 ? 0 : -EINVAL;
+}
+
+static int
+efa_parse_learn_timeout(struct efa_devargs_parser *p, const char *value)
+{
+	return efa_number_parse(value, MS_PER_S, MAX_PEER_TIMEOUT_MS, &p->args->learn_timeout_ms) ?
+		       0 :
+		       -EINVAL;
+}
+
+static int
+efa_parse_sl(struct efa_devargs_parser *p, const char *value)
 {
 	return efa_parse_small_number(value, 15, &p->args->sl);
 }
 
 /* EAL has matched it already. */
 static int
-efa_parse_driver(struct parse *p __rte_unused, const char *value __rte_unused)
+efa_parse_driver(struct efa_devargs_parser *p __rte_unused, const char *value __rte_unused)
 {
 	return 0;
 }
@@ -187,6 +195,8 @@ static const struct key keys[] = {
 	{"order", "0 or 1", efa_parse_order},
 	{"pack", "auto, 0 or 1", efa_parse_pack},
 	{"sw_offloads", "0 or 1", efa_parse_sw_offloads},
+	{"learn", "0 or 1", efa_parse_learn},
+	{"learn_timeout_ms", "1000 to 3600000", efa_parse_learn_timeout},
 	{"slow_peer", "block or drop", efa_parse_slow_peer},
 	{"rnr_retry", "0 to 7", efa_parse_rnr_retry},
 	{"peer_timeout_ms", "100 to 3600000", efa_parse_peer_timeout},
@@ -195,9 +205,8 @@ static const struct key keys[] = {
 	{RTE_DEVARGS_KEY_DRIVER, "a driver's name", efa_parse_driver},
 };
 
-/* seen has a bit for each of the keys. */
 static int
-efa_parse_pair(struct parse *p, const struct rte_kvargs_pair *pair, uint32_t *seen)
+efa_parse_pair(struct efa_devargs_parser *p, const struct rte_kvargs_pair *pair)
 {
 	unsigned int index = 0;
 	const struct key *key;
@@ -211,12 +220,14 @@ efa_parse_pair(struct parse *p, const struct rte_kvargs_pair *pair, uint32_t *se
 		return -EINVAL;
 	}
 	key = &keys[index];
-	if ((*seen & RTE_BIT32(index)) != 0 && !key->repeats) {
+	if ((p->settled & RTE_BIT32(index)) != 0)
+		return 0;
+	if ((p->seen & RTE_BIT32(index)) != 0 && !key->repeats) {
 		EFA_LOG(ERR, p->port_name, "%s is given twice; only peer and raw_peer may repeat",
 			key->name);
 		return -EINVAL;
 	}
-	*seen |= RTE_BIT32(index);
+	p->seen |= RTE_BIT32(index);
 	if (pair->value == NULL || pair->value[0] == '\0') {
 		EFA_LOG(ERR, p->port_name, "%s has no value; allowed: %s", key->name, key->allowed);
 		return -EINVAL;
@@ -284,7 +295,7 @@ efa_check_syntax(const char *port_name, const char *text)
 
 /* A frame that the device may give up on would hold its stream until the timeout. */
 static int
-efa_settle_order(const struct parse *p)
+efa_settle_order(const struct efa_devargs_parser *p)
 {
 	if (p->args->rnr_retry == EFA_RNR_RETRY_FOREVER)
 		return 0;
@@ -298,39 +309,47 @@ efa_settle_order(const struct parse *p)
 	return 0;
 }
 
-int
-efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *args)
+struct efa_devargs_parser
+efa_devargs_begin(const char *port_name, struct efa_devargs *args)
 {
-	struct parse p = {.port_name = port_name, .args = args};
-	struct rte_kvargs *kvargs;
-	uint32_t seen = 0;
-	int ret;
-
 	*args = (struct efa_devargs){
 		.datapath = EFA_DATAPATH_AUTO,
 		.peer_timeout_ms = DEFAULT_PEER_TIMEOUT_MS,
+		.learn_timeout_ms = DEFAULT_LEARN_TIMEOUT_MS,
 		.rnr_retry = EFA_RNR_RETRY_FOREVER,
 		.order = true,
+		.learn = true,
 	};
-	if (text == NULL)
-		text = "";
-	ret = efa_check_syntax(port_name, text);
+	return (struct efa_devargs_parser){.port_name = port_name, .args = args};
+}
+
+int
+efa_devargs_add(struct efa_devargs_parser *p, const char *text)
+{
+	int ret = efa_check_syntax(p->port_name, text);
+	struct rte_kvargs *kvargs;
+
 	if (ret != 0)
 		return ret;
 	kvargs = rte_kvargs_parse(text, NULL);
 	if (kvargs == NULL) {
-		EFA_LOG(ERR, port_name, "cannot parse the devargs: out of memory");
+		EFA_LOG(ERR, p->port_name, "cannot parse the devargs: out of memory");
 		return -ENOMEM;
 	}
-
 	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++)
-		ret = efa_parse_pair(&p, &kvargs->pairs[i], &seen);
+		ret = efa_parse_pair(p, &kvargs->pairs[i]);
 	rte_kvargs_free(kvargs);
-	if (args->stall_timeout_ms == 0)
-		args->stall_timeout_ms = args->peer_timeout_ms;
+	return ret;
+}
+
+int
+efa_devargs_end(struct efa_devargs_parser *p, int ret)
+{
+	if (p->args->stall_timeout_ms == 0)
+		p->args->stall_timeout_ms = p->args->peer_timeout_ms;
 	if (ret == 0)
-		ret = efa_settle_order(&p);
+		ret = efa_settle_order(p);
 	if (ret != 0)
-		efa_devargs_free(args);
+		efa_devargs_free(p->args);
 	return ret;
 }

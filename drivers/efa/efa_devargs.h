@@ -13,9 +13,26 @@
 	"listen=<ADDR:PORT> peer=<HOST:PORT|GID/QPN/QKEY|@FILE> raw_peer=<GID/QPN/QKEY> "          \
 	"ibdev=<name> mac=<MAC> datapath=<auto|direct|verbs> order=<0|1> "                         \
 	"slow_peer=<block|drop> rnr_retry=<0-7> peer_timeout_ms=<100-3600000> "                    \
-	"stall_timeout_ms=<10-3600000> pack=<auto|0|1> sw_offloads=<0|1> sl=<0-15>"
+	"stall_timeout_ms=<10-3600000> pack=<auto|0|1> sw_offloads=<0|1> sl=<0-15> "               \
+	"learn=<0|1> learn_timeout_ms=<1000-3600000>"
 
-/* text may be NULL. On failure it logs the cause and the remedy, and there is nothing to free. */
-int efa_devargs_parse(const char *port_name, const char *text, struct efa_devargs *args);
+/* One port's arguments, while they are being put together from several texts. */
+struct efa_devargs_parser {
+	const char *port_name;
+	struct efa_devargs *args;
+	uint32_t seen;	  /* a bit for each key that has been given */
+	uint32_t settled; /* of those, the ones that later texts may give in vain */
+	const char
+		*problem; /* with the key in hand, if there is more to say than what is allowed */
+	bool logged;
+	bool order_given;
+};
+
+/* Begin with the defaults. */
+struct efa_devargs_parser efa_devargs_begin(const char *port_name, struct efa_devargs *args);
+/* On failure it logs the cause and the remedy. */
+int efa_devargs_add(struct efa_devargs_parser *parser, const char *text);
+/* ret is the result so far. If the end is a failure, there is nothing to free. */
+int efa_devargs_end(struct efa_devargs_parser *parser, int ret);
 
 #endif /* EFA_DEVARGS_H */

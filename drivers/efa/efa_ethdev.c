@@ -4,18 +4,21 @@
 
 /* The ethdev ops of the port as a whole. */
 
-#include <stdlib.h>
-
+#include "efa_ethdev.h"
 #include "ctrl/efa_announce.h"
+#include "ctrl/efa_run.h"
 #include "ctrl/efa_rxq.h"
 #include "ctrl/efa_txq.h"
 #include "datapath/efa_frame.h"
-#include "efa_ethdev.h"
+#include "efa_mp.h"
+#include "hw/efa_shm.h"
 #include "stats/efa_stats.h"
 
 /* With the header, the least that ethdev allows. */
 #define MIN_MTU (RTE_ETHER_MIN_LEN - RTE_ETHER_HDR_LEN)
-#define LINK_WAIT_MS 1000
+/* What ethdev allows, and the wait of a port that knows of no peer but may be called by one. */
+#define LINK_WAIT_MS 9000
+#define LONE_LINK_WAIT_MS 1000
 #define DEFAULT_BURST 32
 
 static int
@@ -111,6 +114,7 @@ efa_set_burst_functions(struct rte_eth_dev *dev)
 	dev->rx_pkt_burst = efa_port_of(dev)->shared->direct ? efa_rx_burst : efa_rx_burst_verbs;
 	dev->tx_pkt_burst = efa_tx_burst;
 	dev->tx_pkt_prepare = efa_tx_prepare;
+	efa_mp_set_burst_functions(dev);
 }
 
 static int
@@ -151,10 +155,14 @@ efa_mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
 static int
 efa_link_update(struct rte_eth_dev *dev, int wait)
 {
-	uint64_t deadline_ms = efa_now_ms() + LINK_WAIT_MS;
+	const struct efa_port *port = efa_port_of(dev);
+	const uint64_t start_ms = efa_now_ms();
 	struct rte_eth_link link;
 
-	while (wait != 0 && dev->data->dev_started != 0 && efa_now_ms() < deadline_ms) {
+	while (wait != 0 && port != NULL && dev->data->dev_started != 0 &&
+	       efa_now_ms() - start_ms < (EFA_LOAD(&port->shared->link_is_awaited) ?
+						  LINK_WAIT_MS :
+						  LONE_LINK_WAIT_MS)) {
 		rte_eth_linkstatus_get(dev, &link);
 		/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it was set as a uint64_t */
 		if (link.link_status == RTE_ETH_LINK_UP)
@@ -162,6 +170,30 @@ efa_link_update(struct rte_eth_dev *dev, int wait)
 		rte_delay_us_sleep(1000);
 	}
 	return 0;
+}
+
+static int
+efa_set_link(struct rte_eth_dev *dev, bool off)
+{
+	struct efa_port *port = efa_port_of(dev);
+
+	efa_port_lock(port);
+	efa_announce_link(port, off);
+	efa_port_unlock(port);
+	efa_commit(port);
+	return 0;
+}
+
+static int
+efa_set_link_up(struct rte_eth_dev *dev)
+{
+	return efa_set_link(dev, false);
+}
+
+static int
+efa_set_link_down(struct rte_eth_dev *dev)
+{
+	return efa_set_link(dev, true);
 }
 
 static int
@@ -185,7 +217,7 @@ efa_burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused,
 	return 0;
 }
 
-/* A secondary process has no verbs objects and no rings, so it only looks on. */
+/* A secondary process has no verbs objects, so it changes nothing. */
 /* clang-format off */
 #define OPS_OF_ANY_PROCESS \
 	.dev_infos_get = efa_infos_get, \
@@ -197,6 +229,7 @@ efa_burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused,
 	.txq_info_get = efa_tx_queue_info, \
 	.rx_burst_mode_get = efa_burst_mode_get, \
 	.tx_burst_mode_get = efa_burst_mode_get, \
+	.tx_done_cleanup = efa_mp_tx_done_cleanup, \
 	.stats_get = efa_stats_get, \
 	.stats_reset = efa_stats_reset, \
 	.xstats_get = efa_xstats_get, \
@@ -218,6 +251,8 @@ static const struct eth_dev_ops primary_ops = {
 	.dev_start = efa_dev_start,
 	.dev_stop = efa_port_stop,
 	.dev_reset = efa_port_reset,
+	.dev_set_link_up = efa_set_link_up,
+	.dev_set_link_down = efa_set_link_down,
 	.mtu_set = efa_mtu_set,
 	.mac_addr_set = efa_mac_addr_set,
 	.mac_addr_add = efa_mac_addr_add,
@@ -240,7 +275,6 @@ static const struct eth_dev_ops primary_ops = {
 	.tx_queue_release = efa_txq_release,
 	.tx_queue_start = efa_tx_queue_start,
 	.tx_queue_stop = efa_tx_queue_stop,
-	.tx_done_cleanup = efa_tx_done_cleanup,
 };
 
 void
@@ -251,6 +285,8 @@ efa_ethdev_attach(struct rte_eth_dev *dev)
 	efa_set_dummy_fast_path(dev);
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
 		dev->dev_ops = &secondary_ops;
+		efa_mp_use_gates(dev);
+		efa_set_burst_functions(dev);
 		return;
 	}
 	dev->dev_ops = &primary_ops;
@@ -264,9 +300,10 @@ efa_ethdev_detach(struct rte_eth_dev *dev)
 {
 	struct efa_port *port = dev->process_private;
 
+	efa_mp_detach(dev);
 	if (port != NULL)
 		efa_devargs_free(&port->args);
-	free(port);
+	efa_shm_free(port, sizeof(*port));
 	dev->process_private = NULL;
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
 		efa_shared_release(dev->data);

@@ -4,7 +4,7 @@
 
 /* The ethdev ops on one queue. */
 
-#include "ctrl/efa_announce.h"
+#include "ctrl/efa_run.h"
 #include "ctrl/efa_rxq.h"
 #include "ctrl/efa_txq.h"
 #include "efa_ethdev.h"
@@ -38,35 +38,25 @@ efa_tx_queue_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t nb_desc, unsig
 int
 efa_rx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 {
-	struct efa_port *port = efa_port_of(dev);
-	int ret = efa_rxq_start(port->rx[id]);
-
-	efa_commit(port);
-	return ret;
+	return efa_port_start_queue(efa_port_of(dev), efa_queue_index(RTE_PMD_EFA_QUEUE_RX, id));
 }
 
 int
 efa_tx_queue_start(struct rte_eth_dev *dev, uint16_t id)
 {
-	struct efa_port *port = efa_port_of(dev);
-	int ret = efa_txq_start(port->tx[id]);
-
-	efa_commit(port);
-	return ret;
+	return efa_port_start_queue(efa_port_of(dev), efa_queue_index(RTE_PMD_EFA_QUEUE_TX, id));
 }
 
 int
 efa_rx_queue_stop(struct rte_eth_dev *dev, uint16_t id)
 {
-	efa_port_stop_queues(efa_port_of(dev), id, id + 1, 0, 0);
-	return 0;
+	return efa_port_stop_queue(efa_port_of(dev), efa_queue_index(RTE_PMD_EFA_QUEUE_RX, id));
 }
 
 int
 efa_tx_queue_stop(struct rte_eth_dev *dev, uint16_t id)
 {
-	efa_port_stop_queues(efa_port_of(dev), 0, 0, id, id + 1);
-	return 0;
+	return efa_port_stop_queue(efa_port_of(dev), efa_queue_index(RTE_PMD_EFA_QUEUE_TX, id));
 }
 
 void

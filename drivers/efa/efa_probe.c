@@ -16,7 +16,10 @@
 #include "ctrl/efa_rxq.h"
 #include "ctrl/efa_txq.h"
 #include "efa_devargs.h"
+#include "efa_env.h"
 #include "efa_ethdev.h"
+#include "efa_mp.h"
+#include "hw/efa_shm.h"
 #include "stats/efa_stats.h"
 
 #define PCI_VENDOR_ID_AMAZON 0x1d0f
@@ -25,7 +28,8 @@
 static struct efa_port *
 efa_probe_attach(struct rte_eth_dev *dev, struct rte_device *device)
 {
-	struct efa_port *port = dev->data->dev_private != NULL ? calloc(1, sizeof(*port)) : NULL;
+	struct efa_port *port =
+		dev->data->dev_private != NULL ? efa_shm_alloc(sizeof(*port)) : NULL;
 
 	if (port == NULL) {
 		EFA_LOG(ERR, device->name, "no memory for the port; give DPDK more");
@@ -69,9 +73,11 @@ efa_probe_primary(struct rte_device *device, const char *devargs,
 		return -ENOMEM;
 	}
 	dev->data->numa_node = device->numa_node;
-	dev->data->dev_private = efa_shared_alloc(dev->data->port_id);
+	efa_mp_init();
+	dev->data->dev_private = efa_shared_alloc(dev->data->port_id, efa_mp_is_enabled());
 	port = efa_probe_attach(dev, device);
-	ret = port != NULL ? efa_devargs_parse(port->name, devargs, &port->args) : -ENOMEM;
+	ret = port != NULL ? efa_env_parse_devargs(port->name, pci_addr, devargs, &port->args) :
+			     -ENOMEM;
 	if (ret == 0)
 		ret = efa_port_init(port, pci_addr);
 	if (ret != 0) {
@@ -93,8 +99,13 @@ efa_remove_port(const struct rte_device *device)
 
 	if (dev == NULL || !efa_ethdev_is_ours(dev))
 		return 0;
-	if (rte_eal_process_type() == RTE_PROC_PRIMARY && dev->data->dev_started != 0)
-		rte_eth_dev_stop(dev->data->port_id);
+	/* A secondary process is stuck in a burst. The port stays, but EAL's memory is about to go.
+	 */
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY && dev->data->dev_started != 0 &&
+	    rte_eth_dev_stop(dev->data->port_id) != 0) {
+		efa_port_end_threads(efa_port_of(dev));
+		return -EBUSY;
+	}
 	return rte_eth_dev_close(dev->data->port_id);
 }
 
@@ -176,13 +187,16 @@ efa_pci_probe(struct rte_pci_driver *driver __rte_unused, struct rte_pci_device 
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
 		return efa_probe_secondary(device) == 0 ? 0 : not_ours;
 	/* So that installing the driver shifts no application's port ids. */
-	if (device->devargs == NULL) {
-		EFA_LOG(INFO, device->name, "not taken; name it with -a to use it");
+	if (device->devargs == NULL && !efa_env_names(&pci->addr)) {
+		EFA_LOG(NOTICE, device->name,
+			"this EFA device is not used; name it with -a %s or in " EFA_ENV_ARGS,
+			device->name);
 		return not_ours;
 	}
 	if (efa_check_kernel_driver(device) != 0)
 		return -ENODEV;
-	return efa_probe_primary(device, device->devargs->args, &pci->addr);
+	return efa_probe_primary(device, device->devargs != NULL ? device->devargs->args : NULL,
+				 &pci->addr);
 }
 
 static int

@@ -9,6 +9,7 @@
 
 #include "ctrl/efa_announce.h"
 #include "ctrl/efa_control.h"
+#include "ctrl/efa_link.h"
 #include "efa_ethdev.h"
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_info_get)
@@ -59,7 +60,12 @@ rte_pmd_efa_listen(uint16_t port_id, const char *text)
 		EFA_LOG(ERR, port->name, "cannot listen on \"%s\": %s", text, fault);
 		return -EINVAL;
 	}
-	return efa_rendezvous_listen(port->peers.rendezvous, &endpoint);
+	ret = efa_rendezvous_listen(port->peers.rendezvous, &endpoint);
+	efa_port_lock(port);
+	port->peers.is_inviting |= ret == 0;
+	efa_publish_link(port);
+	efa_port_unlock(port);
+	return ret;
 }
 
 /* Apply a change to each peer that the text names. -ENOENT only if it knows none of them. */
@@ -83,6 +89,7 @@ efa_peers_change_named(uint16_t port_id, const char *text,
 			ret = 0;
 	}
 	efa_publish_tables(port);
+	efa_publish_link(port);
 	efa_port_unlock(port);
 	efa_control_wake(port);
 	efa_peer_names_free(&list);

@@ -7,3 +7,4 @@ executable('test-streams', 'streams.c',
         dependencies: [faults_dep, efa_internal_dep],
 )
 executable('test-admin-delay', 'admin_delay.c', dependencies: faults_dep)
+executable('test-learning', 'learning.c', dependencies: faults_dep)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""The health of a port whose device reports errors, and the streams that it grants."""
+"""The health of a port whose device reports errors, its streams, and the MACs that it learns."""
 
 import pytest
 
@@ -24,3 +24,10 @@ def test_streams(case):
 @pytest.mark.parametrize("case", c_cases("test-admin-delay"))
 def test_slow_firmware(efa, case):
     efa(devices=3).run_case("test-admin-delay", case)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("faults, devargs", [([], ""), (["reorder"], ""), (["reorder"], "pack=0")])
+@pytest.mark.parametrize("case", c_cases("test-learning"))
+def test_learning(efa, case, faults, devargs):
+    efa(faults=faults).run_case("test-learning", case, env={"EFA_TEST_DEVARGS": devargs})

@@ -91,6 +91,27 @@ TEST_CASE(jumbo_frames_arrive_scattered_over_default_mbufs)
 	run_jumbo_frames("", 9216, true);
 }
 
+TEST_CASE(mbufs_hold_a_message_but_not_a_frame)
+{
+	struct port_conf conf = jumbo_conf(9216, true);
+	struct flow flow;
+
+	conf.pool = pool_create(511, 9088);
+	flow = start_flow("", &conf);
+	flow_run(&flow, 300);
+}
+
+TEST_CASE(a_pool_with_no_mbufs_for_a_chain_is_refused)
+{
+	struct port_conf conf = jumbo_conf(9000, true);
+	const uint16_t port = port_open(0, "");
+
+	conf.pool = pool_create(32, 2048);
+	port_setup(port, &conf);
+	TEST_ASSERT_EQUAL(rte_eth_dev_start(port), -ENOMEM);
+	TEST_ASSERT_EQUAL(log_count("use a larger pool"), 1);
+}
+
 static void
 run_unordered(uint16_t nb_rxd)
 {

@@ -3,3 +3,5 @@
 
 executable('test-devargs', 'devargs.c', dependencies: faults_dep)
 executable('test-ethdev', 'filters.c', 'port.c', 'queue.c', dependencies: pmd_fixture_dep)
+executable('test-link', 'link.c', dependencies: faults_dep)
+executable('test-secondary', 'secondary.c', dependencies: faults_dep)

@@ -41,3 +41,8 @@ def test_other_devices(efa, profile, faults, devargs, case):
 ])
 def test_a_device_with_low_limits(efa, case):
     efa(faults=LOW_LIMITS).run_case(PROGRAM, case)
+
+
+@pytest.mark.parametrize("case", c_cases("test-link"))
+def test_link(fabric, case):
+    fabric.run_case("test-link", case)

@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-#include "efa_devargs.h"
+#include "efa_env.h"
 #include "fuzz.h"
 
 static void
@@ -27,6 +27,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	size_t logged = fuzz_logged();
 	struct efa_devargs args;
+	bool in_env;
 	char *text;
 	int ret;
 
@@ -34,7 +35,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (memchr(data, '@', size) != NULL)
 		return 0;
 	text = fuzz_string(data, size);
-	ret = efa_devargs_parse("fuzz", text, &args);
+	/* As EAL's arguments, unless it has the separator of the environment's entries. */
+	in_env = strchr(text, ';') != NULL;
+	setenv(EFA_ENV_ARGS, in_env ? text : "", 1);
+	ret = efa_env_parse_devargs("fuzz", NULL, in_env ? NULL : text, &args);
 	FUZZ_CHECK((ret != 0) == (fuzz_logged() != logged));
 	FUZZ_CHECK(ret != -ENOMEM);
 	if (ret == 0) {

@@ -216,7 +216,6 @@ start(uint8_t bits)
 	order->stats = &run->stats;
 	order->filter = &run->filter;
 	order->gap_flag = RTE_MBUF_F_FIRST_FREE;
-	order->drop_message = efa_rx_drop_message;
 	order->gaps_owed = &run->gaps_owed;
 	order->max_halves = DEPTH - 1;
 	order->peer_id_offset = -1;

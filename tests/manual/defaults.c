@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "efa_devargs.h"
+#include "efa_env.h"
 
 int
 main(void)
@@ -19,7 +19,7 @@ main(void)
 	};
 	struct efa_devargs args;
 
-	if (efa_devargs_parse("defaults", "", &args) != 0)
+	if (efa_env_parse_devargs("defaults", NULL, "", &args) != 0)
 		return EXIT_FAILURE;
 	printf("listen=%s\n", args.listen.host[0] == '\0' ? "none" : args.listen.host);
 	printf("peer=%s\n", args.peers.count == 0 ? "none" : "some");
@@ -34,6 +34,8 @@ main(void)
 	printf("stall_timeout_ms=%u\n", args.stall_timeout_ms);
 	printf("pack=%s\n", args.pack == EFA_PACK_AUTO ? "auto" : "other");
 	printf("sw_offloads=%d\n", !args.no_sw_offloads);
+	printf("learn=%d\n", args.learn);
+	printf("learn_timeout_ms=%u\n", args.learn_timeout_ms);
 	printf("sl=%u\n", args.sl);
 	efa_devargs_free(&args);
 	return EXIT_SUCCESS;

@@ -184,6 +184,21 @@ any_ioctl(int fd, unsigned long request, ...)
 }
 HOOK(any_ioctl, ioctl);
 
+/* The kernel never merges a device's mappings, nor those of two openings of a file. */
+static int
+open_apart(int fd)
+{
+	char path[32];
+	int apart;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	apart = open(path, O_RDWR | O_CLOEXEC);
+	if (apart < 0)
+		return fd;
+	NEXT(close, close)(fd);
+	return apart;
+}
+
 static void *
 any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 {
@@ -200,6 +215,7 @@ any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 		errno = error;
 		return MAP_FAILED;
 	}
+	memory = open_apart(memory);
 	/* On x86 a writable page is readable too, and valgrind does not know that. */
 	addr = NEXT(any_mmap, mmap)(addr, length, prot | PROT_READ, flags, memory, offset);
 	NEXT(close, close)(memory);

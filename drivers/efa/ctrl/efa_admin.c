@@ -12,6 +12,7 @@
 #include <rte_errno.h>
 
 #include "efa_control.h"
+#include "efa_run.h"
 #include "efa_txq.h"
 
 #define CHORE_INTERVAL_MS 500
@@ -57,6 +58,7 @@ efa_admin_do_chores(struct efa_port *port)
 	const struct efa_rdmaq_ctrl *ctrl;
 
 	efa_health_check(port);
+	efa_port_restart_torn_queues(port);
 	if (pthread_mutex_trylock(&port->device_lock) != 0)
 		return;
 	efa_txqs_destroy_keys(port);

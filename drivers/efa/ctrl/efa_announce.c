@@ -2,53 +2,17 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* What the port says of itself: to its peers, to its lcores, and to ethdev as its link. */
+/* What the port says of itself: to its peers, and to its lcores. */
 
 #include "efa_announce.h"
 #include "datapath/efa_frame.h"
 #include "efa_control.h"
 #include "efa_grant.h"
+#include "efa_link.h"
 #include "efa_peer_tx.h"
 #include "efa_rdmaq.h"
 
 #define ACK_WAIT_MS 500
-
-static bool
-efa_has_link(const struct efa_port *port)
-{
-	const struct efa_port_state *local = &port->peers.local;
-
-	if (!port->started || port->shared->removed)
-		return false;
-	if (efa_routes_lead_anywhere(port))
-		return true;
-	/* A port that only receives is granted nothing. */
-	for (unsigned int id = 0; id < local->nb_rx_queues && local->nb_tx_queues == 0; id++)
-		if (local->rx[id].qkey != 0 &&
-		    (port->rx[id]->nb_granted != 0 || port->nb_raw_sources != 0))
-			return true;
-	return false;
-}
-
-void
-efa_publish_link(struct efa_port *port)
-{
-	struct rte_eth_dev *dev = efa_dev_of(port);
-	bool up = efa_has_link(port);
-	struct rte_eth_link link;
-
-	memset(&link, 0, sizeof(link));
-	link.link_status = up ? RTE_ETH_LINK_UP : RTE_ETH_LINK_DOWN;
-	link.link_duplex = RTE_ETH_LINK_FULL_DUPLEX;
-	link.link_autoneg = RTE_ETH_LINK_FIXED;
-	if (up)
-		link.link_speed = port->shared->attr.link_mbps != 0 ? port->shared->attr.link_mbps :
-								      RTE_ETH_SPEED_NUM_UNKNOWN;
-	rte_eth_linkstatus_set(dev, &link);
-	if (up != port->link_up && port->started && dev->data->dev_conf.intr_conf.lsc != 0)
-		efa_event_raise(port, RTE_ETH_EVENT_INTR_LSC);
-	port->link_up = up;
-}
 
 static void
 efa_mark_all_dirty(struct efa_port *port)
@@ -153,6 +117,22 @@ efa_announce_configuration(struct efa_port *port)
 	local->nb_tx_queues = (uint8_t)data->nb_tx_queues;
 	port->mtu = data->mtu;
 	efa_announce(port);
+}
+
+/* To the peers, a link that is off is a port whose queues have stopped. Any release knows that. */
+void
+efa_announce_link(struct efa_port *port, bool off)
+{
+	struct efa_rxq_ctrl *rxq_ctrl;
+	struct efa_txq_ctrl *txq_ctrl;
+
+	if (port->link_is_off == off)
+		return;
+	port->link_is_off = off;
+	EFA_FOREACH_STARTED(rxq_ctrl, port->rx)
+		(off ? efa_grants_withdraw : efa_grants_offer)(rxq_ctrl);
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
+		efa_txq_announce(txq_ctrl);
 }
 
 void

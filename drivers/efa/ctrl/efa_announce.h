@@ -5,7 +5,7 @@
 #ifndef EFA_ANNOUNCE_H
 #define EFA_ANNOUNCE_H
 
-/* Passing changes on: the port's to its peers, and the peers' to the lcores and the link. */
+/* Passing changes on: the port's to its peers, and the peers' to the lcores. */
 
 #include "efa_port.h"
 
@@ -15,7 +15,8 @@
 void efa_announce(struct efa_port *port);
 /* Hand the lcores what has changed about the peers. */
 void efa_publish_tables(struct efa_port *port);
-void efa_publish_link(struct efa_port *port);
+/* Turn the link off or on. It needs an announcement. */
+void efa_announce_link(struct efa_port *port, bool off);
 /* Take the numbers of queues and the MTU of a new configuration. It announces them. */
 void efa_announce_configuration(struct efa_port *port);
 

@@ -28,9 +28,11 @@ struct efa_devargs {
 	enum efa_pack_mode pack;
 	uint32_t peer_timeout_ms;
 	uint32_t stall_timeout_ms;
+	uint32_t learn_timeout_ms;
 	uint8_t rnr_retry;
 	uint8_t sl;
 	bool order;
+	bool learn;
 	bool drop_for_slow_peer;
 	bool no_sw_offloads;
 };

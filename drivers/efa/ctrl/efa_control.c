@@ -42,6 +42,8 @@ efa_control_on_peer_leaving(void *arg, struct efa_peer *peer)
 	struct efa_port *port = arg;
 
 	efa_grants_retire_all(port, peer);
+	if (port->learnt != NULL)
+		efa_learn_forget_peer(port->learnt, peer->id);
 	peer->route_stale = true;
 	port->control.tables_stale = true;
 }
@@ -67,6 +69,9 @@ efa_control_on_peer_created(void *arg, struct efa_peer *peer)
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
 		if (EFA_LOAD(&port->gaps_owed[id][peer->id]) != 0)
 			EFA_STORE(&port->gaps_owed[id][peer->id], 0);
+	/* The last frames of a peer may be read after it has left. */
+	if (port->learnt != NULL)
+		efa_learn_forget_peer(port->learnt, peer->id);
 }
 
 static void
@@ -129,6 +134,10 @@ efa_control_tick(struct efa_port *port, uint64_t now_ms)
 	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
 		efa_rdma_targets_collect(rdmaq_ctrl);
 	efa_peer_txs_collect(port);
+	if (port->learnt != NULL && now_ms >= port->control.age_at_ms) {
+		port->control.age_at_ms = now_ms + port->args.learn_timeout_ms / EFA_LEARN_MAX_AGE;
+		efa_learn_age(port->learnt);
+	}
 }
 
 static uint32_t

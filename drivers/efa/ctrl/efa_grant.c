@@ -174,13 +174,22 @@ void
 efa_grants_begin(struct efa_rxq_ctrl *ctrl)
 {
 	struct efa_port *port = ctrl->base.port;
-	struct efa_port_state *local = &port->peers.local;
-	uint64_t bit = RTE_BIT64(ctrl->base.id);
 
 	port->control.rx_starts_seen = EFA_ATOMIC_ADD(&efa_rx_starts, 1) + 1;
 	efa_grants_set_budgets(port);
 	ctrl->revoke_at_ms = 0;
 	ctrl->rxq.max_tx_window = efa_grant_tx_window(ctrl);
+	efa_grants_offer(ctrl);
+}
+
+void
+efa_grants_offer(struct efa_rxq_ctrl *ctrl)
+{
+	struct efa_port_state *local = &ctrl->base.port->peers.local;
+	uint64_t bit = RTE_BIT64(ctrl->base.id);
+
+	if (ctrl->base.port->link_is_off)
+		return;
 	local->rx[ctrl->base.id] = (struct efa_queue_addr){.qkey = ctrl->rxq.qp.qkey,
 							   .qpn = ctrl->rxq.qp.qpn,
 							   .tx_window = efa_grant_tx_window(ctrl)};

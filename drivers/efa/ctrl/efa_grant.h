@@ -11,6 +11,8 @@
 
 /* Offer a queue that has just started. */
 void efa_grants_begin(struct efa_rxq_ctrl *ctrl);
+/* The part of that which efa_grants_withdraw() undoes. It does nothing while the link is off. */
+void efa_grants_offer(struct efa_rxq_ctrl *ctrl);
 /* Offer it no longer. Frames that are on their way are still taken. */
 void efa_grants_withdraw(struct efa_rxq_ctrl *ctrl);
 

@@ -4,8 +4,8 @@
 
 /* Noticing that the device has gone, or that a queue pair has failed. */
 
-#include "efa_announce.h"
 #include "efa_control.h"
+#include "efa_link.h"
 #include "efa_queue.h"
 
 /* Each check is an admin command. */

@@ -8,16 +8,21 @@
 
 #include "efa_peer_tx.h"
 #include "efa_toeplitz.h"
+#include "hw/efa_shm.h"
 
 /* How long frames wait for a grant, which takes a round trip between two control threads. */
 #define GRANT_WAIT_MS 500u
 
-static void *
-efa_zalloc_aligned(size_t align, size_t size)
-{
-	void *memory = aligned_alloc(align, size);
+#define GROUP_SIZE (EFA_TX_STREAM_GROUP * sizeof(struct efa_tx_stream))
 
-	return memory != NULL ? memset(memory, 0, size) : NULL;
+/* Make the streams of a group new, with nothing in flight. */
+static void
+efa_peer_tx_init_group(struct efa_tx_peer *peer, struct efa_tx_stream *group, unsigned int first_rx)
+{
+	for (unsigned int i = 0; i < EFA_TX_STREAM_GROUP; i++)
+		group[i] = (struct efa_tx_stream){.peer = peer,
+						  .batch = group[i].batches,
+						  .rx_queue = (uint8_t)(first_rx + i)};
 }
 
 /* A stream exists from its first grant on, so a peer costs only the queues that it uses. */
@@ -28,7 +33,7 @@ efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned in
 	struct efa_tx_stream *group;
 
 	if (peer == NULL) {
-		peer = efa_zalloc_aligned(RTE_CACHE_LINE_SIZE, sizeof(*peer));
+		peer = efa_shm_alloc(sizeof(*peer));
 		if (peer == NULL)
 			return NULL;
 		peer->peer_id = peer_tx->peer->id;
@@ -36,14 +41,10 @@ efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned in
 	}
 	if (efa_tx_peer_stream(peer, rx) != NULL)
 		return efa_tx_peer_stream(peer, rx);
-	group = efa_zalloc_aligned(EFA_TX_STREAM_SIZE, EFA_TX_STREAM_GROUP * sizeof(*group));
+	group = efa_shm_alloc(GROUP_SIZE);
 	if (group == NULL)
 		return NULL;
-	for (unsigned int i = 0; i < EFA_TX_STREAM_GROUP; i++) {
-		group[i].peer = peer;
-		group[i].batch = group[i].batches;
-		group[i].rx_queue = (uint8_t)(RTE_ALIGN_FLOOR(rx, EFA_TX_STREAM_GROUP) + i);
-	}
+	efa_peer_tx_init_group(peer, group, RTE_ALIGN_FLOOR(rx, EFA_TX_STREAM_GROUP));
 	EFA_STORE_RELEASE(&peer->groups[rx / EFA_TX_STREAM_GROUP], group);
 	return efa_tx_peer_stream(peer, rx);
 }
@@ -130,11 +131,17 @@ efa_route_set_limits(struct efa_route *route, const struct efa_port *port,
 	route->max_vlan_frame = (uint16_t)RTE_MIN((uint32_t)state->max_vlan_frame, max_frame);
 }
 
+static size_t
+efa_route_size(size_t nb_streams)
+{
+	return sizeof(struct efa_route) + sizeof(uint16_t) * EFA_MAX_TX_QUEUES * nb_streams;
+}
+
 static void
 efa_route_free(struct efa_route *route)
 {
 	efa_toeplitz_put(route->toeplitz);
-	free(route);
+	efa_shm_free(route, efa_route_size(route->nb_streams));
 }
 
 static struct efa_route *
@@ -143,8 +150,7 @@ efa_route_create(const struct efa_port *port, struct efa_peer_tx *peer_tx)
 	const struct efa_peer *peer = peer_tx->peer;
 	const struct efa_port_state *state = &peer->state;
 	uint8_t nb_streams = state->rss.types != 0 ? state->nb_rx_queues : 1;
-	struct efa_route *route =
-		calloc(1, sizeof(*route) + sizeof(route->tags[0]) * EFA_MAX_TX_QUEUES * nb_streams);
+	struct efa_route *route = efa_shm_alloc(efa_route_size(nb_streams));
 
 	if (route == NULL)
 		return NULL;
@@ -223,6 +229,35 @@ efa_peer_tx_forget(struct efa_peer *peer)
 	peer->tx->peer = NULL;
 }
 
+void
+efa_peer_txs_reset(struct efa_port *port, unsigned int tx)
+{
+	const struct efa_peer_tx *peer_tx;
+
+	LIST_FOREACH(peer_tx, &port->peer_txs, link) {
+		struct efa_tx_peer *peer = peer_tx->queues[tx];
+
+		if (peer == NULL)
+			continue;
+		for (unsigned int i = 0; i < RTE_DIM(peer->groups); i++) {
+			struct efa_tx_stream *group = peer->groups[i];
+
+			if (group == NULL)
+				continue;
+			efa_peer_tx_init_group(peer, group, i * EFA_TX_STREAM_GROUP);
+			for (unsigned int member = 0; member < EFA_TX_STREAM_GROUP; member++)
+				group[member].after_gap = true;
+		}
+		peer->completed = peer->sent;
+		peer->health = EFA_PEER_HEALTHY;
+		peer->listed = false;
+		peer->held = 0;
+		peer->nb_copies = 0;
+		peer->active = 0;
+		peer->blocked_at = 0;
+	}
+}
+
 static bool
 efa_peer_tx_is_idle(const struct efa_peer_tx *peer_tx)
 {
@@ -239,8 +274,8 @@ efa_peer_tx_free(struct efa_peer_tx *peer_tx)
 		struct efa_tx_peer *peer = peer_tx->queues[tx];
 
 		for (unsigned int i = 0; peer != NULL && i < RTE_DIM(peer->groups); i++)
-			free(peer->groups[i]);
-		free(peer);
+			efa_shm_free(peer->groups[i], GROUP_SIZE);
+		efa_shm_free(peer, sizeof(*peer));
 	}
 	LIST_REMOVE(peer_tx, link);
 	free(peer_tx);

@@ -33,6 +33,8 @@ struct efa_peer_tx {
 struct efa_route *efa_route_get(struct efa_port *port, struct efa_peer *peer);
 void efa_route_put(struct efa_route *route);
 void efa_peer_tx_forget(struct efa_peer *peer);
+/* Forget what a Tx queue had in flight, whatever state it is in. Its next frames follow a gap. */
+void efa_peer_txs_reset(struct efa_port *port, unsigned int tx);
 /* Free what departed peers had, once their sends have ended. */
 void efa_peer_txs_collect(struct efa_port *port);
 

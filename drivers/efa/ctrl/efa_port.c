@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* A port's life: from probe to close, and its starts, stops and resets. */
+/* A port's life: from probe to close, and its resets. */
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,12 +20,14 @@
 #include "efa_region.h"
 #include "efa_toeplitz.h"
 #include "hw/efa_cntr.h"
+#include "hw/efa_shm.h"
 
 static void
 efa_port_init_locks(struct efa_port *port)
 {
 	pthread_condattr_t attr;
 
+	pthread_mutex_init(&port->run_lock, NULL);
 	pthread_mutex_init(&port->device_lock, NULL);
 	pthread_mutex_init(&port->lock, NULL);
 	pthread_condattr_init(&attr);
@@ -40,6 +42,7 @@ efa_port_destroy_locks(struct efa_port *port)
 	pthread_cond_destroy(&port->admin.wake);
 	pthread_mutex_destroy(&port->lock);
 	pthread_mutex_destroy(&port->device_lock);
+	pthread_mutex_destroy(&port->run_lock);
 }
 
 /* Once the threads have ended and the queues have gone. */
@@ -49,7 +52,8 @@ efa_port_leave_segment(struct efa_port *port)
 	efa_peers_fini(&port->peers);
 	efa_routes_put(port->routes);
 	efa_peer_txs_collect(port);
-	free(port->raw_sources);
+	efa_shm_free(port->raw_sources, port->args.raw_peers.count * sizeof(*port->raw_sources));
+	efa_shm_free(port->learnt, sizeof(*port->learnt));
 }
 
 /* What needs no undoing, as ethdev frees the MAC addresses. */
@@ -102,6 +106,7 @@ efa_port_open_device(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 	if (ret != 0)
 		return ret;
 	attr = &port->adapter->attr;
+	port->shared->no_sw_offloads = args->no_sw_offloads;
 	port->shared->may_pack = args->pack != EFA_PACK_NEVER;
 	port->shared->direct = attr->direct && args->datapath != EFA_DATAPATH_VERBS;
 	if (named && strcmp(args->ibdev, attr->ibdev) != 0)
@@ -140,7 +145,7 @@ efa_port_add_raw_peers(struct efa_port *port)
 
 	if (list->count == 0)
 		return 0;
-	port->raw_sources = calloc(list->count, sizeof(*port->raw_sources));
+	port->raw_sources = efa_shm_alloc(list->count * sizeof(*port->raw_sources));
 	if (port->raw_sources == NULL) {
 		EFA_LOG(ERR, port->name, "no memory for the raw peers");
 		return -ENOMEM;
@@ -169,6 +174,11 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 	struct efa_peers *peers = &port->peers;
 	int ret = efa_port_add_raw_peers(port);
 
+	port->learnt = args->learn ? efa_shm_alloc(sizeof(*port->learnt)) : NULL;
+	if (args->learn && port->learnt == NULL) {
+		EFA_LOG(ERR, port->name, "no memory for the table of learnt MACs");
+		return -ENOMEM;
+	}
 	port->mtu = (uint16_t)RTE_MIN((uint32_t)RTE_ETHER_MTU,
 				      port->shared->attr.max_msg_size - RTE_ETHER_HDR_LEN);
 	data->mtu = port->mtu;
@@ -178,7 +188,8 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 	port->shared->filter.unicast[0] = efa_mac_number(&data->mac_addrs[0]);
 	efa_announce(port);
 
-	if (ret == 0 && args->listen.host[0] != '\0')
+	peers->is_inviting = args->listen.host[0] != '\0';
+	if (ret == 0 && peers->is_inviting)
 		ret = efa_rendezvous_listen(peers->rendezvous, &args->listen);
 	for (size_t i = 0; i < args->peers.count && ret == 0; i++)
 		ret = efa_peers_add(peers, &args->peers.names[i]);
@@ -218,6 +229,7 @@ efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 		EFA_LOG(ERR, port->name, "cannot make an eventfd: %s", rte_strerror(-ret));
 		goto close_device;
 	}
+	efa_tx_wake_fds[port->id] = port->control.wake_fd;
 	efa_port_test_counters(port);
 	ret = efa_peers_init(&port->peers, port->adapter, &port->shared->control_stats,
 			     port->control.wake_fd, &efa_control_peer_ops, port);
@@ -258,6 +270,16 @@ efa_port_release_queues(struct efa_port *port)
 }
 
 void
+efa_port_end_threads(struct efa_port *port)
+{
+	if (port->control.stop)
+		return;
+	efa_control_stop(port);
+	efa_admin_stop(port);
+	efa_events_cancel(port);
+}
+
+void
 efa_port_fini(struct efa_port *port)
 {
 	struct efa_counter_ctrl *counter;
@@ -270,9 +292,7 @@ efa_port_fini(struct efa_port *port)
 	efa_device_unlock(port);
 	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
 		efa_rdmaq_release(port, id);
-	efa_control_stop(port);
-	efa_admin_stop(port);
-	efa_events_cancel(port);
+	efa_port_end_threads(port);
 	while (!LIST_EMPTY(&port->regions))
 		efa_region_close(LIST_FIRST(&port->regions));
 	while (!LIST_EMPTY(&port->counters))
@@ -283,77 +303,6 @@ efa_port_fini(struct efa_port *port)
 	close(port->control.wake_fd);
 	efa_adapter_close(port->adapter);
 	efa_port_destroy_locks(port);
-}
-
-/*
- * Sends drain while their streams still stand, and Rx queues stay until the peers have ceased to
- * send to them.
- */
-void
-efa_port_stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx, uint16_t first_tx,
-		     uint16_t end_tx)
-{
-	uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
-
-	for (uint16_t id = first_tx; id < end_tx; id++)
-		efa_txq_stop(port->tx[id], deadline_ms);
-	efa_port_lock(port);
-	for (uint16_t id = first_rx; id < end_rx; id++)
-		if (efa_queue_is_started(port->rx[id]))
-			efa_grants_withdraw(port->rx[id]);
-	efa_port_unlock(port);
-	efa_commit(port);
-	for (uint16_t id = first_rx; id < end_rx; id++)
-		efa_rxq_stop(port->rx[id]);
-}
-
-int
-efa_port_stop(struct rte_eth_dev *dev)
-{
-	struct efa_port *port = efa_port_of(dev);
-
-	efa_port_lock(port);
-	port->started = false;
-	efa_port_unlock(port);
-	efa_port_stop_queues(port, 0, EFA_MAX_RX_QUEUES, 0, EFA_MAX_TX_QUEUES);
-	efa_rx_intr_fini(dev);
-	return 0;
-}
-
-/* Start all that are not deferred. */
-static int
-efa_port_start_queues(struct efa_port *port)
-{
-	int ret = 0;
-
-	for (uint16_t id = 0; id < EFA_MAX_RX_QUEUES && ret == 0; id++)
-		if (port->rx[id] != NULL && port->rx[id]->conf.rx_deferred_start == 0)
-			ret = efa_rxq_start(port->rx[id]);
-	for (uint16_t id = 0; id < EFA_MAX_TX_QUEUES && ret == 0; id++)
-		if (port->tx[id] != NULL && port->tx[id]->conf.tx_deferred_start == 0)
-			ret = efa_txq_start(port->tx[id]);
-	return ret;
-}
-
-int
-efa_port_start(struct efa_port *port)
-{
-	int ret = efa_rx_intr_init(efa_dev_of(port));
-
-	if (ret != 0)
-		return ret;
-	ret = efa_port_start_queues(port);
-	if (ret != 0) {
-		efa_port_stop(efa_dev_of(port));
-		return ret;
-	}
-	/* The application may take a stop and a start for enough of a reset. */
-	efa_health_forget_reports(port);
-	efa_port_lock(port);
-	port->started = true;
-	efa_port_unlock(port);
-	efa_commit(port);
-	return 0;
 }
 
 int

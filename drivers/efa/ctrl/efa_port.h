@@ -18,6 +18,7 @@
 #include "datapath/efa_rx.h"
 #include "datapath/efa_tx.h"
 #include "efa_args.h"
+#include "efa_gate.h"
 #include "peer/efa_peer.h"
 
 /* How long a stop waits for what is in flight. */
@@ -37,7 +38,8 @@ struct efa_counter_ctrl {
 
 /*
  * In DPDK's memory. A secondary process may die or stop at any point, so it takes no lock here,
- * follows no pointer but the first, and writes only the filter's modes.
+ * follows no pointer but the first, and writes only the filter's modes, the gates, and the
+ * statistics of the queues that it bursts on.
  */
 struct efa_shared {
 	/* Fixed at probe. */
@@ -45,6 +47,7 @@ struct efa_shared {
 	struct efa_adapter_attr attr;
 	bool direct;
 	bool may_pack;
+	bool no_sw_offloads;
 
 	/* Single words, which any thread reads. They outlive the queues. */
 	struct efa_rx_stats rx_stats[EFA_MAX_RX_QUEUES];
@@ -53,6 +56,8 @@ struct efa_shared {
 	struct efa_control_stats control_stats;
 	struct efa_counter_ctrl own_counters[EFA_MAX_QUEUES]; /* by efa_queue_index() */
 	struct efa_filter filter;
+	struct efa_gate gates[EFA_MAX_ETH_QUEUES]; /* by efa_queue_index() */
+	bool link_is_awaited;			   /* it is down, and a peer may yet bring it up */
 	bool removed;
 
 	/* Written under the port's lock. */
@@ -70,6 +75,7 @@ struct efa_control {
 	bool tables_stale; /* the lcores have yet to get a change of the peers */
 	bool has_unhealthy_peer;
 	uint32_t rx_starts_seen;
+	uint64_t age_at_ms; /* the learnt MACs */
 };
 
 /* The thread that makes the firmware calls that no application's call waits for. */
@@ -109,6 +115,7 @@ struct efa_port {
 	struct efa_raw_source *raw_sources;
 	unsigned int nb_raw_sources;
 	uint64_t gap_flag;
+	struct efa_learnt *learnt; /* NULL under learn=0 */
 
 	/* The application's, as ethdev lets one thread at a time configure a port. */
 	int peer_id_offset; /* in the mbuf; negative unless asked for */
@@ -118,6 +125,8 @@ struct efa_port {
 	struct efa_copy_pools copy_pools;
 	struct efa_sge half_headers[2];
 
+	/* Held while the port or a queue starts or stops, which the admin thread may do too. */
+	pthread_mutex_t run_lock;
 	/*
 	 * Held while a queue pair or a counter is made, destroyed or asked about, which takes
 	 * firmware calls. Neither the control thread nor a reader of statistics ever takes it.
@@ -146,6 +155,8 @@ struct efa_port {
 	uint16_t mtu;
 	bool started;
 	bool link_up;
+	bool link_is_off; /* by rte_eth_dev_set_link_down() */
+	bool has_hinted;  /* that it has no way to get a peer */
 
 	/* Each Rx queue's lcore has its row, which outlives a new set-up. A new peer clears its
 	 * column. */
@@ -221,7 +232,7 @@ efa_has_rx_interrupts(const struct efa_port *port)
 static inline bool
 efa_has_sw_offloads(const struct efa_port *port)
 {
-	return !port->args.no_sw_offloads;
+	return !port->shared->no_sw_offloads;
 }
 
 /* Whether an Rx queue with these offloads fills in packet types. */
@@ -258,13 +269,9 @@ efa_max_send_desc(const struct efa_port *port)
 /* Open the device that port->args or the PCI address names, and join the segment. */
 int efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr);
 void efa_port_fini(struct efa_port *port);
-/* Start and stop the Rx and Tx queues, and tell the peers. */
-int efa_port_start(struct efa_port *port);
-int efa_port_stop(struct rte_eth_dev *dev);
+/* The first step of that, for a port that cannot be closed. */
+void efa_port_end_threads(struct efa_port *port);
 /* Release the Rx and Tx queues, and replace the other queue pairs if they have failed. */
 int efa_port_reset(struct rte_eth_dev *dev);
-/* Stop the started queues in these ranges of ids, and tell the peers. */
-void efa_port_stop_queues(struct efa_port *port, uint16_t first_rx, uint16_t end_rx,
-			  uint16_t first_tx, uint16_t end_tx);
 
 #endif /* EFA_PORT_H */

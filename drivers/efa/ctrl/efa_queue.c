@@ -11,6 +11,7 @@
 void
 efa_queue_init(struct efa_queue *queue)
 {
+	queue->port_id = queue->port->id;
 	queue->own = &queue->port->shared->own_counters[efa_queue_index(queue->type, queue->id)];
 	queue->own->is_own = true;
 	efa_counter_open(queue->port, RTE_PMD_EFA_COUNTER_ANY, queue->own);
@@ -24,6 +25,8 @@ efa_queue_set_state(struct efa_queue *queue, enum efa_queue_state state)
 						     RTE_ETH_QUEUE_STATE_STARTED;
 
 	EFA_STORE(&queue->state, state);
+	if (queue->is_restarting)
+		return;
 	if (queue->type == RTE_PMD_EFA_QUEUE_RX)
 		data->rx_queue_state[queue->id] = shown;
 	else if (queue->type == RTE_PMD_EFA_QUEUE_TX)

@@ -23,9 +23,13 @@ struct efa_queue {
 	struct efa_qp *qp;
 	enum rte_pmd_efa_queue_type type;
 	uint16_t id;
+	uint16_t port_id; /* for a secondary process, which cannot follow the pointer */
 	enum efa_queue_state
-		state;	  /* the thread that starts and stops the queue reads it unlocked */
-	uint32_t own_ops; /* RTE_PMD_EFA_COUNT_* */
+		state; /* the thread that starts and stops the queue reads it unlocked */
+	/* Under the run lock. */
+	bool is_torn;	    /* it is stopping after a process has died in its burst */
+	bool is_restarting; /* so ethdev is not shown that it has stopped */
+	uint32_t own_ops;   /* RTE_PMD_EFA_COUNT_* */
 	struct efa_counter_ctrl *own;
 	bool own_is_watched;				 /* the application has asked for it */
 	struct efa_counter_ctrl *attached[EFA_OP_COUNT]; /* by the operation's bit number */

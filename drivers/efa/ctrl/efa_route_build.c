@@ -5,9 +5,17 @@
 /* Building the table of routes, and handing it to the Tx queues. Only changed peers get a new
  * route. */
 
-#include <stdlib.h>
-
 #include "efa_peer_tx.h"
+#include "efa_rxq.h"
+#include "hw/efa_shm.h"
+
+/* routes[], by_peer_id[] and macs[] follow one another. */
+static size_t
+efa_routes_size(size_t id_limit, size_t nb_macs)
+{
+	return sizeof(struct efa_routes) + 2 * id_limit * sizeof(struct efa_route *) +
+	       nb_macs * sizeof(struct efa_mac_entry);
+}
 
 void
 efa_routes_put(struct efa_routes *routes)
@@ -16,7 +24,7 @@ efa_routes_put(struct efa_routes *routes)
 		return;
 	for (uint32_t i = 0; i < routes->nb_routes; i++)
 		efa_route_put(routes->routes[i]);
-	free(routes);
+	efa_shm_free(routes, efa_routes_size(routes->id_limit, routes->mac_mask + 1));
 }
 
 static void
@@ -25,7 +33,7 @@ efa_routes_free_version(struct efa_table_version *version)
 	struct efa_routes_version *hold = container_of(version, struct efa_routes_version, version);
 
 	efa_routes_put(hold->routes);
-	free(hold);
+	efa_shm_free(hold, sizeof(*hold));
 }
 
 void
@@ -83,6 +91,8 @@ efa_routes_add_peers(struct efa_port *port, struct efa_routes *routes, bool depa
 		route = efa_route_get(port, peer);
 		if (route == NULL)
 			return -ENOMEM;
+		if (!departed && !peer->raw)
+			routes->by_peer_id[peer->id] = route;
 		if (efa_routes_add_macs(routes, route) || !departed)
 			routes->routes[routes->nb_routes++] = route;
 		else
@@ -94,7 +104,7 @@ efa_routes_add_peers(struct efa_port *port, struct efa_routes *routes, bool depa
 static struct efa_routes *
 efa_routes_create(struct efa_port *port)
 {
-	size_t routes_size = port->peers.id_limit * sizeof(struct efa_route *);
+	const uint32_t id_limit = port->peers.id_limit;
 	struct efa_routes *routes;
 	uint32_t nb_macs = 0;
 	int ret;
@@ -102,16 +112,22 @@ efa_routes_create(struct efa_port *port)
 	EFA_FOREACH_PEER(peer, &port->peers)
 		nb_macs += peer->state.nb_macs;
 	nb_macs = rte_align32pow2(4 * RTE_MAX(nb_macs, 1u));
-	routes = malloc(sizeof(*routes) + routes_size + nb_macs * sizeof(*routes->macs));
+	routes = efa_shm_alloc(efa_routes_size(id_limit, nb_macs));
 	if (routes == NULL)
 		return NULL;
-	*routes = (struct efa_routes){.macs = RTE_PTR_ADD(routes->routes, routes_size),
+	*routes = (struct efa_routes){.macs = (void *)(routes->routes + 2 * (size_t)id_limit),
 				      .mac_mask = nb_macs - 1,
+				      .by_peer_id = routes->routes + id_limit,
+				      .id_limit = id_limit,
 				      .refs = 1};
 	for (uint32_t i = 0; i < nb_macs; i++)
 		routes->macs[i] = (struct efa_mac_entry){.mac = EFA_MAC_NONE};
+	if (port->link_is_off)
+		return routes;
 	ret = efa_routes_add_peers(port, routes, false);
 	routes->nb_up = routes->nb_routes;
+	if (routes->nb_up > 1)
+		routes->learnt = port->learnt;
 	if (ret == 0 && efa_routes_add_peers(port, routes, true) == 0)
 		return routes;
 	efa_routes_put(routes);
@@ -135,14 +151,17 @@ int
 efa_routes_publish(struct efa_port *port)
 {
 	struct efa_routes *routes = efa_routes_create(port);
+	struct efa_rxq_ctrl *rxq_ctrl;
 	struct efa_txq_ctrl *ctrl;
 
 	if (routes == NULL)
 		return -ENOMEM;
 	efa_routes_put(port->routes);
 	port->routes = routes;
+	EFA_FOREACH_STARTED(rxq_ctrl, port->rx)
+		EFA_STORE(&rxq_ctrl->rxq.order.learnt, routes->learnt);
 	EFA_FOREACH_STARTED(ctrl, port->tx) {
-		struct efa_routes_version *hold = malloc(sizeof(*hold));
+		struct efa_routes_version *hold = efa_shm_alloc(sizeof(*hold));
 
 		if (hold == NULL)
 			return -ENOMEM;

@@ -4,14 +4,13 @@
 
 /* An Rx queue's life: set-up, start, stop and release. */
 
-#include <stdlib.h>
-
 #include <rte_malloc.h>
 
 #include "efa_counter_ctrl.h"
 #include "efa_grant.h"
 #include "efa_toeplitz.h"
 #include "hw/efa_ring.h"
+#include "hw/efa_shm.h"
 
 /* Frames held for reordering leave the others that use their pool two bursts. */
 #define MAX_POOL_FLOOR 64u
@@ -183,7 +182,7 @@ efa_rxq_free_rss(struct efa_table_version *version)
 	struct efa_rx_rss *rss = container_of(version, struct efa_rx_rss, version);
 
 	efa_toeplitz_put(rss->toeplitz);
-	free(rss);
+	efa_shm_free(rss, sizeof(*rss));
 }
 
 int
@@ -194,11 +193,11 @@ efa_rxq_publish_rss(struct efa_rxq_ctrl *ctrl)
 
 	if ((efa_rxq_offloads(ctrl, efa_dev_of(port)->data) & RTE_ETH_RX_OFFLOAD_RSS_HASH) == 0)
 		return 0;
-	copy = malloc(sizeof(*copy));
+	copy = efa_shm_alloc(sizeof(*copy));
 	if (copy != NULL)
 		copy->toeplitz = efa_toeplitz_get(port->shared->rss.key);
 	if (copy == NULL || copy->toeplitz == NULL) {
-		free(copy);
+		efa_shm_free(copy, sizeof(*copy));
 		EFA_LOG(ERR, port->name, "no memory for the RSS key of Rx queue %u", ctrl->base.id);
 		return -ENOMEM;
 	}
@@ -261,7 +260,7 @@ efa_rxq_lay_out_requests(struct efa_rxq_ctrl *ctrl)
 	const char *lack = NULL;
 	int ret = 0;
 
-	rxq->nb_segs = needs_room ? 1 : (uint16_t)nb_segs;
+	rxq->nb_segs = needs_room || !is_short ? 1 : (uint16_t)nb_segs;
 	/* nb_desc counts buffers, and libefa rounds the ring up from requests times segments. */
 	rxq->depth =
 		nb_segs == 1 ? rxq->nb_desc : (uint16_t)rte_align32prevpow2(rxq->nb_desc / nb_segs);
@@ -311,6 +310,31 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 	rxq->avx2 = efa_may_use_avx2();
 }
 
+/*
+ * A process has died in a burst, so any mbuf here may also be the pool's or the application's.
+ * Forget them all. Returns how many frames were unread, but for those that count as ready.
+ */
+static uint32_t
+efa_rxq_forget_mbufs(struct efa_rxq *rxq)
+{
+	struct efa_reorder *order = &rxq->order;
+	const uint32_t count = efa_rx_queue_count(rxq) - order->nb_ready + order->nb_held;
+
+	for (size_t id = 1; id < EFA_MAX_STREAMS; id++)
+		if (order->grants[id].state != EFA_GRANT_NONE)
+			efa_reorder_owe_gap(order, id);
+	efa_qp_destroy(&rxq->qp);
+	memset(rxq->buffers, 0, rxq->nb_desc * sizeof(struct rte_mbuf *));
+	memset(order->held, 0, sizeof(order->held));
+	memset(order->streams, 0, sizeof(order->streams));
+	order->ready = NULL;
+	order->halves = NULL;
+	order->nb_losses = 0;
+	rxq->nb_empty = 0;
+	rxq->unpack.nb_left = 0;
+	return count;
+}
+
 /* Take what has arrived, and return every buffer. Returns how many frames were unread. */
 static uint32_t
 efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
@@ -318,9 +342,12 @@ efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
 	const struct efa_adapter *hw = ctrl->base.port->adapter;
 	struct efa_rxq *rxq = &ctrl->rxq;
 	struct efa_cq *cq = &rxq->qp.cq;
-	uint32_t count;
+	uint32_t count, nb_forgotten = 0;
 
 	efa_qp_halt(&rxq->qp);
+	if (ctrl->base.is_torn)
+		nb_forgotten = efa_rxq_forget_mbufs(rxq);
+	ctrl->base.is_torn = false;
 	for (; (count = efa_cq_ready(cq, 1)) != 0; efa_cq_consume(cq, count))
 		if (efa_cqe_status(cq->next->ctrl) != EFA_STATUS_FLUSHED)
 			efa_rx_slow(rxq, cq->next, count);
@@ -346,7 +373,7 @@ efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
 	rxq->has_update = false;
 	rxq->revoked = false;
 	rxq->cramped = false;
-	return efa_reorder_reset(&rxq->order);
+	return nb_forgotten + efa_reorder_reset(&rxq->order);
 }
 
 static int
@@ -385,7 +412,10 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 		ret = efa_rxq_create_qp(ctrl);
 	if (ret == 0)
 		efa_rx_refill(rxq);
-	if (rxq->starved) {
+	/* A frame that is joined takes further mbufs while its first is out of the ring. */
+	if (rxq->starved ||
+	    (ret == 0 && rxq->nb_segs == 1 &&
+	     rte_mempool_avail_count(rxq->pool) + 1 < efa_rxq_segments_for(rxq, port->mtu))) {
 		EFA_LOG(ERR, port->name,
 			"pool %s cannot fill the %u descriptors of Rx queue %u; use a larger pool or "
 			"a smaller ring",

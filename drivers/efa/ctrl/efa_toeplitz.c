@@ -5,12 +5,12 @@
 /* Building and sharing the hash tables of RSS keys. */
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/queue.h>
 
 #include <rte_thash.h>
 
 #include "efa_toeplitz.h"
+#include "hw/efa_shm.h"
 
 /* The key of Microsoft's RSS specification, which most adapters start with. */
 const uint8_t efa_default_rss_key[EFA_RSS_KEY_SIZE] = {
@@ -58,7 +58,7 @@ efa_toeplitz_get(const uint8_t key[EFA_RSS_KEY_SIZE])
 		if (memcmp(table->key, key, sizeof(table->key)) == 0)
 			break;
 	if (table == NULL) {
-		table = calloc(1, sizeof(*table));
+		table = efa_shm_alloc(sizeof(*table));
 		if (table == NULL)
 			goto unlock;
 		memcpy(table->key, key, sizeof(table->key));
@@ -82,7 +82,7 @@ efa_toeplitz_put(struct efa_toeplitz *toeplitz)
 	pthread_mutex_lock(&tables_lock);
 	if (--table->refs == 0) {
 		LIST_REMOVE(table, link);
-		free(table);
+		efa_shm_free(table, sizeof(*table));
 	}
 	pthread_mutex_unlock(&tables_lock);
 }

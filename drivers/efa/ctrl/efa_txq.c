@@ -100,7 +100,7 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
 	txq->drop_for_slow_peer = port->args.drop_for_slow_peer;
 	txq->stall_timeout_ms = port->args.stall_timeout_ms;
-	txq->control_fd = port->control.wake_fd;
+	txq->port_id = port->id;
 
 	efa_device_lock(port);
 	efa_queue_init(&ctrl->base);
@@ -132,16 +132,22 @@ efa_txq_release(struct rte_eth_dev *dev, uint16_t id)
 	dev->data->tx_queues[id] = NULL;
 }
 
-static void
-efa_txq_set_state(struct efa_txq_ctrl *ctrl, enum efa_queue_state state)
+void
+efa_txq_announce(struct efa_txq_ctrl *ctrl)
 {
 	struct efa_port *port = ctrl->base.port;
 
 	if (++port->last_tx_epoch == 0)
 		port->last_tx_epoch++;
 	port->peers.local.tx_epoch[ctrl->base.id] =
-		state == EFA_QUEUE_STARTED ? port->last_tx_epoch : 0;
+		efa_queue_is_started(ctrl) && !port->link_is_off ? port->last_tx_epoch : 0;
+}
+
+static void
+efa_txq_set_state(struct efa_txq_ctrl *ctrl, enum efa_queue_state state)
+{
 	efa_queue_set_state(&ctrl->base, state);
+	efa_txq_announce(ctrl);
 }
 
 void
@@ -248,6 +254,29 @@ efa_txq_counter_has_caught_up(const struct efa_txq_ctrl *ctrl)
 	       (int32_t)(counted - ctrl->txq.qp.cq.consumed) >= 0;
 }
 
+/* A process has died in a burst, so any mbuf here may have been freed already. Forget them all. */
+static void
+efa_txq_forget_sends(struct efa_txq_ctrl *ctrl)
+{
+	struct efa_port *port = ctrl->base.port;
+	struct efa_txq *txq = &ctrl->txq;
+
+	efa_device_lock(port);
+	efa_qp_destroy(&txq->qp);
+	efa_device_unlock(port);
+	memset(txq->mbufs, 0, sizeof(txq->mbufs));
+	memset(txq->contents, 0, sizeof(txq->contents));
+	for (uint16_t id = 0; id < txq->depth; id++)
+		txq->ids[id] = id;
+	EFA_STORE(&txq->nb_used, 0);
+	txq->active_peers = NULL;
+	txq->loss.nb_messages = 0;
+	efa_port_lock(port);
+	efa_peer_txs_reset(port, ctrl->base.id);
+	efa_port_unlock(port);
+	ctrl->base.is_torn = false;
+}
+
 void
 efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
 {
@@ -258,8 +287,12 @@ efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
 		return;
 	port = ctrl->base.port;
 	txq = &ctrl->txq;
-	/* No lock is held while mbufs are freed, since an external buffer's callback is the
-	 * application's. */
+	if (ctrl->base.is_torn) {
+		efa_txq_forget_sends(ctrl);
+		deadline_ms = 0;
+	}
+	/* Neither of the port's locks is held while mbufs are freed, since an external buffer's
+	 * callback is the application's. */
 	for (;; rte_delay_us_sleep(100)) {
 		efa_tx_free_bufs(txq, UINT32_MAX);
 		if ((txq->nb_used == 0 && efa_txq_counter_has_caught_up(ctrl)) ||

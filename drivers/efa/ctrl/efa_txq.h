@@ -35,7 +35,9 @@ int efa_txq_start(struct efa_txq_ctrl *ctrl);
 /* It first waits for the queue's sends, until the deadline. ctrl may be NULL. */
 void efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms);
 
-/* It needs the port's lock. */
+/* These need the port's lock. The first ends the queue's streams, and asks for new ones if it can
+ * send. */
+void efa_txq_announce(struct efa_txq_ctrl *ctrl);
 void efa_txq_publish_pack_mode(struct efa_txq_ctrl *ctrl);
 /* Destroy the retired memory keys that no send uses. No queue may be released meanwhile. */
 void efa_txqs_destroy_keys(struct efa_port *port);

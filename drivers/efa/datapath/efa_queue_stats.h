@@ -31,6 +31,7 @@ struct efa_rx_stats {
 	uint64_t gap_frames;  /* frames missing in those gaps */
 	uint64_t gaps_forced; /* of gaps, those skipped early, to free buffers */
 	uint64_t bad_cksum;   /* of packets, those flagged for a bad checksum */
+	uint64_t unlearnt;    /* of packets, those whose source found the table of MACs full */
 	/* Frames that arrived and were dropped. */
 	uint64_t drop_late;	      /* came after their gap was skipped */
 	uint64_t drop_unknown_sender; /* of no granted stream or raw peer */

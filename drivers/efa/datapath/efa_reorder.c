@@ -62,6 +62,8 @@ efa_reorder_make_ready(struct efa_reorder *order, struct rte_mbuf *pkt, uint16_t
 {
 	if (unlikely(order->peer_id_offset >= 0))
 		*RTE_MBUF_DYNFIELD(pkt, order->peer_id_offset, uint16_t *) = peer_id;
+	if (!efa_rx_is_message(pkt))
+		efa_reorder_learn(order, peer_id, &pkt, 1);
 	efa_stat_add(&order->peer_frames[peer_id], efa_rx_nb_frames(pkt));
 	order->nb_ready += efa_rx_nb_frames(pkt);
 	efa_rx_set_link(pkt, NULL);
@@ -455,6 +457,7 @@ efa_reorder_pass_on(struct efa_reorder *order, size_t id, struct near_frames *ne
 		order->nb_held--;
 	}
 	near->present &= UINT64_MAX << count;
+	efa_reorder_learn(order, order->cursors[id].peer_id, rx_pkts, count);
 	efa_stat_add(&order->peer_frames[order->cursors[id].peer_id], count);
 	efa_reorder_resume(order, id, first + count * EFA_SEQ_ONE);
 	return count;

@@ -17,6 +17,7 @@
 #include "common/efa_atomic.h"
 #include "common/efa_stream.h"
 #include "efa_filter.h"
+#include "efa_learn.h"
 #include "efa_pack.h"
 #include "efa_queue_stats.h"
 
@@ -78,7 +79,8 @@ struct efa_reorder {
 	uint64_t gap_flag;
 	struct efa_rx_stats *stats;
 	const struct efa_filter *filter;
-	struct rte_mbuf *halves; /* that wait for their other half, the newest first */
+	struct efa_learnt *learnt; /* the control path sets it while there are several peers */
+	struct rte_mbuf *halves;   /* that wait for their other half, the newest first */
 	uint32_t nb_halves;
 	uint32_t max_halves;
 	uint32_t nb_frameless; /* while a loss is skipped: its messages that are no frame of their
@@ -175,6 +177,17 @@ efa_rx_free_held(struct rte_mbuf *pkt)
 		seg->timesync = 0;
 	}
 	rte_pktmbuf_free(pkt);
+}
+
+/* These frames of a peer have passed reordering. */
+static __rte_always_inline void
+efa_reorder_learn(struct efa_reorder *order, uint32_t peer_id, struct rte_mbuf *const *pkts,
+		  uint32_t count)
+{
+	struct efa_learnt *learnt = EFA_LOAD(&order->learnt);
+
+	if (learnt != NULL)
+		efa_learn_frames(learnt, peer_id, pkts, count, &order->stats->unlearnt);
 }
 
 /* Take the first off the ready list, which is not empty. The caller counts nb_ready down. */

@@ -9,7 +9,7 @@
  */
 
 #include "common/efa_stream.h"
-#include "efa_frame.h"
+#include "efa_learn.h"
 #include "efa_table.h"
 
 struct efa_tx_peer;
@@ -58,6 +58,9 @@ struct efa_mac_entry {
 struct efa_routes {
 	struct efa_mac_entry *macs; /* open addressing, at most a quarter full */
 	size_t mac_mask;
+	struct efa_learnt *learnt;     /* NULL unless the port learns, and has several peers */
+	struct efa_route **by_peer_id; /* for learnt MACs; NULL for a peer that is not up */
+	uint32_t id_limit;
 	uint32_t refs; /* the control path's */
 	uint32_t nb_up;
 	uint32_t nb_routes;
@@ -112,6 +115,19 @@ efa_routes_find(const struct efa_routes *routes, uint64_t mac)
 		if (entry->mac == EFA_MAC_NONE)
 			return entry;
 	}
+}
+
+/* Points to the route to the peer that has announced the MAC, or else sent from it; or to NULL. */
+static __rte_always_inline struct efa_route *const *
+efa_routes_look_up(const struct efa_routes *routes, uint64_t mac)
+{
+	struct efa_route *const *route = &efa_routes_find(routes, mac)->route;
+	uint32_t peer_id;
+
+	if (likely(*route != NULL) || routes->learnt == NULL || (mac & EFA_MAC_GROUP_BIT) != 0)
+		return route;
+	peer_id = efa_learn_find(routes->learnt, mac);
+	return peer_id < routes->id_limit ? &routes->by_peer_id[peer_id] : route;
 }
 
 #endif /* EFA_ROUTE_H */

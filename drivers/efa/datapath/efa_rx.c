@@ -89,6 +89,15 @@ efa_rx_prefetch_header(const struct rte_mbuf *pkt)
 	__builtin_prefetch(RTE_PTR_ADD(pkt->buf_addr, RTE_PKTMBUF_HEADROOM));
 }
 
+static __rte_noinline void
+efa_rx_learn_each(struct efa_reorder *order, const struct efa_cqe *cqes, struct rte_mbuf **rx_pkts,
+		  size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		efa_reorder_learn(order, order->cursors[cqes[i].imm & EFA_STREAM_ID_MASK].peer_id,
+				  &rx_pkts[i], 1);
+}
+
 /*
  * Pass frames on for as long as each is the next of its stream; with one_stream, of the first's.
  * Returns how many.
@@ -139,6 +148,10 @@ efa_rx_take_in_order(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte
 	rxq->nb_empty += (uint32_t)i;
 	RTE_ASSERT(rxq->nb_empty <= rxq->depth);
 	rxq->bytes += bytes;
+	if (one_stream)
+		efa_reorder_learn(order, cursor->peer_id, rx_pkts, (uint32_t)i);
+	else if (EFA_LOAD(&order->learnt) != NULL)
+		efa_rx_learn_each(order, cqes, rx_pkts, i);
 	return (uint32_t)i;
 }
 
@@ -314,8 +327,7 @@ efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 {
 	struct efa_rxq *rxq = queue;
 
-	if (!efa_cq_has_entry(&rxq->qp.cq) &&
-	    likely((rxq->work_pending | EFA_LOAD(&rxq->update_pending)) == 0))
+	if (!efa_rx_has_work(rxq))
 		return 0;
 	if (EFA_LOAD(&rxq->offloads) != 0)
 		return efa_rx_receive_offloads(rxq, rx_pkts, nb_pkts);

@@ -11,7 +11,7 @@
 #include "efa_loss_ring.h"
 #include "efa_reorder.h"
 #include "efa_table.h"
-#include "hw/efa_qp.h"
+#include "hw/efa_ring.h"
 #include "hw/efa_room.h"
 
 /* Of these bits of its completion, a frame of a stream has EFA_CQE_HAS_IMM alone. */
@@ -173,6 +173,13 @@ void efa_rx_unpack_abandon(struct efa_rxq *rxq);
 efa_rx_queue_count_t efa_rx_queue_count(void *queue);
 int efa_rx_descriptor_status(void *queue, uint16_t offset);
 int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
+
+static __rte_always_inline bool
+efa_rx_has_work(const struct efa_rxq *rxq)
+{
+	return efa_cq_has_entry(&rxq->qp.cq) ||
+	       unlikely((rxq->work_pending | EFA_LOAD(&rxq->update_pending)) != 0);
+}
 
 /* Whether a burst has work that no new completion will announce. */
 static inline bool

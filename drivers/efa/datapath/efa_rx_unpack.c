@@ -311,6 +311,7 @@ efa_rx_join(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts)
 		efa_counter_add(rxq->counter, UINT64_MAX, 0);
 	}
 	rxq->bytes += length;
+	efa_reorder_learn(order, order->cursors[first.stream].peer_id, rx_pkts, 1);
 	if (first.after_gap && !efa_rx_place_gap(rxq, rx_pkts, 1))
 		efa_reorder_pass_gap(order, first.stream);
 	return 1;
@@ -458,6 +459,7 @@ efa_rx_unpack(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
 	rxq->bytes += unpack->offset - offset;
 	rxq->order.nb_ready -= count;
 	unpack->nb_left -= (uint16_t)count;
+	efa_reorder_learn(&rxq->order, rxq->order.cursors[unpack->stream].peer_id, rx_pkts, count);
 	if (unlikely(unpack->after_gap || rxq->order.peer_id_offset >= 0))
 		efa_rx_mark_unpacked(rxq, rx_pkts, count);
 	if (unpack->nb_left != 0)

@@ -228,7 +228,7 @@ efa_tx_post_by_mac(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_p
 		if (unlikely(!efa_tx_is_fast_path(txq, pkt, data, length)) ||
 		    unlikely(length < RTE_ETHER_HDR_LEN))
 			break;
-		route = efa_routes_find(routes, efa_destination((void *)data))->route;
+		route = *efa_routes_look_up(routes, efa_destination((void *)data));
 		if (unlikely(route == NULL) ||
 		    unlikely(length - RTE_ETHER_HDR_LEN > route->max_payload))
 			break;

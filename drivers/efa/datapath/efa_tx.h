@@ -104,7 +104,7 @@ struct efa_txq {
 	const struct efa_sge *half_headers;
 	struct efa_copy_pools copy_pools;
 	uint32_t stall_timeout_ms;
-	int control_fd; /* an eventfd that wakes the control thread */
+	uint16_t port_id;
 
 	/* For the slow path. */
 	struct efa_tx_peer *active_peers;
@@ -167,6 +167,9 @@ struct efa_tx_targets {
 	bool flooded;
 };
 
+/* By port id: the eventfd that wakes the control thread, as this process knows it; or -1. */
+extern int efa_tx_wake_fds[RTE_MAX_ETHPORTS];
+
 /* efa_tx.c */
 
 uint16_t efa_tx_burst(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
@@ -207,6 +210,8 @@ uint32_t efa_tx_post_by_stream(struct efa_txq *txq, struct rte_mbuf **tx_pkts, u
 uint32_t efa_tx_build_flood(struct efa_txq *txq, struct efa_route *const *routes,
 			    uint32_t nb_routes, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
 			    struct efa_tx_payload *payload);
+/* Pin the pack buffers now if the queue packs, so that no burst will try to. */
+void efa_tx_packs_prepare(struct efa_txq *txq);
 void efa_tx_packs_close(struct efa_txq *txq, const struct efa_adapter *hw);
 
 /* efa_tx_slow.c */

@@ -65,6 +65,14 @@ efa_tx_packs_open(struct efa_txq *txq)
 }
 
 void
+efa_tx_packs_prepare(struct efa_txq *txq)
+{
+	if (!txq->packs.has_tried && EFA_LOAD(&txq->pack_mode) != EFA_PACK_NEVER)
+		efa_tx_packs_open(txq);
+	txq->packs.has_tried = true;
+}
+
+void
 efa_tx_packs_close(struct efa_txq *txq, const struct efa_adapter *hw)
 {
 	efa_room_close(&txq->packs.room, hw);
@@ -229,8 +237,8 @@ efa_tx_find_stream(const struct efa_txq *txq, const struct rte_mbuf *pkt,
 		return NULL;
 	/* A raw peer has no MAC, so any that is found numbers its frames. */
 	if (route == NULL)
-		route = efa_routes_find(txq->routes, efa_destination(rte_pktmbuf_mtod(pkt, void *)))
-				->route;
+		route = *efa_routes_look_up(txq->routes,
+					    efa_destination(rte_pktmbuf_mtod(pkt, void *)));
 	if (unlikely(route == NULL) || unlikely(length - RTE_ETHER_HDR_LEN > route->max_payload))
 		return NULL;
 	*found = route;
@@ -369,7 +377,7 @@ static bool
 efa_tx_floods_alike(const struct efa_txq *txq, struct efa_route *const *routes, uint32_t nb_routes,
 		    const struct rte_mbuf *pkt)
 {
-	if (efa_routes_find(txq->routes, efa_frame_destination(pkt))->route != NULL)
+	if (*efa_routes_look_up(txq->routes, efa_frame_destination(pkt)) != NULL)
 		return false;
 	for (uint32_t i = 0; i < nb_routes; i++)
 		if (routes[i]->rss.types != 0 &&

@@ -18,6 +18,8 @@
 /* A longer time between two short bursts was the application's own. */
 #define MAX_RETRY_MS 100
 
+int efa_tx_wake_fds[RTE_MAX_ETHPORTS] = {[0 ... RTE_MAX_ETHPORTS - 1] = -1};
+
 #define EFA_FOREACH_ACTIVE(stream, peer)                                                           \
 	for (uint64_t left_ = (peer)->active;                                                      \
 	     left_ != 0 && ((stream) = efa_tx_peer_stream(peer, rte_bsf64(left_))) != NULL;        \
@@ -307,7 +309,7 @@ efa_tx_report_loss(struct efa_txq *txq)
 	efa_tx_put_loss(txq);
 	txq->loss.nb_messages = 0;
 	/* A system call, but one that never blocks. The peer's frames wait until it has heard. */
-	eventfd_write(txq->control_fd, 1);
+	eventfd_write(efa_tx_wake_fds[txq->port_id], 1);
 }
 
 void

@@ -370,10 +370,10 @@ struct efa_tx_targets
 efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
 {
 	const struct efa_routes *routes = txq->routes;
-	const struct efa_mac_entry *entry = efa_routes_find(routes, efa_frame_destination(pkt));
+	struct efa_route *const *route = efa_routes_look_up(routes, efa_frame_destination(pkt));
 
-	if (entry->route != NULL)
-		return (struct efa_tx_targets){.routes = &entry->route, .nb_routes = 1};
+	if (*route != NULL)
+		return (struct efa_tx_targets){.routes = route, .nb_routes = 1};
 	if (unlikely(txq->departed_unmarked))
 		efa_tx_mark_departed(txq);
 	return (struct efa_tx_targets){

@@ -18,6 +18,7 @@
 #include <rte_string_fns.h>
 
 #include "common/efa_log.h"
+#include "efa_shm.h"
 #include "efa_verbs.h"
 
 #define EFA_PCI_ID_FIRST_GENERATION 0xefa0
@@ -256,7 +257,7 @@ int
 efa_adapter_open(struct efa_adapter **opened, const char *port_name, const char *ibdev,
 		 const struct rte_pci_addr *pci_addr)
 {
-	struct efa_adapter *hw = calloc(1, sizeof(*hw));
+	struct efa_adapter *hw = efa_shm_alloc(sizeof(*hw));
 	int ret;
 
 	if (hw == NULL) {
@@ -292,7 +293,7 @@ free_pd:
 close_device:
 	ibv_close_device(hw->context);
 free_adapter:
-	free(hw);
+	efa_shm_free(hw, sizeof(*hw));
 	return ret;
 }
 
@@ -305,7 +306,13 @@ efa_adapter_close(struct efa_adapter *hw)
 	efa_ah_destroy_all(hw);
 	EFA_DESTROY(hw, ibv_dealloc_pd, hw->pd, "the protection domain");
 	ibv_close_device(hw->context);
-	free(hw);
+	efa_shm_free(hw, sizeof(*hw));
+}
+
+int
+efa_adapter_fd(const struct efa_adapter *hw)
+{
+	return hw->context->cmd_fd;
 }
 
 bool

@@ -6,8 +6,8 @@
 #define EFA_ADAPTER_H
 
 /*
- * An open device: its limits, its memory keys and its address handles. Only the process that opened
- * it can use it. One thread at a time gets and expires address handles; any may hold and put them.
+ * An open device: its limits, its memory keys and its address handles. Other processes only read
+ * the first two. One thread at a time gets and expires address handles; any may hold and put them.
  */
 
 #include <stdbool.h>
@@ -73,6 +73,8 @@ int efa_adapter_open(struct efa_adapter **opened, const char *port_name, const c
 		     const struct rte_pci_addr *pci_addr);
 void efa_adapter_close(struct efa_adapter *hw);
 
+/* The open device, which the kernel maps the rings from. */
+int efa_adapter_fd(const struct efa_adapter *hw);
 /* Whether the kernel has withdrawn the device. It raises no event for that. */
 bool efa_adapter_is_removed(const struct efa_adapter *hw);
 

@@ -12,6 +12,7 @@
 
 #include "common/efa_log.h"
 #include "efa_mr_table.h"
+#include "efa_shm.h"
 
 /* Memory that is not freed page by page is registered in pieces of at least this size. */
 #define MIN_HEAP_PIECE ((size_t)256 * 1024)
@@ -23,6 +24,15 @@
 #define MAX_FAILURES_AT_ONCE 64
 #define MAX_FAILURES_PER_SECOND 10
 #define CALLBACK_NAME "net_efa"
+
+/* Set in a secondary process, which cannot register memory. */
+static efa_mr_registrar_t efa_mr_registrar;
+
+void
+efa_mr_cache_set_registrar(efa_mr_registrar_t registrar)
+{
+	efa_mr_registrar = registrar;
+}
 
 static void
 efa_mr_log_add_failure(const struct efa_mr_table *table, const struct efa_mr_extent *extent,
@@ -47,7 +57,7 @@ efa_mr_cache_add(struct efa_mr_cache *cache, const struct efa_mr_extent *extent)
 }
 
 /* For a burst, which copies what it cannot register, and would otherwise try for each frame. */
-static int
+int
 efa_mr_cache_try_add(struct efa_mr_cache *cache, const struct efa_mr_extent *extent)
 {
 	struct efa_mr_table *table = cache->table;
@@ -63,6 +73,11 @@ efa_mr_cache_try_add(struct efa_mr_cache *cache, const struct efa_mr_extent *ext
 	     EFA_LOAD(&table->failures[slot].generation) == generation &&
 	     now_ms < EFA_LOAD(&table->failures[slot].retry_at_ms)))
 		return -ENOMEM;
+	/* The primary process may have something else at the address of external memory. */
+	if (efa_mr_registrar != NULL)
+		return rte_mem_virt2memseg_list((void *)extent->start)->external ?
+			       -ENOENT :
+			       efa_mr_registrar(table->hw, extent);
 	if (extent->owner != EFA_MR_HEAP || EFA_LOAD(&table->nb_heap_ranges) < MAX_HEAP_RANGES)
 		ret = efa_mr_table_add(cache, extent);
 	if (ret == 0 || (ret == -E2BIG && now_ms < EFA_LOAD(&table->log_at_ms)))
@@ -160,6 +175,9 @@ efa_mr_cache_resolve(struct efa_mr_cache *cache, struct rte_mbuf *mbuf, uintptr_
 	struct efa_mr_extent extent;
 	int ret;
 
+	/* Outside DPDK's memory, a key of the primary process is for other bytes. */
+	if (efa_mr_registrar != NULL && rte_mem_virt2memseg_list((void *)addr) == NULL)
+		return -ENOENT;
 	if (efa_mr_cache_find(cache, addr, length, range))
 		return 0;
 	if ((RTE_MBUF_HAS_EXTBUF(mbuf) ||
@@ -321,7 +339,7 @@ efa_mr_cache_maps_pool(struct efa_mr_cache *cache, void *addr, size_t length,
 int
 efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_adapter *hw)
 {
-	struct efa_mr_table *table = calloc(1, sizeof(*table));
+	struct efa_mr_table *table = efa_shm_alloc(sizeof(*table));
 
 	if (table == NULL)
 		goto fail;
@@ -338,7 +356,7 @@ efa_mr_cache_init(struct efa_mr_cache *cache, const struct efa_adapter *hw)
 	rte_mempool_event_callback_unregister(efa_mr_on_pool_event, cache);
 free_table:
 	pthread_mutex_destroy(&table->lock);
-	free(table);
+	efa_shm_free(table, sizeof(*table));
 fail:
 	EFA_LOG(ERR, hw->port_name, "no memory for the table of registered memory");
 	return -ENOMEM;
@@ -352,6 +370,6 @@ efa_mr_cache_fini(struct efa_mr_cache *cache)
 	rte_mempool_event_callback_unregister(efa_mr_on_pool_event, cache);
 	efa_mr_table_remove(cache, &(struct efa_mr_extent){0, UINTPTR_MAX, EFA_MR_HEAP});
 	pthread_mutex_destroy(&cache->table->lock);
-	free(cache->table);
+	efa_shm_free(cache->table, sizeof(*cache->table));
 	cache->table = NULL;
 }

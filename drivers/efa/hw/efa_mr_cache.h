@@ -23,6 +23,20 @@ struct efa_mr_range {
 	uint32_t lkey;
 };
 
+enum efa_mr_owner {
+	EFA_MR_POOL,
+	EFA_MR_HEAP,
+	EFA_MR_USER, /* rte_dev_dma_map() */
+};
+
+/* Memory to register, and whose end also ends the registration. */
+struct efa_mr_extent {
+	uintptr_t start;
+	uintptr_t end;
+	enum efa_mr_owner owner;
+	const struct rte_mempool *pool;
+};
+
 struct efa_mr_cache {
 	/* Changes when a range goes; a queue then forgets the one that it remembers. */
 	uint32_t generation;
@@ -55,6 +69,11 @@ bool efa_mr_cache_find(const struct efa_mr_cache *cache, uintptr_t addr, size_t 
  */
 int efa_mr_cache_resolve(struct efa_mr_cache *cache, struct rte_mbuf *mbuf, uintptr_t addr,
 			 size_t length, struct efa_mr_range *range);
+
+/* A secondary process has the registrar pass extents to efa_mr_cache_try_add() in the primary. */
+typedef int (*efa_mr_registrar_t)(const struct efa_adapter *hw, const struct efa_mr_extent *extent);
+void efa_mr_cache_set_registrar(efa_mr_registrar_t registrar);
+int efa_mr_cache_try_add(struct efa_mr_cache *cache, const struct efa_mr_extent *extent);
 
 /* Register every buffer of a pool. *only is the range that holds them all, or is empty. */
 int efa_mr_cache_add_pool(struct efa_mr_cache *cache, struct rte_mempool *pool,

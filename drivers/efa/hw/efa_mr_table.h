@@ -17,20 +17,6 @@
 #define EFA_MR_MAX_RANGES 8192
 #define EFA_MR_FAILURES 64
 
-enum efa_mr_owner {
-	EFA_MR_POOL,
-	EFA_MR_HEAP,
-	EFA_MR_USER, /* rte_dev_dma_map() */
-};
-
-/* Memory to register, and whose end also ends the registration. */
-struct efa_mr_extent {
-	uintptr_t start;
-	uintptr_t end;
-	enum efa_mr_owner owner;
-	const struct rte_mempool *pool;
-};
-
 /* What a look-up reads. Ranges may overlap. */
 struct efa_mr_entry {
 	struct efa_mr_range range;

@@ -16,6 +16,7 @@
 
 #include "common/efa_log.h"
 #include "efa_ring.h"
+#include "efa_shm.h"
 #include "efa_verbs.h"
 
 /* libefa has no queue pair without both rings; this is the depth of one that is not used. */
@@ -267,6 +268,8 @@ efa_qp_halt(struct efa_qp *qp)
 void
 efa_qp_destroy(struct efa_qp *qp)
 {
+	uint8_t *window = qp->window;
+
 	efa_qp_halt(qp);
 	if (qp->shadow != NULL)
 		efa_shadow_destroy(qp);
@@ -274,6 +277,8 @@ efa_qp_destroy(struct efa_qp *qp)
 		EFA_DESTROY_QUEUE(qp->hw, ibv_destroy_cq, ibv_cq_ex_to_cq(qp->verbs_cq),
 				  "a completion queue");
 	efa_qp_init(qp);
+	if (window != NULL)
+		efa_shm_clear_window(window);
 }
 
 bool

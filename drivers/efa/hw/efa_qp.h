@@ -45,6 +45,17 @@ struct efa_rq {
 	uint32_t produced;
 };
 
+#define EFA_QP_MAX_MAPS 6
+
+/* How to map a queue pair's three rings and their doorbells, one after another. */
+struct efa_qp_maps {
+	struct efa_qp_map {
+		uint64_t offset;
+		uint32_t length; /* 0 if there is no such part */
+		int protection;
+	} parts[EFA_QP_MAX_MAPS];
+};
+
 struct efa_qp {
 	struct efa_cq cq;
 	struct efa_shadow *shadow; /* NULL on the direct back end */
@@ -55,6 +66,7 @@ struct efa_qp {
 	struct ibv_cq_ex *verbs_cq;
 	uint32_t qkey; /* never 0 */
 	uint16_t qpn;
+	uint8_t *window; /* where the rings are, once they are shared; or NULL */
 };
 
 /* A descriptor that becomes readable when an armed completion queue gets an entry. */
@@ -110,5 +122,12 @@ void efa_cq_arm(struct efa_qp *qp);
 
 /* Random bits that no other process shares, whatever seeds the application has set. */
 uint64_t efa_random(void);
+
+/* efa_qp_share.c: these log nothing. */
+
+/* Move the direct rings to a window, unless they are there. Nobody may use them meanwhile. */
+int efa_qp_share(struct efa_qp *qp, uint8_t *window, struct efa_qp_maps *maps);
+/* In another process, map them at the same addresses, through a copy of efa_adapter_fd(). */
+int efa_qp_maps_apply(const struct efa_qp_maps *maps, int device_fd, uint8_t *window);
 
 #endif /* EFA_QP_H */

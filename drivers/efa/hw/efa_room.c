@@ -5,10 +5,10 @@
 /* Mapping and pinning rooms, within the memlock limit. */
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "efa_room.h"
+#include "efa_shm.h"
 
 /* What a room must leave of a memlock limit, for the pools, ports and regions yet to come. */
 #define MEMLOCK_MARGIN ((size_t)256 << 20)
@@ -16,17 +16,14 @@
 int
 efa_room_open(struct efa_room *room, const struct efa_adapter *hw, size_t size, uint32_t access)
 {
-	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *base = efa_shm_alloc_pages(size);
 	int ret;
 
-	if (base == MAP_FAILED)
-		return -errno;
-	/* A fork must not move the pages from under the device, and large ones spare its tables. */
-	madvise(base, size, MADV_DONTFORK);
-	madvise(base, size, MADV_HUGEPAGE);
+	if (base == NULL)
+		return -ENOMEM;
 	ret = efa_mr_try_register(&room->mr, hw, base, size, (uintptr_t)base, access);
 	if (ret != 0) {
-		munmap(base, size);
+		efa_shm_free_pages(base, size);
 		return ret;
 	}
 	room->base = base;
@@ -40,7 +37,7 @@ efa_room_close(struct efa_room *room, const struct efa_adapter *hw)
 	if (room->base == NULL)
 		return;
 	efa_mr_deregister(&room->mr, hw);
-	munmap(room->base, room->size);
+	efa_shm_free_pages(room->base, room->size);
 	room->base = NULL;
 }
 

@@ -5,10 +5,7 @@
 #ifndef EFA_ROOM_H
 #define EFA_ROOM_H
 
-/*
- * Rooms: pinned memory in which queues build and receive packs. It is not taken from DPDK's heap,
- * which the application has sized for itself.
- */
+/* Rooms: pinned memory in which queues build and receive packs. */
 
 #include "efa_mr.h"
 

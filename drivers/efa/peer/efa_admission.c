@@ -47,7 +47,8 @@ efa_report_mac_conflict(struct efa_peers *peers, struct efa_peer *peer)
 		EFA_PEER_LOG(
 			WARNING, peers, peer,
 			"has the same MAC, %s, as peer %s, which gets its frames; give each port "
-			"its own mac=",
+			"its own mac=, or, if they are members of a bond, a segment of its own "
+			"(see \"Bonds\" in the manual's page on applications)",
 			mac, efa_addr_format(&other->addr, addr));
 	}
 }

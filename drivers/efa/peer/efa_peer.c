@@ -125,6 +125,7 @@ efa_peers_add(struct efa_peers *peers, const struct efa_peer_name *name)
 {
 	struct efa_peer *peer;
 
+	peers->is_inviting = true;
 	if (name->is_endpoint)
 		return efa_rendezvous_add(peers->rendezvous, &name->endpoint);
 	if (efa_addr_equal(&name->addr, &peers->self))

@@ -151,6 +151,7 @@ struct efa_peers {
 	struct efa_rate_limit newcomer_rate;
 	struct efa_control_stats *stats;
 	bool closing;
+	bool is_inviting;  /* the user has named a peer, or the port listens */
 	uint16_t id_limit; /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
 	LIST_HEAD(, efa_peer) buckets[EFA_MAX_PEERS]; /* by address */

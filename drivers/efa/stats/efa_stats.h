@@ -71,11 +71,9 @@ uint64_t efa_stats_tx_errors(const struct efa_tx_stats *stats);
 /* efa_stats_mp.c */
 
 /* Zeroed memory for the part of a port that processes share, with its statistics; or NULL. */
-struct efa_shared *efa_shared_alloc(uint16_t port_id);
+struct efa_shared *efa_shared_alloc(uint16_t port_id, bool has_secondaries);
 /* Take it from ethdev, which would free it, if a secondary process may still be reading it. */
 void efa_shared_release(struct rte_eth_dev_data *data);
-int efa_stats_reset(struct rte_eth_dev *dev);
-int efa_xstats_reset(struct rte_eth_dev *dev);
 
 /* efa_xstats.c */
 

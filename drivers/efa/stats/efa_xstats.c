@@ -36,6 +36,7 @@ static const struct field rx_fields[] = {
 	{"rx_drop_malformed_messages", RX(drop_malformed)},
 	{"rx_messages", RX(messages)},
 	{"rx_bad_checksum_packets", RX(bad_cksum)},
+	{"rx_unlearnt_packets", RX(unlearnt)},
 };
 
 static const struct field tx_fields[] = {

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* Learning, finding and forgetting source MACs. */
+
+#include "efa_learn.h"
+
+/* An entry is a MAC, below a peer id, below an age; or 0. */
+#define EFA_LEARN_PEER_SHIFT 48
+#define EFA_LEARN_AGE_SHIFT 60
+
+static __rte_always_inline uint64_t *
+efa_learn_bucket(struct efa_learnt *table, uint64_t mac)
+{
+	size_t bucket = (mac * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - EFA_LEARN_BUCKET_BITS);
+
+	return &table->entries[bucket * EFA_LEARN_BUCKET_SIZE];
+}
+
+static __rte_always_inline uint64_t
+efa_learn_mac(uint64_t entry)
+{
+	return entry & EFA_MAC_BROADCAST;
+}
+
+static __rte_always_inline uint32_t
+efa_learn_peer(uint64_t entry)
+{
+	return (entry >> EFA_LEARN_PEER_SHIFT) % EFA_MAX_PEERS;
+}
+
+static bool
+efa_learn_replace(uint64_t *slot, uint64_t seen, uint64_t entry)
+{
+	return rte_atomic_compare_exchange_strong_explicit(
+		EFA_ATOMIC(slot), &seen, entry, rte_memory_order_relaxed, rte_memory_order_relaxed);
+}
+
+uint32_t
+efa_learn_find(struct efa_learnt *table, uint64_t mac)
+{
+	const uint64_t *bucket = efa_learn_bucket(table, mac);
+
+	for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++) {
+		const uint64_t entry = EFA_LOAD(&bucket[i]);
+
+		if (efa_learn_mac(entry) == mac && entry != 0)
+			return efa_learn_peer(entry);
+	}
+	return EFA_MAX_PEERS;
+}
+
+static unsigned int
+efa_learn_count_of_peer(const uint64_t *entries, uint32_t peer_id)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
+		count += efa_learn_peer(entries[i]) == peer_id;
+	return count;
+}
+
+/*
+ * The MAC's own slot, or a free one. A full bucket gives up an entry of a peer that has two more
+ * there than this one, so that a peer with countless MACs cannot keep out those of the others.
+ */
+static int
+efa_learn_choose_slot(const uint64_t *entries, uint64_t mac, uint32_t peer_id)
+{
+	unsigned int most = efa_learn_count_of_peer(entries, peer_id) + 1;
+	int chosen = -1;
+
+	for (int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
+		if (efa_learn_mac(entries[i]) == mac)
+			return i;
+	for (int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
+		if (entries[i] == 0)
+			return i;
+	for (int i = 0; i < EFA_LEARN_BUCKET_SIZE && most < EFA_LEARN_BUCKET_SIZE; i++) {
+		unsigned int count = efa_learn_count_of_peer(entries, efa_learn_peer(entries[i]));
+
+		if (count > most) {
+			most = count;
+			chosen = i;
+		}
+	}
+	return chosen;
+}
+
+/* Make, move or renew an entry. False if there is no room. */
+static __rte_noinline bool
+efa_learn_add(struct efa_learnt *table, uint64_t mac, uint32_t peer_id)
+{
+	uint64_t *bucket = efa_learn_bucket(table, mac);
+	uint64_t entries[EFA_LEARN_BUCKET_SIZE];
+	int slot;
+
+	if (mac == 0 || (mac & EFA_MAC_GROUP_BIT) != 0)
+		return true;
+	do {
+		for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
+			entries[i] = EFA_LOAD(&bucket[i]);
+		slot = efa_learn_choose_slot(entries, mac, peer_id);
+		if (slot < 0)
+			return false;
+	} while (!efa_learn_replace(&bucket[slot], entries[slot],
+				    mac | (uint64_t)peer_id << EFA_LEARN_PEER_SHIFT));
+	return true;
+}
+
+static __rte_always_inline bool
+efa_learn_is_fresh(struct efa_learnt *table, uint64_t mac, uint32_t peer_id)
+{
+	const uint64_t *bucket = efa_learn_bucket(table, mac);
+
+	for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
+		if (likely(EFA_LOAD(&bucket[i]) ==
+			   (mac | (uint64_t)peer_id << EFA_LEARN_PEER_SHIFT)))
+			return true;
+	return false;
+}
+
+void
+efa_learn_frames(struct efa_learnt *table, uint32_t peer_id, struct rte_mbuf *const *pkts,
+		 uint32_t count, uint64_t *nb_refused)
+{
+	uint64_t known = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		/* A buffer is longer than a header, even if its frame is not. */
+		const uint64_t mac = efa_destination(
+			rte_pktmbuf_mtod_offset(pkts[i], const void *, RTE_ETHER_ADDR_LEN));
+
+		if (likely(mac == known) || unlikely(pkts[i]->data_len < RTE_ETHER_HDR_LEN))
+			continue;
+		if (likely(efa_learn_is_fresh(table, mac, peer_id)) ||
+		    efa_learn_add(table, mac, peer_id))
+			known = mac;
+		else
+			efa_stat_add(nb_refused, 1);
+	}
+}
+
+/* An lcore that changes an entry meanwhile has the later word. */
+void
+efa_learn_age(struct efa_learnt *table)
+{
+	for (size_t i = 0; i < RTE_DIM(table->entries); i++) {
+		const uint64_t entry = EFA_LOAD(&table->entries[i]);
+
+		if (entry != 0)
+			efa_learn_replace(&table->entries[i], entry,
+					  entry >> EFA_LEARN_AGE_SHIFT < EFA_LEARN_MAX_AGE ?
+						  entry + (UINT64_C(1) << EFA_LEARN_AGE_SHIFT) :
+						  0);
+	}
+}
+
+void
+efa_learn_forget_peer(struct efa_learnt *table, uint32_t peer_id)
+{
+	for (size_t i = 0; i < RTE_DIM(table->entries); i++) {
+		const uint64_t entry = EFA_LOAD(&table->entries[i]);
+
+		if (entry != 0 && efa_learn_peer(entry) == peer_id)
+			efa_learn_replace(&table->entries[i], entry, 0);
+	}
+}
