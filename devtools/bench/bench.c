@@ -383,13 +383,21 @@ static struct bench_case
 parse_case(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{"op", required_argument, NULL, 'o'},	   {"burst", required_argument, NULL, 'b'},
-		{"size", required_argument, NULL, 's'},	   {"rounds", required_argument, NULL, 'r'},
-		{"shuffle", no_argument, NULL, 't'},	   {"peers", required_argument, NULL, 'p'},
-		{"queues", required_argument, NULL, 'q'},  {"no-fast-free", no_argument, NULL, 'f'},
-		{"pktmbuf", no_argument, NULL, 'm'},	   {"two-pools", no_argument, NULL, '2'},
-		{"symmetric-key", no_argument, NULL, 'k'}, {"direct", no_argument, NULL, 'D'},
-		{"devargs", required_argument, NULL, 'd'}, {0},
+		{"op", required_argument, NULL, 'o'},
+		{"burst", required_argument, NULL, 'b'},
+		{"size", required_argument, NULL, 's'},
+		{"rounds", required_argument, NULL, 'r'},
+		{"shuffle", no_argument, NULL, 't'},
+		{"peers", required_argument, NULL, 'p'},
+		{"queues", required_argument, NULL, 'q'},
+		{"no-fast-free", no_argument, NULL, 'f'},
+		{"pktmbuf", no_argument, NULL, 'm'},
+		{"two-pools", no_argument, NULL, '2'},
+		{"symmetric-key", no_argument, NULL, 'k'},
+		{"direct", no_argument, NULL, 'D'},
+		{"devargs", required_argument, NULL, 'd'},
+		{"offload", required_argument, NULL, 'O'},
+		{0},
 	};
 	struct bench_case test = {
 		.burst = BENCH_BATCH,
@@ -439,6 +447,9 @@ parse_case(int argc, char **argv)
 			break;
 		case 'D':
 			test.direct = true;
+			break;
+		case 'O':
+			test.offload = optarg;
 			break;
 		case 'd':
 			add_devarg(&test, optarg);

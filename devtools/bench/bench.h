@@ -41,7 +41,8 @@ struct bench_case {
 	bool pktmbuf_calls; /* not the mempool's own, which do for plain mbufs */
 	bool two_pools;
 	bool symmetric_key;
-	bool direct; /* the path is missing without the direct rings */
+	bool direct;	     /* the path is missing without the direct rings */
+	const char *offload; /* its name in offloads.c, or NULL */
 	char devargs[64];
 };
 

@@ -48,6 +48,11 @@ CASES = {
                                  played=False),
     "64B-burst32-rss": Case("--queues=4", DRIVER),
     "64B-burst32-rss-key": Case("--queues=4 --symmetric-key", DRIVER),
+    **{f"64B-offload-{name}": Case(f"--offload={name}", ("pmd",))
+       for name in ("none", "hash", "ptype", "rx-cksum", "tx-cksum", "vlan-insert", "vlan-filter",
+                    "vlan-strip")},
+    **{f"1500B-offload-{name}": Case(f"--size=1500 --offload={name}", ("pmd",))
+       for name in ("none", "rx-cksum", "tx-cksum", "tso")},
     "write-64B-burst32": Case("--op=write"),
     "empty-poll": Case("--op=poll"),
     "idle-64-queues": Case("--op=poll --queues=64", DRIVER, rounds=16),

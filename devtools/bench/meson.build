@@ -15,7 +15,7 @@ bench_lib = static_library('bench', 'bench.c', 'device.c', 'srd.c',
 executable('efa-bench-verbs', 'path_verbs.c', link_with: bench_lib)
 
 if is_variable('efa_dep')
-    executable('efa-bench-pmd', 'path_pmd.c', 'port.c', 'echo.c',
+    executable('efa-bench-pmd', 'path_pmd.c', 'offloads.c', 'port.c', 'echo.c',
             link_with: bench_lib,
             dependencies: efa_dep,
     )

@@ -6,6 +6,7 @@
 
 #include "bench.h"
 #include "echo.h"
+#include "offloads.h"
 #include "port.h"
 #include "srd.h"
 
@@ -433,12 +434,16 @@ pmd_open(struct bench_case *test)
 	nb_queues = test->queues;
 	pool = conf.pool =
 		port_pool_create((nb_queues + 1) * conf.ring_size + 2 * BENCH_RING, size);
+	if (test->offload != NULL)
+		offloads_configure(test, &conf);
 	port_configure(sender, &conf);
 	BENCH_REQUIRE(rte_eth_dev_start(sender) == 0);
 	if (test->peers > 1)
 		return open_with_peers(test);
 
 	start_pair(test, conf);
+	if (test->offload != NULL)
+		return offloads_open(test, pool, sender, receiver);
 	if (test->op == BENCH_WRITE)
 		return open_rdma();
 	if (test->op != BENCH_SEND)

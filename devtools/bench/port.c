@@ -82,7 +82,9 @@ port_configure(uint16_t port, const struct port_conf *conf)
 	const uint16_t tx_queues = conf->tx_queues != 0 ? conf->tx_queues : 1;
 	struct rte_eth_conf eth = {
 		.rxmode.mtu = RTE_MAX(conf->frame_size - RTE_ETHER_HDR_LEN, RTE_ETHER_MTU),
-		.txmode.offloads = conf->fast_free ? RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE : 0,
+		.rxmode.offloads = conf->rx_offloads,
+		.txmode.offloads = conf->tx_offloads |
+				   (conf->fast_free ? RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE : 0),
 	};
 	uint8_t key[RSS_KEY_SIZE];
 
@@ -93,7 +95,7 @@ port_configure(uint16_t port, const struct port_conf *conf)
 		eth.rx_adv_conf.rss_conf.rss_key = key;
 		eth.rx_adv_conf.rss_conf.rss_key_len = sizeof(key);
 	}
-	if (conf->rss) {
+	if (conf->rss || (conf->rx_offloads & RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0) {
 		eth.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		eth.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP;
 	}

@@ -12,6 +12,8 @@
 
 struct port_conf {
 	struct rte_mempool *pool;
+	uint64_t rx_offloads;
+	uint64_t tx_offloads;
 	uint16_t frame_size;
 	uint16_t rx_queues;
 	uint16_t tx_queues; /* 1 if zero */

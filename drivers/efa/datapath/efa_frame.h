@@ -95,6 +95,16 @@ efa_frame_read(const struct rte_mbuf *pkt, uint32_t offset, void *to, uint32_t s
 	return true;
 }
 
+/* Move a frame's two MACs over or off a VLAN tag. memmove() would be a call. */
+static __rte_always_inline void
+efa_move_macs(uint8_t *to, const uint8_t *from)
+{
+	uint8_t macs[EFA_MACS_SIZE];
+
+	memcpy(macs, from, sizeof(macs));
+	memcpy(to, macs, sizeof(macs));
+}
+
 /* Where a frame's headers lie. The offsets are what the headers say, and may be beyond its end. */
 struct efa_headers {
 	uint32_t ptype; /* without an L3 type, all the other fields are zero */

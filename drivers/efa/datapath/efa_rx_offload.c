@@ -45,7 +45,7 @@ efa_rx_classify(struct efa_rxq *rxq, struct rte_mbuf *pkt, const struct efa_head
 	flags = efa_rx_check_l4(pkt, headers, offloads);
 	if ((offloads & EFA_RX_IPV4_CKSUM) != 0 && RTE_ETH_IS_IPV4_HDR(headers->ptype) &&
 	    headers->l4_offset <= pkt->pkt_len)
-		flags |= efa_cksum_ipv4_header(pkt, headers) == EFA_CKSUM_RIGHT ?
+		flags |= efa_cksum_fold(efa_cksum_ipv4_header(pkt, headers)) == EFA_CKSUM_RIGHT ?
 				 RTE_MBUF_F_RX_IP_CKSUM_GOOD :
 				 RTE_MBUF_F_RX_IP_CKSUM_BAD;
 	if (unlikely((flags & (RTE_MBUF_F_RX_IP_CKSUM_BAD | RTE_MBUF_F_RX_L4_CKSUM_BAD)) != 0))

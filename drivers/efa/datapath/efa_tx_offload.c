@@ -71,7 +71,7 @@ efa_tx_check_tso(const struct rte_mbuf *pkt, struct efa_tx_request *request)
 }
 
 static __rte_always_inline bool
-efa_tx_check_headers(const struct rte_mbuf *pkt, struct efa_tx_request *request)
+efa_tx_check_headers(const struct rte_mbuf *pkt, struct efa_tx_request *request, bool fast_path)
 {
 	const struct efa_headers *headers = &request->headers;
 	const uint64_t ol_flags = pkt->ol_flags;
@@ -85,7 +85,7 @@ efa_tx_check_headers(const struct rte_mbuf *pkt, struct efa_tx_request *request)
 		     headers->l4_offset != (uint32_t)pkt->l2_len + pkt->l3_len ||
 		     headers->l4_offset > pkt->pkt_len))
 		return false;
-	if ((ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
+	if (!fast_path && (ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0)
 		return efa_tx_check_tso(pkt, request);
 	if ((ol_flags & RTE_MBUF_F_TX_IP_CKSUM) != 0)
 		request->ip_cksum_offset =
@@ -102,22 +102,37 @@ efa_tx_check_headers(const struct rte_mbuf *pkt, struct efa_tx_request *request)
 }
 
 /* Returns 0, ENOTSUP for what the queue does not do, or EINVAL if the frame belies the request. */
-static __rte_always_inline int
+static __rte_noinline int
 efa_tx_check_request(const struct efa_txq *txq, const struct rte_mbuf *pkt,
 		     struct efa_tx_request *request)
 {
-	if (unlikely(!efa_tx_is_configured(txq, pkt->ol_flags)))
+	if (!efa_tx_is_configured(txq, pkt->ol_flags))
 		return ENOTSUP;
-	if (unlikely(pkt->nb_segs != 1 || pkt->data_len != pkt->pkt_len ||
-		     pkt->data_len < RTE_ETHER_HDR_LEN) &&
-	    !efa_tx_is_well_formed(pkt))
+	if (!efa_tx_is_well_formed(pkt))
 		return EINVAL;
 	*request = (struct efa_tx_request){.has_vlan = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0};
 	if ((pkt->ol_flags & IP_REQUESTS) == 0)
 		return 0;
-	if (unlikely(!efa_frame_parse_plain_ip(pkt, pkt->l2_len, &request->headers)))
-		efa_frame_parse_ip(pkt, pkt->l2_len, &request->headers);
-	return efa_tx_check_headers(pkt, request) ? 0 : EINVAL;
+	efa_frame_parse_ip(pkt, pkt->l2_len, &request->headers);
+	return efa_tx_check_headers(pkt, request, false) ? 0 : EINVAL;
+}
+
+/*
+ * The fast path of efa_tx_check_request(): one segment, with no TSO, and checksums only of plain
+ * IPv4. False if the frame is any other, or is refused.
+ */
+static __rte_always_inline bool
+efa_tx_check_plain(const struct efa_txq *txq, const struct rte_mbuf *pkt,
+		   struct efa_tx_request *request)
+{
+	*request = (struct efa_tx_request){.has_vlan = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0};
+	if ((pkt->ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0 || pkt->nb_segs != 1 ||
+	    pkt->data_len != pkt->pkt_len || !efa_tx_is_configured(txq, pkt->ol_flags))
+		return false;
+	if ((pkt->ol_flags & IP_REQUESTS) == 0)
+		return pkt->data_len >= RTE_ETHER_HDR_LEN;
+	return efa_frame_parse_plain_ip(pkt, pkt->l2_len, &request->headers) &&
+	       efa_tx_check_headers(pkt, request, true);
 }
 
 /* Another holder may be reading a shared or attached buffer, and an external one be read-only. */
@@ -126,8 +141,8 @@ efa_tx_can_edit(const struct rte_mbuf *pkt, const struct efa_tx_request *request
 {
 	const uint32_t last = RTE_MAX(request->ip_cksum_offset, request->l4_cksum_offset);
 
-	return request->header_size == 0 && RTE_MBUF_DIRECT(pkt) &&
-	       rte_mbuf_refcnt_read(pkt) == 1 && last + sizeof(uint16_t) <= pkt->data_len &&
+	return RTE_MBUF_DIRECT(pkt) && rte_mbuf_refcnt_read(pkt) == 1 &&
+	       last + sizeof(uint16_t) <= pkt->data_len &&
 	       (!request->has_vlan ||
 		(pkt->data_len >= EFA_MACS_SIZE && pkt->data_len <= UINT16_MAX - RTE_VLAN_HLEN &&
 		 rte_pktmbuf_headroom(pkt) >= RTE_VLAN_HLEN));
@@ -155,10 +170,23 @@ efa_tx_undo(struct rte_mbuf *pkt, const struct efa_tx_edit *edit)
 	uint8_t *frame = rte_pktmbuf_mtod(pkt, uint8_t *);
 
 	if (edit->has_vlan) {
-		frame = memmove(frame + RTE_VLAN_HLEN, frame, EFA_MACS_SIZE);
+		efa_move_macs(frame + RTE_VLAN_HLEN, frame);
+		frame += RTE_VLAN_HLEN;
 		rte_pktmbuf_adj(pkt, RTE_VLAN_HLEN);
 	}
 	efa_tx_store_cksums(frame, edit->ip_cksum_offset, edit->l4_cksum_offset, edit->old);
+}
+
+static __rte_noinline bool
+efa_tx_edit_any(const struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_tx_edit *edit)
+{
+	struct efa_tx_request request;
+
+	if ((pkt->ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0 ||
+	    efa_tx_check_request(txq, pkt, &request) != 0 || !efa_tx_can_edit(pkt, &request))
+		return false;
+	efa_tx_edit(pkt, &request, edit);
+	return true;
 }
 
 /* Edit frames up to the first that cannot be sent in place. Returns how many. */
@@ -174,10 +202,10 @@ efa_tx_edit_run(const struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t n
 
 		if ((pkt->ol_flags & EFA_TX_REQUESTS) == 0)
 			edits[i] = (struct efa_tx_edit){0};
-		else if (efa_tx_check_request(txq, pkt, &request) == 0 &&
-			 efa_tx_can_edit(pkt, &request))
+		else if (likely(efa_tx_check_plain(txq, pkt, &request) &&
+				efa_tx_can_edit(pkt, &request)))
 			efa_tx_edit(pkt, &request, &edits[i]);
-		else
+		else if (!efa_tx_edit_any(txq, pkt, &edits[i]))
 			break;
 	}
 	return i;
@@ -244,7 +272,9 @@ efa_tx_prepare(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
 
 		if ((tx_pkts[i]->ol_flags & EFA_TX_REQUESTS) == 0)
 			continue;
-		error = efa_tx_check_request(queue, tx_pkts[i], &request);
+		error = efa_tx_check_plain(queue, tx_pkts[i], &request) ?
+				0 :
+				efa_tx_check_request(queue, tx_pkts[i], &request);
 		if (error == 0)
 			error = -rte_validate_tx_offload(tx_pkts[i]);
 		if (error != 0) {

@@ -73,7 +73,7 @@ efa_tx_insert_vlan(uint8_t *frame, uint16_t tci)
 {
 	const rte_be16_t tag[] = {RTE_BE16(RTE_ETHER_TYPE_VLAN), rte_cpu_to_be_16(tci)};
 
-	memmove(frame - sizeof(tag), frame, EFA_MACS_SIZE);
+	efa_move_macs(frame - sizeof(tag), frame);
 	memcpy(frame - sizeof(tag) + EFA_MACS_SIZE, tag, sizeof(tag));
 }
 

@@ -69,9 +69,8 @@ efa_tx_finish_tso(uint8_t *frame, const struct rte_mbuf *pkt, const struct efa_t
 	if (number + 1 != layout->nb_segments)
 		tcp.tcp_flags &= (uint8_t) ~(RTE_TCP_FIN_FLAG | RTE_TCP_PSH_FLAG);
 	memcpy(frame + headers->l4_offset, &tcp, sizeof(tcp));
-	cksums.l4 = efa_cksum_finish(efa_cksum_pseudo_header(pkt, headers) +
-					     rte_cpu_to_be_16((uint16_t)l4_size) +
-					     rte_raw_cksum(frame + headers->l4_offset, l4_size),
+	cksums.l4 = efa_cksum_finish(efa_cksum_pseudo_header(pkt, headers, l4_size) +
+					     efa_cksum_bytes(frame + headers->l4_offset, l4_size),
 				     tcp.cksum);
 	if (RTE_ETH_IS_IPV4_HDR(headers->ptype)) {
 		struct rte_ipv4_hdr ip;
@@ -81,8 +80,8 @@ efa_tx_finish_tso(uint8_t *frame, const struct rte_mbuf *pkt, const struct efa_t
 		ip.packet_id =
 			rte_cpu_to_be_16((uint16_t)(rte_be_to_cpu_16(ip.packet_id) + number));
 		memcpy(frame + headers->l3_offset, &ip, sizeof(ip));
-		cksums.ip = efa_cksum_finish(rte_raw_cksum(frame + headers->l3_offset, pkt->l3_len),
-					     ip.hdr_checksum);
+		cksums.ip = efa_cksum_finish(
+			efa_cksum_bytes(frame + headers->l3_offset, pkt->l3_len), ip.hdr_checksum);
 	} else {
 		const rte_be16_t payload_len = rte_cpu_to_be_16(
 			(uint16_t)(size - headers->l3_offset - sizeof(struct rte_ipv6_hdr)));
