@@ -205,23 +205,30 @@ static const struct key keys[] = {
 	{RTE_DEVARGS_KEY_DRIVER, "a driver's name", efa_parse_driver},
 };
 
+/* RTE_DIM(keys) for an unknown key. */
+static unsigned int
+efa_key_index(const char *name)
+{
+	unsigned int index = 0;
+
+	while (index < RTE_DIM(keys) && strcmp(keys[index].name, name) != 0)
+		index++;
+	return index;
+}
+
 static int
 efa_parse_pair(struct efa_devargs_parser *p, const struct rte_kvargs_pair *pair)
 {
-	unsigned int index = 0;
+	const unsigned int index = efa_key_index(pair->key);
 	const struct key *key;
 	int ret;
 
-	while (index < RTE_DIM(keys) && strcmp(keys[index].name, pair->key) != 0)
-		index++;
 	if (index == RTE_DIM(keys)) {
 		EFA_LOG(ERR, p->port_name, "unknown devarg \"%s\"; allowed: %s", pair->key,
 			EFA_DEVARGS_HELP);
 		return -EINVAL;
 	}
 	key = &keys[index];
-	if ((p->settled & RTE_BIT32(index)) != 0)
-		return 0;
 	if ((p->seen & RTE_BIT32(index)) != 0 && !key->repeats) {
 		EFA_LOG(ERR, p->port_name, "%s is given twice; only peer and raw_peer may repeat",
 			key->name);
@@ -336,8 +343,16 @@ efa_devargs_add(struct efa_devargs_parser *p, const char *text)
 		EFA_LOG(ERR, p->port_name, "cannot parse the devargs: out of memory");
 		return -ENOMEM;
 	}
-	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++)
-		ret = efa_parse_pair(p, &kvargs->pairs[i]);
+	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++) {
+		struct efa_devargs unused;
+		struct efa_devargs_parser in_vain = efa_devargs_begin(p->port_name, &unused);
+		const bool is_settled =
+			(p->settled & RTE_BIT32(efa_key_index(kvargs->pairs[i].key))) != 0;
+
+		/* A value that loses to an earlier one must be right all the same. */
+		ret = efa_parse_pair(is_settled ? &in_vain : p, &kvargs->pairs[i]);
+		efa_devargs_free(&unused);
+	}
 	rte_kvargs_free(kvargs);
 	return ret;
 }

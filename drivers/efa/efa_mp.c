@@ -85,6 +85,9 @@ efa_mp_serve(struct rte_eth_dev *dev, struct efa_port *port, struct message *mes
 		reply->num_fds = ret == 0 ? 2 : 0;
 		return ret;
 	case ADD_KEY:
+		/* Only the process that frees a pool hears of it, so the key ends with its pages.
+		 */
+		message->extent.pool = NULL;
 		return efa_mr_cache_try_add(&port->adapter->mrs, &message->extent);
 	default:
 		return -EINVAL;

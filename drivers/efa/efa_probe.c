@@ -51,6 +51,11 @@ efa_probe_secondary(struct rte_device *device)
 
 	if (dev == NULL)
 		return -ENODEV;
+	/* The primary has closed an earlier port with this id, and has not removed its device. */
+	if (efa_ethdev_is_ours(dev) && dev->process_private != NULL) {
+		efa_stats_admit_readers(dev, false);
+		efa_ethdev_detach(dev);
+	}
 	if (efa_probe_attach(dev, device) == NULL)
 		return -ENOMEM;
 	efa_stats_admit_readers(dev, true);
@@ -95,9 +100,14 @@ efa_probe_primary(struct rte_device *device, const char *devargs,
 static int
 efa_remove_port(const struct rte_device *device)
 {
-	const struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
+	const struct rte_eth_dev *dev = rte_eth_devices;
 
-	if (dev == NULL || !efa_ethdev_is_ours(dev))
+	/* Not by name: a secondary process still has a port that the primary has closed and
+	 * unnamed. */
+	while (dev != rte_eth_devices + RTE_MAX_ETHPORTS &&
+	       (dev->state == RTE_ETH_DEV_UNUSED || dev->device != device))
+		dev++;
+	if (dev == rte_eth_devices + RTE_MAX_ETHPORTS || !efa_ethdev_is_ours(dev))
 		return 0;
 	/* A secondary process is stuck in a burst. The port stays, but EAL's memory is about to go.
 	 */
@@ -106,7 +116,7 @@ efa_remove_port(const struct rte_device *device)
 		efa_port_end_threads(efa_port_of(dev));
 		return -EBUSY;
 	}
-	return rte_eth_dev_close(dev->data->port_id);
+	return rte_eth_dev_close((uint16_t)(dev - rte_eth_devices));
 }
 
 static int

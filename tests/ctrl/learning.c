@@ -164,6 +164,30 @@ TEST_CASE(the_macs_of_a_peer_leave_with_it)
 	TEST_ASSERT_EQUAL(reached(2), 1);
 }
 
+TEST_CASE(a_bridge_takes_over_the_mac_of_a_peer_that_has_left)
+{
+	struct frame frame = {0};
+
+	segment_start("", 0);
+	frame.src = port_mac(spokes[2]);
+	port_close(spokes[2]);
+	has_left[2] = true;
+	WAIT_FOR(reached_by(frame.src, 1) == 0 &&
+		 port_xstat(hub, "tx_drop_peer_departed_packets") != 0);
+	send_one(spokes[1], 0, frame_make(pool_default(), &frame));
+	frame_consume(receive_one(hub, 0));
+	TEST_ASSERT_EQUAL(reached_by(frame.src, BURST), 1u << 1);
+}
+
+TEST_CASE(the_macs_behind_a_link_that_turns_off_are_flooded)
+{
+	segment_start("", 0);
+	speak(2, 1, 1, 64);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_set_link_down(spokes[2]));
+	has_left[2] = true;
+	WAIT_FOR(reached(1) == 3);
+}
+
 TEST_CASE(a_peer_that_fills_the_table_keeps_nobody_out)
 {
 	const uint32_t flood = 3 * TABLE_SIZE;

@@ -250,6 +250,10 @@ TEST_CASE(queues_restart_under_a_secondary)
 		lossy_send(&trip, 20);
 		if (round % 3 == 0) {
 			TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(far, 0));
+			if (round != 0)
+				TEST_ASSERT_SUCCESS(
+					rte_eth_rx_queue_setup(far, 0, NB_DESC << round / 3,
+							       SOCKET_ID_ANY, NULL, far_pool));
 			TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(far, 0));
 		} else if (round % 3 == 1) {
 			TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(far, 0));
@@ -366,15 +370,15 @@ free_nothing(void *addr __rte_unused, void *opaque __rte_unused)
 {
 }
 
-static void
-send_from(void *buffer, struct rte_mempool *pool, uint32_t seq)
+static struct rte_mbuf *
+wrap(void *buffer, struct rte_mempool *pool, uint32_t seq)
 {
 	static struct rte_mbuf_ext_shared_info info = {.free_cb = free_nothing, .refcnt = 1000};
 	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
 
 	rte_pktmbuf_attach_extbuf(mbuf, buffer, RTE_BAD_IOVA, 64, &info);
 	rte_pktmbuf_append(mbuf, frame_write(buffer, &(struct frame){.seq = seq}));
-	send_one(board->far, 0, mbuf);
+	return mbuf;
 }
 
 /* From a new pool, from new pages of the heap, and from memory that only this process has. */
@@ -386,12 +390,13 @@ TEST_CASE(helper_new_memory)
 	attach();
 	pool = rte_pktmbuf_pool_create("new", 1000, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
 	send_one(board->far, 0, frame_make(pool, &(struct frame){.seq = 0}));
-	send_from(rte_malloc(NULL, 40 << 20, 0), pool, 1);
+	send_one(board->far, 0, wrap(rte_malloc(NULL, 40 << 20, 0), pool, 1));
 	TEST_ASSERT_EQUAL(port_xstat(board->far, "tx_copied_packets"), 0);
-	send_from(private_buffer, pool, 2);
+	send_one(board->far, 0, wrap(private_buffer, pool, 2));
 	TEST_ASSERT_EQUAL(port_xstat(board->far, "tx_copied_packets"), 1);
 	WAIT_FOR(rte_eth_tx_done_cleanup(board->far, 0, 0) >= 0 && rte_mempool_full(pool));
 	TEST_ASSERT_EQUAL(rte_eth_tx_descriptor_status(board->far, 0, 0), RTE_ETH_TX_DESC_DONE);
+	TEST_ASSERT_EQUAL(rte_eth_rx_burst(board->far, 0, NULL, 0), 0);
 	WAIT_FOR(rte_eth_rx_queue_count(board->far, 0) == 1);
 	TEST_ASSERT_EQUAL(rte_eth_rx_descriptor_status(board->far, 0, 0), RTE_ETH_RX_DESC_DONE);
 	_exit(EXIT_SUCCESS);
@@ -407,6 +412,37 @@ TEST_CASE(a_secondary_sends_from_new_memory)
 		TEST_ASSERT_EQUAL(frame_consume(receive_one(near, 0)).seq, seq);
 	send_one(near, 0, frame_make(pool_default(), &(struct frame){0}));
 	expect_success(pid);
+}
+
+/* It dies with copies in flight, when a burst frees the frame that it has just copied. */
+TEST_CASE(helper_dies_with_copies)
+{
+	static uint32_t private_buffer[16];
+
+	attach();
+	for (uint32_t seq = 0;; seq++) {
+		struct rte_mbuf *mbuf = wrap(private_buffer, rte_mempool_lookup("far"), seq);
+
+		place = seq >= 4 ? IN_TX_BURST : NOWHERE;
+		send_one(board->far, 0, mbuf);
+	}
+}
+
+TEST_CASE(the_copy_buffers_of_a_killed_secondary_come_back)
+{
+	char name[RTE_MEMPOOL_NAMESIZE];
+	int status;
+
+	segment_start("", NULL);
+	snprintf(name, sizeof(name), "efa_copy_%u", far);
+	sim_fault("pause=0");
+	board->halt_signal = SIGKILL;
+	board->halt_at = IN_TX_BURST;
+	waitpid(test_spawn("helper_dies_with_copies", NULL, NULL, 0), &status, 0);
+	TEST_ASSERT_EQUAL(WTERMSIG(status), SIGKILL);
+	WAIT_FOR(log_count("died in a burst on Tx queue 0") == 1);
+	WAIT_FOR(rte_mempool_full(rte_mempool_lookup(name)));
+	sim_fault("resume=0");
 }
 
 TEST_CASE(helper_on_verbs)

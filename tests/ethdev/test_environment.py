@@ -52,6 +52,7 @@ def test_eal_beats_an_address_which_beats_none_key_by_key(efa):
 
 @pytest.mark.parametrize("entry, cause", [
     (f"{FIRST},sl=16", "sl=16: invalid value"),
+    ("pack=7", "pack=7: invalid value"),
     ("colour=red", 'unknown devarg "colour"'),
     (f"{FIRST},order=0,order=1", "order is given twice"),
     (f"{FIRST} order=0", "a comma must follow the PCI address"),
@@ -59,7 +60,7 @@ def test_eal_beats_an_address_which_beats_none_key_by_key(efa):
     ("0000:00:1f.7,order=0", "no EFA device has that address"),
 ])
 def test_a_bad_entry_fails_the_probe_and_is_named(fabric, entry, cause):
-    testpmd = start(fabric, f"{FIRST};{entry};pack=0")
+    testpmd = start(fabric, f"{FIRST},pack=1;{entry};order=0")
     assert f'DPDK_EFA_ARGS has a bad entry, "{entry}"' in testpmd.output
     assert cause in testpmd.output
     assert "Configuring Port" not in testpmd.output

@@ -11,6 +11,7 @@
 #define TICK_US 500
 /* A longer step means that this process or the simulator was waiting for a processor. */
 #define LONGEST_TICK_US 2000
+#define UNLUCKY_US 20000
 
 static struct watched {
 	struct path path;
@@ -61,6 +62,21 @@ silence_excuse(const struct station *from, const struct station *to)
 	for (unsigned int i = nb_watched; i-- > 0;)
 		if (&stations[watched[i].path.from] == from && &stations[watched[i].path.to] == to)
 			watched[i] = watched[--nb_watched];
+}
+
+bool
+silence_wants(unsigned int from, uint16_t tx_queue, struct target *target)
+{
+	for (const struct watched *w = watched; w < watched + nb_watched; w++) {
+		const struct path *path = &w->path;
+
+		if (running_us - w->heard_us < UNLUCKY_US || path->from != from ||
+		    path->tx_queue != tx_queue || path->stream->sent != path->stream->arrived)
+			continue;
+		*target = (struct target){path->to, path->tuple};
+		return true;
+	}
+	return false;
 }
 
 void

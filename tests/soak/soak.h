@@ -162,6 +162,8 @@ uint64_t running_ms(void);
  */
 void silence_watch(unsigned int stall_ms);
 void silence_excuse(const struct station *from, const struct station *to);
+/* Whether chance has long given a stream of this queue no frame; if so, how to send it one. */
+bool silence_wants(unsigned int from, uint16_t tx_queue, struct target *target);
 void silence_unwatch(void);
 void silence_check(void);
 unsigned int silence_longest_ms(bool behind_hung_peer);

@@ -143,6 +143,8 @@ transmit_at_random(unsigned int from, uint16_t queue)
 	}
 	if (books->retries && station->was_refused[queue])
 		targets[0] = station->refused[queue];
+	if (books->retries)
+		silence_wants(from, queue, &targets[station->was_refused[queue]]);
 	taken = transmit(from, queue, targets, count);
 	if (count != 0)
 		station->was_refused[queue] = taken < count;

@@ -131,8 +131,10 @@ TEST_CASE(helper_secondary)
 	TEST_ASSERT(mbuf != NULL && rte_pktmbuf_append(mbuf, 64) != NULL);
 	TEST_ASSERT_EQUAL(rte_eth_tx_prepare(0, 0, &mbuf, 1), 1);
 	rte_pktmbuf_free(mbuf);
-	TEST_ASSERT_EQUAL(rte_eth_rx_burst(1, 0, &mbuf, 1), 0);
-	TEST_ASSERT(rte_eth_rx_queue_count(1, 0) == 0 && rte_eth_tx_done_cleanup(0, 0, 0) >= 0);
+	/* Only a process that has burst on a queue has its rings. */
+	TEST_ASSERT_EQUAL(rte_eth_rx_queue_count(1, 0), -ENOTSUP);
+	TEST_ASSERT_EQUAL(rte_eth_rx_descriptor_status(1, 0, 0), -ENOTSUP);
+	TEST_ASSERT_EQUAL(rte_eth_tx_descriptor_status(0, 0, 0), -ENOTSUP);
 	check_changes_are_refused(0);
 
 	TEST_ASSERT_SUCCESS(rte_eth_stats_reset(0));

@@ -29,7 +29,13 @@ static void
 efa_control_on_peer_updated(void *arg, struct efa_peer *peer)
 {
 	struct efa_port *port = arg;
+	bool receives = false;
 
+	/* As a switch does when a link goes down. */
+	for (unsigned int id = 0; id < peer->state.nb_rx_queues; id++)
+		receives |= peer->state.rx[id].qkey != 0;
+	if (port->learnt != NULL && !receives)
+		efa_learn_forget_peer(port->learnt, peer->id);
 	if (efa_grants_update(port, peer))
 		efa_session_mark_dirty(&port->peers, peer);
 	peer->route_stale = true;

@@ -14,6 +14,8 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
+#include <rte_rwlock.h>
+
 #include "common/efa_log.h"
 #include "datapath/efa_rx.h"
 #include "datapath/efa_tx.h"
@@ -127,6 +129,8 @@ struct efa_port {
 
 	/* Held while the port or a queue starts or stops, which the admin thread may do too. */
 	pthread_mutex_t run_lock;
+	/* Keeps the application from looking at rings that one of our threads moves or replaces. */
+	rte_rwlock_t rings_lock;
 	/*
 	 * Held while a queue pair or a counter is made, destroyed or asked about, which takes
 	 * firmware calls. Neither the control thread nor a reader of statistics ever takes it.

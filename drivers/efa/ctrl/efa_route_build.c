@@ -126,9 +126,11 @@ efa_routes_create(struct efa_port *port)
 		return routes;
 	ret = efa_routes_add_peers(port, routes, false);
 	routes->nb_up = routes->nb_routes;
-	if (routes->nb_up > 1)
+	if (ret == 0)
+		ret = efa_routes_add_peers(port, routes, true);
+	if (routes->nb_routes > 1)
 		routes->learnt = port->learnt;
-	if (ret == 0 && efa_routes_add_peers(port, routes, true) == 0)
+	if (ret == 0)
 		return routes;
 	efa_routes_put(routes);
 	return NULL;

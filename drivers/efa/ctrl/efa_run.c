@@ -136,8 +136,14 @@ efa_run_starts_with_port(const struct efa_port *port, unsigned int index)
 int
 efa_port_start(struct efa_port *port)
 {
-	int ret = efa_rx_intr_init(efa_dev_of(port));
+	int ret;
 
+	if (port->control.stop) {
+		EFA_LOG(ERR, port->name,
+			"its removal has begun, so it can only be stopped and closed");
+		return -ENODEV;
+	}
+	ret = efa_rx_intr_init(efa_dev_of(port));
 	if (ret != 0)
 		return ret;
 	pthread_mutex_lock(&port->run_lock);
@@ -186,10 +192,12 @@ efa_run_restart_queue(struct efa_port *port, unsigned int index)
 	struct efa_queue *queue = efa_queue_at(port, index);
 	int ret;
 
+	rte_rwlock_write_lock(&port->rings_lock);
 	queue->is_restarting = true;
 	efa_run_stop_queues(port, index, index + 1);
 	ret = efa_run_start_queue(port, index);
 	queue->is_restarting = false;
+	rte_rwlock_write_unlock(&port->rings_lock);
 	efa_commit(port);
 	if (ret == 0)
 		return;
@@ -223,8 +231,14 @@ efa_port_share_queue(struct efa_port *port, unsigned int index, struct efa_qp_ma
 
 	if (eth_queue == NULL || !efa_gate_enter(gate, eth_queue, EFA_PRIMARY_TOKEN))
 		return -EAGAIN;
+	/* The restart of another queue may take long. */
+	if (rte_rwlock_write_trylock(&port->rings_lock) != 0) {
+		efa_gate_leave(gate);
+		return -EAGAIN;
+	}
 	*start = gate->start;
 	ret = efa_qp_share(efa_queue_at(port, index)->qp, efa_shm_window(port->id, index), maps);
+	rte_rwlock_write_unlock(&port->rings_lock);
 	/* A burst does this at its first pack, but a secondary process can pin nothing. */
 	if (ret == 0 && !efa_run_is_rx(index))
 		efa_tx_packs_prepare(eth_queue);

@@ -172,8 +172,8 @@ efa_rxq_release(struct rte_eth_dev *dev, uint16_t id)
 	efa_port_unlock(port);
 	efa_counter_close(ctrl->base.own);
 	efa_device_unlock(port);
-	rte_free(ctrl);
 	dev->data->rx_queues[id] = NULL;
+	rte_free(ctrl);
 }
 
 static void

@@ -128,8 +128,8 @@ efa_txq_release(struct rte_eth_dev *dev, uint16_t id)
 	efa_counter_close(ctrl->base.own);
 	efa_device_unlock(port);
 	rte_mempool_free(ctrl->tso_pool);
-	rte_free(ctrl);
 	dev->data->tx_queues[id] = NULL;
+	rte_free(ctrl);
 }
 
 void
@@ -254,7 +254,24 @@ efa_txq_counter_has_caught_up(const struct efa_txq_ctrl *ctrl)
 	       (int32_t)(counted - ctrl->txq.qp.cq.consumed) >= 0;
 }
 
-/* A process has died in a burst, so any mbuf here may have been freed already. Forget them all. */
+/* The mbuf itself is not read, as its pool may have gone with its process. */
+static bool
+efa_txq_owns_buffer(const struct efa_txq *txq, const struct rte_mbuf *mbuf)
+{
+	const struct rte_mempool *const pools[] = {txq->copy_pools.bulk, txq->copy_pools.reserve};
+	const struct rte_mempool_memhdr *chunk;
+
+	for (size_t i = 0; i < RTE_DIM(pools); i++)
+		STAILQ_FOREACH(chunk, &pools[i]->mem_list, next)
+			if ((uintptr_t)mbuf - (uintptr_t)chunk->addr < chunk->len)
+				return true;
+	return false;
+}
+
+/*
+ * A process has died in a burst, so any of the application's mbufs here may have been freed
+ * already. Forget them. A copy buffer is never freed while its request id is in use.
+ */
 static void
 efa_txq_forget_sends(struct efa_txq_ctrl *ctrl)
 {
@@ -264,6 +281,10 @@ efa_txq_forget_sends(struct efa_txq_ctrl *ctrl)
 	efa_device_lock(port);
 	efa_qp_destroy(&txq->qp);
 	efa_device_unlock(port);
+	efa_tx_forget_freed(txq);
+	for (uint16_t id = 0; id < txq->depth; id++)
+		if (efa_txq_owns_buffer(txq, txq->mbufs[id]))
+			rte_pktmbuf_free(txq->mbufs[id]);
 	memset(txq->mbufs, 0, sizeof(txq->mbufs));
 	memset(txq->contents, 0, sizeof(txq->contents));
 	for (uint16_t id = 0; id < txq->depth; id++)

@@ -117,17 +117,28 @@ efa_routes_find(const struct efa_routes *routes, uint64_t mac)
 	}
 }
 
+/* Points to the route to the peer that has sent from the MAC; or else is `otherwise`. */
+static __rte_always_inline struct efa_route *const *
+efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac,
+		       struct efa_route *const *otherwise)
+{
+	uint32_t peer_id;
+
+	if (routes->learnt == NULL || (mac & EFA_MAC_GROUP_BIT) != 0)
+		return otherwise;
+	peer_id = efa_learn_find(routes->learnt, mac);
+	return peer_id < routes->id_limit && routes->by_peer_id[peer_id] != NULL ?
+		       &routes->by_peer_id[peer_id] :
+		       otherwise;
+}
+
 /* Points to the route to the peer that has announced the MAC, or else sent from it; or to NULL. */
 static __rte_always_inline struct efa_route *const *
 efa_routes_look_up(const struct efa_routes *routes, uint64_t mac)
 {
 	struct efa_route *const *route = &efa_routes_find(routes, mac)->route;
-	uint32_t peer_id;
 
-	if (likely(*route != NULL) || routes->learnt == NULL || (mac & EFA_MAC_GROUP_BIT) != 0)
-		return route;
-	peer_id = efa_learn_find(routes->learnt, mac);
-	return peer_id < routes->id_limit ? &routes->by_peer_id[peer_id] : route;
+	return likely(*route != NULL) ? route : efa_routes_find_learnt(routes, mac, route);
 }
 
 #endif /* EFA_ROUTE_H */

@@ -315,9 +315,10 @@ efa_tx_number(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf
 	size_t id = txq->ids[txq->nb_used];
 
 	RTE_ASSERT(txq->nb_used < txq->depth && stream->sent != stream->limit);
-	EFA_STORE(&txq->nb_used, txq->nb_used + 1);
-	*imm_ah = stream->imm_ah | stream->sent++ << EFA_SEQ_SHIFT;
 	txq->mbufs[id] = mbuf;
+	/* In this order, so that a process that dies here leaves no stale mbuf in use. */
+	EFA_STORE_RELEASE(&txq->nb_used, txq->nb_used + 1);
+	*imm_ah = stream->imm_ah | stream->sent++ << EFA_SEQ_SHIFT;
 	txq->batches[id] = stream->batch;
 	txq->imms[id] = (uint32_t)*imm_ah;
 	stream->batch->pending++;

@@ -372,6 +372,9 @@ efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
 	const struct efa_routes *routes = txq->routes;
 	struct efa_route *const *route = efa_routes_look_up(routes, efa_frame_destination(pkt));
 
+	/* Another peer may have taken over the MAC of one that has left. */
+	if (*route != NULL && (*route)->departed)
+		route = efa_routes_find_learnt(routes, efa_frame_destination(pkt), route);
 	if (*route != NULL)
 		return (struct efa_tx_targets){.routes = route, .nb_routes = 1};
 	if (unlikely(txq->departed_unmarked))
