@@ -60,6 +60,16 @@ def test_a_target_is_judged_by_the_figures(monkeypatch, pmd, verbs, ending):
     assert " ".join(row.split()).endswith(ending)
 
 
+def test_the_offloads_that_have_no_ceiling_are_done_and_priced():
+    names = ["none", "hash", "ptype", "vlan-insert", "vlan-filter", "vlan-strip"]
+    output = bench("--json", "--runs", "0", *(f"--case=64B-offload-{name}" for name in names))
+    results = list(map(json.loads, output.stdout.splitlines()))
+    if "missing" in results[0]:
+        pytest.skip(results[0]["missing"])
+    baseline, *others = (result["instructions"] for result in results)
+    assert len(others) == len(names) - 1 and min(others) > baseline
+
+
 def test_an_unknown_case_is_refused_with_the_known_ones():
     result = bench("--case", "65B", check=False)
     assert result.returncode == 2

@@ -23,7 +23,10 @@ CEILINGS = {
     "64B-burst32": 122.7,
     "64B-burst32-unpacked": 159.8,
     "64B-burst1": 525.0,
-    "64B-burst32-rss": 380.4,
+    "64B-burst32-rss": 380.3,
+    "64B-offload-rx-cksum": 330.5,
+    "64B-offload-tx-cksum": 470.9,
+    "1500B-offload-tso": 1640.5,
     "write-64B-burst32": 94.8,
 }
 
