@@ -94,12 +94,13 @@ map_memory(const char *path)
 static void
 parse_numbers(const char *line, const char *key, unsigned long *numbers, unsigned int count)
 {
-	char *at = strstr(line, key);
+	const char *at = strstr(line, key);
+	char *end;
 
 	BENCH_REQUIRE(at != NULL);
 	at += strlen(key);
-	for (unsigned int i = 0; i < count; i++)
-		numbers[i] = strtoul(at + 1, &at, 10);
+	for (unsigned int i = 0; i < count; i++, at = end)
+		numbers[i] = strtoul(at + 1, &end, 10);
 }
 
 static struct ring *
