@@ -149,6 +149,28 @@ TEST_CASE(a_tso_frame_is_taken_whole_or_given_back)
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
 }
 
+TEST_CASE(a_tso_frame_for_an_idle_peer_waits_until_the_ring_takes_all_of_it)
+{
+	struct rte_mbuf *mbuf;
+	struct spec specs[2];
+	uint16_t slow;
+
+	a = hub_start(NO_TIMEOUT ",pack=0", &(struct port_conf){.nb_txd = 64, .eth = conf.eth});
+	b = spoke_start(a, 1, NO_TIMEOUT, NULL);
+	slow = spoke_start(a, 2, NO_TIMEOUT, NULL);
+	specs[0] = full_spec(port_mac(slow), 0);
+	specs[1] = full_spec(port_mac(b), 1);
+	queue_hang(2, slow, 0);
+	send_tso(&specs[0], MSS);
+	mbuf = tso_make(pool_default(), &specs[1], MSS, false);
+	TEST_ASSERT_EQUAL(rte_eth_tx_burst(a, 0, &mbuf, 1), 0);
+	expect_nothing(a, b);
+	sim_fault("rnr=none");
+	send_one(a, 0, mbuf);
+	expect_segments(slow, &specs[0], MSS);
+	expect_segments(b, &specs[1], MSS);
+}
+
 TEST_CASE(tso_frames_keep_their_place_in_a_burst)
 {
 	struct rte_mbuf *burst[9];
