@@ -9,6 +9,8 @@ set -euo pipefail
 . "$ROOT/devtools/kernel/rig.sh"
 
 MEMORY=3G
+# Of 2 MB, for secondary processes.
+HUGEPAGES=128
 # What the driver logs when the adapter refuses an admin command for its arguments or its limits.
 REFUSAL=' efa_[0-9]+: Failed to .*-(12|22|95)\]?$'
 
@@ -153,7 +155,7 @@ machine=(
 	-L "$RIG/usr/share/qemu" -L "$RIG/usr/share/seabios"
 	-nodefaults -no-user-config -display none -no-reboot -serial "file:$work/console"
 	-kernel "$RIG_KERNEL/vmlinuz" -initrd "$work/initramfs.cpio"
-	-append "console=ttyS0 quiet panic=-1 mitigations=off norandmaps"
+	-append "console=ttyS0 quiet panic=-1 mitigations=off norandmaps hugepages=$HUGEPAGES"
 )
 add_adapters
 machine+=(-device virtio-serial-pci)

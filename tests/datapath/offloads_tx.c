@@ -338,6 +338,9 @@ lying_request(int number)
 	case 16:
 		mbuf->pkt_len += 5000;
 		return mbuf;
+	case 17:
+		mbuf->ol_flags |= RTE_MBUF_F_TX_OUTER_IPV4;
+		return mbuf;
 	default:
 		rte_pktmbuf_free(mbuf);
 		return NULL;

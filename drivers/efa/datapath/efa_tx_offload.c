@@ -14,6 +14,9 @@
 
 #define EDIT_BATCH 64
 #define IP_REQUESTS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK | RTE_MBUF_F_TX_TCP_SEG)
+/* With these, l2_len counts from the end of an outer IP header, and no tunnel offload is offered.
+ */
+#define OUTER_HEADERS (RTE_MBUF_F_TX_OUTER_IPV4 | RTE_MBUF_F_TX_OUTER_IPV6)
 
 /* What was changed in a frame, so that a short burst can give it back as it was. */
 struct efa_tx_edit {
@@ -80,7 +83,8 @@ efa_tx_check_headers(const struct rte_mbuf *pkt, struct efa_tx_request *request,
 						  RTE_MBUF_F_TX_IPV6 :
 						  RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
 
-	if (unlikely(headers->ptype == RTE_PTYPE_UNKNOWN || (ol_flags & of_other_version) != 0 ||
+	if (unlikely(headers->ptype == RTE_PTYPE_UNKNOWN ||
+		     (ol_flags & (of_other_version | OUTER_HEADERS)) != 0 ||
 		     pkt->l2_len < RTE_ETHER_HDR_LEN ||
 		     headers->l4_offset != (uint32_t)pkt->l2_len + pkt->l3_len ||
 		     headers->l4_offset > pkt->pkt_len))
