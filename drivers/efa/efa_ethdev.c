@@ -83,10 +83,7 @@ efa_dev_configure(struct rte_eth_dev *dev)
 	int ret;
 
 	if (conf->intr_conf.rxq != 0 && !efa_has_rx_interrupts(port)) {
-		EFA_LOG(ERR, port->name, "no Rx interrupts: %s",
-			port->shared->attr.cq_events ?
-				"they need rdma-core 60 or later, or datapath=verbs" :
-				"this device raises no completion events; poll instead");
+		EFA_LOG(ERR, port->name, "no Rx interrupts: %s", efa_why_no_interrupts(port));
 		return -ENOTSUP;
 	}
 	if ((conf->rxmode.mq_mode & ~RTE_ETH_MQ_RX_RSS_FLAG) != 0 ||
@@ -332,4 +329,12 @@ efa_port_get(uint16_t port_id, struct efa_port **port)
 	int ret = efa_port_get_readonly(port_id, port);
 
 	return ret == 0 && rte_eal_process_type() != RTE_PROC_PRIMARY ? -EPERM : ret;
+}
+
+int
+efa_port_get_for_rdma(uint16_t port_id, struct efa_port **port)
+{
+	int ret = efa_port_get(port_id, port);
+
+	return ret == 0 && !efa_has_rdma(*port) ? -ENOTSUP : ret;
 }

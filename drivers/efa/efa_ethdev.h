@@ -18,6 +18,8 @@ void efa_ethdev_detach(struct rte_eth_dev *dev);
 
 /* Find the port for a call of the public API, with the errors that rte_pmd_efa.h lists. */
 int efa_port_get(uint16_t port_id, struct efa_port **port);
+/* As efa_port_get(), but -ENOTSUP if the device has no RDMA. */
+int efa_port_get_for_rdma(uint16_t port_id, struct efa_port **port);
 /* As efa_port_get(), but in a secondary process too. */
 int efa_port_get_readonly(uint16_t port_id, struct efa_port **port);
 bool efa_ethdev_is_ours(const struct rte_eth_dev *dev);

@@ -7,7 +7,7 @@
 
 /**
  * @file
- * What an EFA port offers beyond ethdev: peers, completion counters and RDMA.
+ * What an EFA port offers beyond ethdev: peers, completion counters, RDMA and transfers.
  *
  * A function that returns int gives a negative errno on failure. Besides those that it lists:
  * -ENODEV if the port does not exist, -ENOTSUP if it is not an EFA port, -EINVAL for a bad
@@ -39,7 +39,7 @@ struct rte_power_monitor_cond;
 #define RTE_PMD_EFA_CAP_RDMA_READ (1u << 2)
 /** RDMA write, with or without an immediate. */
 #define RTE_PMD_EFA_CAP_RDMA_WRITE (1u << 3)
-/** Rx interrupts. */
+/** Rx interrupts, and RDMA queues that sleep. */
 #define RTE_PMD_EFA_CAP_RX_INTR (1u << 4)
 /** The rnr_retry device argument. */
 #define RTE_PMD_EFA_CAP_RNR_RETRY (1u << 5)
@@ -87,6 +87,9 @@ enum rte_pmd_efa_peer_state {
 	RTE_PMD_EFA_PEER_UP,
 	RTE_PMD_EFA_PEER_STALLED, /**< Takes no frames or no immediates, and is not waited for. */
 };
+
+/** In place of a peer id. */
+#define RTE_PMD_EFA_NO_PEER UINT16_MAX
 
 /** The peer comes from raw_peer=: it has no MAC, no order and no RDMA. */
 #define RTE_PMD_EFA_PEER_F_RAW (1u << 0)
@@ -429,6 +432,52 @@ int rte_pmd_efa_region_export(const struct rte_pmd_efa_region *region,
 int rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc,
 			      struct rte_pmd_efa_remote *remote);
 
+/**
+ * Say why rte_pmd_efa_region_import() gives -ESTALE, or whose a descriptor is.
+ *
+ * @return The owner's peer id; -ESTALE if it has left or restarted; -EHOSTUNREACH if it was never
+ *   introduced, or left over five minutes ago; or another error of the import.
+ */
+int rte_pmd_efa_region_owner(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc);
+
+/** Room for a region's name, with its terminator. */
+#define RTE_PMD_EFA_REGION_NAME_SIZE 32
+/** How many names a port may publish. */
+#define RTE_PMD_EFA_MAX_REGION_NAMES 64
+
+/**
+ * Let the peers, present and future, look a region up by name. It may have several. Deregistering
+ * it withdraws them. It returns once the peers have heard, or after 500 ms.
+ *
+ * @return 0, -EEXIST if the port has published the name already, -ENAMETOOLONG, -ENOSPC if it has
+ *   too many, or -EACCES if the region has no remote right.
+ */
+int rte_pmd_efa_region_publish(const struct rte_pmd_efa_region *region, const char *name);
+
+/**
+ * Take a name back, as promptly. Peers that have looked it up can still use the region.
+ *
+ * @return 0, or -ENOENT.
+ */
+int rte_pmd_efa_region_withdraw(uint16_t port_id, const char *name);
+
+/**
+ * Find a region that a peer has published. The peers send their names ahead, so it asks nobody.
+ *
+ * @param peer The "HOST:PORT" that this port dials, which lasts across the peer's restarts; or its
+ *   address; or NULL for any peer. Of several that have the name, the last to join counts.
+ * @param timeout_us How long to wait for the peer and the name; 0 not to, or
+ *   RTE_PMD_EFA_WAIT_FOREVER.
+ * @return 0, or why not at the end of that time:
+ *   - -EAGAIN: the peer has yet to join, or its names are on their way;
+ *   - -ENOENT: it has not published the name;
+ *   - -ESTALE: it has left, or is restarting;
+ *   - -EHOSTUNREACH: it was never introduced;
+ *   - -ENOTSUP: this device has no RDMA, or the peer's release has no names.
+ */
+int rte_pmd_efa_region_lookup(uint16_t port_id, const char *peer, const char *name,
+			      uint64_t timeout_us, struct rte_pmd_efa_remote *remote);
+
 /** One read or write. */
 struct rte_pmd_efa_rdma_op {
 	const struct rte_pmd_efa_region *local;
@@ -482,6 +531,21 @@ struct rte_pmd_efa_rdma_completion {
 int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
 				 int socket_id);
 
+/** A thread can sleep on the queue. It needs RTE_PMD_EFA_CAP_RX_INTR, and makes polls dearer. */
+#define RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP (1u << 0)
+/** Ask the device to favour the rate of writes of up to 8 KB. */
+#define RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT (1u << 1)
+/** Ask it to favour the latency of writes of up to 128 bytes. Not with the rate hint. */
+#define RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY (1u << 2)
+
+/**
+ * As rte_pmd_efa_rdma_queue_setup(), with RTE_PMD_EFA_RDMA_QUEUE_F_* flags.
+ *
+ * @return As that, or -ENOTSUP for a flag that the device or rdma-core cannot honour.
+ */
+int rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
+				       int socket_id, uint32_t flags);
+
 /** Start an RDMA queue and tell the peers. Their operations need a started target queue. */
 int rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id);
 
@@ -491,7 +555,8 @@ int rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id);
  */
 int rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id);
 
-/** Stop an RDMA queue and free it. Closing the port does so too. */
+/** Stop an RDMA queue and free it, or return -EBUSY if it is a rail. Closing the port does so too.
+ */
 int rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id);
 
 /**
@@ -521,6 +586,16 @@ int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
 			  struct rte_pmd_efa_rdma_completion *completions, uint16_t size);
 
 /**
+ * As rte_pmd_efa_rdma_poll(), and say who has sent each immediate. Data path.
+ *
+ * @param peer_ids Where a completion is of RTE_PMD_EFA_RDMA_IMM, the same index here gets its
+ *   sender's peer id; or RTE_PMD_EFA_NO_PEER, if the sender has restarted that queue since.
+ */
+int rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
+				  struct rte_pmd_efa_rdma_completion *completions,
+				  uint16_t *peer_ids, uint16_t size);
+
+/**
  * As rte_pmd_efa_counter_wait(), but drain an RDMA queue meanwhile, so that it works with either
  * kind of counter. Successful reads and writes are consumed; failures and immediates stay for
  * rte_pmd_efa_rdma_poll(). Data path.
@@ -529,6 +604,136 @@ int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
  */
 int rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_counter *counter,
 			  uint64_t threshold, uint64_t errors, uint64_t timeout_us);
+
+/**
+ * Get the descriptor, for epoll or poll, of a queue that was set up to sleep. Do not read or close
+ * it. It lasts until the queue is released or set up again.
+ *
+ * @return The descriptor, or -ENOTSUP without RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP.
+ */
+int rte_pmd_efa_rdma_queue_fd(uint16_t port_id, uint16_t queue_id);
+
+/**
+ * Have the queue's next completion make its descriptor readable. Call it before each sleep.
+ * The descriptor may also become readable for nothing.
+ *
+ * @return 0 if it is safe to sleep, 1 if a completion waits already, -ENOTCONN if the queue is
+ *   stopped, or -ENOTSUP without RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP.
+ */
+int rte_pmd_efa_rdma_arm(uint16_t port_id, uint16_t queue_id);
+
+/**
+ * Sleep until the queue has a completion to poll.
+ *
+ * @return 0, -ETIMEDOUT, -EINTR after a signal, or an error of rte_pmd_efa_rdma_arm().
+ */
+int rte_pmd_efa_rdma_sleep(uint16_t port_id, uint16_t queue_id, uint64_t timeout_us);
+
+/*
+ * Transfers
+ *
+ * A transfer is a list of ranges of any length, which ends in one completion. The driver cuts it
+ * into reads or writes, and spreads those over a set of rails. A rail is an RDMA queue on a port.
+ */
+
+/** A set of rails. One thread at a time may use it. */
+struct rte_pmd_efa_rails;
+
+/** How many rails a set may have. */
+#define RTE_PMD_EFA_MAX_RAILS 64
+
+/** A field that is zero has its default. */
+struct rte_pmd_efa_rails_conf {
+	const uint16_t *port_ids;
+	uint16_t nb_ports;
+	uint16_t first_queue;	/**< The rails are RDMA queues with ids from this one on. */
+	uint16_t nb_queues;	/**< On each port; by default 4, which reads need. */
+	uint16_t nb_desc;	/**< Of each queue; by default 256. */
+	uint32_t max_transfers; /**< That have been posted and not polled; by default 64. */
+	uint32_t queue_flags;	/**< RTE_PMD_EFA_RDMA_QUEUE_F_* */
+	uint64_t reserved[3];	/**< Must be zero. */
+};
+
+/**
+ * Set up and start the queues of a set of rails. They also serve the peers' transfers, and receive
+ * their notices. Post to them and poll them only through the calls below.
+ *
+ * @return 0, -ENOTSUP if a device has no RDMA, or -EBUSY if one of the queues is set up already.
+ */
+int rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *conf,
+			     struct rte_pmd_efa_rails **rails);
+
+/**
+ * Stop and release the queues. Transfers that have not ended get no completion, and the devices use
+ * none of their buffers afterwards. Once a port has closed, this is all that the set allows.
+ */
+int rte_pmd_efa_rails_destroy(struct rte_pmd_efa_rails *rails);
+
+struct rte_pmd_efa_range {
+	uint64_t local_offset;
+	uint64_t remote_offset;
+	uint64_t length;
+};
+
+/** Once all of a write's data has landed, give its target a completion with the notice. */
+#define RTE_PMD_EFA_TRANSFER_F_NOTICE (1u << 0)
+
+/** It is copied when it is posted, but its three arrays must stay until its completion. */
+struct rte_pmd_efa_transfer {
+	/** The same memory as a region of each port, in the order of port_ids. NULL leaves a port
+	 * out. */
+	struct rte_pmd_efa_region *const *local;
+	/** The peer's memory as each of those ports has looked it up. */
+	const struct rte_pmd_efa_remote *remote;
+	const struct rte_pmd_efa_range *ranges;
+	uint64_t cookie; /**< Comes back in the completion. */
+	uint32_t nb_ranges;
+	uint32_t flags; /**< RTE_PMD_EFA_TRANSFER_F_* */
+	uint32_t notice;
+	uint32_t reserved[3]; /**< Must be zero. */
+};
+
+/** The end of a transfer, or a peer's notice. */
+struct rte_pmd_efa_transfer_completion {
+	uint64_t cookie;  /**< The transfer's cookie; for RTE_PMD_EFA_RDMA_IMM, the notice. */
+	int16_t status;	  /**< 0, or the first failure, as in struct rte_pmd_efa_rdma_completion. */
+	uint16_t kind;	  /**< enum rte_pmd_efa_rdma_kind */
+	uint16_t port_id; /**< For a notice, the port that it came to. */
+	uint16_t peer_id; /**< And its sender there, as rte_pmd_efa_rdma_poll_senders() gives it. */
+};
+
+/**
+ * Post transfers that read. Each that is taken, even a faulty one, ends in exactly one completion,
+ * and they end in any order. Data path.
+ *
+ * @return How many of the first were taken: fewer than @p nb_transfers at max_transfers.
+ *   Or -ENOTSUP if one of the devices lacks the operation.
+ */
+int rte_pmd_efa_transfer_read(struct rte_pmd_efa_rails *rails,
+			      const struct rte_pmd_efa_transfer *transfers, uint16_t nb_transfers);
+
+/** Post transfers that write, as rte_pmd_efa_transfer_read() does. Data path. */
+int rte_pmd_efa_transfer_write(struct rte_pmd_efa_rails *rails,
+			       const struct rte_pmd_efa_transfer *transfers, uint16_t nb_transfers);
+
+/**
+ * Move the transfers on, and take up to @p size completions. They move only in these calls.
+ * Data path.
+ *
+ * @return How many were taken.
+ */
+int rte_pmd_efa_transfer_poll(struct rte_pmd_efa_rails *rails,
+			      struct rte_pmd_efa_transfer_completion *completions, uint16_t size);
+
+/**
+ * Poll until there is a completion. In between it sleeps if the queues have
+ * RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP, and otherwise spins.
+ *
+ * @return How many were taken, which is 0 after the timeout; or -EINTR after a signal.
+ */
+int rte_pmd_efa_transfer_wait(struct rte_pmd_efa_rails *rails,
+			      struct rte_pmd_efa_transfer_completion *completions, uint16_t size,
+			      uint64_t timeout_us);
 
 #ifdef __cplusplus
 }

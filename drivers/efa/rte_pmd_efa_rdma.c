@@ -8,14 +8,6 @@
 #include "efa_ethdev.h"
 #include "stats/efa_stats.h"
 
-static int
-efa_rdma_get_port(uint16_t port_id, struct efa_port **port)
-{
-	int ret = efa_port_get(port_id, port);
-
-	return ret == 0 && !efa_has_rdma(*port) ? -ENOTSUP : ret;
-}
-
 static __rte_always_inline struct efa_rdmaq *
 efa_rdma_find_queue(uint16_t port_id, uint16_t queue_id)
 {
@@ -24,44 +16,43 @@ efa_rdma_find_queue(uint16_t port_id, uint16_t queue_id)
 	return efa_rdma_queues[port_id][queue_id];
 }
 
-static struct efa_rdmaq_ctrl *
-efa_rdma_ctrl_of(struct efa_rdmaq *rdmaq)
-{
-	return container_of(rdmaq, struct efa_rdmaq_ctrl, rdmaq);
-}
-
 /* Why a queue of this port was not found, as a negative errno. */
 static __rte_noinline int
 efa_rdma_why_missing(uint16_t port_id)
 {
 	struct efa_port *port;
-	int ret = efa_rdma_get_port(port_id, &port);
+	int ret = efa_port_get_for_rdma(port_id, &port);
 
 	return ret != 0 ? ret : -EINVAL;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_setup_flags)
+int
+rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
+				   int socket_id, uint32_t flags)
+{
+	struct efa_port *port;
+	int ret = efa_port_get_for_rdma(port_id, &port);
+
+	if (ret == 0)
+		ret = efa_rdmaq_check_conf(port, queue_id, nb_desc, flags);
+	if (ret != 0)
+		return ret;
+	if (efa_queue_is_started(port->rdma[queue_id]) ||
+	    (port->rdma[queue_id] != NULL && port->rdma[queue_id]->rails != NULL))
+		return -EBUSY;
+	efa_rdmaq_release(port, queue_id);
+	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id, flags);
+	if (ret == 0)
+		efa_stats_list_queues(port);
+	return ret;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_setup)
 int
 rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc, int socket_id)
 {
-	struct efa_port *port;
-	int ret = efa_rdma_get_port(port_id, &port);
-
-	if (ret != 0)
-		return ret;
-	if (queue_id >= EFA_MAX_RDMA_QUEUES || nb_desc == 0 || nb_desc > efa_max_send_desc(port)) {
-		EFA_LOG(ERR, port->name,
-			"RDMA queue %u with %u descriptors: there are %u queues, of 1 to %u descriptors",
-			queue_id, nb_desc, EFA_MAX_RDMA_QUEUES, efa_max_send_desc(port));
-		return -EINVAL;
-	}
-	if (efa_queue_is_started(port->rdma[queue_id]))
-		return -EBUSY;
-	efa_rdmaq_release(port, queue_id);
-	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id);
-	if (ret == 0)
-		efa_stats_list_queues(port);
-	return ret;
+	return rte_pmd_efa_rdma_queue_setup_flags(port_id, queue_id, nb_desc, socket_id, 0);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_start)
@@ -70,7 +61,7 @@ rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id)
 {
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
-	return likely(rdmaq != NULL) ? efa_rdmaq_start(efa_rdma_ctrl_of(rdmaq)) :
+	return likely(rdmaq != NULL) ? efa_rdmaq_start(efa_rdmaq_ctrl_of(rdmaq)) :
 				       efa_rdma_why_missing(port_id);
 }
 
@@ -82,7 +73,7 @@ rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id)
 
 	if (rdmaq == NULL)
 		return efa_rdma_why_missing(port_id);
-	efa_rdmaq_stop(efa_rdma_ctrl_of(rdmaq));
+	efa_rdmaq_stop(efa_rdmaq_ctrl_of(rdmaq));
 	return 0;
 }
 
@@ -94,7 +85,9 @@ rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id)
 
 	if (rdmaq == NULL)
 		return efa_rdma_why_missing(port_id);
-	efa_rdmaq_release(efa_rdma_ctrl_of(rdmaq)->base.port, queue_id);
+	if (efa_rdmaq_ctrl_of(rdmaq)->rails != NULL)
+		return -EBUSY;
+	efa_rdmaq_release(efa_rdmaq_ctrl_of(rdmaq)->base.port, queue_id);
 	return 0;
 }
 
@@ -153,4 +146,49 @@ rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_co
 		return efa_rdma_why_missing(port_id);
 	return efa_rdma_wait(rdmaq, counter != NULL ? efa_counter_of(counter) : rdmaq->own_counter,
 			     threshold, errors, timeout_us);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_poll_senders)
+int
+rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
+			      struct rte_pmd_efa_rdma_completion *completions, uint16_t *peer_ids,
+			      uint16_t size)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	if (unlikely(rdmaq == NULL))
+		return efa_rdma_why_missing(port_id);
+	return peer_ids != NULL || size == 0 ?
+		       efa_rdma_poll_senders(rdmaq, completions, peer_ids, size) :
+		       -EINVAL;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_fd)
+int
+rte_pmd_efa_rdma_queue_fd(uint16_t port_id, uint16_t queue_id)
+{
+	const struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	if (rdmaq == NULL)
+		return efa_rdma_why_missing(port_id);
+	return rdmaq->events.channel != NULL ? rdmaq->events.fd : -ENOTSUP;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_arm)
+int
+rte_pmd_efa_rdma_arm(uint16_t port_id, uint16_t queue_id)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return rdmaq != NULL ? efa_rdma_arm(rdmaq) : efa_rdma_why_missing(port_id);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_sleep)
+int
+rte_pmd_efa_rdma_sleep(uint16_t port_id, uint16_t queue_id, uint64_t timeout_us)
+{
+	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+
+	return rdmaq != NULL ? efa_rdma_sleep(&rdmaq, 1, timeout_us) :
+			       efa_rdma_why_missing(port_id);
 }

@@ -56,8 +56,10 @@ rte_pmd_efa_region_deregister(struct rte_pmd_efa_region *region)
 {
 	if (region == NULL)
 		return -EINVAL;
-	if (region->adapter != NULL)
+	if (region->adapter != NULL) {
+		efa_region_withdraw(efa_region_port(region), region, NULL);
 		efa_region_close(region);
+	}
 	free(region);
 	return 0;
 }
@@ -75,10 +77,9 @@ rte_pmd_efa_region_export(const struct rte_pmd_efa_region *region,
 	return 0;
 }
 
-RTE_EXPORT_SYMBOL(rte_pmd_efa_region_import)
-int
-rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc,
-			  struct rte_pmd_efa_remote *remote)
+static int
+efa_region_open_desc(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc,
+		     struct rte_pmd_efa_remote *remote)
 {
 	struct efa_port *port;
 	int ret = efa_port_get(port_id, &port);
@@ -88,4 +89,97 @@ rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_desc
 	if (desc == NULL || remote == NULL)
 		return -EINVAL;
 	return efa_has_rdma(port) ? efa_region_import(port, desc, remote) : -ENOTSUP;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_region_import)
+int
+rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc,
+			  struct rte_pmd_efa_remote *remote)
+{
+	int ret = efa_region_open_desc(port_id, desc, remote);
+
+	return ret == -EHOSTUNREACH ? -ESTALE : ret;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_region_owner)
+int
+rte_pmd_efa_region_owner(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc)
+{
+	struct rte_pmd_efa_remote remote;
+	int ret = efa_region_open_desc(port_id, desc, &remote);
+
+	return ret != 0 ? ret : remote.peer_id;
+}
+
+static int
+efa_region_check_name(const struct efa_port *port, const char *name)
+{
+	RTE_BUILD_BUG_ON(RTE_PMD_EFA_REGION_NAME_SIZE != EFA_REGION_NAME_SIZE ||
+			 RTE_PMD_EFA_MAX_REGION_NAMES != EFA_MAX_REGION_NAMES);
+	if (name != NULL && name[0] != '\0' && strlen(name) < EFA_REGION_NAME_SIZE)
+		return 0;
+	EFA_LOG(ERR, port->name, "a region's name must have 1 to %u characters",
+		EFA_REGION_NAME_SIZE - 1);
+	return name != NULL && name[0] != '\0' ? -ENAMETOOLONG : -EINVAL;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_region_publish)
+int
+rte_pmd_efa_region_publish(const struct rte_pmd_efa_region *region, const char *name)
+{
+	struct efa_port *port;
+	int ret;
+
+	if (region == NULL)
+		return -EINVAL;
+	if (region->adapter == NULL)
+		return -ENODEV;
+	port = efa_region_port(region);
+	ret = efa_region_check_name(port, name);
+	if (ret != 0)
+		return ret;
+	if ((region->access & EFA_REMOTE_ACCESS) != 0)
+		return efa_region_publish(port, region, name);
+	EFA_LOG(ERR, port->name, "cannot publish \"%s\": register the region with a remote right",
+		name);
+	return -EACCES;
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_region_withdraw)
+int
+rte_pmd_efa_region_withdraw(uint16_t port_id, const char *name)
+{
+	struct efa_port *port;
+	int ret = efa_port_get_for_rdma(port_id, &port);
+
+	if (ret == 0)
+		ret = efa_region_check_name(port, name);
+	return ret != 0 ? ret : efa_region_withdraw(port, NULL, name);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_region_lookup)
+int
+rte_pmd_efa_region_lookup(uint16_t port_id, const char *peer, const char *name, uint64_t timeout_us,
+			  struct rte_pmd_efa_remote *remote)
+{
+	struct efa_peer_names owner = {0};
+	struct efa_port *port;
+	int ret = efa_port_get_for_rdma(port_id, &port);
+
+	if (ret == 0)
+		ret = remote != NULL ? efa_region_check_name(port, name) : -EINVAL;
+	if (ret == 0 && peer != NULL)
+		ret = efa_peer_names_parse(port->name, peer, &owner);
+	if (ret != 0)
+		return ret;
+	if (peer == NULL || owner.count == 1) {
+		ret = efa_region_look_up(port, owner.names, name, timeout_us, remote);
+		efa_region_explain(port, peer != NULL ? peer : "any peer", ret);
+	} else {
+		EFA_LOG(ERR, port->name, "%s names %zu peers, and a region has one owner", peer,
+			owner.count);
+		ret = -EINVAL;
+	}
+	efa_peer_names_free(&owner);
+	return ret;
 }

@@ -15,12 +15,18 @@
 #include <rte_cycles.h>
 
 static inline uint64_t
-efa_now_ms(void)
+efa_now_us(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	return (uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / (NS_PER_S / US_PER_S);
+}
+
+static inline uint64_t
+efa_now_ms(void)
+{
+	return efa_now_us() / (US_PER_S / MS_PER_S);
 }
 
 /* For lcores, which must not risk a system call. It wraps, so only differences mean anything. */

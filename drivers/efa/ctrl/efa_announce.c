@@ -87,7 +87,7 @@ efa_announce(struct efa_port *port)
 	/* With one queue a sender has nothing to choose, and need not hash. */
 	if (local->nb_rx_queues < 2)
 		local->rss.types = 0;
-	local->features = EFA_FEATURE_MARKS;
+	local->features = EFA_FEATURE_MARKS | EFA_FEATURE_NAMES;
 	EFA_STORE(&shared->self, efa_queue_addr_pack(port->peers.self.qpn, port->peers.self.qkey));
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
 		EFA_STORE(&shared->rx_addrs[id],

@@ -121,6 +121,9 @@ struct efa_port {
 	int peer_id_offset; /* in the mbuf; negative unless asked for */
 	struct efa_rx_intr rx_intr[EFA_MAX_RX_QUEUES];
 
+	uint32_t
+		last_explained; /* a digest of what efa_region_explain() has logged; any thread's */
+
 	/* From the first Tx queue's set-up. */
 	struct efa_copy_pools copy_pools;
 	struct efa_sge half_headers[2];
@@ -227,6 +230,14 @@ efa_has_rx_interrupts(const struct efa_port *port)
 	const struct efa_shared *shared = port->shared;
 
 	return shared->direct ? shared->attr.direct_events : shared->attr.cq_events;
+}
+
+static inline const char *
+efa_why_no_interrupts(const struct efa_port *port)
+{
+	return port->shared->attr.cq_events ?
+		       "completion events need rdma-core 60 or later, or datapath=verbs" :
+		       "this device raises no completion events; poll instead";
 }
 
 static inline bool

@@ -7,6 +7,7 @@
 #include <rte_bitops.h>
 #include <rte_malloc.h>
 
+#include "datapath/efa_transfer.h"
 #include "efa_announce.h"
 #include "efa_counter_ctrl.h"
 #include "efa_rdmaq.h"
@@ -50,6 +51,7 @@ efa_rdmaq_create_qp(struct efa_rdmaq_ctrl *ctrl)
 	int ret;
 
 	conf.rdma = true;
+	conf.events = rdmaq->events.channel != NULL ? &rdmaq->events : NULL;
 	conf.send_depth = rte_align32pow2(RTE_MAX(rdmaq->nb_slots, (uint16_t)EFA_MIN_DESC));
 	if (port->shared->attr.rdma_write)
 		conf.recv_depth = rte_align32pow2(RTE_MAX(rdmaq->depth, (uint16_t)EFA_MIN_DESC));
@@ -174,8 +176,21 @@ efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl)
 static void
 efa_rdmaq_free(struct efa_rdmaq_ctrl *ctrl)
 {
+	efa_cq_events_close(&ctrl->rdmaq.events);
 	efa_buffer_free(&ctrl->rdmaq.recv_buffer, ctrl->rdmaq.adapter);
 	rte_free(ctrl);
+}
+
+static void
+efa_rdmaq_leave_rails(struct efa_rdmaq_ctrl *ctrl)
+{
+	struct rte_pmd_efa_rails *rails = ctrl->rails;
+
+	for (unsigned int i = 0; rails != NULL && i < rails->nb_rails; i++) {
+		if (rails->rails[i].queue == &ctrl->rdmaq)
+			rails->rails[i].queue = NULL;
+		rails->has_closed_port = true;
+	}
 }
 
 void
@@ -186,6 +201,7 @@ efa_rdmaq_release(struct efa_port *port, uint16_t id)
 	if (ctrl == NULL)
 		return;
 	efa_rdmaq_stop(ctrl);
+	efa_rdmaq_leave_rails(ctrl);
 	efa_rdma_queues[port->id][id] = NULL;
 	efa_device_lock(port);
 	efa_port_lock(port);
@@ -208,7 +224,8 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 				  RTE_MIN(SLOTS_PER_DESC * depth, efa_max_send_desc(port)) :
 				  depth;
 	size_t arrays = nb_slots * (sizeof(struct efa_rdma_slot) + sizeof(uint16_t)) +
-			(nb_slots + depth) * sizeof(struct rte_pmd_efa_rdma_completion);
+			(nb_slots + depth) *
+				(sizeof(struct rte_pmd_efa_rdma_completion) + sizeof(uint16_t));
 	struct efa_rdmaq_ctrl *ctrl = rte_zmalloc_socket("efa_rdmaq", sizeof(*ctrl) + arrays,
 							 RTE_CACHE_LINE_SIZE, socket);
 	const struct efa_adapter_attr *attr = &port->shared->attr;
@@ -228,6 +245,7 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 	rdmaq->slots = (void *)(ctrl + 1);
 	rdmaq->kept = (void *)(rdmaq->slots + nb_slots);
 	rdmaq->free_ids = (void *)(rdmaq->kept + nb_slots + depth);
+	rdmaq->kept_senders = rdmaq->free_ids + nb_slots;
 	rdmaq->adapter = port->adapter;
 	rdmaq->depth = depth;
 	rdmaq->nb_slots = (uint16_t)nb_slots;
@@ -242,7 +260,28 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 }
 
 int
-efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket)
+efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc, uint32_t flags)
+{
+	if (id >= EFA_MAX_RDMA_QUEUES || nb_desc == 0 || nb_desc > efa_max_send_desc(port)) {
+		EFA_LOG(ERR, port->name,
+			"RDMA queue %u with %u descriptors: there are %u queues, of 1 to %u descriptors",
+			id, nb_desc, EFA_MAX_RDMA_QUEUES, efa_max_send_desc(port));
+		return -EINVAL;
+	}
+	if ((flags & ~RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0) {
+		EFA_LOG(ERR, port->name, "RDMA queue %u has unknown flags, %#x", id, flags);
+		return -EINVAL;
+	}
+	if ((flags & RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0 && !efa_has_rx_interrupts(port)) {
+		EFA_LOG(ERR, port->name, "RDMA queue %u cannot sleep: %s", id,
+			efa_why_no_interrupts(port));
+		return -ENOTSUP;
+	}
+	return 0;
+}
+
+int
+efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket, uint32_t flags)
 {
 	struct efa_rdmaq_ctrl *ctrl = efa_rdmaq_alloc(port, id, nb_desc, socket);
 	int ret;
@@ -250,6 +289,9 @@ efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket
 	if (ctrl == NULL)
 		return -ENOMEM;
 	ret = efa_buffer_alloc(&ctrl->rdmaq.recv_buffer, port->adapter, RTE_CACHE_LINE_SIZE);
+	ctrl->flags = flags;
+	if (ret == 0 && (flags & RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0)
+		ret = efa_cq_events_open(&ctrl->rdmaq.events, port->adapter);
 	if (ret != 0) {
 		efa_rdmaq_free(ctrl);
 		return ret;

@@ -12,16 +12,28 @@
 
 struct efa_rdmaq_ctrl {
 	struct efa_queue base;
-	bool restart_pending; /* a reset has stopped it, and could not start it again */
+	struct rte_pmd_efa_rails *rails; /* that own it, or NULL */
+	uint32_t flags;			 /* RTE_PMD_EFA_RDMA_QUEUE_F_* */
+	bool restart_pending;		 /* a reset has stopped it, and could not start it again */
 	struct efa_rdmaq rdmaq __rte_cache_aligned;
 };
+
+static inline struct efa_rdmaq_ctrl *
+efa_rdmaq_ctrl_of(struct efa_rdmaq *rdmaq)
+{
+	return container_of(rdmaq, struct efa_rdmaq_ctrl, rdmaq);
+}
 
 /* efa_rdmaq.c: these take the locks, and tell the peers. */
 
 /* This process's RDMA queues, for the public calls to find without a check of the port. */
 extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
-int efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket);
+/* Whether the port can have such a queue; it logs why not. */
+int efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc,
+			 uint32_t flags);
+int efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
+		    uint32_t flags);
 int efa_rdmaq_start(struct efa_rdmaq_ctrl *ctrl);
 void efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl);
 /* Does nothing if the queue is not set up. */

@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#include <rte_jhash.h>
+
 #include "efa_region.h"
 #include "peer/efa_wire.h"
 
@@ -74,7 +76,7 @@ efa_region_create(struct efa_port *port, const struct rte_pmd_efa_region_conf *c
 void
 efa_region_close(struct rte_pmd_efa_region *region)
 {
-	struct efa_port *port = efa_port_of(&rte_eth_devices[region->port_id]);
+	struct efa_port *port = efa_region_port(region);
 
 	efa_port_lock(port);
 	LIST_REMOVE(region, link);
@@ -86,7 +88,7 @@ efa_region_close(struct rte_pmd_efa_region *region)
 void
 efa_region_export(const struct rte_pmd_efa_region *region, struct rte_pmd_efa_region_desc *desc)
 {
-	struct efa_port *port = efa_port_of(&rte_eth_devices[region->port_id]);
+	struct efa_port *port = efa_region_port(region);
 	uint8_t *next = desc->bytes;
 
 	memset(desc, 0, sizeof(*desc));
@@ -122,11 +124,27 @@ efa_region_desc_decode(const struct rte_pmd_efa_region_desc *desc, struct efa_ad
 	return 0;
 }
 
+void
+efa_region_explain(struct efa_port *port, const char *owner, int reason)
+{
+	const uint32_t digest = rte_jhash(owner, (uint32_t)strlen(owner), (uint32_t)reason);
+
+	if ((reason != -EHOSTUNREACH && reason != -ESTALE) ||
+	    EFA_EXCHANGE(&port->last_explained, digest) == digest)
+		return;
+	EFA_LOG(NOTICE, port->name, "no region of %s can be used: %s", owner,
+		reason == -ESTALE ?
+			"it has left or restarted; look the region up again, or get a new descriptor" :
+			"it was never introduced to this port, or left over five minutes ago; "
+			"give peer=, or call rte_pmd_efa_peer_add()");
+}
+
 int
 efa_region_import(struct efa_port *port, const struct rte_pmd_efa_region_desc *desc,
 		  struct rte_pmd_efa_remote *remote)
 {
 	struct rte_pmd_efa_remote decoded;
+	char text[EFA_ADDR_STRLEN];
 	const struct efa_peer *peer;
 	struct efa_addr owner;
 	int ret = efa_region_desc_decode(desc, &owner, &decoded);
@@ -142,8 +160,9 @@ efa_region_import(struct efa_port *port, const struct rte_pmd_efa_region_desc *d
 	} else if (peer != NULL && peer->phase == EFA_PEER_CALLING && peer->admission == 0) {
 		ret = -EAGAIN;
 	} else {
-		ret = -ESTALE;
+		ret = peer != NULL && !peer->raw && peer->admission != 0 ? -ESTALE : -EHOSTUNREACH;
 	}
 	efa_port_unlock(port);
+	efa_region_explain(port, efa_addr_format(&owner, text), ret);
 	return ret;
 }

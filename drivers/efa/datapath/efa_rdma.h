@@ -45,12 +45,39 @@ struct efa_rdma_target {
 	uint16_t nb_queues;
 };
 
+/* A peer's RDMA queue, by what a completion says of it. */
+struct efa_rdma_sender {
+	uint32_t source; /* efa_rdma_source(), or 0 if the entry is free */
+	uint16_t peer_id;
+};
+
+/* Never 0, since no address handle has the number EFA_AH_UNKNOWN. */
+static inline uint32_t
+efa_rdma_source(uint16_t ah_number, uint16_t qpn)
+{
+	return ~((uint32_t)ah_number << 16 | qpn);
+}
+
 struct efa_rdma_targets {
 	struct efa_table_version version;
 	uint32_t count;
 	uint32_t nb_peers; /* that have RDMA queues */
+	uint32_t sender_mask;
+	struct efa_rdma_sender *senders; /* open addressing, at most half full */
 	struct efa_rdma_target by_peer_id[];
 };
+
+/* The source's entry, or the free one where it would be. */
+static inline struct efa_rdma_sender *
+efa_rdma_find_sender(const struct efa_rdma_targets *targets, uint32_t source)
+{
+	for (uint32_t i = (uint32_t)((source * UINT64_C(0x9e3779b97f4a7c15)) >> 32);; i++) {
+		struct efa_rdma_sender *sender = &targets->senders[i & targets->sender_mask];
+
+		if (sender->source == source || sender->source == 0)
+			return sender;
+	}
+}
 
 enum efa_rdma_clock {
 	EFA_RDMA_UNTIMED, /* a read or a plain write, which the device always ends */
@@ -94,6 +121,7 @@ struct efa_rdmaq {
 
 	/* Completions that have left the ring, or never were in it, and wait to be polled. */
 	struct rte_pmd_efa_rdma_completion *kept;
+	uint16_t *kept_senders; /* of the immediates among them */
 	uint32_t first_kept;
 	uint32_t nb_kept;
 	uint32_t nb_kept_ops; /* the rest are immediates */
@@ -114,6 +142,7 @@ struct efa_rdmaq {
 	uint64_t counter_at_start;
 	bool own_counter_sees_all; /* the device counts every read and write there */
 	struct efa_rdma_stats *stats;
+	struct efa_cq_events events;   /* it has a channel only if the queue may sleep */
 	struct efa_buffer recv_buffer; /* an immediate takes a receive, but writes nothing */
 
 	struct efa_rdma_peer peers[EFA_MAX_PEERS + 1]; /* the last stands for all that have left */
@@ -166,6 +195,8 @@ void efa_rdma_attend(struct efa_rdmaq *rdmaq);
 
 int efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
 		  uint16_t size);
+int efa_rdma_poll_senders(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
+			  uint16_t *peer_ids, uint16_t size);
 int efa_rdma_wait(struct efa_rdmaq *rdmaq, struct efa_counter *counter, uint64_t threshold,
 		  uint64_t errors, uint64_t timeout_us);
 /* Empty the ring, and keep its completions for the application. */
@@ -174,5 +205,10 @@ void efa_rdma_drain_ring(struct efa_rdmaq *rdmaq);
 void efa_rdma_fail(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion completion,
 		   int status);
 void efa_rdma_post_recvs(struct efa_rdmaq *rdmaq);
+
+/* efa_rdma_sleep.c: as the public calls. The second takes up to RTE_PMD_EFA_MAX_RAILS queues. */
+
+int efa_rdma_arm(struct efa_rdmaq *rdmaq);
+int efa_rdma_sleep(struct efa_rdmaq *const *queues, unsigned int count, uint64_t timeout_us);
 
 #endif /* EFA_RDMA_H */

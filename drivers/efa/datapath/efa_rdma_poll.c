@@ -87,6 +87,20 @@ efa_rdma_errno_of(enum efa_status status)
 	}
 }
 
+static uint16_t
+efa_rdma_sender_of(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
+{
+	const uint32_t source = efa_rdma_source(cqe->ah, cqe->src_qpn);
+
+	/* The sender's queue may be newer than our table. */
+	if (efa_table_update_pending(&rdmaq->target_table) &&
+	    (rdmaq->targets == NULL || efa_rdma_find_sender(rdmaq->targets, source)->source == 0))
+		efa_rdma_attend(rdmaq);
+	if (rdmaq->targets == NULL || efa_rdma_find_sender(rdmaq->targets, source)->source == 0)
+		return RTE_PMD_EFA_NO_PEER;
+	return efa_rdma_find_sender(rdmaq->targets, source)->peer_id;
+}
+
 static void
 efa_rdma_take_immediate(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
 {
@@ -106,6 +120,8 @@ efa_rdma_take_immediate(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
 		return;
 	}
 	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_IMM, 1, length);
+	rdmaq->kept_senders[(rdmaq->first_kept + rdmaq->nb_kept) % efa_rdma_kept_size(rdmaq)] =
+		efa_rdma_sender_of(rdmaq, cqe);
 	efa_rdma_keep(rdmaq, (struct rte_pmd_efa_rdma_completion){.cookie = cqe->imm,
 								  .length = length,
 								  .kind = RTE_PMD_EFA_RDMA_IMM});
@@ -199,12 +215,14 @@ efa_rdma_take_run(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *c
 
 static __rte_noinline uint32_t
 efa_rdma_take_kept(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
-		   uint32_t max)
+		   uint16_t *peer_ids, uint32_t max)
 {
 	uint32_t count = RTE_MIN(max, rdmaq->nb_kept);
 
 	for (uint32_t i = 0; i < count; i++) {
 		completions[i] = rdmaq->kept[rdmaq->first_kept];
+		if (peer_ids != NULL && completions[i].kind == RTE_PMD_EFA_RDMA_IMM)
+			peer_ids[i] = rdmaq->kept_senders[rdmaq->first_kept];
 		rdmaq->first_kept = (rdmaq->first_kept + 1) % efa_rdma_kept_size(rdmaq);
 		rdmaq->nb_kept_ops -= completions[i].kind != RTE_PMD_EFA_RDMA_IMM;
 	}
@@ -213,9 +231,9 @@ efa_rdma_take_kept(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *
 	return count;
 }
 
-int
-efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
-	      uint16_t size)
+static __rte_always_inline int
+efa_rdma_take(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
+	      uint16_t *peer_ids, uint16_t size)
 {
 	uint32_t taken = 0;
 
@@ -224,7 +242,9 @@ efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *compl
 	efa_cq_refresh(&rdmaq->qp);
 	while (taken < size) {
 		if (unlikely(rdmaq->nb_kept != 0))
-			taken += efa_rdma_take_kept(rdmaq, completions + taken, size - taken);
+			taken += efa_rdma_take_kept(rdmaq, completions + taken,
+						    peer_ids != NULL ? peer_ids + taken : NULL,
+						    size - taken);
 		else if (efa_cq_has_entry(&rdmaq->qp.cq))
 			taken += efa_rdma_take_run(rdmaq, completions + taken, size - taken, true);
 		else
@@ -233,6 +253,20 @@ efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *compl
 	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
 		efa_rdma_attend(rdmaq);
 	return (int)taken;
+}
+
+int
+efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
+	      uint16_t size)
+{
+	return efa_rdma_take(rdmaq, completions, NULL, size);
+}
+
+int
+efa_rdma_poll_senders(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
+		      uint16_t *peer_ids, uint16_t size)
+{
+	return efa_rdma_take(rdmaq, completions, peer_ids, size);
 }
 
 void

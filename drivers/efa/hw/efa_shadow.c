@@ -212,10 +212,11 @@ efa_copy_completion(struct efa_shadow *shadow, struct ibv_cq_ex *cq)
 	cqe->length = (uint16_t)length;
 	cqe->length_high = (uint16_t)(length >> 16);
 	cqe->imm = be32toh(ibv_wc_read_imm_data(cq));
-	if ((flags & EFA_CQE_HAS_IMM) == 0) {
+	/* Only the immediate of a frame says who has sent it. */
+	if ((flags & (EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)) != EFA_CQE_HAS_IMM) {
 		cqe->ah = (uint16_t)ibv_wc_read_slid(cq);
 		cqe->src_qpn = (uint16_t)ibv_wc_read_src_qp(cq);
-		if (shadow->src_gid_reader != NULL &&
+		if (shadow->src_gid_reader != NULL && (flags & EFA_CQE_HAS_IMM) == 0 &&
 		    efadv_wc_read_sgid(shadow->src_gid_reader, &gid) == 0)
 			memcpy(cqe->src_gid, gid.raw, sizeof(cqe->src_gid));
 	}

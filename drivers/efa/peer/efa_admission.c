@@ -210,6 +210,8 @@ efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completi
 		return;
 	}
 	ret = efa_take_notice(peers, completion);
+	if (ret == -ENOMSG)
+		ret = efa_names_take(peers, completion);
 	if (ret == -ENOMSG) {
 		ret = efa_message_decode(completion->data, completion->size, &message.header,
 					 &message.state, &message.grants);

@@ -14,6 +14,7 @@
 /* doc/protocol.rst has the layout. */
 #define MAGIC 0x43414645	/* "EFAC" */
 #define NOTICE_MAGIC 0x4c414645 /* "EFAL" */
+#define NAMES_MAGIC 0x4e414645	/* "EFAN" */
 #define FLAG_GOODBYE 1u
 #define FLAG_RNR_LIMITED 2u
 #define FLAG_FEATURES 4u
@@ -107,6 +108,10 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 		efa_put(&next, state->rx_drop_mask, 8);
 		for (unsigned int i = 0; i < state->nb_rx_queues; i++)
 			efa_put(&next, state->rx_max_pack[i], 1);
+	}
+	if ((state->features & EFA_FEATURE_NAMES) != 0) {
+		efa_put(&next, state->names_version, 4);
+		efa_put(&next, grants != NULL ? grants->names_seen : 0, 4);
 	}
 	return (size_t)(next - wire);
 }
@@ -229,6 +234,10 @@ efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 		for (unsigned int i = 0; i < state->nb_rx_queues; i++)
 			state->rx_max_pack[i] = (uint8_t)efa_get(&reader, 1);
 	}
+	if ((state->features & EFA_FEATURE_NAMES) != 0) {
+		state->names_version = (uint32_t)efa_get(&reader, 4);
+		grants->names_seen = (uint32_t)efa_get(&reader, 4);
+	}
 	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
 	return reader.overrun ? -EBADMSG : 0;
 }
@@ -275,4 +284,50 @@ efa_notice_decode(const uint8_t *wire, size_t size, struct efa_message_header *h
 			return -EBADMSG;
 	}
 	return reader.overrun ? -EBADMSG : count;
+}
+
+size_t
+efa_names_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
+		 const struct efa_region_names *names)
+{
+	uint8_t *next = wire;
+
+	RTE_BUILD_BUG_ON(sizeof(*header) + sizeof(*names) > EFA_MESSAGE_MAX_SIZE);
+	efa_put_header(&next, NAMES_MAGIC, 0, header);
+	efa_put(&next, names->count, 1);
+	for (const struct efa_region_name *entry = names->entries;
+	     entry != names->entries + names->count; entry++) {
+		efa_put_bytes(&next, entry->name, sizeof(entry->name));
+		efa_put(&next, entry->access, 1);
+		efa_put(&next, entry->rkey, 4);
+		efa_put(&next, entry->iova, 8);
+		efa_put(&next, entry->length, 8);
+	}
+	return (size_t)(next - wire);
+}
+
+int
+efa_names_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		 struct efa_region_names *names)
+{
+	struct efa_reader reader = {.next = wire, .left = size};
+	int ret = efa_get_header(&reader, NAMES_MAGIC, header);
+
+	if (ret < 0)
+		return ret;
+	names->count = (unsigned int)efa_get(&reader, 1);
+	if (names->count > RTE_DIM(names->entries))
+		return -EBADMSG;
+	for (struct efa_region_name *entry = names->entries; entry != names->entries + names->count;
+	     entry++) {
+		efa_get_bytes(&reader, entry->name, sizeof(entry->name));
+		entry->access = (uint8_t)efa_get(&reader, 1);
+		entry->rkey = (uint32_t)efa_get(&reader, 4);
+		entry->iova = efa_get(&reader, 8);
+		entry->length = efa_get(&reader, 8);
+		if (entry->name[sizeof(entry->name) - 1] != '\0' || entry->length == 0 ||
+		    entry->length > UINT64_MAX - entry->iova)
+			return -EBADMSG;
+	}
+	return reader.overrun ? -EBADMSG : 0;
 }

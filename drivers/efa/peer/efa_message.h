@@ -5,7 +5,8 @@
 #ifndef EFA_MESSAGE_H
 #define EFA_MESSAGE_H
 
-/* The control protocol's messages: one with the sender's whole state, and a notice of losses. */
+/* The control protocol's messages: the sender's whole state, a notice of losses, and its regions'
+ * names. */
 
 #include <rte_ether.h>
 
@@ -18,6 +19,8 @@
 
 /* It sends and takes notices of losses, and knows EFA_IMM_MARKS. */
 #define EFA_FEATURE_MARKS (1u << 0)
+/* It sends and takes the names of regions. */
+#define EFA_FEATURE_NAMES (1u << 1)
 
 /* What a port tells all its peers. */
 struct efa_port_state {
@@ -38,12 +41,14 @@ struct efa_port_state {
 	uint32_t features;
 	uint64_t rx_drop_mask;			/* the Rx queues with rx_drop_en */
 	uint8_t rx_max_pack[EFA_MAX_RX_QUEUES]; /* in EFA_PACK_UNIT; 0 if it takes none */
+	uint32_t names_version; /* rises when its regions' names change; 0 before the first */
 };
 
 /* The streams that one port grants another, by the sender's Tx queue and its own Rx queue. */
 struct efa_grants {
 	uint32_t tx_epoch[EFA_MAX_TX_QUEUES]; /* the start of that Tx queue that they are for */
 	uint16_t tag[EFA_MAX_TX_QUEUES][EFA_MAX_RX_QUEUES]; /* 0 for none */
+	uint32_t names_seen; /* the version of the other port's names that this one has */
 };
 
 struct efa_message_header {
@@ -74,5 +79,23 @@ size_t efa_notice_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE],
  */
 int efa_notice_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
 		      struct efa_loss losses[EFA_NOTICE_MAX_LOSSES]);
+
+struct efa_region_names {
+	unsigned int count;
+	struct efa_region_name {
+		char name[EFA_REGION_NAME_SIZE];
+		uint64_t iova;
+		uint64_t length;
+		uint32_t rkey;
+		uint8_t access;
+	} entries[EFA_MAX_REGION_NAMES];
+};
+
+/* The header's serial is the names' version. Returns the size. */
+size_t efa_names_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
+			const struct efa_region_names *names);
+/* Returns -ENOMSG if it is another kind of message, or as efa_message_decode() does. */
+int efa_names_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		     struct efa_region_names *names);
 
 #endif /* EFA_MESSAGE_H */

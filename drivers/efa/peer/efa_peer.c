@@ -44,6 +44,7 @@ efa_peer_free(struct efa_peers *peers, struct efa_peer *peer)
 		peers->id_limit--;
 	efa_peer_release_path(peers, peer);
 	free(peer->notices.losses);
+	free(peer->names);
 	free(peer->session);
 	free(peer);
 }

@@ -53,6 +53,9 @@ struct efa_session {
 	uint32_t up_serial; /* its ack makes the peer up */
 	uint32_t remote_serial;
 	uint32_t retry_ms;
+	uint32_t names_sent; /* the version */
+	uint32_t names_retry_ms;
+	uint64_t names_at_ms;
 	uint16_t probes;
 	uint8_t refusals;   /* sends in a row that found no queue pair */
 	bool ack_timed_out; /* so nobody waits for its acks until it sends one */
@@ -87,10 +90,13 @@ struct efa_peer {
 	bool mac_taken;	   /* by a later peer */
 	struct efa_notices notices;
 	struct efa_port_state state;
+	struct efa_region_names *names; /* good while the session has seen a version */
 
 	/* The upper layer's. */
 	struct efa_peer_totals totals; /* what to add to the queues' present counts */
 	struct efa_peer_tx *tx;
+	uint32_t rdma_sources[EFA_MAX_RDMA_QUEUES]; /* efa_rdma_source() of each when it last ran,
+						       or 0 */
 	uint8_t health;
 	bool route_stale;
 };
@@ -144,6 +150,7 @@ struct efa_peers {
 	void *ops_arg;
 	struct efa_addr self;
 	struct efa_port_state local;
+	struct efa_region_names names; /* of the version that local gives */
 	struct efa_channel channel;
 	struct efa_rendezvous *rendezvous;
 	uint64_t next_number; /* for keys, sessions, admissions and notices */
@@ -214,6 +221,13 @@ struct efa_peer *efa_peers_create(struct efa_peers *peers, const struct efa_addr
 void efa_peers_take_dialled(struct efa_peers *peers);
 /* Forget those that left long ago. Returns whether a departed MAC went with them. */
 bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
+
+/* Named regions: efa_names.c. */
+
+struct efa_region_name *efa_names_find(struct efa_region_names *names, const char *name);
+/* Returns 0, or why not, as rte_pmd_efa_region_lookup() does. */
+int efa_peer_find_region(const struct efa_peer *peer, const char *name,
+			 const struct efa_region_name **found);
 
 /* The protocol: efa_session.c. */
 

@@ -396,11 +396,21 @@ efa_send_notice(struct efa_peers *peers, struct efa_peer *peer)
 			 peer->sending_size);
 }
 
+static void
+efa_send_names(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
+{
+	const struct efa_message_header header = efa_make_header(peers, peer);
+
+	peer->sending_size = (uint32_t)efa_names_prepare(peers, peer, &header, now_ms);
+	efa_channel_send(&peers->channel, peer->id, peer->ah, &peer->addr, &peer->outbox,
+			 peer->sending_size);
+}
+
 /* Send what is due to one peer. Returns when to look again, if no completion comes first. */
 static uint64_t
 efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
-	uint64_t notice_at_ms = UINT64_MAX;
+	uint64_t notice_at_ms = UINT64_MAX, names_at_ms;
 
 	/* One at a time, so that no peer holds another up. */
 	if (peer->sending_size != 0 || peer->ah == NULL)
@@ -414,12 +424,16 @@ efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now
 		return UINT64_MAX;
 	if (peer->notices.count != 0 && efa_peer_is_reachable(peer))
 		notice_at_ms = peer->notices.send_at_ms;
+	names_at_ms = efa_names_due_at(peers, peer);
 	if (now_ms >= peer->session->send_at_ms)
 		efa_send_state(peers, peer, now_ms);
 	else if (now_ms >= notice_at_ms)
 		efa_send_notice(peers, peer);
+	else if (now_ms >= names_at_ms)
+		efa_send_names(peers, peer, now_ms);
 	else
-		return RTE_MIN(peer->session->send_at_ms, notice_at_ms);
+		return RTE_MIN(peer->session->send_at_ms,
+			       notice_at_ms < names_at_ms ? notice_at_ms : names_at_ms);
 	return UINT64_MAX;
 }
 

@@ -46,6 +46,16 @@ void efa_session_give_up_address(struct efa_peers *peers, struct efa_peer *peer,
 void efa_session_send_soon(struct efa_peers *peers, struct efa_peer *peer);
 uint32_t efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *peer);
 
+/* efa_names.c */
+
+/* When the peer is next to be sent our names; UINT64_MAX if it needs none. */
+uint64_t efa_names_due_at(const struct efa_peers *peers, const struct efa_peer *peer);
+/* Put them in its outbox. Returns the size. */
+size_t efa_names_prepare(struct efa_peers *peers, struct efa_peer *peer,
+			 const struct efa_message_header *header, uint64_t now_ms);
+/* Returns as efa_names_decode() does. */
+int efa_names_take(struct efa_peers *peers, const struct efa_channel_completion *completion);
+
 /* efa_admission.c */
 
 void efa_admission_receive(struct efa_peers *peers,

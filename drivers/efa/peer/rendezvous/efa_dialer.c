@@ -338,6 +338,12 @@ efa_remove_target(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
 	free(target);
 }
 
+bool
+efa_dialer_has(struct efa_dialer *dialer, const struct efa_endpoint *endpoint)
+{
+	return efa_find_target(dialer, endpoint) != NULL;
+}
+
 int
 efa_dialer_remove(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
 		  const struct efa_endpoint *endpoint, struct efa_dials *removed)

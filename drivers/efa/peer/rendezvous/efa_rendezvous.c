@@ -168,6 +168,17 @@ efa_rendezvous_add(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoi
 	return ret;
 }
 
+bool
+efa_rendezvous_dials(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint)
+{
+	bool found;
+
+	pthread_mutex_lock(&rdv->lock);
+	found = efa_dialer_has(&rdv->dialer, endpoint);
+	pthread_mutex_unlock(&rdv->lock);
+	return found;
+}
+
 int
 efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint,
 		      void (*forget)(void *arg, const struct efa_addr *addr), void *arg)

@@ -38,6 +38,9 @@ int efa_rendezvous_listen(struct efa_rendezvous *rdv, const struct efa_endpoint 
 /* Dial every address of the endpoint's host until each answers. Adding it again dials again. */
 int efa_rendezvous_add(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
 
+/* Whether the endpoint has been added, and not removed. */
+bool efa_rendezvous_dials(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
+
 /* Stop dialling, and call forget() for each address that it gave. -ENOENT if never added. */
 int efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint,
 			  void (*forget)(void *arg, const struct efa_addr *addr), void *arg);
