@@ -6,3 +6,6 @@ executable('test-rdma',
         dependencies: pmd_fixture_dep,
 )
 executable('test-rdma-stalls', 'rig.c', 'stalls.c', dependencies: faults_dep)
+executable('test-transfers', 'host.c', 'names.c', 'rail_failures.c', 'rails.c', 'rig.c', 'waking.c',
+        dependencies: pmd_fixture_dep,
+)

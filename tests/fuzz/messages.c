@@ -64,6 +64,21 @@ check_notice(const uint8_t *data, size_t size)
 	FUZZ_CHECK(efa_notice_decode(wire, size, &header, losses) == count);
 }
 
+static void
+check_names(const uint8_t *data, size_t size)
+{
+	uint8_t wire[EFA_MESSAGE_MAX_SIZE];
+	struct efa_message_header header;
+	struct efa_region_names names;
+
+	if (efa_names_decode(data, size, &header, &names) != 0)
+		return;
+	FUZZ_CHECK(names.count <= RTE_DIM(names.entries));
+	for (unsigned int i = 0; i < names.count; i++)
+		FUZZ_CHECK(memchr(names.entries[i].name, '\0', EFA_REGION_NAME_SIZE) != NULL);
+	FUZZ_CHECK(efa_names_encode(wire, &header, &names) <= size);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -72,6 +87,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t length;
 
 	check_notice(data, size);
+	check_names(data, size);
 	if (decode(data, size, &message) != 0)
 		return 0;
 	check_limits(&message.state, &message.grants);
