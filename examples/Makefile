@@ -5,12 +5,14 @@
 
 CFLAGS ?= -O2 -Wall -Wextra
 
-all: efa-rdma-push efa-rdma-read
+PROGRAMS = efa-rdma-log efa-rdma-pages efa-rdma-push efa-rdma-read
+
+all: $(PROGRAMS)
 
 efa-rdma-%: rdma_%.c common.h
 	$(CC) $(CFLAGS) -o $@ $< $$(pkg-config --cflags --libs libdpdk-efa)
 
 clean:
-	$(RM) efa-rdma-push efa-rdma-read
+	$(RM) $(PROGRAMS)
 
 .PHONY: all clean

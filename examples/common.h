@@ -5,7 +5,7 @@
 #ifndef EXAMPLES_COMMON_H
 #define EXAMPLES_COMMON_H
 
-/* The plain ethdev part of the examples: one port, one peer, and small messages in frames. */
+/* What the examples share: errors, the port's start and end, and small messages in frames. */
 
 #include <errno.h>
 #include <stdbool.h>
@@ -17,6 +17,7 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 #include <rte_mbuf.h>
+#include <rte_pmd_efa.h>
 
 #define PORT 0
 #define TIMEOUT_US (30 * US_PER_S)
@@ -46,6 +47,16 @@ static inline void
 wait_for_link(bool up)
 {
 	while (link_is_up() != up)
+		rte_delay_us_sleep(1000);
+}
+
+/* A port that closed first could fail an operation of its peer that has in fact landed. */
+static inline void
+wait_for_peer_to_leave(uint16_t port)
+{
+	struct rte_pmd_efa_peer_info peer;
+
+	while (rte_pmd_efa_peer_list(port, &peer, 1) > 0 && peer.state != RTE_PMD_EFA_PEER_DOWN)
 		rte_delay_us_sleep(1000);
 }
 

@@ -12,10 +12,9 @@ static const struct {
 	const char *name;
 	uint32_t bit;
 } capabilities[] = {
-	{"rdma_read", RTE_PMD_EFA_CAP_RDMA_READ},
-	{"rdma_write", RTE_PMD_EFA_CAP_RDMA_WRITE},
-	{"rx_interrupts", RTE_PMD_EFA_CAP_RX_INTR},
-	{"rnr_retry", RTE_PMD_EFA_CAP_RNR_RETRY},
+	{"rdma_read", RTE_PMD_EFA_CAP_RDMA_READ},	{"rdma_write", RTE_PMD_EFA_CAP_RDMA_WRITE},
+	{"rx_interrupts", RTE_PMD_EFA_CAP_RX_INTR},	{"rnr_retry", RTE_PMD_EFA_CAP_RNR_RETRY},
+	{"inline_write", RTE_PMD_EFA_CAP_INLINE_WRITE}, {"order_128", RTE_PMD_EFA_CAP_ORDER_128},
 };
 
 static void

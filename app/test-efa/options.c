@@ -16,6 +16,7 @@
 #define MAX_COUNT UINT64_C(1000000000000)
 #define MAX_RATE 1000000000
 #define MAX_SIZE (UINT32_C(1) << 31)
+#define DEFAULT_RAILS 4
 #define HOUR_S 3600
 #define YEAR_S (365 * 24 * HOUR_S)
 
@@ -35,6 +36,8 @@ enum option_id {
 	OPT_SIZE,
 	OPT_DEPTH,
 	OPT_QUEUES,
+	OPT_RAILS,
+	OPT_SMALL_WRITES,
 	OPT_ECHO,
 	OPT_ITERS,
 	OPT_DURATION,
@@ -66,11 +69,14 @@ static const struct {
 } table[NB_OPTIONS] = {
 	[OPT_PEER] = {"peer", "HOST:PORT", CLIENT, "the server, as its --listen says"},
 	[OPT_LISTEN] = {"listen", "ADDR:PORT", SERVER, "server: where clients find it"},
-	[OPT_OP] = {"op", "LIST", CLIENT, "send, write, write-imm, read (send)"},
+	[OPT_OP] = {"op", "LIST", CLIENT, "send, write, write-imm, read, transfer (send)"},
 	[OPT_COMPLETION] = {"completion", "LIST", CLIENT, "queue, counter (queue)"},
 	[OPT_SIZE] = {"size", "LIST", CLIENT, "bytes, with K or M; max is the largest frame (64)"},
 	[OPT_DEPTH] = {"depth", "LIST", CLIENT, "messages in flight on a queue (lat 1, bw 128)"},
 	[OPT_QUEUES] = {"queues", "LIST", CLIENT | SERVER, "number of queues (1)"},
+	[OPT_RAILS] = {"rails", "N", CLIENT, "queues that transfers are spread over (4)"},
+	[OPT_SMALL_WRITES] = {"small-writes", "KIND", CLIENT,
+			      "plain, rate, latency: what writes favour (plain)"},
 	[OPT_ECHO] = {"echo", NULL, LAT, "lat: the server writes back; needs hardware counters"},
 	[OPT_ITERS] = {"iters", "N", CLIENT, "messages to measure in each test"},
 	[OPT_DURATION] = {"duration", "SECONDS", CLIENT, "time for each test (2, without --iters)"},
@@ -230,6 +236,11 @@ parse_value(struct options *options, enum option_id id, const char *text)
 		return parse_sweep(&options->depths, text, NULL, MAX_DEPTH);
 	case OPT_QUEUES:
 		return parse_sweep(&options->queues, text, NULL, MAX_QUEUES);
+	case OPT_RAILS:
+		return parse_number(text, 1000, 1, MAX_QUEUES, &options->rails);
+	case OPT_SMALL_WRITES:
+		options->small_writes = parse_name(text, small_writes_names);
+		return options->small_writes;
 	case OPT_ITERS:
 		return parse_number(text, 1000, 1, MAX_COUNT, &options->iters);
 	case OPT_DURATION:
@@ -306,6 +317,8 @@ set_defaults(struct options *options, enum command command)
 static int
 complete(struct options *options)
 {
+	bool has_transfer = false, has_write = false;
+
 	if (options->completions.count == 0)
 		sweep_add(&options->completions,
 			  options->echo ? COMPLETION_COUNTER : COMPLETION_QUEUE);
@@ -318,7 +331,13 @@ complete(struct options *options)
 
 		if (test_check(&test) < 0)
 			return -1;
+		has_transfer |= test.op == OP_TRANSFER;
+		has_write |= test_writes(&test);
 	}
+	if (options->rails != 0 && !has_transfer)
+		return fail("--rails needs --op transfer");
+	if (options->small_writes != SMALL_WRITES_PLAIN && !has_write)
+		return fail("--small-writes needs --op write, write-imm or transfer");
 	return 0;
 }
 
@@ -394,6 +413,10 @@ options_test(const struct options *options, unsigned int index, uint32_t largest
 	test.op = take_digit(&options->ops, &index);
 	if (test.size == SIZE_OF_LARGEST_FRAME)
 		test.size = largest_frame;
+	if (test.op == OP_TRANSFER)
+		test.rails = options->rails != 0 ? options->rails : DEFAULT_RAILS;
+	if (test_writes(&test))
+		test.small_writes = options->small_writes;
 	test.echo = options->echo || test_always_echoed(&test);
 	return test;
 }

@@ -44,6 +44,8 @@ struct options {
 	struct sweep sizes;
 	struct sweep depths;
 	struct sweep queues;
+	uint64_t rails;	  /* 0 if not given */
+	int small_writes; /* enum small_writes */
 	bool echo;
 	bool verify;
 

@@ -76,7 +76,7 @@ check_rdma(const struct port *port, const struct test *test)
 		return fail("%s has no hardware counters, which an echo of plain writes needs: "
 			    "use --op write-imm",
 			    port->name);
-	if (test->size > efa->max_rdma_size)
+	if (test->op != OP_TRANSFER && test->size > efa->max_rdma_size)
 		return fail("%u bytes are too many: %s moves at most %u at once", test->size,
 			    port->name, efa->max_rdma_size);
 	if (test->depth > efa->max_rdma_desc || test->queues > efa->max_rdma_queues)

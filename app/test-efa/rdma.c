@@ -79,17 +79,53 @@ count_arrivals(struct rdma_end *end, unsigned int id)
 					  RTE_PMD_EFA_COUNT_REMOTE_WRITE);
 }
 
+static uint32_t
+queue_flags(const struct test *test)
+{
+	static const uint32_t flags[] = {
+		[SMALL_WRITES_RATE] = RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT,
+		[SMALL_WRITES_LATENCY] = RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY,
+	};
+
+	return flags[test->small_writes];
+}
+
+static int
+open_rails(struct rdma_end *end)
+{
+	const struct rte_pmd_efa_rails_conf conf = {
+		.port_ids = &end->port->id,
+		.nb_ports = 1,
+		.nb_queues = end->test->rails,
+		.max_transfers = end->test->depth,
+		.queue_flags = queue_flags(end->test),
+	};
+	int ret;
+
+	end->ranges = calloc(end->slots, sizeof(*end->ranges));
+	ret = end->ranges != NULL ? rte_pmd_efa_rails_create(&conf, &end->rails) : -ENOMEM;
+	if (ret < 0)
+		return fail("cannot start the rails of %s: %s", end->port->name,
+			    rte_strerror(-ret));
+	for (uint64_t slot = 0; slot < end->slots; slot++)
+		end->ranges[slot] = (struct rte_pmd_efa_range){slot * end->stride,
+							       slot * end->stride, end->test->size};
+	return 0;
+}
+
 static int
 open_queue(struct rdma_end *end, unsigned int id)
 {
 	/* Twice the depth: a counter or an echo may be ahead of the completions. */
 	uint32_t wanted = rte_align32pow2(RTE_MAX(2 * end->test->depth, (uint32_t)MIN_DESCRIPTORS));
+	bool is_inline = end->test->small_writes == SMALL_WRITES_LATENCY &&
+			 (end->port->efa.caps & RTE_PMD_EFA_CAP_INLINE_WRITE);
 	uint16_t port_id = end->port->id;
 	int ret;
 
-	ret = rte_pmd_efa_rdma_queue_setup(port_id, id,
-					   RTE_MIN(wanted, end->port->efa.max_rdma_desc),
-					   rte_eth_dev_socket_id(port_id));
+	ret = rte_pmd_efa_rdma_queue_setup_flags(
+		port_id, id, RTE_MIN(wanted, end->port->efa.max_rdma_desc / (is_inline ? 2 : 1)),
+		rte_eth_dev_socket_id(port_id), queue_flags(end->test));
 	if (ret == 0)
 		end->nb_queues++;
 	if (ret == 0 && end->test->echo && end->test->completion == COMPLETION_COUNTER &&
@@ -117,7 +153,7 @@ rdma_open(struct rdma_end *end, struct port *port, const struct test *test, bool
 	if (is_source && !test->echo)
 		fill_slots(end);
 	for (unsigned int id = 0; id < test->queues; id++)
-		if (open_queue(end, id) < 0)
+		if ((test->op == OP_TRANSFER ? open_rails(end) : open_queue(end, id)) < 0)
 			goto close;
 	return 0;
 
@@ -134,6 +170,9 @@ rdma_close(struct rdma_end *end)
 		if (end->queues[id].arrivals != NULL)
 			rte_pmd_efa_counter_destroy(end->queues[id].arrivals);
 	}
+	if (end->rails != NULL)
+		rte_pmd_efa_rails_destroy(end->rails);
+	free(end->ranges);
 	if (end->region != NULL)
 		rte_pmd_efa_region_deregister(end->region);
 	rte_free(end->memory);
@@ -173,10 +212,41 @@ rdma_connect(struct rdma_end *end, const json_t *descriptor)
 bool
 rdma_peer_is_ready(const struct rdma_end *end, const struct rte_ether_addr *mac)
 {
-	uint64_t wanted = (UINT64_C(1) << end->nb_queues) - 1;
+	uint64_t wanted =
+		(UINT64_C(1) << (end->rails != NULL ? end->test->rails : end->nb_queues)) - 1;
 	struct rte_pmd_efa_peer_info peer;
 
 	return port_find_peer(end->port, mac, &peer) && (peer.rdma_queues & wanted) == wanted;
+}
+
+static int
+post_transfers(struct rdma_end *end, const uint64_t *seqs, unsigned int count)
+{
+	struct rte_pmd_efa_transfer transfers[BURST];
+	int ret;
+
+	for (unsigned int i = 0; i < count; i++)
+		transfers[i] = (struct rte_pmd_efa_transfer){
+			.local = &end->region,
+			.remote = &end->remote,
+			.ranges = &end->ranges[seqs[i] & (end->slots - 1)],
+			.nb_ranges = 1,
+			.cookie = seqs[i],
+		};
+	ret = rte_pmd_efa_transfer_write(end->rails, transfers, count);
+	return ret >= 0 ? ret : fail("cannot post a transfer: %s", rte_strerror(-ret));
+}
+
+static int
+poll_transfers(struct rdma_end *end, struct rte_pmd_efa_rdma_completion completions[BURST])
+{
+	struct rte_pmd_efa_transfer_completion ends[BURST];
+	int count = rte_pmd_efa_transfer_poll(end->rails, ends, BURST);
+
+	for (int i = 0; i < count; i++)
+		completions[i] = (struct rte_pmd_efa_rdma_completion){
+			.cookie = ends[i].cookie, .status = ends[i].status, .kind = ends[i].kind};
+	return count;
 }
 
 int
@@ -187,6 +257,8 @@ rdma_post(struct rdma_end *end, unsigned int queue, const uint64_t *seqs, unsign
 
 	if (count == 0)
 		return 0;
+	if (end->rails != NULL)
+		return post_transfers(end, seqs, count);
 	for (unsigned int i = 0; i < count; i++) {
 		uint64_t offset = rdma_slot(end, queue, seqs[i]) - end->memory;
 
@@ -235,7 +307,9 @@ int
 rdma_poll(struct rdma_end *end, unsigned int queue,
 	  struct rte_pmd_efa_rdma_completion completions[BURST])
 {
-	int count = rte_pmd_efa_rdma_poll(end->port->id, queue, completions, BURST);
+	int count = end->rails != NULL ?
+			    poll_transfers(end, completions) :
+			    rte_pmd_efa_rdma_poll(end->port->id, queue, completions, BURST);
 	int status = RTE_MIN(count, 0);
 
 	for (int i = 0; i < count && status == 0; i++)

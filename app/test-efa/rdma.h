@@ -33,6 +33,9 @@ struct rdma_end {
 	struct rte_pmd_efa_remote remote;
 	unsigned int nb_queues;
 	struct rdma_queue queues[MAX_QUEUES];
+	/* For transfers, in place of the queues. */
+	struct rte_pmd_efa_rails *rails;
+	struct rte_pmd_efa_range *ranges; /* by slot */
 };
 
 /* On failure there is nothing to close. */

@@ -174,9 +174,10 @@ responder_poll_rdma(struct responder *responder)
 void
 responder_verify(struct responder *responder, const json_t *completed)
 {
-	if (!responder->test.verify || responder->test.echo || responder->test.op == OP_READ)
+	if (responder->rdma.region == NULL || !responder->test.verify || responder->test.echo ||
+	    responder->test.op == OP_READ)
 		return;
-	for (unsigned int id = 0; id < responder->rdma.nb_queues; id++)
+	for (unsigned int id = 0; id < responder->test.queues; id++)
 		rdma_verify_slots(&responder->rdma, id,
 				  json_integer_value(json_array_get(completed, id)),
 				  &responder->tally);

@@ -134,6 +134,7 @@ result_to_json(const struct result *result)
 	object_set_integer(json, "size", test->size);
 	object_set_integer(json, "depth", test->depth);
 	object_set_integer(json, "queues", test->queues);
+	test_add_rdma_keys(test, json);
 	if (test->latency)
 		add_latency(json, result);
 	else

@@ -30,7 +30,8 @@ run_rdma_open(struct run *run, json_t *request)
 		return -1;
 	if (run->test->echo)
 		json_object_set_new(request, "region", rdma_export(&run->rdma));
-	run->result->counter = counter_kind_name(counter_of(run, run->test->queues - 1));
+	if (run->test->op != OP_TRANSFER)
+		run->result->counter = counter_kind_name(counter_of(run, run->test->queues - 1));
 	return 0;
 }
 

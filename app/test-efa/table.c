@@ -187,7 +187,7 @@ table_add(struct table *table, const struct result *result, bool details)
 	if (table->rows++ == 0 || table->needs_heading)
 		print_heading(test->latency);
 	printf("%-9s %-7s %8u %5u %6u", op_names[test->op], completion_names[test->completion],
-	       test->size, test->depth, test->queues);
+	       test->size, test->depth, test->op == OP_TRANSFER ? test->rails : test->queues);
 	if (test->latency)
 		print_latency(table, result);
 	else

@@ -6,13 +6,14 @@
 
 #include "frame.h"
 
-const char *const op_names[] = {"send", "write", "write-imm", "read", NULL};
+const char *const op_names[] = {"send", "write", "write-imm", "read", "transfer", NULL};
 const char *const completion_names[] = {"queue", "counter", NULL};
+const char *const small_writes_names[] = {"plain", "rate", "latency", NULL};
 
 int
 test_check(const struct test *test)
 {
-	bool may_be_echoed = test->latency && test->op != OP_READ;
+	bool may_be_echoed = test->latency && test->op != OP_READ && test->op != OP_TRANSFER;
 
 	if (test->depth < 1 || test->depth > MAX_DEPTH)
 		return fail("the depth must be 1 to %u", MAX_DEPTH);
@@ -29,34 +30,54 @@ test_check(const struct test *test)
 	    (test->completion != COMPLETION_COUNTER || test->depth != 1))
 		return fail("only a counter shows that a write has landed, and never which one: "
 			    "--echo needs --completion counter and --depth 1");
+	if (test->op == OP_TRANSFER && (test->queues != 1 || test->completion != COMPLETION_QUEUE))
+		return fail(
+			"a transfer has --rails instead of --queues, and no --completion counter");
+	if (test->op == OP_TRANSFER && (test->rails < 1 || test->rails > MAX_QUEUES))
+		return fail("the number of rails must be 1 to %u", MAX_QUEUES);
 	return 0;
+}
+
+void
+test_add_rdma_keys(const struct test *test, json_t *json)
+{
+	if (test->op == OP_TRANSFER)
+		json_object_set_new(json, "rails", json_integer(test->rails));
+	if (test->small_writes != SMALL_WRITES_PLAIN)
+		json_object_set_new(json, "small_writes",
+				    json_string(small_writes_names[test->small_writes]));
 }
 
 json_t *
 test_to_json(const struct test *test)
 {
-	return json_pack("{sI ss ss sI si si sb sb sb}", "id", (json_int_t)test->id, "op",
-			 op_names[test->op], "completion", completion_names[test->completion],
-			 "size", (json_int_t)test->size, "depth", test->depth, "queues",
-			 test->queues, "latency", test->latency, "echo", test->echo, "verify",
-			 test->verify);
+	json_t *json = json_pack("{sI ss ss sI si si sb sb sb}", "id", (json_int_t)test->id, "op",
+				 op_names[test->op], "completion",
+				 completion_names[test->completion], "size", (json_int_t)test->size,
+				 "depth", test->depth, "queues", test->queues, "latency",
+				 test->latency, "echo", test->echo, "verify", test->verify);
+
+	test_add_rdma_keys(test, json);
+	return json;
 }
 
 int
 test_from_json(struct test *test, json_t *json)
 {
-	json_int_t id, size, depth, queues;
-	const char *op, *completion;
+	json_int_t id, size, depth, queues, rails = 0;
+	const char *op, *completion, *small_writes = small_writes_names[SMALL_WRITES_PLAIN];
 	int latency, echo, verify;
 	json_error_t error;
 
-	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb}", "id", &id, "op", &op,
-			   "completion", &completion, "size", &size, "depth", &depth, "queues",
-			   &queues, "latency", &latency, "echo", &echo, "verify", &verify) < 0)
+	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb s?I s?s}", "id", &id, "op",
+			   &op, "completion", &completion, "size", &size, "depth", &depth, "queues",
+			   &queues, "latency", &latency, "echo", &echo, "verify", &verify, "rails",
+			   &rails, "small_writes", &small_writes) < 0)
 		return fail("malformed test: %s", error.text);
-	if (name_index(op_names, op) < 0 || name_index(completion_names, completion) < 0)
+	if (name_index(op_names, op) < 0 || name_index(completion_names, completion) < 0 ||
+	    name_index(small_writes_names, small_writes) < 0)
 		return fail("unknown operation or kind of completion");
-	if ((uint64_t)(id | size | depth | queues) > UINT32_MAX)
+	if ((uint64_t)(id | size | depth | queues | rails) > UINT32_MAX)
 		return fail("malformed test: a number is out of range");
 	*test = (struct test){
 		.id = id,
@@ -65,6 +86,8 @@ test_from_json(struct test *test, json_t *json)
 		.size = size,
 		.depth = depth,
 		.queues = queues,
+		.rails = rails,
+		.small_writes = name_index(small_writes_names, small_writes),
 		.latency = latency,
 		.echo = echo,
 		.verify = verify,

@@ -16,6 +16,13 @@ enum op {
 	OP_WRITE,
 	OP_WRITE_IMM,
 	OP_READ,
+	OP_TRANSFER,
+};
+
+enum small_writes {
+	SMALL_WRITES_PLAIN,
+	SMALL_WRITES_RATE,
+	SMALL_WRITES_LATENCY,
 };
 
 enum completion {
@@ -25,6 +32,7 @@ enum completion {
 
 extern const char *const op_names[];
 extern const char *const completion_names[];
+extern const char *const small_writes_names[];
 
 struct test {
 	uint32_t id; /* in every frame, so that an earlier test's frames are ignored */
@@ -33,6 +41,8 @@ struct test {
 	uint32_t size;
 	uint32_t depth; /* messages in flight on each queue */
 	uint32_t queues;
+	uint32_t rails; /* that transfers are spread over; 0 for other operations */
+	enum small_writes small_writes;
 	bool latency;
 	bool echo; /* the server returns each message */
 	bool verify;
@@ -52,9 +62,17 @@ test_counted_by_server(const struct test *test)
 	return !test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
 }
 
+static inline bool
+test_writes(const struct test *test)
+{
+	return test->op != OP_SEND && test->op != OP_READ;
+}
+
 /* Fails if the values are out of range or do not go together. */
 int test_check(const struct test *test);
 
+/* Add the keys that only some tests have. */
+void test_add_rdma_keys(const struct test *test, json_t *json);
 json_t *test_to_json(const struct test *test);
 int test_from_json(struct test *test, json_t *json);
 

@@ -220,6 +220,16 @@ carry_by_simulator(const struct bench_path *path, struct run *run)
 	next_stretch(run);
 }
 
+static struct bench_tally
+carry_and_receive(const struct bench_path *path, struct run *run)
+{
+	if (device_is_played)
+		run->messages += device_serve(run->cold);
+	else
+		carry_by_simulator(path, run);
+	return measure_receive(path, run);
+}
+
 static void
 exchange_burst(const struct bench_path *path, const struct bench_case *test, struct run *run)
 {
@@ -228,11 +238,12 @@ exchange_burst(const struct bench_path *path, const struct bench_case *test, str
 	struct bench_tally got;
 
 	measure_send(path, run, stamp);
-	if (device_is_played)
-		run->messages += device_serve(run->cold);
-	else
-		carry_by_simulator(path, run);
-	got = measure_receive(path, run);
+	got = carry_and_receive(path, run);
+	/* A transfer is longer than the rings. Its further polls count as part of the first. */
+	for (uint64_t i = 0; test->op == BENCH_TRANSFER && got.messages == 0 && i < burst; i++) {
+		got = carry_and_receive(path, run);
+		run->stretch[RECEIVE].count--;
+	}
 	if (got.messages != burst || got.bytes != burst * test->size ||
 	    got.stamps != burst * stamp + burst * (burst - 1) / 2)
 		bench_fail("the burst from frame %" PRIu64 " on did not arrive as it was sent",
@@ -348,6 +359,7 @@ parse_op(const char *text)
 	static const char *const names[] = {
 		[BENCH_SEND] = "send",
 		[BENCH_WRITE] = "write",
+		[BENCH_TRANSFER] = "transfer",
 		[BENCH_POLL] = "poll",
 		[BENCH_POLL_COUNTER] = "poll-counter",
 		[BENCH_READ_COUNTER] = "read-counter",

@@ -23,6 +23,7 @@
 enum bench_op {
 	BENCH_SEND,
 	BENCH_WRITE,
+	BENCH_TRANSFER,	    /* a burst is one transfer, and its messages are the ranges */
 	BENCH_POLL,	    /* empty receive queues, one by one */
 	BENCH_POLL_COUNTER, /* the same through one counter */
 	BENCH_READ_COUNTER,

@@ -54,6 +54,7 @@ CASES = {
     **{f"1500B-offload-{name}": Case(f"--size=1500 --offload={name}", ("pmd",))
        for name in ("none", "rx-cksum", "tx-cksum", "tso")},
     "write-64B-burst32": Case("--op=write"),
+    "transfer-64B-4096": Case("--op=transfer", ("pmd", "pmd-verbs"), rounds=4),
     "empty-poll": Case("--op=poll"),
     "idle-64-queues": Case("--op=poll --queues=64", DRIVER, rounds=16),
     "idle-64-queues-counter": Case("--op=poll-counter --queues=64", DRIVER),
@@ -91,6 +92,7 @@ TARGETS = [
     Target("64B-burst32-shuffled", 1 / 2, ("verbs", "64B-burst32-shuffled")),
     Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),
     Target("write-64B-burst32", 1 / 3, ("verbs", "write-64B-burst32")),
+    Target("transfer-64B-4096", 1.3, ("pmd", "write-64B-burst32")),
     Target("64B-burst32-256peers", 1.3, ("pmd", UNPACKED)),
     Target("1500B-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("max-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
@@ -102,11 +104,22 @@ TARGETS = [
 @dataclass(frozen=True)
 class RateCase:
     # The fewest frames to be delivered for each message of the cap.
-    target: int
+    target: float
     size: int = 64
     peers: int = 1
     rx_queues: int = 1
     flood: bool = False
+    # "read" or "write", for the ranges of transfers instead of frames.
+    transfer: Optional[str] = None
+    devices: int = 1
+    rdma_queues: int = 1
+
+    def command(self) -> list[str]:
+        if self.transfer is not None:
+            return ["efa-bench-rails", str(self.size), str(self.devices), str(self.rdma_queues),
+                    self.transfer]
+        return ["efa-bench-rate", str(self.size), str(self.peers), str(self.rx_queues),
+                "flood" if self.flood else "unicast"]
 
 
 # Messages a second: few enough for a host that also runs the simulator to fill them all.
@@ -117,6 +130,11 @@ RATE_CASES = {
     "64B-4rss-queues": RateCase(6, rx_queues=4),
     "64B-4peers": RateCase(6, peers=4),
     "64B-flood-8peers": RateCase(20, peers=8, flood=True),
+    # One rail cannot pass the cap, so the others' targets are also ratios to it.
+    "4KiB-write-1rail": RateCase(0.9, size=4096, transfer="write"),
+    "4KiB-write-2devices": RateCase(1.8, size=4096, transfer="write", devices=2),
+    "4KiB-read-1rail": RateCase(0.9, size=4096, transfer="read"),
+    "4KiB-read-4queues": RateCase(3.5, size=4096, transfer="read", rdma_queues=4),
 }
 
 

@@ -9,6 +9,7 @@
 #include "offloads.h"
 #include "port.h"
 #include "srd.h"
+#include "transfers.h"
 
 #define NB_FLOWS 256
 
@@ -444,6 +445,8 @@ pmd_open(struct bench_case *test)
 	start_pair(test, conf);
 	if (test->offload != NULL)
 		return offloads_open(test, pool, sender, receiver);
+	if (test->op == BENCH_TRANSFER)
+		return transfers_open(test, sender, receiver);
 	if (test->op == BENCH_WRITE)
 		return open_rdma();
 	if (test->op != BENCH_SEND)

@@ -14,9 +14,8 @@ from measure import Result
 def run_once(name: str) -> Result:
     case = RATE_CASES[name]
     done = subprocess.run(
-        ["efa-sim", "--devices", "1", "--fault", f"message-rate={MESSAGE_RATE}", "--",
-         "efa-bench-rate", str(case.size), str(case.peers), str(case.rx_queues),
-         "flood" if case.flood else "unicast"], stdout=subprocess.PIPE, check=False)
+        ["efa-sim", "--devices", str(case.devices), "--fault", f"message-rate={MESSAGE_RATE}", "--",
+         *case.command()], stdout=subprocess.PIPE, check=False)
     if done.returncode != 0:
         sys.exit(f"bench.sh: the case {name} failed")
     counts = json.loads(done.stdout)

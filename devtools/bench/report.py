@@ -75,7 +75,8 @@ def rate_report(results: dict[str, Result], setting: str) -> str:
     rows = [[case, str(result["messages_per_s"]), str(result["frames_per_s"]),
              f"{result['frames_per_message']:.1f}"] for case, result in results.items()]
     return "\n\n".join([
-        f"One Tx queue on the simulator, under a cap of {MESSAGE_RATE} messages a second.\n"
+        f"On the simulator, with a cap of {MESSAGE_RATE} messages a second for each queue pair.\n"
+        "Frames leave by one Tx queue. For reads and writes, a frame is a range of a transfer.\n"
         + setting,
         table([["Case", "Messages/s", "Frames/s", "Frames a message of the cap"], *rows],
               range(1, 4))])

@@ -131,6 +131,9 @@ foreach check: [
         ['HAVE_EFADV_RDMA_WRITE', 'EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE'],
         ['HAVE_EFADV_QUERY_QP_WQS', 'efadv_query_qp_wqs'],
         ['HAVE_EFADV_COMP_CNTR', 'efadv_create_comp_cntr'],
+        ['HAVE_EFADV_INLINE_WRITE', 'EFADV_QP_FLAGS_INLINE_WRITE'],
+        ['HAVE_EFADV_HINTS', 'efadv_qp_from_ibv_qp_ex'],
+        ['HAVE_IBV_ORDER_128', 'IBV_QUERY_QP_DATA_IN_ORDER_ALIGNED_128_BYTES'],
 ]
     if cc.has_header_symbol('infiniband/efadv.h', check[1],
             args: check_args, dependencies: check_deps)

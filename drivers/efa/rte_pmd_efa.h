@@ -43,6 +43,10 @@ struct rte_power_monitor_cond;
 #define RTE_PMD_EFA_CAP_RX_INTR (1u << 4)
 /** The rnr_retry device argument. */
 #define RTE_PMD_EFA_CAP_RNR_RETRY (1u << 5)
+/** A low-latency RDMA queue puts the data of short writes in the request itself. */
+#define RTE_PMD_EFA_CAP_INLINE_WRITE (1u << 6)
+/** Each aligned block of 128 bytes that a peer writes here lands in order, first byte to last. */
+#define RTE_PMD_EFA_CAP_ORDER_128 (1u << 7)
 
 /** A port's address, and what its device and library allow. */
 struct rte_pmd_efa_info {
@@ -376,15 +380,26 @@ struct rte_pmd_efa_region;
 #define RTE_PMD_EFA_ACCESS_REMOTE_WRITE (1u << 2)
 
 enum rte_pmd_efa_memory_type {
-	RTE_PMD_EFA_MEMORY_VA, /**< Anything mapped: the heap, a memzone, external memory. */
+	RTE_PMD_EFA_MEMORY_VA,	   /**< Anything mapped: the heap, a memzone, external memory. */
+	RTE_PMD_EFA_MEMORY_DMABUF, /**< A dma-buf, such as a GPU's memory. It need not be mapped. */
+};
+
+/** Where a region lies in a dma-buf. */
+struct rte_pmd_efa_dmabuf {
+	uint64_t offset;
+	int32_t fd;	   /**< It may be closed once the region is registered. */
+	uint32_t reserved; /**< Must be zero. */
 };
 
 struct rte_pmd_efa_region_conf {
-	void *addr;
+	void *addr; /**< NULL for a dma-buf. */
 	size_t length;
 	uint32_t access; /**< RTE_PMD_EFA_ACCESS_* */
 	enum rte_pmd_efa_memory_type type;
-	uint64_t reserved[4]; /**< Must be zero. Room for other types, such as dma-buf. */
+	union {
+		uint64_t reserved[4]; /**< Must be zero, as far as the type does not use it. */
+		struct rte_pmd_efa_dmabuf dmabuf;
+	};
 };
 
 #define RTE_PMD_EFA_REGION_DESC_SIZE 64
@@ -407,7 +422,8 @@ struct rte_pmd_efa_remote {
  * Pin memory and give it access rights.
  *
  * @return 0, -ENOTSUP if the device lacks RDMA or one of the rights, -E2BIG above max_region_size,
- *   -EFAULT if the memory is not mapped, or -ENOMEM at the memlock limit.
+ *   -EFAULT if the memory is not mapped, or -ENOMEM at the memlock limit. For a dma-buf: -EBADF,
+ *   -EINVAL if the descriptor is no dma-buf or the range is beyond it, or -ENOTSUP.
  */
 int rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_region_conf *conf,
 				struct rte_pmd_efa_region **region);
@@ -535,7 +551,10 @@ int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t n
 #define RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP (1u << 0)
 /** Ask the device to favour the rate of writes of up to 8 KB. */
 #define RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT (1u << 1)
-/** Ask it to favour the latency of writes of up to 128 bytes. Not with the rate hint. */
+/**
+ * Ask it to favour the latency of writes of up to 128 bytes. Not with the rate hint. Where the
+ * device refuses that, the queue works as another, and the log says so.
+ */
 #define RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY (1u << 2)
 
 /**
@@ -555,8 +574,7 @@ int rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id);
  */
 int rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id);
 
-/** Stop an RDMA queue and free it, or return -EBUSY if it is a rail. Closing the port does so too.
- */
+/** Stop and free an RDMA queue, as closing the port does. Returns -EBUSY for a rail. */
 int rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id);
 
 /**
@@ -680,8 +698,7 @@ struct rte_pmd_efa_range {
 
 /** It is copied when it is posted, but its three arrays must stay until its completion. */
 struct rte_pmd_efa_transfer {
-	/** The same memory as a region of each port, in the order of port_ids. NULL leaves a port
-	 * out. */
+	/** The same memory as a region of each of port_ids. NULL leaves a port out. */
 	struct rte_pmd_efa_region *const *local;
 	/** The peer's memory as each of those ports has looked it up. */
 	const struct rte_pmd_efa_remote *remote;

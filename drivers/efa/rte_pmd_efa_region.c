@@ -10,15 +10,23 @@
 #include "ctrl/efa_region.h"
 #include "efa_ethdev.h"
 
+static bool
+efa_region_names_memory(const struct rte_pmd_efa_region_conf *conf)
+{
+	if ((conf->reserved[2] | conf->reserved[3]) != 0 || conf->length == 0)
+		return false;
+	if (conf->type == RTE_PMD_EFA_MEMORY_DMABUF)
+		return conf->addr == NULL && conf->dmabuf.reserved == 0;
+	return conf->type == RTE_PMD_EFA_MEMORY_VA && conf->addr != NULL &&
+	       (conf->reserved[0] | conf->reserved[1]) == 0;
+}
+
 static int
 efa_region_check_conf(const struct efa_port *port, const struct rte_pmd_efa_region_conf *conf)
 {
 	const struct efa_adapter_attr *attr = &port->shared->attr;
 
-	for (unsigned int i = 0; i < RTE_DIM(conf->reserved); i++)
-		if (conf->reserved[i] != 0)
-			return -EINVAL;
-	if (conf->addr == NULL || conf->length == 0 || conf->type != RTE_PMD_EFA_MEMORY_VA ||
+	if (!efa_region_names_memory(conf) ||
 	    (conf->access & ~(RTE_PMD_EFA_ACCESS_LOCAL_WRITE | EFA_REMOTE_ACCESS)) != 0)
 		return -EINVAL;
 	if (!efa_has_rdma(port) ||

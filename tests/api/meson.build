@@ -6,6 +6,7 @@ executable('test-rdma',
         dependencies: pmd_fixture_dep,
 )
 executable('test-rdma-stalls', 'rig.c', 'stalls.c', dependencies: faults_dep)
-executable('test-transfers', 'host.c', 'names.c', 'rail_failures.c', 'rails.c', 'rig.c', 'waking.c',
+executable('test-transfers', 'dmabuf.c', 'host.c', 'names.c', 'rail_failures.c',
+        'rails.c', 'rig.c', 'small_writes.c', 'waking.c',
         dependencies: pmd_fixture_dep,
 )

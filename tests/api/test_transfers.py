@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""Named regions, transfers and sleep. A case's first word says what it needs, as in test_rdma."""
+"""Named regions, transfers, sleep, dma-bufs and small writes.
+
+A case's first word says what it needs, as in test_rdma.
+"""
 
 import pytest
 
@@ -44,14 +47,16 @@ def test_large(efa, case):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("case", [case for case in cases("rdma write") if "name" in case
-                                  or "wake" in case or "random" in case])
+@pytest.mark.parametrize("case", [case for case in cases("rdma write fault") if any(
+    word in case for word in ("name_", "wake", "random", "_hint"))])
 def test_verbs(efa, case):
     run_case(efa, case, "datapath=verbs")
 
 
 @pytest.mark.parametrize("profile, case", [
-    *(("efa1", case) for case in cases("any rdma fault")), *(("efa0", case) for case in cases("any"))
+    *(("efa2", case) for case in cases("fault") if "small_writes" in case),
+    *(("efa1", case) for case in cases("any rdma fault") if "small_writes" not in case),
+    *(("efa0", case) for case in cases("any"))
 ])
 def test_older_device(efa, profile, case):
     run_case(efa, case, profile=profile)

@@ -4,6 +4,7 @@
 """dpdk-test-efa on EFA ports."""
 
 import itertools
+import platform
 import re
 import signal
 import socket
@@ -71,6 +72,40 @@ def test_every_operation(efa, command):
         assert "dev_retrans_pkts" in result["retransmits"].keys() & result["server_retransmits"]
         if command == "lat":
             assert (result["round_trip"] == "echo") == (result["op"] in ("send", "write-imm"))
+
+
+@needs_write
+@pytest.mark.parametrize("command", ["lat", "bw"])
+def test_transfers(efa, command):
+    fabric = efa(faults=["reorder"], seed=1)
+    short, long = records(on_efa(fabric, command, "--op", "transfer", "--rails", 3, "--size",
+                                 "61,384K", "--depth", 4, "--iters", 40, "--stats", "--json").stdout)
+    for result in short, long:
+        assert_clean(result, 40)
+        assert result["rails"] == 3 and result["verified"] > 0
+    writes = long["xstats"][fabric.devices[0]]["dev_rdma_write_wrs"]
+    assert writes in (3 * long["sent"], 3 * long["sent"] + short["sent"])
+
+
+@pytest.mark.rdma_core(65)
+@pytest.mark.parametrize("kind", ["rate", "latency"])
+def test_small_writes(efa, kind):
+    fabric = efa(faults=["reorder", "no-low-latency"], seed=1)
+    done = on_efa(fabric, "lat", "--op", "write,write-imm,transfer,read", "--size", "8,200",
+                  "--small-writes", kind, "--iters", 20, "--json")
+    assert ("no low-latency level" in done.stderr) == (kind == "latency")
+    for result in records(done.stdout):
+        assert_clean(result, 20)
+        assert result.get("small_writes") == (None if result["op"] == "read" else kind)
+
+
+@pytest.mark.simulator
+@pytest.mark.rdma_core(65)
+@pytest.mark.parametrize("profile", ["efa1", "efa2", "efa3"])
+def test_info_tells_of_inline_writes_and_order(efa, profile):
+    device = describe(efa(profile=profile))
+    assert device["inline_write"] == (profile == "efa3")
+    assert device["order_128"] == (profile != "efa1" and platform.machine() == "x86_64")
 
 
 @pytest.mark.simulator

@@ -83,6 +83,13 @@ def test_rate_counts_frames_against_the_cap():
     assert 0 < result["frames_per_message"] < 1.1 * 32
 
 
+@pytest.mark.rdma_core(65)
+def test_rate_counts_ranges_against_the_cap():
+    result = json.loads(bench("--rate", "--json", "--case", "4KiB-read-4queues", "--runs",
+                              "1").stdout)
+    assert 0 < result["messages_per_s"] == result["frames_per_s"] < 4.4 * result["message_rate"]
+
+
 def test_the_chart_draws_the_figures(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "devtools/bench")
     chart = importlib.import_module("chart")

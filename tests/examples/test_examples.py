@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, run
+from harness import ROOT, free_port, run
 
 pytestmark = [
     pytest.mark.packaging,
@@ -59,6 +59,41 @@ def test_read(efa, examples, profile):
     owner, reader = run_both(fabric, examples / "efa-rdma-read", "owner", "reader")
     assert "offered 1052672 bytes" in owner
     assert "read 1052672 bytes" in reader
+
+
+@pytest.mark.rdma_core(65)
+def test_a_killed_replica_catches_up(efa, examples):
+    fabric = efa(devices=4, faults=["reorder"], seed=1)
+    hosts = [f"127.0.0.1:{free_port()}" for _ in range(3)]
+
+    def start(port, *words):
+        return fabric.start([examples / "efa-rdma-log", *fabric.eal(port, lcores=1, memory=64),
+                             "--", *words])
+
+    replicas = [start(fabric.port(i, f"listen={host}"), "replica") for i, host in enumerate(hosts)]
+    leader = start(fabric.port(3), "leader", *hosts)
+    replicas[1].expect("following the leader")
+    replicas[1].kill()
+    assert "applied" not in replicas[1].output
+    replicas[1] = start(fabric.port(1, f"listen={hosts[1]}"), "replica")
+    for process in leader, *replicas:
+        process.wait()
+    assert "3 replicas have 2000 records" in leader.output
+    assert all("applied 2000 records" in replica.output for replica in replicas)
+
+
+@pytest.mark.rdma_core(65)
+def test_pages(efa, examples):
+    fabric = efa(devices=4, faults=["reorder"], seed=1)
+    hosts = [f"127.0.0.1:{free_port()}" for _ in range(2)]
+    sink, source = (
+        fabric.start([examples / "efa-rdma-pages", *fabric.eal(
+            *(fabric.port(first + i, f"{key}={hosts[i]}") for i in range(2)), lcores=1, memory=64),
+            "--", role])
+        for role, first, key in [("sink", 0, "listen"), ("source", 2, "peer")])
+    source.wait()
+    sink.wait()
+    assert "moved 200 pages" in source.output and "received 200 pages from peer 0" in sink.output
 
 
 @pytest.mark.parametrize("profile, program, role", [

@@ -295,6 +295,7 @@ bool sim_sq_is_written_ahead(struct sim_device *dev, uint32_t handle);
 /* Doorbell writes are counted only where the way in passes each one on. */
 struct sim_qp_activity {
 	uint64_t sends_posted, sends_completed, recvs_completed;
+	uint64_t sends_inline, sends_hinted, sends_low_latency;
 	uint64_t sq_doorbells, rq_doorbells;
 };
 

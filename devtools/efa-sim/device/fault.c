@@ -31,6 +31,7 @@ static const struct setting {
 	{"fatal-errors", FAULT(fatal_errors), 1, 1},
 	{"head-of-line", FAULT(head_of_line), 1, 1},
 	{"take-turns", FAULT(take_turns), 1, 1},
+	{"no-low-latency", FAULT(no_low_latency), 1, 1},
 	{"qpn-reuse", FAULT(qpn_reuse), 1, 1},
 	{"key-reuse", FAULT(key_reuse), 1, 1},
 	{"stale-cqes", FAULT(stale_cqes), 1, 1},

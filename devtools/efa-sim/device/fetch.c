@@ -222,6 +222,9 @@ fetch_send(struct sim_qp *qp)
 	/* A host that reads the ring back, or writes only part of an entry, meets this. */
 	memset(slot, POISON, qp->wqe_size);
 	op->opcode = op->wqe.ctrl1 & WQE1_OPCODE;
+	qp->activity.sends_inline += (op->wqe.ctrl1 & WQE1_INLINE) != 0;
+	qp->activity.sends_hinted += op->wqe.ctrl3 != 0;
+	qp->activity.sends_low_latency += qp->params.sl != 0;
 	status = check_op(qp, op);
 	if (status != RING_OK) {
 		sim_finish_op(qp, op, status);

@@ -190,6 +190,7 @@ struct sim_faults {
 	uint32_t fatal_errors;
 	uint32_t head_of_line;
 	uint32_t take_turns;
+	uint32_t no_low_latency;
 	uint32_t qpn_reuse;
 	uint32_t key_reuse;
 	uint32_t stale_cqes;

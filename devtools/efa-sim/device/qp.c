@@ -102,6 +102,7 @@ sim_create_qp(struct sim_device *dev, const struct sim_qp_params *params,
 
 	if (send_cq == NULL || recv_cq == NULL || uar == NULL || pd == NULL ||
 	    !rings_are_valid(&dev->attr, params) || !features_are_valid(&dev->attr, params) ||
+	    (params->sl != 0 && dev->fabric->faults.no_low_latency != 0) ||
 	    (params->req_id_64 && !send_cq->params.req_id_64))
 		return -EINVAL;
 	qp = sim_table_add(&dev->objects[SIM_OBJ_QP], dev->attr.max_qp, sizeof(*qp), &handle);

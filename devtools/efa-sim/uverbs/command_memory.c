@@ -5,12 +5,17 @@
 /* Commands on protection domains, regions, address handles and counters. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "command.h"
 
 #define ACCESS_KNOWN 0x3ff
 #define ACCESS_OPTIONAL IB_UVERBS_ACCESS_OPTIONAL_RANGE
+/* A dma-buf has no address in its process, so it gets one that no unmapping can name. */
+#define DMABUF_ADDR (UINT64_C(1) << 62)
 
 /* Ends a creation whose object the adapter has refused, or has taken. */
 static int
@@ -55,6 +60,20 @@ check_access(const struct sim_attr *attr, uint32_t access)
 }
 
 static int
+give_to_adapter(struct uv_call *call, struct uv_object *mr, struct sim_mr_params *params)
+{
+	/* No page size suits these. */
+	if (params->length == 0 || params->iova + params->length - 1 < params->iova)
+		return -EOPNOTSUPP;
+	params->page_count = ((params->iova + params->length - 1) >> params->page_shift) -
+			     (params->iova >> params->page_shift) + 1;
+	mr->mr.addr = params->addr;
+	mr->mr.iova = params->iova;
+	mr->mr.length = params->length;
+	return uv_admin(call->dev, sim_reg_mr(call->dev->sim, params, &mr->id, &mr->mr.rkey));
+}
+
+static int
 register_range(struct uv_call *call, struct uv_object *mr, const struct ib_uverbs_reg_mr *cmd)
 {
 	struct sim_mr_params params = {
@@ -70,17 +89,10 @@ register_range(struct uv_call *call, struct uv_object *mr, const struct ib_uverb
 
 	if (ret != 0)
 		return ret;
-	/* No page size suits these. */
-	if (params.length == 0 || params.iova + params.length - 1 < params.iova)
-		return -EOPNOTSUPP;
-	params.page_count = ((params.iova + params.length - 1) >> params.page_shift) -
-			    (params.iova >> params.page_shift) + 1;
 	params.mapped = uv_map_range(call->process, params.addr, params.length, &mr->windows[0]);
-	mr->mr.addr = call->reply.registered_addr = params.addr;
+	call->reply.registered_addr = params.addr;
 	call->reply.registered_length = params.length;
-	mr->mr.iova = params.iova;
-	mr->mr.length = params.length;
-	return uv_admin(call->dev, sim_reg_mr(call->dev->sim, &params, &mr->id, &mr->mr.rkey));
+	return give_to_adapter(call, mr, &params);
 }
 
 int
@@ -110,11 +122,64 @@ uv_reg_mr(struct uv_call *call)
 	return settle(call, mr, ret);
 }
 
-/* No descriptor is a dma-buf here. */
+/* A memfd that cannot shrink stands for a dma-buf, as it is what udmabuf makes one from. */
+static int
+map_dmabuf(int fd, uint64_t offset, struct sim_mr_params *params, struct uv_window *window)
+{
+	const int seals = fcntl(fd, F_GET_SEALS);
+	const uint64_t end = offset + params->length;
+	struct stat st;
+	char *base;
+
+	if (fstat(fd, &st) != 0)
+		return -EBADF;
+	if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || end <= offset ||
+	    end > (uint64_t)st.st_size)
+		return -EINVAL;
+	base = mmap(NULL, end, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (base == MAP_FAILED)
+		return -EINVAL;
+	*window = (struct uv_window){base, end};
+	params->mapped = base + offset;
+	return 0;
+}
+
 int
 uv_reg_dmabuf_mr(struct uv_call *call)
 {
-	return (int)uv_number(call, UVERBS_ATTR_REG_DMABUF_MR_FD) < 0 ? -EBADF : -EINVAL;
+	struct uv_object *mr,
+		*pd = uv_lookup_attr(call, UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, SIM_OBJ_PD);
+	const uint64_t offset = uv_number(call, UVERBS_ATTR_REG_DMABUF_MR_OFFSET);
+	const uint32_t access = uv_number(call, UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS);
+	struct sim_mr_params params = {
+		.host = &call->process->host,
+		.iova = uv_number(call, UVERBS_ATTR_REG_DMABUF_MR_IOVA),
+		.addr = DMABUF_ADDR + offset,
+		.length = uv_number(call, UVERBS_ATTR_REG_DMABUF_MR_LENGTH),
+		.access = access & ~ACCESS_OPTIONAL,
+		.page_shift = __builtin_ctzl(kernel.page_size),
+	};
+	int ret;
+
+	if (call->error != 0)
+		return call->error;
+	if ((offset - params.iova) % kernel.page_size != 0)
+		return -EINVAL;
+	ret = check_access(call->dev->attr, access);
+	if (ret != 0)
+		return ret;
+	mr = uv_object_create(call->context, SIM_OBJ_MR, call->process);
+	if (mr == NULL)
+		return -ENOMEM;
+	uv_object_use(mr, pd);
+	params.pd = pd->id;
+	ret = map_dmabuf(call->fd_in, offset, &params, &mr->windows[0]);
+	if (ret == 0)
+		ret = give_to_adapter(call, mr, &params);
+	uv_write_handle(call, UVERBS_ATTR_REG_DMABUF_MR_HANDLE, mr);
+	uv_write(call, UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, &mr->id, sizeof(mr->id));
+	uv_write(call, UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, &mr->mr.rkey, sizeof(mr->mr.rkey));
+	return settle(call, mr, ret);
 }
 
 int

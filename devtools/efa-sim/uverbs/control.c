@@ -72,6 +72,9 @@ add_activity(struct sim_qp_activity *sum, const struct sim_qp_activity *qp)
 	sum->sends_posted += qp->sends_posted;
 	sum->sends_completed += qp->sends_completed;
 	sum->recvs_completed += qp->recvs_completed;
+	sum->sends_inline += qp->sends_inline;
+	sum->sends_hinted += qp->sends_hinted;
+	sum->sends_low_latency += qp->sends_low_latency;
 	sum->sq_doorbells += qp->sq_doorbells;
 	sum->rq_doorbells += qp->rq_doorbells;
 }
@@ -152,9 +155,11 @@ query_activity(struct sim_spec *spec, FILE *out)
 		fprintf(out,
 			"sends_posted=%" PRIu64 " sends_completed=%" PRIu64
 			" recvs_completed=%" PRIu64 " sq_doorbells=%" PRIu64
-			" rq_doorbells=%" PRIu64 "\n",
+			" rq_doorbells=%" PRIu64 " sends_inline=%" PRIu64 " sends_hinted=%" PRIu64
+			" sends_low_latency=%" PRIu64 "\n",
 			sum.sends_posted, sum.sends_completed, sum.recvs_completed,
-			sum.sq_doorbells, sum.rq_doorbells);
+			sum.sq_doorbells, sum.rq_doorbells, sum.sends_inline, sum.sends_hinted,
+			sum.sends_low_latency);
 }
 
 static void

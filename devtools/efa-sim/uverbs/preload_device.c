@@ -131,13 +131,21 @@ preload_call(int device, struct uv_request request, int *fd, struct uv_reply *re
 	return got == sizeof(*reply) ? reply->error : EIO;
 }
 
+/* The descriptor that a command names, which goes with it; or -1. */
 static int
-channel_of(const struct ib_uverbs_ioctl_hdr *header)
+descriptor_of(const struct ib_uverbs_ioctl_hdr *header)
 {
-	if (header->object_id != UVERBS_OBJECT_CQ || header->method_id != UVERBS_METHOD_CQ_CREATE)
+	uint16_t attr_id;
+
+	if (header->object_id == UVERBS_OBJECT_CQ && header->method_id == UVERBS_METHOD_CQ_CREATE)
+		attr_id = UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL;
+	else if (header->object_id == UVERBS_OBJECT_MR &&
+		 header->method_id == UVERBS_METHOD_REG_DMABUF_MR)
+		attr_id = UVERBS_ATTR_REG_DMABUF_MR_FD;
+	else
 		return -1;
 	for (unsigned int i = 0; i < header->num_attrs; i++) {
-		if (header->attrs[i].attr_id == UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL)
+		if (header->attrs[i].attr_id == attr_id)
 			return (int)header->attrs[i].data;
 	}
 	return -1;
@@ -146,7 +154,7 @@ channel_of(const struct ib_uverbs_ioctl_hdr *header)
 static int
 verbs_ioctl(int device, const struct ib_uverbs_ioctl_hdr *header)
 {
-	int fd = channel_of(header);
+	int fd = descriptor_of(header);
 	struct uv_reply reply = {0};
 	const uint8_t *data = reply.data;
 	int error = preload_call(device, (struct uv_request){UV_IOCTL, (uintptr_t)header, 0}, &fd,

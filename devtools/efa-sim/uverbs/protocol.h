@@ -27,7 +27,7 @@
 #define UV_COUNTER_MODE 01444
 
 enum uv_request_type {
-	UV_IOCTL,	  /* addr: the header; may bring a completion channel */
+	UV_IOCTL,	  /* addr: the header; may bring a completion channel or a dma-buf */
 	UV_MMAP,	  /* addr: the key; value: the length. The reply brings the memory */
 	UV_CLOSE,	  /* the reply socket is shut down once close() has returned */
 	UV_DOORBELL,	  /* addr: the key and the offset; value: what was written */

@@ -21,7 +21,9 @@ efa_describe_capabilities(const struct efa_port *port)
 	       (attr->rdma_read ? RTE_PMD_EFA_CAP_RDMA_READ : 0) |
 	       (attr->rdma_write ? RTE_PMD_EFA_CAP_RDMA_WRITE : 0) |
 	       (efa_has_rx_interrupts(port) ? RTE_PMD_EFA_CAP_RX_INTR : 0) |
-	       (attr->rnr_retry ? RTE_PMD_EFA_CAP_RNR_RETRY : 0);
+	       (attr->rnr_retry ? RTE_PMD_EFA_CAP_RNR_RETRY : 0) |
+	       (attr->max_inline_write != 0 ? RTE_PMD_EFA_CAP_INLINE_WRITE : 0) |
+	       (attr->order_128 ? RTE_PMD_EFA_CAP_ORDER_128 : 0);
 }
 
 static int

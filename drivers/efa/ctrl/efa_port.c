@@ -235,6 +235,8 @@ efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 			     port->control.wake_fd, &efa_control_peer_ops, port);
 	if (ret != 0)
 		goto close_wake_fd;
+	port->shared->attr.order_128 =
+		port->shared->attr.rdma_write && efa_qp_has_order_128(&port->peers.channel.qp);
 	ret = efa_port_join_segment(port, data);
 	if (ret == 0)
 		ret = efa_control_start(port);

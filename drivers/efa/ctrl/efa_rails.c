@@ -25,9 +25,10 @@ efa_rails_add(struct rte_pmd_efa_rails *rails, struct efa_port *port, uint16_t p
 			queue_id);
 		return -EBUSY;
 	}
-	ret = efa_rdmaq_setup(port, queue_id,
-			      RTE_MIN(conf->nb_desc, (uint16_t)efa_max_send_desc(port)),
-			      efa_dev_of(port)->data->numa_node, conf->queue_flags);
+	ret = efa_rdmaq_setup(
+		port, queue_id,
+		RTE_MIN(conf->nb_desc, (uint16_t)efa_rdmaq_max_slots(port, conf->queue_flags)),
+		efa_dev_of(port)->data->numa_node, conf->queue_flags);
 	if (ret != 0)
 		return ret;
 	*rail = (struct efa_rail){.queue = &port->rdma[queue_id]->rdmaq,

@@ -83,9 +83,8 @@ efa_rdma_targets_publish(struct efa_rdmaq_ctrl *ctrl)
 			continue;
 		targets->by_peer_id[peer->id] = (struct efa_rdma_target){
 			.peer_key = peer->key,
-			.ah_word =
-				(uint64_t)efa_ah_handle(peer->ah, ctrl->base.port->shared->direct)
-				<< EFA_WQE_AH_SHIFT,
+			.ah_word = (uint64_t)efa_ah_handle(peer->ah, ctrl->rdmaq.qp.shadow == NULL)
+				   << EFA_WQE_AH_SHIFT,
 			.ah = efa_ah_hold(peer->ah),
 			.queues = addrs,
 			.nb_queues = peer->state.nb_rdma_queues,

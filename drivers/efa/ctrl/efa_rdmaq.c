@@ -12,9 +12,10 @@
 #include "efa_counter_ctrl.h"
 #include "efa_rdmaq.h"
 
-/* The queue pair is deeper than nb_desc, so that this many less one peers can hang with all of it.
- */
+/* The queue pair is deeper than nb_desc, so that three peers can hang with as much each. */
 #define SLOTS_PER_DESC 4u
+#define SMALL_WRITE_FLAGS                                                                          \
+	(RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT | RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY)
 
 struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
@@ -51,6 +52,11 @@ efa_rdmaq_create_qp(struct efa_rdmaq_ctrl *ctrl)
 	int ret;
 
 	conf.rdma = true;
+	conf.low_latency = (ctrl->flags & RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY) != 0;
+	conf.inline_write = rdmaq->max_inline != 0;
+	/* Inline writes need entries of 128 bytes, which only libefa writes. */
+	conf.direct &= !conf.inline_write;
+	conf.rate_hint = rdmaq->write_hint != 0 && !conf.direct;
 	conf.events = rdmaq->events.channel != NULL ? &rdmaq->events : NULL;
 	conf.send_depth = rte_align32pow2(RTE_MAX(rdmaq->nb_slots, (uint16_t)EFA_MIN_DESC));
 	if (port->shared->attr.rdma_write)
@@ -216,13 +222,24 @@ efa_rdmaq_release(struct efa_port *port, uint16_t id)
 	efa_rdmaq_free(ctrl);
 }
 
+/* Entries for inline writes are twice as long, so the device has room for half as many. */
+uint32_t
+efa_rdmaq_max_slots(const struct efa_port *port, uint32_t flags)
+{
+	const bool is_wide = (flags & RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY) != 0 &&
+			     port->shared->attr.max_inline_write != 0;
+
+	return efa_max_send_desc(port) / (is_wide ? 2 : 1);
+}
+
 static struct efa_rdmaq_ctrl *
-efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
+efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket, uint32_t flags)
 {
 	/* Only a write can hang. */
-	size_t nb_slots = port->shared->attr.rdma_write ?
-				  RTE_MIN(SLOTS_PER_DESC * depth, efa_max_send_desc(port)) :
-				  depth;
+	size_t nb_slots =
+		port->shared->attr.rdma_write ?
+			RTE_MIN(SLOTS_PER_DESC * depth, efa_rdmaq_max_slots(port, flags)) :
+			depth;
 	size_t arrays = nb_slots * (sizeof(struct efa_rdma_slot) + sizeof(uint16_t)) +
 			(nb_slots + depth) *
 				(sizeof(struct rte_pmd_efa_rdma_completion) + sizeof(uint16_t));
@@ -252,6 +269,11 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 	rdmaq->nb_spare = (int32_t)(nb_slots - depth);
 	rdmaq->stall_timeout_ms = port->args.stall_timeout_ms;
 	rdmaq->max_length = attr->max_rdma_size;
+	ctrl->flags = flags;
+	if ((flags & RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT) != 0)
+		rdmaq->write_hint = EFA_WQE_RATE_HINT;
+	if ((flags & RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY) != 0)
+		rdmaq->max_inline = attr->max_inline_write;
 	rdmaq->can_post[RTE_PMD_EFA_RDMA_READ] = attr->rdma_read;
 	rdmaq->can_post[RTE_PMD_EFA_RDMA_WRITE] = attr->rdma_write;
 	rdmaq->stats = &port->shared->rdma_stats[id];
@@ -259,16 +281,42 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket)
 	return ctrl;
 }
 
+static int
+efa_rdmaq_check_small_writes(const struct efa_port *port, uint16_t id, uint32_t flags)
+{
+	const struct efa_adapter_attr *attr = &port->shared->attr;
+
+	if (flags == SMALL_WRITE_FLAGS) {
+		EFA_LOG(ERR, port->name,
+			"RDMA queue %u: give the rate hint or low latency, not both", id);
+		return -EINVAL;
+	}
+	if (flags != 0 && !attr->rdma_write) {
+		EFA_LOG(ERR, port->name,
+			"RDMA queue %u has a flag for writes, but %s, with this rdma-core, has none",
+			id, attr->ibdev);
+		return -ENOTSUP;
+	}
+	if (flags == RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT && !port->shared->direct &&
+	    !attr->verbs_hints) {
+		EFA_LOG(ERR, port->name,
+			"RDMA queue %u: the rate hint needs the direct rings, or rdma-core 64", id);
+		return -ENOTSUP;
+	}
+	return 0;
+}
+
 int
 efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc, uint32_t flags)
 {
-	if (id >= EFA_MAX_RDMA_QUEUES || nb_desc == 0 || nb_desc > efa_max_send_desc(port)) {
+	if (id >= EFA_MAX_RDMA_QUEUES || nb_desc == 0 ||
+	    nb_desc > efa_rdmaq_max_slots(port, flags)) {
 		EFA_LOG(ERR, port->name,
 			"RDMA queue %u with %u descriptors: there are %u queues, of 1 to %u descriptors",
-			id, nb_desc, EFA_MAX_RDMA_QUEUES, efa_max_send_desc(port));
+			id, nb_desc, EFA_MAX_RDMA_QUEUES, efa_rdmaq_max_slots(port, flags));
 		return -EINVAL;
 	}
-	if ((flags & ~RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0) {
+	if ((flags & ~(RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP | SMALL_WRITE_FLAGS)) != 0) {
 		EFA_LOG(ERR, port->name, "RDMA queue %u has unknown flags, %#x", id, flags);
 		return -EINVAL;
 	}
@@ -277,19 +325,18 @@ efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc,
 			efa_why_no_interrupts(port));
 		return -ENOTSUP;
 	}
-	return 0;
+	return efa_rdmaq_check_small_writes(port, id, flags & SMALL_WRITE_FLAGS);
 }
 
 int
 efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket, uint32_t flags)
 {
-	struct efa_rdmaq_ctrl *ctrl = efa_rdmaq_alloc(port, id, nb_desc, socket);
+	struct efa_rdmaq_ctrl *ctrl = efa_rdmaq_alloc(port, id, nb_desc, socket, flags);
 	int ret;
 
 	if (ctrl == NULL)
 		return -ENOMEM;
 	ret = efa_buffer_alloc(&ctrl->rdmaq.recv_buffer, port->adapter, RTE_CACHE_LINE_SIZE);
-	ctrl->flags = flags;
 	if (ret == 0 && (flags & RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0)
 		ret = efa_cq_events_open(&ctrl->rdmaq.events, port->adapter);
 	if (ret != 0) {

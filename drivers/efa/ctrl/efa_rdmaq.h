@@ -30,6 +30,7 @@ efa_rdmaq_ctrl_of(struct efa_rdmaq *rdmaq)
 extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
 /* Whether the port can have such a queue; it logs why not. */
+uint32_t efa_rdmaq_max_slots(const struct efa_port *port, uint32_t flags);
 int efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc,
 			 uint32_t flags);
 int efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,

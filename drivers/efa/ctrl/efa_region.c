@@ -24,7 +24,7 @@
  * their offset within a huge page, or the kernel would have to describe the memory by small ones.
  */
 static uint64_t
-efa_region_fresh_iova(struct efa_port *port, const void *addr, size_t length)
+efa_region_fresh_iova(struct efa_port *port, uint64_t addr, size_t length)
 {
 	uint64_t page = length >= RTE_PGSIZE_1G ? RTE_PGSIZE_1G : RTE_PGSIZE_2M;
 	uint64_t iova;
@@ -33,7 +33,7 @@ efa_region_fresh_iova(struct efa_port *port, const void *addr, size_t length)
 		port->next_iova = IOVA_FIRST + efa_random() % (IOVA_END / 2);
 	if (port->next_iova + 2 * page + length > IOVA_END)
 		port->next_iova = IOVA_FIRST;
-	iova = RTE_ALIGN_CEIL(port->next_iova, page) + (uintptr_t)addr % page;
+	iova = RTE_ALIGN_CEIL(port->next_iova, page) + addr % page;
 	port->next_iova = iova + length;
 	return iova;
 }
@@ -42,6 +42,7 @@ int
 efa_region_create(struct efa_port *port, const struct rte_pmd_efa_region_conf *conf,
 		  struct rte_pmd_efa_region **made)
 {
+	const bool is_dmabuf = conf->type == RTE_PMD_EFA_MEMORY_DMABUF;
 	struct rte_pmd_efa_region *region = malloc(sizeof(*region));
 	int ret;
 
@@ -52,16 +53,23 @@ efa_region_create(struct efa_port *port, const struct rte_pmd_efa_region_conf *c
 	*region = (struct rte_pmd_efa_region){.adapter = port->adapter,
 					      .port_id = port->id,
 					      .length = conf->length,
+					      .addr = conf->addr,
 					      .access = conf->access};
 	if ((conf->access & RTE_PMD_EFA_ACCESS_REMOTE_WRITE) != 0)
 		region->access |= RTE_PMD_EFA_ACCESS_LOCAL_WRITE;
 
 	efa_port_lock(port);
-	region->iova = efa_region_fresh_iova(port, conf->addr, conf->length);
+	region->iova = efa_region_fresh_iova(
+		port, is_dmabuf ? conf->dmabuf.offset : (uintptr_t)conf->addr, conf->length);
 	efa_port_unlock(port);
 	/* Pinning much memory takes seconds, which the heartbeats must not wait for. */
-	ret = efa_mr_register(&region->mr, port->adapter, conf->addr, conf->length, region->iova,
-			      region->access);
+	if (is_dmabuf)
+		ret = efa_mr_register_dmabuf(&region->mr, port->adapter, conf->dmabuf.fd,
+					     conf->dmabuf.offset, conf->length, region->iova,
+					     region->access);
+	else
+		ret = efa_mr_register(&region->mr, port->adapter, conf->addr, conf->length,
+				      region->iova, region->access);
 	if (ret != 0) {
 		free(region);
 		return ret;

@@ -22,6 +22,7 @@ struct rte_pmd_efa_region {
 	const struct efa_adapter *adapter; /* NULL once the port has closed */
 	uint64_t iova;			   /* what the device knows its first byte as */
 	uint64_t length;
+	const void *addr; /* NULL if the processor must not touch it */
 	uint32_t access;
 	struct efa_mr mr;
 	/* The control path's. */
@@ -130,6 +131,8 @@ struct efa_rdmaq {
 
 	/* Fixed while started. The arrays are by kind. */
 	const struct efa_adapter *adapter;
+	uint64_t write_hint; /* EFA_WQE_RATE_HINT, or 0 */
+	uint32_t max_inline; /* 0 unless writes may be inline */
 	uint32_t max_length;
 	uint32_t recv_depth;
 	uint32_t stall_timeout_ms;

@@ -77,12 +77,17 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 		.local_iova = op->local->iova,
 		.remote_iova = remote->opaque[EFA_REMOTE_IOVA],
 		.ctrl = efa_wqe_ctrl(opcode, name->qpn, 1) | efa_sq_phase(&rdmaq->qp.sq),
-		.ah_word = target->ah_word,
+		.ah_word = target->ah_word | (is_read ? 0 : rdmaq->write_hint),
 		.qkey = name->qkey,
 		.lkey = (uint64_t)op->local->mr.lkey << 32,
 		.rkey = remote->opaque[EFA_REMOTE_RKEY] << 32,
 		.target_queue = op->target_queue,
 	};
+	if (!is_read && unlikely(op->length - 1 < rdmaq->max_inline) && op->local->addr != NULL) {
+		path->ctrl |= EFA_WQE_INLINE;
+		path->local_iova = (uintptr_t)op->local->addr;
+		path->max_length = RTE_MIN(path->max_length, (uint64_t)rdmaq->max_inline);
+	}
 	return likely(name->qkey != 0) ? 0 : -ENOTCONN;
 }
 

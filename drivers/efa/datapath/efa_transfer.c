@@ -14,8 +14,7 @@
 
 #define MIN_PIECE (128u << 10)
 #define PIECE_ALIGN 4096u
-/* What one transfer may have in flight for each rail: enough for 400 Gb/s and a round trip of 40
- * us. */
+/* What a transfer may have in flight on each rail: enough for 400 Gb/s and 40 us. */
 #define BYTES_PER_RAIL (2u << 20)
 /* A peer that does not answer keeps its entries, so it may have only so many times those left. */
 #define PEER_FACTOR 3
@@ -138,8 +137,7 @@ efa_transfer_op(const struct efa_transfer *transfer, const struct efa_rail *rail
 						    efa_transfer_target_queue(rail, remote)};
 }
 
-/* The next piece of a long range. There are enough for every rail, if they do not become too small.
- */
+/* The next piece of a long range. Every rail gets one, unless they would be too small. */
 static uint32_t
 efa_transfer_cut(const struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer,
 		 struct rte_pmd_efa_rdma_op *op)

@@ -180,6 +180,12 @@ efa_query_limits(struct efa_adapter *hw)
 #ifdef HAVE_EFADV_RDMA_WRITE
 	attr->rdma_write = (efa.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE) != 0;
 #endif
+#ifdef HAVE_EFADV_INLINE_WRITE
+	/* Only the entries of 128 bytes have room beside the remote address. */
+	if (attr->rdma_write && efa.inline_buf_size_ex > efa.inline_buf_size)
+		attr->max_inline_write = efa.inline_buf_size_ex;
+#endif
+	attr->verbs_hints = efa_optional_verbs()->has_hints;
 #ifdef HAVE_EFADV_COMP_CNTR
 	if ((efa.device_caps & EFADV_DEVICE_ATTR_CAPS_COMP_CNTR) != 0)
 		efa_cntr_query(hw);

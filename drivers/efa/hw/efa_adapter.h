@@ -38,10 +38,13 @@ struct efa_adapter_attr {
 	uint32_t max_cq_depth;
 	uint16_t max_send_sge;
 	uint16_t max_recv_sge;
+	uint16_t max_inline_write; /* 0 if there are none */
 	int numa_node;
 	bool rdma_read;
 	bool rdma_write;
 	bool rnr_retry;
+	bool order_128;	  /* only a queue pair can tell: see efa_qp_has_order_128() */
+	bool verbs_hints; /* libefa can set the rate hint */
 	bool cq_src_gid;
 	bool cq_events;
 	bool direct;	    /* the rings can be driven without libefa */

@@ -28,7 +28,7 @@ struct efa_sge {
 /* A send entry. */
 struct efa_wqe {
 	uint64_t ctrl;	 /* 15:0 request id, 31:16 flags, 47:32 target QPN, 63:48 buffers */
-	uint64_t imm_ah; /* 31:0 immediate, 47:32 address handle */
+	uint64_t imm_ah; /* 31:0 immediate, 47:32 address handle, 49:48 hints */
 	uint64_t qkey;
 	uint64_t req_id_high;
 	struct efa_sge sge[2]; /* for RDMA, the remote buffer and then the local one */
@@ -40,12 +40,17 @@ struct efa_wqe {
 #define EFA_WQE_READ (UINT64_C(1) << 16)
 #define EFA_WQE_WRITE (UINT64_C(2) << 16)
 #define EFA_WQE_HAS_IMM (UINT64_C(1) << 20)
+#define EFA_WQE_INLINE (UINT64_C(1) << 21)
 #define EFA_WQE_PHASE (UINT64_C(1) << 24)
 /* Meta descriptor, first, last, completion wanted: libefa sets them on every entry. */
 #define EFA_WQE_ALWAYS (UINT64_C(0x1c80) << 16)
 #define EFA_WQE_QPN_SHIFT 32
 #define EFA_WQE_NB_SGE_SHIFT 48
 #define EFA_WQE_AH_SHIFT 32
+/* In imm_ah. */
+#define EFA_WQE_RATE_HINT (UINT64_C(1) << 48)
+
+#define EFA_SL_LOW_LATENCY 8
 
 #define EFA_LKEY_MASK 0xffffffu
 

@@ -46,11 +46,10 @@ efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length
 		rte_strerror(-error), (length + 1023) / 1024, memlock);
 }
 
-int
-efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
-		    uint64_t iova, uint32_t access)
+static int
+efa_mr_flags(uint32_t access)
 {
-	unsigned int flags = 0;
+	int flags = 0;
 
 	if ((access & (EFA_MR_LOCAL_WRITE | EFA_MR_REMOTE_WRITE)) != 0)
 		flags |= IBV_ACCESS_LOCAL_WRITE;
@@ -58,13 +57,45 @@ efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr,
 		flags |= IBV_ACCESS_REMOTE_READ;
 	if ((access & EFA_MR_REMOTE_WRITE) != 0)
 		flags |= IBV_ACCESS_REMOTE_WRITE;
-	mr->verbs = ibv_reg_mr_iova2(hw->pd, addr, length, iova, flags);
-	if (mr->verbs == NULL)
+	return flags;
+}
+
+static int
+efa_mr_adopt(struct efa_mr *mr, struct ibv_mr *verbs, size_t pinned)
+{
+	mr->verbs = verbs;
+	if (verbs == NULL)
 		return efa_verbs_errno();
-	EFA_ATOMIC_ADD(&total_size, mr->verbs->length);
-	mr->lkey = mr->verbs->lkey & EFA_LKEY_MASK;
-	mr->rkey = mr->verbs->rkey;
+	EFA_ATOMIC_ADD(&total_size, pinned);
+	mr->pinned = pinned;
+	mr->lkey = verbs->lkey & EFA_LKEY_MASK;
+	mr->rkey = verbs->rkey;
 	return 0;
+}
+
+int
+efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
+		    uint64_t iova, uint32_t access)
+{
+	return efa_mr_adopt(mr, ibv_reg_mr_iova2(hw->pd, addr, length, iova, efa_mr_flags(access)),
+			    length);
+}
+
+int
+efa_mr_register_dmabuf(struct efa_mr *mr, const struct efa_adapter *hw, int fd, uint64_t offset,
+		       size_t length, uint64_t iova, uint32_t access)
+{
+	int ret = efa_mr_adopt(
+		mr, ibv_reg_dmabuf_mr(hw->pd, offset, length, iova, fd, efa_mr_flags(access)), 0);
+
+	if (ret == 0)
+		return 0;
+	EFA_LOG(ERR, hw->port_name,
+		"cannot register %zu bytes at offset %" PRIu64
+		" of descriptor %d: %s; it must be a "
+		"dma-buf that has that range and lets it be pinned, and Linux 5.16 or later",
+		length, offset, fd, rte_strerror(-ret));
+	return ret == -EPROTONOSUPPORT ? -ENOTSUP : ret;
 }
 
 int
@@ -81,7 +112,7 @@ efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, siz
 void
 efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw)
 {
-	EFA_ATOMIC_ADD(&total_size, -mr->verbs->length);
+	EFA_ATOMIC_ADD(&total_size, -mr->pinned);
 	EFA_DESTROY(hw, ibv_dereg_mr, mr->verbs, "a memory registration");
 	mr->verbs = NULL;
 }

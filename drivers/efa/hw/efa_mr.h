@@ -20,6 +20,7 @@ struct efa_mr {
 	struct ibv_mr *verbs;
 	uint32_t lkey;
 	uint32_t rkey;
+	size_t pinned; /* what counts against the memlock limit */
 };
 
 /* Zeroed, registered DPDK memory for the driver's own use. */
@@ -35,6 +36,9 @@ int efa_mr_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr,
 int efa_mr_try_register(struct efa_mr *mr, const struct efa_adapter *hw, void *addr, size_t length,
 			uint64_t iova, uint32_t access);
 void efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length, int error);
+/* As efa_mr_register(), for a range of a dma-buf. The iova has the offset's place in its page. */
+int efa_mr_register_dmabuf(struct efa_mr *mr, const struct efa_adapter *hw, int fd, uint64_t offset,
+			   size_t length, uint64_t iova, uint32_t access);
 void efa_mr_deregister(struct efa_mr *mr, const struct efa_adapter *hw);
 /* How many bytes all the ports of this process have registered. */
 size_t efa_mr_total_size(void);

@@ -93,7 +93,7 @@ efa_qp_send_ops(const struct efa_adapter *hw, const struct efa_qp_conf *conf)
 }
 
 static int
-efa_qp_create_verbs(struct efa_qp *qp, const struct efa_qp_conf *conf)
+efa_qp_create_at_level(struct efa_qp *qp, const struct efa_qp_conf *conf, uint8_t sl)
 {
 	const struct efa_adapter *hw = qp->hw;
 	struct ibv_qp_init_attr_ex attr = {
@@ -110,23 +110,46 @@ efa_qp_create_verbs(struct efa_qp *qp, const struct efa_qp_conf *conf)
 		.send_ops_flags = efa_qp_send_ops(hw, conf),
 	};
 	struct efadv_qp_init_attr efa_attr = {.driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD};
-	int ret = -ENOTSUP;
 
 #ifdef HAVE_EFADV_SL
-	efa_attr.sl = conf->sl;
+	efa_attr.sl = sl;
 #else
-	if (conf->sl != 0)
-		goto fail;
+	if (sl != 0)
+		return -ENOTSUP;
+#endif
+#ifdef HAVE_EFADV_INLINE_WRITE
+	if (conf->inline_write) {
+		efa_attr.flags = EFADV_QP_FLAGS_INLINE_WRITE;
+		attr.cap.max_inline_data = hw->attr.max_inline_write;
+	}
+#endif
+#ifdef HAVE_EFADV_HINTS
+	if (conf->rate_hint)
+		efa_attr.wr_flags = EFADV_WR_EX_WITH_PROCESSING_HINTS;
 #endif
 	qp->verbs = efadv_create_qp_ex(hw->context, &attr, &efa_attr, sizeof(efa_attr));
-	if (qp->verbs == NULL) {
-		ret = efa_verbs_errno();
-		goto fail;
-	}
+	if (qp->verbs == NULL)
+		return efa_verbs_errno();
 	qp->qpn = (uint16_t)qp->verbs->qp_num;
 	return 0;
+}
 
-fail:
+static int
+efa_qp_create_verbs(struct efa_qp *qp, const struct efa_qp_conf *conf)
+{
+	const struct efa_adapter *hw = qp->hw;
+	int ret;
+
+	/* No capability bit tells of that level. */
+	if (conf->low_latency && efa_qp_create_at_level(qp, conf, EFA_SL_LOW_LATENCY) == 0)
+		return 0;
+	ret = efa_qp_create_at_level(qp, conf, conf->sl);
+	if (ret == 0 && conf->low_latency)
+		EFA_LOG(WARNING, hw->port_name,
+			"%s, with this rdma-core, has no low-latency level; the queue uses level %u",
+			hw->attr.ibdev, conf->sl);
+	if (ret == 0)
+		return 0;
 	if (conf->sl != 0 && ret != -ENOMEM)
 		EFA_LOG(ERR, hw->port_name,
 			"cannot create a queue pair with sl=%u: %s; this device or rdma-core "
@@ -279,6 +302,19 @@ efa_qp_destroy(struct efa_qp *qp)
 	efa_qp_init(qp);
 	if (window != NULL)
 		efa_shm_clear_window(window);
+}
+
+bool
+efa_qp_has_order_128(const struct efa_qp *qp __rte_unused)
+{
+#ifdef HAVE_IBV_ORDER_128
+	/* libibverbs promises it only on x86, where the processor keeps the device's order. */
+	return (ibv_query_qp_data_in_order(qp->verbs, IBV_WR_RDMA_WRITE,
+					   IBV_QUERY_QP_DATA_IN_ORDER_RETURN_CAPS) &
+		IBV_QUERY_QP_DATA_IN_ORDER_ALIGNED_128_BYTES) != 0;
+#else
+	return false;
+#endif
 }
 
 bool

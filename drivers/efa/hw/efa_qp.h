@@ -84,6 +84,11 @@ struct efa_qp_conf {
 	bool direct;
 	bool rdma;
 	bool want_src_gid;
+	bool low_latency; /* try that service level before sl */
+	/* These two are for the verbs back end. */
+	bool inline_write; /* entries may have EFA_WQE_INLINE, and then name their data by its
+			      address */
+	bool rate_hint;	   /* or EFA_WQE_RATE_HINT */
 	const struct efa_cq_events *events;   /* or NULL */
 	struct efa_cntr *cntrs[EFA_OP_COUNT]; /* by the operation's bit number, or NULL */
 };
@@ -107,6 +112,9 @@ efa_qp_is_live(const struct efa_qp *qp)
 {
 	return qp->verbs != NULL;
 }
+
+/* Whether this host sees each aligned 128 bytes of a peer's write land in order. */
+bool efa_qp_has_order_128(const struct efa_qp *qp);
 
 /* Ask the device whether the queue pair has left the working state. */
 bool efa_qp_has_failed(const struct efa_qp *qp);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include <rte_bitops.h>
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 #include "efa_shadow.h"
@@ -95,6 +96,16 @@ efa_to_verbs_sge(const struct efa_sge *sge)
 }
 
 static void
+efa_add_hint(struct ibv_qp_ex *qp_ex __rte_unused, const struct efa_wqe *wqe __rte_unused)
+{
+#ifdef HAVE_EFADV_HINTS
+	if (unlikely((wqe->imm_ah & EFA_WQE_RATE_HINT) != 0))
+		efadv_wr_set_processing_hints(efa_optional_verbs()->qp_from_qp_ex(qp_ex),
+					      EFADV_WR_PROCESSING_HINT_BURST_PPS_SENSITIVE);
+#endif
+}
+
+static void
 efa_add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
 {
 	struct ibv_qp_ex *qp_ex = qp->shadow->qp_ex;
@@ -119,16 +130,20 @@ efa_add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
 		break;
 	case EFA_WQE_WRITE:
 		ibv_wr_rdma_write(qp_ex, remote->lkey, remote->addr);
+		efa_add_hint(qp_ex, wqe);
 		break;
 	default:
 		ibv_wr_rdma_write_imm(qp_ex, remote->lkey, remote->addr, imm);
+		efa_add_hint(qp_ex, wqe);
 		break;
 	}
-	if (wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT == 1)
+	if (unlikely((wqe->ctrl & EFA_WQE_INLINE) != 0))
+		ibv_wr_set_inline_data(qp_ex, (void *)(uintptr_t)local->addr, local->length);
+	else if (wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT == 1)
 		ibv_wr_set_sge(qp_ex, local->lkey, local->addr, local->length);
 	else
 		ibv_wr_set_sge_list(qp_ex, wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT, local);
-	ibv_wr_set_ud_addr(qp_ex, qp->hw->ahs[wqe->imm_ah >> EFA_WQE_AH_SHIFT]->verbs,
+	ibv_wr_set_ud_addr(qp_ex, qp->hw->ahs[(uint16_t)(wqe->imm_ah >> EFA_WQE_AH_SHIFT)]->verbs,
 			   (uint16_t)(wqe->ctrl >> EFA_WQE_QPN_SHIFT), (uint32_t)wqe->qkey);
 }
 

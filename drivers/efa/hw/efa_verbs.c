@@ -33,6 +33,9 @@ efa_find_optional_verbs(void)
 	optional.has_rings = FIND(query_qp_wqs, "efadv_query_qp_wqs", "EFA_1.4") &&
 			     FIND(query_cq, "efadv_query_cq", "EFA_1.4");
 #endif
+#ifdef HAVE_EFADV_HINTS
+	optional.has_hints = FIND(qp_from_qp_ex, "efadv_qp_from_ibv_qp_ex", "EFA_1.6");
+#endif
 #ifdef HAVE_EFADV_COMP_CNTR
 	optional.has_cntrs = FIND(create_cntr, "efadv_create_comp_cntr", "EFA_1.7") &&
 			     FIND(query_cntr_caps, "_ibv_query_comp_cntr_caps", "IBVERBS_1.18") &&

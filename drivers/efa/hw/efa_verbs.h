@@ -29,7 +29,11 @@ struct efa_optional_verbs {
 	__typeof__(ibv_destroy_comp_cntr) *destroy_cntr;
 	__typeof__(ibv_qp_attach_comp_cntr) *attach_cntr;
 #endif
+#ifdef HAVE_EFADV_HINTS
+	__typeof__(efadv_qp_from_ibv_qp_ex) *qp_from_qp_ex;
+#endif
 	bool has_rings;
+	bool has_hints;
 	bool has_cntrs;
 	bool keeps_undestroyed_queues;
 };

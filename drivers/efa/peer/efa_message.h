@@ -5,8 +5,7 @@
 #ifndef EFA_MESSAGE_H
 #define EFA_MESSAGE_H
 
-/* The control protocol's messages: the sender's whole state, a notice of losses, and its regions'
- * names. */
+/* The control protocol's messages: the sender's state, a notice of losses, and regions' names. */
 
 #include <rte_ether.h>
 

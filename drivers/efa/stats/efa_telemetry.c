@@ -139,6 +139,8 @@ efa_describe_port(struct rte_tel_data *answer, const struct efa_port *port,
 		{"rdma_write", RTE_PMD_EFA_CAP_RDMA_WRITE},
 		{"rx_intr", RTE_PMD_EFA_CAP_RX_INTR},
 		{"rnr_retry", RTE_PMD_EFA_CAP_RNR_RETRY},
+		{"inline_write", RTE_PMD_EFA_CAP_INLINE_WRITE},
+		{"order_128", RTE_PMD_EFA_CAP_ORDER_128},
 	};
 	char pci_id[SHORT_NAME_SIZE];
 
