@@ -13,6 +13,8 @@ set -euo pipefail
 . "$ROOT/devtools/lib/sanitize.sh"
 # shellcheck source=devtools/lib/emulate.sh
 . "$ROOT/devtools/lib/emulate.sh"
+# shellcheck source=devtools/lib/apps.sh
+. "$ROOT/devtools/lib/apps.sh"
 
 usage() {
 	cat <<EOF
@@ -25,6 +27,7 @@ Install what is missing, build, and test. With no argument: the linters, then ev
                            in chroots, as root: ${CONFIGURATIONS[*]}
   sanitize [asan|tsan] [PYTEST-ARGUMENTS]
                            the tests under ASan with UBSan, and under TSan
+  apps [PYTEST-ARGUMENTS]  DPDK's examples, bonds and Open vSwitch, in namespaces, as root
   kernel                   the tests under Linux's own EFA driver, in QEMU
   soak                     a long run of random traffic, faults and restarts
   hardware                 the tests on this machine's EFA device
@@ -67,6 +70,7 @@ case ${1:-} in
 	usage
 	exit
 	;;
+apps) borrow_hugepages_for_apps "$@" ;;
 kernel) exec "$ROOT/devtools/kernel/run.sh" "${@:2}" ;;
 soak | hardware) exec "$ROOT/devtools/$1.sh" "${@:2}" ;;
 esac
@@ -74,7 +78,7 @@ esac
 start_suite
 case ${1:-} in
 '') step suite whole_suite ;;
-lint | matrix | sanitize) step "$1" "$@" ;;
+apps | lint | matrix | sanitize) step "$1" "$@" ;;
 emulated) step "$1" emulated_tests "${@:2}" ;; # the matrix's way into its arm64 chroot
 *) step tests run_pytest_in_parallel "${EFA_BUILD:-test}" "$@" ;;
 esac

@@ -62,8 +62,10 @@ def pytest_runtest_setup(item):
         pytest.skip("needs the simulator")
     if item.get_closest_marker("secondary") and sanitizers():
         pytest.skip("under a sanitizer, DPDK's secondary may not get its primary's addresses")
-    if needs_hugepages(item) and free_hugepage_megabytes() < HUGEPAGE_MEGABYTES:
-        pytest.skip(f"needs {HUGEPAGE_MEGABYTES} MB of free hugepages")
+    megabytes = max([HUGEPAGE_MEGABYTES,
+                     *(size for marker in item.iter_markers("hugepages") for size in marker.args)])
+    if needs_hugepages(item) and free_hugepage_megabytes() < megabytes:
+        pytest.skip(f"needs {megabytes} MB of free hugepages")
 
 
 @pytest.hookimpl(trylast=True)

@@ -59,12 +59,18 @@ missing_packages() {
 	done
 }
 
-apt_install() {
-	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600)
+apt_get() {
+	quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600 "$@"
+}
 
-	# A broken third-party source fails the update but need not stop the install.
-	quietly as_root "${apt[@]}" update || true
-	quietly as_root "${apt[@]}" install -y --no-install-recommends "$@"
+# A broken third-party source fails the update but need not stop an install.
+apt_update() {
+	apt_get update || true
+}
+
+apt_install() {
+	apt_update
+	apt_get install -y --no-install-recommends "$@"
 }
 
 # need_packages PACKAGE...: install the Debian packages that are missing.

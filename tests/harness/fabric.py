@@ -106,11 +106,11 @@ class Fabric:
                 self.port(1, f"peer={address}", *devargs))
 
     def eal(self, *ports: Sequence[str], lcores: int = 2, memory: int = 512, huge: bool = False,
-            prefix: Optional[str] = None) -> list[str]:
+            prefix: Optional[str] = None, first_lcore: int = 0) -> list[str]:
         """EAL options that load the plugin, probe only `ports` and disturb no other process."""
         cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
         words = [word for port in ports for word in port]
-        options = ["--lcores", f"(0-{lcores - 1})@({cpus})",
+        options = ["--lcores", f"({first_lcore}-{first_lcore + lcores - 1})@({cpus})",
                    "--file-prefix", prefix or unique_prefix()]
         options += [] if huge else ["--no-huge", "-m", str(memory)]
         options += ["-d", self.env["EFA_PMD"]] if self.env.get("EFA_PMD") else []

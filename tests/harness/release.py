@@ -11,9 +11,7 @@
 """
 
 import copy
-import fcntl
 import functools
-import hashlib
 import json
 import os
 import re
@@ -28,6 +26,7 @@ import pytest
 from .fabric import Fabric
 from .host import ROOT, build_option, sanitizers
 from .process import Process, run
+from .sharing import cache_folder, made_once
 from .testpmd import Testpmd
 
 COMMIT = "316e5e7b2b6460765999836b9fca9f58cdc1ac8a"
@@ -38,8 +37,6 @@ PROGRAMS = {
     "efa-rdma-read": "examples/efa-rdma-read",
 }
 BUILD_TIMEOUT = 600
-
-_attempted: set[Path] = set()
 
 # It builds the project, so the suites of other configurations leave it out.
 needs_release = pytest.mark.packaging
@@ -130,19 +127,7 @@ def released() -> Release:
     # No test of the release is about its speed.
     options = ["-Doptimization=0", "-Ddebug=false",
                *(f"-D{name}={build_option(name)}" for name in ("dpdk_source", "rdma_core"))]
-    cache, *versions = run(["bash", "-ec", '. devtools/lib/common.sh; realpath -m "$CACHE"; '
-                            "pkg-config --modversion libdpdk libibverbs"],
-                           cwd=ROOT).stdout.splitlines()
-    key = hashlib.sha256(repr([options, versions, PROGRAMS]).encode()).hexdigest()[:12]
-    folder = Path(cache, "release", f"{COMMIT[:7]}-{key}")
+    folder = cache_folder("release", [COMMIT, options, PROGRAMS])
     release = Release(folder / "source", folder / "build")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "complete").exists():
-            assert folder not in _attempted, "the release did not build; see the first failure"
-            _attempted.add(folder)
-            shutil.rmtree(folder, ignore_errors=True)
-            _build(release, options)
-            (folder / "complete").touch()
+    made_once(folder, lambda: _build(release, options))
     return release

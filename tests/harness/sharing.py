@@ -5,14 +5,19 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
+import shutil
 from pathlib import Path
-from typing import Iterator, Union
+from typing import Callable, Iterator, Union
 
-from .host import hugepage_folders, prefix_stem
+from .host import ROOT, hugepage_folders, prefix_stem
+from .process import run
 
 # A lock on this folder is the same for every run on the machine, and any user can take it.
 HUGEPAGE_LOCK = Path("/sys/kernel/mm/hugepages")
+
+_attempted: set[Path] = set()
 
 
 @contextlib.contextmanager
@@ -44,3 +49,24 @@ def hugepages() -> Iterator[None]:
             for folder in hugepage_folders():
                 for file in folder.glob(f"{prefix_stem()}*map_*"):
                     file.unlink(missing_ok=True)
+
+
+def cache_folder(kind: str, inputs: object) -> Path:
+    """A place in the project's cache for what is built from `inputs` and the system's libraries."""
+    cache, *versions = run(["bash", "-ec", '. devtools/lib/common.sh; realpath -m "$CACHE"; '
+                            "pkg-config --modversion libdpdk libibverbs"],
+                           cwd=ROOT).stdout.splitlines()
+    return Path(cache, kind, hashlib.sha256(repr([inputs, versions]).encode()).hexdigest()[:12])
+
+
+def made_once(folder: Path, make: Callable[[], None]) -> None:
+    """Call make() to fill a folder, unless some run on this machine has done so."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "complete").exists():
+            assert folder not in _attempted, f"{folder} did not build; see the first failure"
+            _attempted.add(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+            make()
+            (folder / "complete").touch()

@@ -4,41 +4,15 @@
 """DPDK's own examples and tools, unmodified."""
 
 import re
-import shlex
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 from harness import both_rdma_cores, run
-from harness.host import sanitizers
+from harness.examples import example
 from harness.nodes import Node, wait_links
 from harness.pcap import read_pcapng
-
-EXAMPLES = [Path(prefix, "share/dpdk/examples") for prefix in ("/usr/local", "/usr")]
-
-
-@pytest.fixture(scope="module")
-def example(tmp_path_factory):
-    """Builds an example from the sources that DPDK installs."""
-    folder = tmp_path_factory.mktemp("examples")
-
-    def build(name):
-        sources = next((list((root / name).glob("*.c")) for root in EXAMPLES
-                        if (root / name).is_dir()), None)
-        if sources is None:
-            pytest.skip("DPDK's examples are not installed; Debian has them in dpdk-doc")
-        if not (folder / name).exists():
-            flags = run(["pkg-config", "--cflags", "--libs", "libdpdk"]).stdout
-            # A plugin with a sanitizer needs its runtime in the program.
-            if sanitizers():
-                flags += f" -fsanitize={sanitizers()}"
-            run(["cc", "-O1", "-DALLOW_EXPERIMENTAL_API", *sources, "-o", folder / name,
-                 *shlex.split(flags)])
-        return folder / name
-
-    return build
 
 
 def forward_through(fabric, program, arguments, ready):
@@ -59,7 +33,7 @@ def forward_through(fabric, program, arguments, ready):
 
 
 @both_rdma_cores
-def test_l2fwd(fabric, example):
+def test_l2fwd(fabric):
     process = forward_through(fabric, example("l2fwd"),
                               ["--", "-p", "3", "-q", "2", "-P", "-T", "0", "--no-mac-updating"],
                               "entering main loop")
@@ -68,7 +42,7 @@ def test_l2fwd(fabric, example):
 
 
 @both_rdma_cores
-def test_skeleton(fabric, example):
+def test_skeleton(fabric):
     assert forward_through(fabric, example("skeleton"), [], "forwarding packets").running
 
 

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.network import Network
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Every suite but `devtools/test.sh apps` has only the quick tests of this folder."""
+    if "EFA_TEST_APPS" not in os.environ:
+        items[:] = [item for item in items
+                    if item.path.parent != Path(__file__).parent or item.get_closest_marker("quick")]
+
+
+@pytest.fixture
+def network():
+    if not os.access("/dev/net/tun", os.W_OK):
+        pytest.skip("needs /dev/net/tun")
+    try:
+        network = Network()
+    except PermissionError:
+        pytest.skip("needs root, for network namespaces")
+    yield network
+    network.close()
+
+
+@pytest.fixture
+def fabric(network, efa):
+    """Two devices for each of three hosts. They reorder, as EFA does."""
+    return efa(devices=6, faults=["reorder"])
