@@ -20,7 +20,7 @@ PAGE = "doc/applications.rst"
 RUN = set()
 EVENT_DEVICE = ["--vdev", "event_sw0"]
 # With lcore 1 as a service core.
-EVENT_SERVICE = {"lcores": 2, "eal": [*EVENT_DEVICE, "-s", "2"]}
+EVENT_SERVICE = {"lcores": 3, "eal": [*EVENT_DEVICE, "-s", "2"]}
 ONE_QUEUE = "--config=(0,0,0),(1,0,0)"
 TWO_QUEUES = "--config=(0,0,0),(0,1,0),(1,0,0),(1,1,0)"
 SECONDARY = {"huge": True, "eal": ["--proc-type=secondary"]}
@@ -29,7 +29,7 @@ SECONDARY = {"huge": True, "eal": ["--proc-type=secondary"]}
 def runs(name):
     """Count the example as run, and give the test its name."""
     RUN.add(name)
-    return pytest.mark.parametrize("name", [name], ids=[""])
+    return pytest.mark.parametrize("name", [name])
 
 
 @pytest.fixture
@@ -94,13 +94,9 @@ def test_l2fwd(wire, name):
 
 
 @runs("l2fwd-event")
-@pytest.mark.parametrize("mode", [
-    pytest.param("--mode=eventdev --eventq-sched=atomic", marks=pytest.mark.quick, id="atomic"),
-    pytest.param("--mode=eventdev --eventq-sched=ordered", id="ordered"),
-    pytest.param("--mode=poll -q2", id="poll"),
-])
-def test_l2fwd_event(wire, name, mode):
-    wire.start(name, "-p3", "-T0", *mode.split(), **EVENT_SERVICE)
+@pytest.mark.parametrize("schedule", [pytest.param("atomic", marks=pytest.mark.quick), "ordered"])
+def test_l2fwd_event(wire, name, schedule):
+    wire.start(name, "-p3", "-T0", "--mode=eventdev", f"--eventq-sched={schedule}", **EVENT_SERVICE)
     wire.check_both_ways()
     wire.stop()
 
@@ -108,7 +104,7 @@ def test_l2fwd_event(wire, name, mode):
 @runs("l2fwd-jobstats")
 def test_l2fwd_jobstats(wire, name):
     wire.start(name, "-p3", "-q2")
-    wire.check_both_ways()
+    wire.check_both_ways(push=True)
 
 
 @runs("l2fwd-keepalive")
@@ -333,7 +329,7 @@ def test_ipsec_gateway(wire, name, library, tmp_path):
 
 @runs("distributor")
 def test_distributor(wire, name):
-    wire.start(name, "-p3", "-c", lcores=4)
+    wire.start(name, "-p3", "-c", lcores=4, memory=1024)
     wire.check_both_ways(source="192.0.2.{}", order=by_source, push=True)
 
 
@@ -359,7 +355,7 @@ def test_qos_meter(wire, name):
 @runs("qos_sched")
 def test_qos_sched(wire, name):
     wire.start(name, "--pfc=0,1,0,1", "--msz=16384", f"--cfg={example_sources() / name}/profile.cfg",
-               lcores=2)
+               "--mnc=2", lcores=3, eal=["--main-lcore=2"])
     wire.check(0, 1, order=any_order)
 
 

@@ -30,7 +30,10 @@ READ_ONLY_SYS = ["unshare", "--mount", "sh", "-c", 'mount -o remount,bind,ro /sy
 
 
 class Wire:
-    """A testpmd joins the far end of each of the program's two ports to a tap."""
+    """A testpmd has the far end of each of the program's two ports.
+
+    Frames go in through net_tap and come out through net_pcap, since net_tap sends no jumbo frames.
+    """
 
     def __init__(self, fabric, network, mtu=1500):
         self.fabric = fabric
@@ -40,17 +43,23 @@ class Wire:
         self._random = random.Random(1)
         self._ports = [fabric.port(i, f"peer={far.address}:{7600 + i}", f"mac={PROGRAM_MACS[i]}")
                        for i in PORTS]
-        # So the taps carry nothing of the kernel's.
+        # So the interfaces carry nothing of the kernel's.
         far.sysctl("net.ipv6.conf.default.disable_ipv6", 1)
+        for i in PORTS:
+            far.ip(f"link add name pcap{i} mtu {mtu} up type veth peer name out{i} mtu {mtu}",
+                   f"link set out{i} up")
         with far.entered():
             self.testpmd = fabric.testpmd(
                 *(fabric.port(2 + i, f"listen={far.address}:{7600 + i}") for i in PORTS),
-                *(["--vdev", f"net_tap{i},iface=tap{i}"] for i in PORTS), mbufs=8192,
-                args=["--portlist=0,2,1,3", "--disable-link-check", f"--max-pkt-len={mtu + 18}",
-                      f"--mbuf-size={max(mtu + 256, 2176)}"])
-        far.ip(*(f"link set tap{i} mtu {mtu} txqueuelen 10000" for i in PORTS))
-        self._taps = [far.packet_socket(f"tap{i}") for i in PORTS]
-        self.testpmd.cmd("set fwd io retry", "set burst tx delay 100 retry 600000", "start")
+                *(["--vdev", f"net_tap{i},iface=in{i}", "--vdev", f"net_pcap{i},tx_iface=pcap{i}"]
+                  for i in PORTS), mbufs=8192,
+                args=["--port-topology=chained", "--portlist=2,0,3,4,1,5", "--disable-device-start",
+                      "--disable-link-check", f"--mbuf-size={max(mtu + 256, 2176)}"])
+        self.testpmd.cmd(*(f"port config mtu {i} {mtu}" for i in PORTS), "port start all",
+                         "set fwd io retry", "set burst tx delay 100 retry 600000", "start")
+        far.ip(*(f"link set in{i} mtu {mtu} txqueuelen 10000" for i in PORTS))
+        self._inputs = [far.packet_socket(f"in{i}") for i in PORTS]
+        self._outputs = [far.packet_socket(f"out{i}") for i in PORTS]
 
     def launch(self, name, *arguments, eal=(), env=None, **options):
         """`options` go to Fabric.eal(). All programs on the host share one file prefix."""
@@ -102,7 +111,7 @@ class Wire:
 
     def send_frames(self, port, frames):
         for frame in frames:
-            self._taps[port].send(frame)
+            self._inputs[port].send(frame)
 
     def send(self, port, packets):
         self.send_frames(port, (ether(WIRE_MACS[port], PROGRAM_MACS[port], packet)
@@ -112,11 +121,11 @@ class Wire:
         frames = []
         deadline = time.monotonic() + TIMEOUT * TIME_SCALE
         while len(frames) < count:
-            ready, _, _ = select.select(self._taps, [], [], 0.05)
-            for tap in ready:
-                frame = tap.recv(1 << 16)
+            ready, _, _ = select.select(self._outputs, [], [], 0.05)
+            for output in ready:
+                frame = output.recv(1 << 16)
                 if not frame.endswith(FILLER):
-                    assert self._taps.index(tap) in ports, f"from the wrong port: {frame[:64].hex()}"
+                    assert self._outputs.index(output) in ports, f"wrong port: {frame[:64].hex()}"
                     frames.append(frame)
             if not ready:
                 self._assert_running()
