@@ -52,6 +52,8 @@ borrow_hugepages_for_apps() {
 # apps [PYTEST-ARGUMENT...]
 apps() {
 	need_build_tools
+	# For static linking: libdpdk-dev needs it, and does not say so.
+	need_packages libsystemd-dev
 	need_ovs
 	cd "$ROOT" || return
 	# Every program here polls, so one test keeps several processors busy.

@@ -13,8 +13,8 @@ from harness.network import Network
 def pytest_collection_modifyitems(items):
     """Every suite but `devtools/test.sh apps` has only the quick tests of this folder."""
     if "EFA_TEST_APPS" not in os.environ:
-        items[:] = [item for item in items
-                    if item.path.parent != Path(__file__).parent or item.get_closest_marker("quick")]
+        items[:] = [item for item in items if item.path.parent != Path(__file__).parent or
+                    item.get_closest_marker("quick")]
 
 
 @pytest.fixture

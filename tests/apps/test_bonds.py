@@ -46,8 +46,7 @@ class Bonded:
     def __init__(self, fabric, host, folder, mode):
         self.host = host
         self.address = f"192.0.2.{host.number}"
-        text, = (block.text for block in manual.blocks("doc/applications.rst")
-                 if "net_bonding0" in block.text)
+        text = manual.block_with("doc/applications.rst", "net_bonding0")
         mine = devices(fabric, host)
         text = re.sub(r"0000:00:0([67])\.0", lambda match: mine[int(match[1]) - 6], text)
         text = text.replace("/etc/", f"{folder}/")
@@ -57,9 +56,10 @@ class Bonded:
         self.testpmd = start_testpmd(fabric, host, words[words.index("-a"):words.index("--")],
                                      [self.address])
 
-    def wait_members(self, count):
-        wait_for(lambda: f"Active Slaves ({count})" in self.testpmd.cmd("show bonding config 2"),
-                 f"{count} active members")
+
+def wait_members(testpmd, bond, count):
+    wait_for(lambda: f"Active Slaves ({count})" in testpmd.cmd(f"show bonding config {bond}"),
+             f"{count} active members")
 
 
 def received(testpmd):
@@ -86,7 +86,7 @@ def test_three_hosts_outlive_a_rail(fabric, network, tmp_path, mode, used):
     a, b, c = everyone = [Bonded(fabric, host, tmp_path, mode) for host in hosts]
     for bonded, rail in itertools.product(everyone, RAILS):
         bonded.testpmd.wait_xstat(rail, "peer_up_events", 2)
-        bonded.wait_members(2)
+        wait_members(bonded.testpmd, 2, 2)
 
     def check(rails):
         for near, far, third in (a, b, c), (b, c, a), (c, a, b):
@@ -109,7 +109,7 @@ def test_three_hosts_outlive_a_rail(fabric, network, tmp_path, mode, used):
     survivor = a.host.connect(b.host, b.address)
     fabric.run(["efa-sim", "ctl", *(f"partition={device}" for device in (0, 2, 4))])
     for bonded in everyone:
-        bonded.wait_members(1)
+        wait_members(bonded.testpmd, 2, 1)
     survivor.carry(SIZE)
     check([1])
     assert not any("same MAC" in bonded.testpmd.output for bonded in everyone)
@@ -149,3 +149,10 @@ def test_lacp_from_one_host_to_two(fabric, network):
     wait_for(formed, "both ends of every member to distribute")
     for i, far in enumerate(spokes):
         assert rails_in_use(spokes[1 - i], far, f"198.18.{i}.2", testpmds[far]) == [0, 1]
+
+    # One spoke loses a device, and the other keeps both of its members.
+    fabric.run(["efa-sim", "ctl", "partition=2"])
+    wait_members(testpmds[hub], 4, 1)
+    wait_members(testpmds[spokes[0]], 2, 1)
+    for i, rails in enumerate([[1], [0, 1]]):
+        assert rails_in_use(spokes[1 - i], spokes[i], f"198.18.{i}.2", testpmds[spokes[i]]) == rails

@@ -354,8 +354,8 @@ def test_qos_meter(wire, name):
 
 @runs("qos_sched")
 def test_qos_sched(wire, name):
-    wire.start(name, "--pfc=0,1,0,1", "--msz=16384", f"--cfg={example_sources() / name}/profile.cfg",
-               "--mnc=2", lcores=3, eal=["--main-lcore=2"])
+    wire.start(name, "--pfc=0,1,0,1", "--msz=16384", "--mnc=2",
+               f"--cfg={example_sources() / name}/profile.cfg", lcores=3, eal=["--main-lcore=2"])
     wire.check(0, 1, order=any_order)
 
 

@@ -43,7 +43,7 @@ class Station:
     def start(self, *settings, mode="io"):
         self.testpmd.cmd(*settings, "port start all", f"set fwd {mode} retry",
                          "set burst tx delay 100 retry 600000")
-        self.host.ip(f"link set tap0 txqueuelen 10000",
+        self.host.ip("link set tap0 txqueuelen 10000",
                      f"address add {self.address[4]}/24 dev tap0",
                      f"address add {self.address[6]}/64 dev tap0 nodad")
         return self
@@ -57,7 +57,8 @@ class Station:
                      build(self.address[version], other.address[version], payload, port))
 
     def listen(self, version):
-        sock = self.host.open(socket.AF_INET if version == 4 else socket.AF_INET6, socket.SOCK_DGRAM)
+        family = socket.AF_INET if version == 4 else socket.AF_INET6
+        sock = self.host.open(family, socket.SOCK_DGRAM)
         sock.bind((self.address[version], PORT))
         return sock
 
@@ -140,8 +141,8 @@ def test_rx_checksums(fabric, network):
                       "Udp6InCsumErrors": 3}
     b.testpmd.cmd("stop", *KEEP_MACS, "set fwd csum", "start")
     send_mixture()
-    ip, transport = re.search(r"Bad-ipcsum: *(\d+) +Bad-l4csum: *(\d+)", b.testpmd.cmd("stop")).groups()
-    assert (int(ip), int(transport)) == (errors.pop("IpInHdrErrors"), sum(errors.values()))
+    bad = re.search(r"Bad-ipcsum: *(\d+) +Bad-l4csum: *(\d+)", b.testpmd.cmd("stop"))
+    assert (int(bad[1]), int(bad[2])) == (errors.pop("IpInHdrErrors"), sum(errors.values()))
 
 
 @both_ip_versions
@@ -156,7 +157,8 @@ def test_tso(fabric, network, version):
     a.host.reach(b.host, b.address[version])
     a.host.connect(b.host, b.address[version]).carry(4 * MEGABYTE)
     assert b.errors() == {}
-    assert b.host.counters()["TcpInSegs"] > 4 * MEGABYTE // 1200 > 3 * a.host.counters()["TcpOutSegs"]
+    assert a.testpmd.stats(TAP)["rx_packets"] < 4 * MEGABYTE // 3000
+    assert b.testpmd.stats(TAP)["tx_packets"] > 4 * MEGABYTE // 1200
     assert a.testpmd.stats(EFA)["tx_errors"] == 0
 
 

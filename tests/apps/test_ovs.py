@@ -45,7 +45,8 @@ class Switch:
         cpus = sorted(os.sched_getaffinity(0))
         plugin = f"-d {fabric.env['EFA_PMD']}" if fabric.env.get("EFA_PMD") else ""
 
-        self.sh(f"ovsdb-tool create {folder}/conf.db {packages}/share/openvswitch/vswitch.ovsschema")
+        schema = packages / "share/openvswitch/vswitch.ovsschema"
+        self.sh(f"ovsdb-tool create {folder}/conf.db {schema}")
         self.start("ovsdb-server", f"--remote=punix:{folder}/db.sock")
         self.sh("ovs-vsctl --retry --no-wait init -- set Open_vSwitch . "
                 f"other_config:pmd-cpu-mask={1 << cpus[host.number % len(cpus)]:x} "
@@ -65,8 +66,11 @@ class Switch:
         with self.host.entered():
             return self.fabric.run(["sh", "-ec", command], env=self.env).stdout.strip()
 
+    def control(self, command):
+        self.sh(f"ovs-appctl -t $OVS_RUNDIR/control {command}")
+
     def type_block(self, words):
-        text, = (block.text for block in manual.blocks(PAGE) if words in block.text)
+        text = manual.block_with(PAGE, words)
         for old, new in self.changes.items():
             text = text.replace(old, new)
         self.sh(text)
@@ -82,8 +86,8 @@ class Switch:
 
     def tcp_frames(self):
         """Those that have come from EFA since count_tcp()."""
-        flow = self.sh("ovs-appctl -t $OVS_RUNDIR/control revalidator/purge; ovs-ofctl dump-flows br0 tcp")
-        return int(re.search(r"n_packets=(\d+)", flow)[1])
+        self.control("revalidator/purge")
+        return int(re.search(r"n_packets=(\d+)", self.sh("ovs-ofctl dump-flows br0 tcp"))[1])
 
     def reach(self, other):
         self.host.reach(other.host, other.address)
@@ -128,5 +132,6 @@ def test_three_switches(fabric, network, tmp_path_factory, mtu, tso):
     assert bystander.tcp_frames() >= STREAM_FRAMES // 4
     for switch in switches:
         assert switch.host.counters()["TcpInCsumErrors"] == 0
-        switch.sh("ovs-vsctl del-port efa0; ovs-appctl -t $OVS_RUNDIR/control exit --cleanup")
+        switch.sh("ovs-vsctl del-port efa0")
+        switch.control("exit --cleanup")
         switch.daemon.wait()

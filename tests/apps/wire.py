@@ -8,6 +8,7 @@ import random
 import select
 import signal
 import time
+from pathlib import Path
 
 from harness import unique_prefix, wait_for
 from harness.examples import example
@@ -26,7 +27,7 @@ ROUNDS = 5
 PAYLOADS = (18, 19, 100, 700, 1001, 1400)
 FILLER = b"filler" * 3
 # Some examples would set the processors' frequencies.
-READ_ONLY_SYS = ["unshare", "--mount", "sh", "-c", 'mount -o remount,bind,ro /sys && exec "$@"', "-"]
+READ_ONLY_SYS = ["unshare", "-m", "sh", "-c", 'mount -o remount,bind,ro /sys && exec "$@"', "-"]
 
 
 class Wire:
@@ -62,10 +63,11 @@ class Wire:
         self._outputs = [far.packet_socket(f"out{i}") for i in PORTS]
 
     def launch(self, name, *arguments, eal=(), env=None, **options):
-        """`options` go to Fabric.eal(). All programs on the host share one file prefix."""
+        """Start an example, or the program at a path. `options` go to Fabric.eal()."""
+        program = name if isinstance(name, Path) else example(name)
         eal = self.fabric.eal(*self._ports, eal, prefix=self._prefix, **{"lcores": 1, **options})
         with self.host.entered():
-            return self.fabric.start([*READ_ONLY_SYS, example(name), *eal, "--", *arguments], env=env)
+            return self.fabric.start([*READ_ONLY_SYS, program, *eal, "--", *arguments], env=env)
 
     def start(self, name, *arguments, ports=PORTS, **options):
         """Launch the program under test, and wait for the links at both ends."""

@@ -38,7 +38,8 @@ def example(name: str) -> Path:
         for part in top, "common":
             shutil.copytree(sources / part, folder / part)
         # The Makefiles put LDFLAGS last, so it overrides their -O3.
-        run(["make", "-C", folder / name], env=os.environ | {"LDFLAGS": flags}, timeout=BUILD_TIMEOUT)
+        run(["make", "-C", folder / name], env=os.environ | {"LDFLAGS": flags},
+            timeout=BUILD_TIMEOUT)
 
     made_once(folder, build)
     program, = (folder / name).glob("**/build/*-shared")

@@ -44,7 +44,8 @@ def _ip(addresses: bytes, protocol: int, payload: bytes) -> bytes:
 
 def ipv4_with(packet: bytes, *, ttl: int = 64, identifier: int = 0, fragment: int = 0) -> bytes:
     """An IPv4 packet with these fields set, and with the length and checksum that then fit."""
-    header = packet[:2] + struct.pack("!HHHB", len(packet), identifier, fragment, ttl) + packet[9:10]
+    fields = struct.pack("!HHHB", len(packet), identifier, fragment, ttl)
+    header = packet[:2] + fields + packet[9:10]
     return header + checksum(header + packet[12:IPV4_HEADER]) + packet[12:]
 
 

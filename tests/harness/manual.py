@@ -77,6 +77,12 @@ def blocks(page: str) -> list[Block]:
     return [Block(page, language, textwrap.dedent(text).strip("\n")) for language, text in found]
 
 
+def block_with(page: str, words: str) -> str:
+    """The text of the page's only block that has these words."""
+    text, = (block.text for block in blocks(page) if words in block.text)
+    return text
+
+
 def section(page: str, title: str) -> str:
     """The text below a heading of a reStructuredText page, up to the next of the same rank."""
     match = re.search(rf"^{re.escape(title)}\n([-~])\1+\n(.*?)(?=^[^\n]+\n(?:\1{{3,}}|---+)$|\Z)",

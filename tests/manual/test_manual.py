@@ -43,6 +43,10 @@ NOT_RUN = {
 }
 # Blocks that a test elsewhere covers.
 ELSEWHERE = {
+    ("doc/applications.rst", "dpdk-init"): "apps/test_ovs.py::test_three_switches",
+    ("doc/applications.rst", "add-br"): "apps/test_ovs.py::test_three_switches",
+    ("doc/applications.rst", "net_bonding0"): "apps/test_bonds.py::test_three_hosts_outlive_a_rail",
+    ("doc/applications.rst", "whole-archive"): "apps/test_static.py::test_static_program_forwards",
     ("doc/install.rst", "apt-get install build-essential"):
         "install/test_install.py::test_meson_install",
     ("doc/install.rst", "dpkg-buildpackage"): "install/test_install.py::test_debian_packages",
