@@ -12,9 +12,11 @@ from harness.network import Network
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Every suite but `devtools/test.sh apps` has only the quick tests of this folder."""
+    ours = {item for item in items if item.path.parent == Path(__file__).parent}
+    for item in ours:
+        item.add_marker(pytest.mark.simulator)
     if "EFA_TEST_APPS" not in os.environ:
-        items[:] = [item for item in items if item.path.parent != Path(__file__).parent or
-                    item.get_closest_marker("quick")]
+        items[:] = [item for item in items if item not in ours or item.get_closest_marker("quick")]
 
 
 @pytest.fixture

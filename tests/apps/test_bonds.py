@@ -11,8 +11,6 @@ import pytest
 
 from harness import manual, wait_for
 
-pytestmark = pytest.mark.simulator
-
 RAILS = (0, 1)
 ACTIVE_BACKUP, BALANCE, LACP = 1, 2, 4
 # Enough that a hash leaves no rail without one.

@@ -20,7 +20,7 @@ PAGE = "doc/applications.rst"
 RUN = set()
 EVENT_DEVICE = ["--vdev", "event_sw0"]
 # With lcore 1 as a service core.
-EVENT_SERVICE = {"lcores": 3, "eal": [*EVENT_DEVICE, "-s", "2"]}
+EVENT_SERVICE = {"lcores": 3, "eal": [*EVENT_DEVICE, "-S", "1"]}
 ONE_QUEUE = "--config=(0,0,0),(1,0,0)"
 TWO_QUEUES = "--config=(0,0,0),(0,1,0),(1,0,0),(1,1,0)"
 SECONDARY = {"huge": True, "eal": ["--proc-type=secondary"]}
@@ -195,7 +195,7 @@ def test_l3fwd(wire, name, lookup):
 
 @runs("l3fwd")
 def test_l3fwd_exact_match(wire, name):
-    wire.start(name, "-p3", ONE_QUEUE, "--lookup=em")
+    wire.start(name, "-p3", ONE_QUEUE, "--lookup=em", memory=1024)
     for port in PORTS:
         wire.check(port, 1 - port, f"198.18.{1 - port}.1", f"198.18.{1 - port}.0", change=routed)
     wire.stop()
@@ -281,7 +281,7 @@ def test_ip_fragmentation(jumbo_wire, name):
 @runs("ip_reassembly")
 def test_ip_reassembly(jumbo_wire, name):
     wire = jumbo_wire
-    wire.start(name, "-p3", "-q2", "--flowttl=60s")
+    wire.start(name, "-p3", "-q2", "--flowttl=60s", "--maxflows=256")
     for _ in wire.rounds():
         packets = wire.packets("192.0.2.1", "100.20.0.1", payloads=(18, 1473, 4000, 5900), count=12)
         wire.send(0, [part for i, packet in enumerate(packets)
@@ -399,7 +399,7 @@ def test_pipeline(wire, name, tmp_path):
     flags = shlex.split(run(["pkg-config", "--cflags-only-I", "libdpdk"]).stdout)
     wire.start(name, "-s", tmp_path / "cli", lcores=2, env={
         "RTE_INSTALL_DIR": source, "CPATH": ":".join(flag.removeprefix("-I") for flag in flags)})
-    wire.check_reflection()
+    wire.check_reflection(push=True)
 
 
 # Several processes

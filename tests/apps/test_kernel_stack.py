@@ -106,13 +106,15 @@ def test_tx_checksums(fabric, network, version):
     forward(a, b)
     tap, listener = a.host.packet_socket("tap0"), b.listen(version)
     sizes = [0, 1, 18, 255, 700, 1399, 1400]
+    # Rendezvous has used TCP too.
+    segments = b.host.counters()["TcpInSegs"] + len(sizes)
     for size in sizes:
         payload = bytes(i % 251 for i in range(size))
         for build in tcp_reset, udp:
             tap.send(damaged(a.frame_to(b, build, version, payload),
                              *checksum_offsets(build, version)))
         assert listener.recv(2000) == payload
-    assert (b.host.counters()["TcpInSegs"], b.errors()) == (len(sizes), {})
+    assert (b.host.counters()["TcpInSegs"], b.errors()) == (segments, {})
     stream(a, b, version)
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from harness import manual, unique_prefix, wait_for
 
-pytestmark = [pytest.mark.hugepages(1536), pytest.mark.simulator]
+pytestmark = pytest.mark.hugepages(1536)
 
 PAGE = "doc/applications.rst"
 # More than a hung bystander's Rx ring and the sender's share could hide.
