@@ -26,7 +26,8 @@ ROUNDS = 5
 # Small ones share a message, and large ones go alone.
 PAYLOADS = (18, 19, 100, 700, 1001, 1400)
 FILLER = b"filler" * 3
-# Some examples would set the processors' frequencies.
+# These would set the processors' frequencies if they could.
+POWER_MANAGERS = ("distributor", "l3fwd-power")
 READ_ONLY_SYS = ["unshare", "-m", "sh", "-c", 'mount -o remount,bind,ro /sys && exec "$@"', "-"]
 
 
@@ -66,8 +67,9 @@ class Wire:
         """Start an example, or the program at a path. `options` go to Fabric.eal()."""
         program = name if isinstance(name, Path) else example(name)
         eal = self.fabric.eal(*self._ports, eal, prefix=self._prefix, **{"lcores": 1, **options})
+        guard = READ_ONLY_SYS if name in POWER_MANAGERS else []
         with self.host.entered():
-            return self.fabric.start([*READ_ONLY_SYS, program, *eal, "--", *arguments], env=env)
+            return self.fabric.start([*guard, program, *eal, "--", *arguments], env=env)
 
     def start(self, name, *arguments, ports=PORTS, **options):
         """Launch the program under test, and wait for the links at both ends."""
