@@ -442,7 +442,9 @@ def test_client_server_mp(wire, name):
 @pytest.mark.rdma_core(59)
 def test_server_node_efd(wire, name):
     """As above, but the destination picks the secondary."""
-    wire.start(f"{name}/server", "-p3", "-n2", "-f", "1024", huge=True).expect("Finished Process")
+    # Debian's librte_efd is built without its AVX2 lookup, yet picks it, and then always finds 0.
+    wire.start(f"{name}/server", "-p3", "-n2", "-f", "1024", huge=True,
+               eal=["--force-max-simd-bitwidth=128"]).expect("Finished Process Init")
     for node in range(2):
         wire.launch(f"{name}/node", "-n", node, first_lcore=1 + node,
                     **SECONDARY).expect("handling packets")
