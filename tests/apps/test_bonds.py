@@ -144,7 +144,8 @@ def test_lacp_from_one_host_to_two(fabric, network):
         return all(testpmds[host].cmd(f"show bonding lacp info {port}").count("DISTRIBUTING") == 4
                    for host, port, _ in bonds)
 
-    wait_for(formed, "both ends of every member to distribute")
+    # LACP may speak only every 30 s.
+    wait_for(formed, "both ends of every member to distribute", timeout=200)
     for i, far in enumerate(spokes):
         assert rails_in_use(spokes[1 - i], far, f"198.18.{i}.2", testpmds[far]) == [0, 1]
 

@@ -134,10 +134,10 @@ def test_l2fwd_crypto(wire, name):
 def test_link_status_interrupt(wire, name):
     program = wire.start(name, "-p3", "-q2", "-T0")
     wire.check_both_ways()
-    wire.testpmd.cmd("stop", "port stop 1")
-    program.expect("Port 1 Link down")
-    wire.testpmd.cmd("port start 1", "start")
-    program.expect("Port 1 Link up")
+    for commands, state in (["stop", "port stop 1"], "down"), (["port start 1", "start"], "up"):
+        seen = len(program.output)
+        wire.testpmd.cmd(*commands)
+        wait_for(lambda: f"Port 1 Link {state}" in program.output[seen:], f"word of link {state}")
     wire.testpmd.wait_link(1)
     wire.check_both_ways()
 

@@ -15,8 +15,9 @@ from harness import manual, unique_prefix, wait_for
 pytestmark = pytest.mark.hugepages(1536)
 
 PAGE = "doc/applications.rst"
-# More than a hung bystander's Rx ring and the sender's share could hide.
 STREAM_FRAMES = 4000
+# More than a hung bystander's Rx ring of 2048 and the sender's share could hide, in full packs.
+OVERFLOW_BYTES = 3000 * 9000
 
 
 class Switch:
@@ -125,7 +126,7 @@ def test_three_switches(fabric, network, tmp_path_factory, mtu, tso):
     assert bystander.tcp_frames() == 0
 
     bystander.daemon.signal(signal.SIGSTOP)
-    connection.carry(size)
+    connection.carry(OVERFLOW_BYTES)
     bystander.daemon.signal(signal.SIGCONT)
 
     a.connect(bystander).carry(size // 4)
