@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.host import sanitizers
 from harness.network import Network
 
 
@@ -21,6 +22,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def network():
+    if "thread" in sanitizers():
+        pytest.skip("net_tap, which waits for signals, receives nothing under TSan")
     if not os.access("/dev/net/tun", os.W_OK):
         pytest.skip("needs /dev/net/tun")
     try:
