@@ -16,7 +16,8 @@
 
 #define MAX_QPS 128
 #define MAX_REGIONS 16
-#define MAX_MESSAGES (2 * BENCH_BATCH)
+/* A transfer fills its rails. */
+#define MAX_MESSAGES BENCH_RING
 #define RECV_SGES 3
 /* As the simulator's reorder fault: a message takes any of so many receive requests. */
 #define RECV_LOOKAHEAD 8
