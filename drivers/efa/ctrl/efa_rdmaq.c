@@ -274,6 +274,7 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket, 
 		rdmaq->write_hint = EFA_WQE_RATE_HINT;
 	if ((flags & RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY) != 0)
 		rdmaq->max_inline = attr->max_inline_write;
+	rdmaq->tunes_writes = (flags & SMALL_WRITE_FLAGS) != 0;
 	rdmaq->can_post[RTE_PMD_EFA_RDMA_READ] = attr->rdma_read;
 	rdmaq->can_post[RTE_PMD_EFA_RDMA_WRITE] = attr->rdma_write;
 	rdmaq->stats = &port->shared->rdma_stats[id];

@@ -55,6 +55,7 @@ efa_region_create(struct efa_port *port, const struct rte_pmd_efa_region_conf *c
 					      .length = conf->length,
 					      .addr = conf->addr,
 					      .access = conf->access};
+	region->max_op_length = RTE_MIN(region->length, (uint64_t)port->shared->attr.max_rdma_size);
 	if ((conf->access & RTE_PMD_EFA_ACCESS_REMOTE_WRITE) != 0)
 		region->access |= RTE_PMD_EFA_ACCESS_LOCAL_WRITE;
 

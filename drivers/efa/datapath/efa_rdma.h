@@ -22,7 +22,8 @@ struct rte_pmd_efa_region {
 	const struct efa_adapter *adapter; /* NULL once the port has closed */
 	uint64_t iova;			   /* what the device knows its first byte as */
 	uint64_t length;
-	const void *addr; /* NULL if the processor must not touch it */
+	uint64_t max_op_length; /* the lesser of that and the device's limit */
+	const void *addr;	/* NULL if the processor must not touch it */
 	uint32_t access;
 	struct efa_mr mr;
 	/* The control path's. */
@@ -133,6 +134,7 @@ struct efa_rdmaq {
 	const struct efa_adapter *adapter;
 	uint64_t write_hint; /* EFA_WQE_RATE_HINT, or 0 */
 	uint32_t max_inline; /* 0 unless writes may be inline */
+	bool tunes_writes;   /* by either of those */
 	uint32_t max_length;
 	uint32_t recv_depth;
 	uint32_t stall_timeout_ms;
@@ -183,6 +185,22 @@ int efa_rdma_read(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops
 int efa_rdma_write(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
 int efa_rdma_write_imm(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops,
 		       uint16_t nb_ops);
+
+/* Ranges that are known to lie within both regions. The queue has room for them all. */
+struct efa_rdma_ranges {
+	const struct rte_pmd_efa_range *ranges;
+	uint32_t count;
+	uint32_t max_length;
+	uint32_t enough_bytes;
+};
+
+/*
+ * Post an operation like the pattern for each of the first ranges, until one is empty or too long,
+ * or they have enough bytes. Returns how many; none if the pattern would fail.
+ */
+uint32_t efa_rdma_post_ranges(struct efa_rdmaq *rdmaq, uint16_t kind,
+			      const struct rte_pmd_efa_rdma_op *pattern,
+			      const struct efa_rdma_ranges *batch, uint64_t *bytes);
 
 /* efa_rdma_stall.c */
 

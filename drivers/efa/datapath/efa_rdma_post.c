@@ -40,6 +40,18 @@ efa_rdma_refuse(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op, u
 		      status);
 }
 
+static __rte_noinline void
+efa_rdma_tune_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op,
+		   struct path *path)
+{
+	path->ah_word |= rdmaq->write_hint;
+	if (op->length == 0 || op->length > rdmaq->max_inline || op->local->addr == NULL)
+		return;
+	path->ctrl |= EFA_WQE_INLINE;
+	path->local_iova = (uintptr_t)op->local->addr;
+	path->max_length = RTE_MIN(path->max_length, (uint64_t)rdmaq->max_inline);
+}
+
 /* Check all that does not change while operations have the same regions and target queue. */
 static __rte_always_inline int
 efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op,
@@ -72,22 +84,18 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 		.remote = remote,
 		.local_size = op->local->length,
 		.remote_size = remote->length,
-		.max_length = RTE_MIN(RTE_MIN(op->local->length, remote->length),
-				      (uint64_t)rdmaq->max_length),
+		.max_length = RTE_MIN(op->local->max_op_length, remote->length),
 		.local_iova = op->local->iova,
 		.remote_iova = remote->opaque[EFA_REMOTE_IOVA],
 		.ctrl = efa_wqe_ctrl(opcode, name->qpn, 1) | efa_sq_phase(&rdmaq->qp.sq),
-		.ah_word = target->ah_word | (is_read ? 0 : rdmaq->write_hint),
+		.ah_word = target->ah_word,
 		.qkey = name->qkey,
 		.lkey = (uint64_t)op->local->mr.lkey << 32,
 		.rkey = remote->opaque[EFA_REMOTE_RKEY] << 32,
 		.target_queue = op->target_queue,
 	};
-	if (!is_read && unlikely(op->length - 1 < rdmaq->max_inline) && op->local->addr != NULL) {
-		path->ctrl |= EFA_WQE_INLINE;
-		path->local_iova = (uintptr_t)op->local->addr;
-		path->max_length = RTE_MIN(path->max_length, (uint64_t)rdmaq->max_inline);
-	}
+	if (!is_read && unlikely(rdmaq->tunes_writes))
+		efa_rdma_tune_path(rdmaq, op, path);
 	return likely(name->qkey != 0) ? 0 : -ENOTCONN;
 }
 
@@ -221,4 +229,66 @@ efa_rdma_write_imm(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op
 {
 	return efa_rdma_post(rdmaq, ops, nb_ops, RTE_PMD_EFA_RDMA_WRITE,
 			     EFA_WQE_WRITE | EFA_WQE_HAS_IMM, efa_rdma_fill_writes_imm);
+}
+
+static __rte_noinline uint32_t
+efa_rdma_fill_ranges(const struct efa_rdmaq *rdmaq, const struct efa_rdma_ranges *batch,
+		     uint32_t count, const struct path *path, const struct efa_rdma_slot *pattern,
+		     uint64_t *bytes)
+{
+	const uint64_t max_length = RTE_MIN(path->max_length, (uint64_t)batch->max_length);
+	const struct rte_pmd_efa_range *range = batch->ranges, *end = range + count;
+	const uint16_t *free_id = rdmaq->free_ids + rdmaq->nb_free;
+	struct efa_wqe *wqe = efa_sq_next(&rdmaq->qp.sq);
+	const struct efa_rdma_slot common = *pattern;
+	struct efa_rdma_slot *slots = rdmaq->slots;
+	int64_t wanted = batch->enough_bytes;
+
+	for (; range != end && wanted > 0; range++, wqe++) {
+		const uint64_t length = range->length;
+		struct efa_rdma_slot *slot;
+		size_t id;
+
+		if (unlikely(length - 1 >= max_length))
+			break;
+		wanted -= (int64_t)length;
+		id = *--free_id;
+		slot = efa_rdma_slot(slots, id);
+		memcpy(slot, &common, sizeof(common));
+		slot->completion.length = (uint32_t)length;
+		efa_wqe_write(wqe, path->ctrl | id, path->ah_word, path->qkey,
+			      (struct efa_sge){path->rkey | length,
+					       path->remote_iova + range->remote_offset},
+			      (struct efa_sge){path->lkey | length,
+					       path->local_iova + range->local_offset});
+	}
+	*bytes = (uint64_t)(batch->enough_bytes - wanted);
+	return (uint32_t)(range - batch->ranges);
+}
+
+uint32_t
+efa_rdma_post_ranges(struct efa_rdmaq *rdmaq, uint16_t kind,
+		     const struct rte_pmd_efa_rdma_op *pattern, const struct efa_rdma_ranges *batch,
+		     uint64_t *bytes)
+{
+	const struct efa_rdma_slot slot = {.completion = {.cookie = pattern->cookie, .kind = kind},
+					   .peer_id = pattern->remote->peer_id};
+	struct rte_pmd_efa_rdma_op first = *pattern;
+	struct path path;
+	uint32_t posted;
+
+	first.length = (uint32_t)batch->ranges->length;
+	if (unlikely(rdmaq->targets == NULL) ||
+	    efa_rdma_find_path(rdmaq, &first,
+			       kind == RTE_PMD_EFA_RDMA_READ ? EFA_WQE_READ : EFA_WQE_WRITE,
+			       &path) != 0)
+		return 0;
+	efa_sq_begin();
+	posted = efa_rdma_fill_ranges(rdmaq, batch, efa_sq_room(&rdmaq->qp.sq, batch->count), &path,
+				      &slot, bytes);
+	rdmaq->nb_free -= posted;
+	efa_stat_add(&rdmaq->peers[slot.peer_id].ops, posted);
+	efa_sq_advance(&rdmaq->qp, posted);
+	efa_sq_end(&rdmaq->qp);
+	return posted;
 }

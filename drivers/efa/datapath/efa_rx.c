@@ -89,13 +89,10 @@ efa_rx_prefetch_header(const struct rte_mbuf *pkt)
 	__builtin_prefetch(RTE_PTR_ADD(pkt->buf_addr, RTE_PKTMBUF_HEADROOM));
 }
 
-static __rte_noinline void
-efa_rx_learn_each(struct efa_reorder *order, const struct efa_cqe *cqes, struct rte_mbuf **rx_pkts,
-		  size_t count)
+static __rte_always_inline uint32_t
+efa_rx_peer_of(const struct efa_reorder *order, const struct efa_cqe *cqe)
 {
-	for (size_t i = 0; i < count; i++)
-		efa_reorder_learn(order, order->cursors[cqes[i].imm & EFA_STREAM_ID_MASK].peer_id,
-				  &rx_pkts[i], 1);
+	return order->cursors[cqe->imm & EFA_STREAM_ID_MASK].peer_id;
 }
 
 /*
@@ -148,10 +145,6 @@ efa_rx_take_in_order(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte
 	rxq->nb_empty += (uint32_t)i;
 	RTE_ASSERT(rxq->nb_empty <= rxq->depth);
 	rxq->bytes += bytes;
-	if (one_stream)
-		efa_reorder_learn(order, cursor->peer_id, rx_pkts, (uint32_t)i);
-	else if (EFA_LOAD(&order->learnt) != NULL)
-		efa_rx_learn_each(order, cqes, rx_pkts, i);
 	return (uint32_t)i;
 }
 
@@ -160,14 +153,21 @@ static __rte_noinline uint32_t
 efa_rx_take_of_one_stream(struct efa_rxq *rxq, const struct efa_cqe *cqes,
 			  struct rte_mbuf **rx_pkts, uint32_t count)
 {
-	return efa_rx_take_in_order(rxq, cqes, rx_pkts, count, true);
+	count = efa_rx_take_in_order(rxq, cqes, rx_pkts, count, true);
+	efa_reorder_learn(&rxq->order, efa_rx_peer_of(&rxq->order, cqes), rx_pkts, count);
+	return count;
 }
 
 static __rte_noinline uint32_t
 efa_rx_take_of_any_stream(struct efa_rxq *rxq, const struct efa_cqe *cqes,
 			  struct rte_mbuf **rx_pkts, uint32_t count)
 {
-	return efa_rx_take_in_order(rxq, cqes, rx_pkts, count, false);
+	count = efa_rx_take_in_order(rxq, cqes, rx_pkts, count, false);
+	if (EFA_LOAD(&rxq->order.learnt) != NULL)
+		for (size_t i = 0; i < count; i++)
+			efa_reorder_learn(&rxq->order, efa_rx_peer_of(&rxq->order, &cqes[i]),
+					  &rx_pkts[i], 1);
+	return count;
 }
 
 /* Take frames of one segment in any order. Up to max come out, sorted. */
@@ -281,6 +281,14 @@ efa_rx_receive_many(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_
 	return efa_rx_count_burst(rxq, nb_rx);
 }
 
+/* A lone frame's calls are all at the tail, so that its usual way saves no registers for them. */
+static __rte_noinline uint16_t
+efa_rx_refill_after(struct efa_rxq *rxq, uint16_t nb_rx)
+{
+	efa_rx_refill(rxq);
+	return nb_rx;
+}
+
 static __rte_always_inline uint16_t
 efa_rx_end_lone(struct efa_rxq *rxq, uint32_t nb_rx)
 {
@@ -288,9 +296,17 @@ efa_rx_end_lone(struct efa_rxq *rxq, uint32_t nb_rx)
 	efa_stat_add(&rxq->stats->messages, 1);
 	if (rxq->software_counter != NULL)
 		efa_counter_add(rxq->software_counter, 1, 0);
+	efa_rx_count_burst(rxq, nb_rx);
 	if (unlikely(rxq->nb_empty >= rxq->rx_free_thresh))
-		efa_rx_refill(rxq);
-	return efa_rx_count_burst(rxq, nb_rx);
+		return efa_rx_refill_after(rxq, (uint16_t)nb_rx);
+	return (uint16_t)nb_rx;
+}
+
+static __rte_noinline uint16_t
+efa_rx_end_lone_learning(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts)
+{
+	efa_reorder_learn(&rxq->order, efa_rx_peer_of(&rxq->order, rxq->qp.cq.next), rx_pkts, 1);
+	return efa_rx_end_lone(rxq, 1);
 }
 
 static __rte_noinline uint16_t
@@ -319,6 +335,8 @@ efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 	rte_rmb();
 	if (efa_rx_take_in_order(rxq, cqe, rx_pkts, 1, false) == 0)
 		return efa_rx_receive_lone_other(rxq, rx_pkts, nb_pkts);
+	if (EFA_LOAD(&rxq->order.learnt) != NULL)
+		return efa_rx_end_lone_learning(rxq, rx_pkts);
 	return efa_rx_end_lone(rxq, 1);
 }
 

@@ -164,40 +164,12 @@ efa_transfer_cut(const struct rte_pmd_efa_rails *rails, struct efa_transfer *tra
 	return op->length;
 }
 
-/* One operation for each of the next short ranges, up to a piece's worth. Returns how many. */
-static __rte_noinline uint32_t
-efa_transfer_gather(struct efa_transfer *transfer, const struct rte_pmd_efa_rdma_op *pattern,
-		    struct rte_pmd_efa_rdma_op *ops, size_t max, uint64_t max_length,
-		    uint64_t *bytes)
-{
-	const struct rte_pmd_efa_rdma_op common = *pattern;
-	const struct rte_pmd_efa_range *range = transfer->next;
-	const struct rte_pmd_efa_range *end = range + RTE_MIN(max, (size_t)(transfer->end - range));
-	struct rte_pmd_efa_rdma_op *op = ops;
-	uint64_t total = 0;
-
-	for (; range != end && total < MIN_PIECE; range++, op++) {
-		const uint64_t length = range->length;
-
-		if (unlikely(length - 1 >= max_length))
-			break;
-		*op = common;
-		op->local_offset = range->local_offset;
-		op->remote_offset = range->remote_offset;
-		op->length = (uint32_t)length;
-		total += length;
-	}
-	transfer->next = range;
-	*bytes = total;
-	return (uint32_t)(op - ops);
-}
-
 /* One turn of a transfer that has more to post. False if it must wait. */
 static bool
 efa_transfer_take_turn(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
 {
 	uint32_t *peer_ops = &rails->peer_ops[transfer->peer_id];
-	struct rte_pmd_efa_rdma_op ops[EFA_TRANSFER_BATCH], pattern;
+	struct rte_pmd_efa_rdma_op op;
 	uint32_t room, count = 0;
 	struct efa_rail *rail;
 	uint64_t bytes = 0;
@@ -212,24 +184,31 @@ efa_transfer_take_turn(struct rte_pmd_efa_rails *rails, struct efa_transfer *tra
 	rail = efa_transfer_choose_rail(rails, transfer, &room);
 	if (rail == NULL || *peer_ops >= PEER_FACTOR * room)
 		return false;
-	pattern = efa_transfer_op(transfer, rail);
+	op = efa_transfer_op(transfer, rail);
 	room = RTE_MIN((PEER_FACTOR * room - *peer_ops + PEER_FACTOR) / (PEER_FACTOR + 1),
 		       efa_rdma_room(rail->queue));
-	if (transfer->offset == 0)
-		count = efa_transfer_gather(transfer, &pattern, ops,
-					    RTE_MIN((size_t)room, RTE_DIM(ops)),
-					    RTE_MIN(rails->max_piece, 2 * MIN_PIECE - 1), &bytes);
+	if (transfer->offset == 0) {
+		struct efa_rdma_ranges batch = {
+			.ranges = transfer->next,
+			.count = RTE_MIN((size_t)RTE_MIN(room, (uint32_t)EFA_TRANSFER_BATCH),
+					 (size_t)(transfer->end - transfer->next)),
+			.max_length = RTE_MIN(rails->max_piece, 2 * MIN_PIECE - 1),
+			.enough_bytes = MIN_PIECE};
+
+		count = efa_rdma_post_ranges(rail->queue, transfer->kind, &op, &batch, &bytes);
+		transfer->next += count;
+	}
 	if (count == 0) {
-		ops[count++] = pattern;
-		bytes = efa_transfer_cut(rails, transfer, ops);
+		bytes = efa_transfer_cut(rails, transfer, &op);
+		ret = (transfer->kind == RTE_PMD_EFA_RDMA_READ ? efa_rdma_read : efa_rdma_write)(
+			rail->queue, &op, 1);
+		if (unlikely(ret < 0)) {
+			transfer->status = (int16_t)ret;
+			return true;
+		}
+		RTE_ASSERT(ret == 1);
+		count = 1;
 	}
-	ret = (transfer->kind == RTE_PMD_EFA_RDMA_READ ? efa_rdma_read : efa_rdma_write)(
-		rail->queue, ops, (uint16_t)count);
-	if (unlikely(ret < 0)) {
-		transfer->status = (int16_t)ret;
-		return true;
-	}
-	RTE_ASSERT(ret == (int)count);
 	rail->bytes += bytes;
 	transfer->bytes += bytes;
 	transfer->nb_ops += count;
