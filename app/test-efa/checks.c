@@ -11,13 +11,30 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_pmd_efa.h>
+#include <rte_string_fns.h>
+
 /* A few queues of full-sized frames. */
 #define AMPLE_MEMLOCK (UINT64_C(256) << 20)
 /* One small pool. */
 #define LEAST_MEMLOCK (UINT64_C(2) << 20)
 
-#define RDMA_CORE_DIRECT 59
-#define RDMA_CORE_COUNTERS 65
+/* The most useful first. */
+static const struct {
+	const char *name;
+	uint32_t bit;
+} library_features[] = {
+	{"direct rings", RTE_PMD_EFA_LIB_DIRECT},
+	{"hardware counters", RTE_PMD_EFA_LIB_HW_COUNTERS},
+	{"RDMA write", RTE_PMD_EFA_LIB_RDMA_WRITE},
+	{"interrupts on direct rings", RTE_PMD_EFA_LIB_DIRECT_INTR},
+	{"inline writes", RTE_PMD_EFA_LIB_INLINE_WRITE},
+	{"service levels", RTE_PMD_EFA_LIB_SERVICE_LEVEL},
+	{"the rate hint", RTE_PMD_EFA_LIB_RATE_HINT},
+	{"a sure release of the device at close", RTE_PMD_EFA_LIB_CLEAN_CLOSE},
+};
+
+#define FEATURE_LIST_SIZE 256
 
 void
 checks_add(json_t *checks, const char *name, const char *status, json_t *finding, json_t *remedy)
@@ -58,23 +75,44 @@ check_memlock(json_t *checks)
 				    "container --ulimit memlock=-1"));
 }
 
+/* Returns whether any feature is named. */
+static bool
+name_features(uint32_t features, char list[FEATURE_LIST_SIZE])
+{
+	list[0] = '\0';
+	for (unsigned int i = 0; i < RTE_DIM(library_features); i++) {
+		if ((features & library_features[i].bit) == 0)
+			continue;
+		if (list[0] != '\0')
+			rte_strlcat(list, ", ", FEATURE_LIST_SIZE);
+		rte_strlcat(list, library_features[i].name, FEATURE_LIST_SIZE);
+	}
+	return list[0] != '\0';
+}
+
 static void
 check_rdma_core(json_t *checks)
 {
-	unsigned int release = host_rdma_core();
+	char release[32] = "an unknown release", list[FEATURE_LIST_SIZE];
+	struct rte_pmd_efa_library_info library;
 
-	if (release >= RDMA_CORE_COUNTERS)
-		checks_add(checks, "rdma-core", "ok", json_sprintf("release %u", release), NULL);
+	rte_pmd_efa_library_info_get(&library);
+	if (library.release != 0)
+		snprintf(release, sizeof(release), "release %u", library.release);
+	if (name_features(~library.loaded, list))
+		checks_add(checks, "rdma-core", "warning",
+			   json_sprintf("%s, which lacks %s", release, list),
+			   json_string("install rdma-core 65 or later, as Amazon's EFA installer "
+				       "does, or put its libraries first on LD_LIBRARY_PATH"));
 	else
-		checks_add(
-			checks, "rdma-core", "warning",
-			release == 0 ?
-				json_string("cannot tell the release") :
-				json_sprintf("release %u, which lacks %shardware counters", release,
-					     release < RDMA_CORE_DIRECT ? "direct rings and " : ""),
-			json_sprintf("install rdma-core %u or later, or put its libraries first "
-				     "on LD_LIBRARY_PATH",
-				     RDMA_CORE_COUNTERS));
+		checks_add(checks, "rdma-core", "ok", json_string(release), NULL);
+	if (name_features(library.loaded & ~library.built, list))
+		checks_add(checks, "build", "warning",
+			   json_sprintf("the driver was built with older headers than this "
+					"rdma-core's; a rebuild would gain %s",
+					list),
+			   json_string("build it again in a new folder, with this rdma-core's "
+				       "headers installed or its prefix in -Drdma_core"));
 }
 
 void

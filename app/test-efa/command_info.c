@@ -4,6 +4,8 @@
 
 /* info: one record for the host, and one for each EFA device and each other port. */
 
+#include <rte_pci.h>
+
 #include "checks.h"
 #include "commands.h"
 #include "eal.h"
@@ -58,6 +60,28 @@ add_port(json_t *record, uint16_t id)
 	object_set_integer(record, "max_tx_queues", port.info.max_tx_queues);
 }
 
+/* Older DPDKs name a port as the user has spelt its address, such as 00:0A.0. */
+static bool
+is_port_of(uint16_t id, const struct host_device *device)
+{
+	struct rte_pci_addr named, wanted;
+	char name[RTE_ETH_NAME_MAX_LEN];
+
+	return rte_eth_dev_get_name_by_port(id, name) == 0 &&
+	       rte_pci_addr_parse(name, &named) == 0 &&
+	       rte_pci_addr_parse(device->address, &wanted) == 0 &&
+	       rte_pci_addr_cmp(&named, &wanted) == 0;
+}
+
+static bool
+find_port(const struct host_device *device, uint16_t *id)
+{
+	RTE_ETH_FOREACH_DEV(*id)
+		if (is_port_of(*id, device))
+			return true;
+	return false;
+}
+
 static json_t *
 new_record(const char *kind, const char *name)
 {
@@ -95,7 +119,7 @@ device_record(const struct host_device *device, bool has_eal, bool plug)
 	if (plug && eal_plug(device) < 0)
 		checks_add(checks, "probe", "error", json_string(failure()),
 			   json_string("--log-level pmd.net.efa:debug, an EAL option, shows more"));
-	else if (rte_eth_dev_get_port_by_name(device->address, &id) == 0)
+	else if (find_port(device, &id))
 		add_port(record, id);
 	else
 		checks_add(
@@ -155,10 +179,10 @@ print_record(const struct options *options, json_t *record)
 }
 
 static bool
-is_listed(const char *name, const struct host_device *devices, unsigned int count)
+is_listed(uint16_t id, const struct host_device *devices, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++)
-		if (strcmp(name, devices[i].address) == 0)
+		if (is_port_of(id, &devices[i]))
 			return true;
 	return false;
 }
@@ -178,8 +202,7 @@ command_info(const struct options *options, const char *eal_error, bool plug)
 	if (eal_error != NULL)
 		return STATUS_FAILED;
 	RTE_ETH_FOREACH_DEV(id)
-		if (rte_eth_dev_get_name_by_port(id, name) == 0 &&
-		    !is_listed(name, devices, count)) {
+		if (rte_eth_dev_get_name_by_port(id, name) == 0 && !is_listed(id, devices, count)) {
 			json_t *record = new_record("port", name);
 
 			add_port(record, id);

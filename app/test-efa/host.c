@@ -5,7 +5,6 @@
 #include "host.h"
 
 #include <dirent.h>
-#include <link.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +13,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <rte_common.h>
+#include <rte_pmd_efa.h>
 #include <rte_string_fns.h>
 #include <rte_version.h>
 
@@ -120,25 +119,6 @@ host_devices(struct host_device devices[HOST_MAX_DEVICES])
 	return count;
 }
 
-/* libefa.so.1.2.44.0 belongs to rdma-core 44. */
-static int
-release_of_libefa(struct dl_phdr_info *object, size_t size __rte_unused, void *arg __rte_unused)
-{
-	char path[PATH_MAX], *fields[6];
-
-	if (strstr(object->dlpi_name, "/libefa.so") == NULL ||
-	    realpath(object->dlpi_name, path) == NULL ||
-	    rte_strsplit(basename(path), NAME_MAX, fields, RTE_DIM(fields), '.') < 5)
-		return 0;
-	return strtol(fields[4], NULL, 10);
-}
-
-unsigned int
-host_rdma_core(void)
-{
-	return dl_iterate_phdr(release_of_libefa, NULL);
-}
-
 /* In a user namespace, as in a rootless container, a capability does not lift the limit. */
 static bool
 may_pin_freely(void)
@@ -178,13 +158,15 @@ host_is_simulated(void)
 json_t *
 host_versions(void)
 {
-	unsigned int rdma_core = host_rdma_core();
+	struct rte_pmd_efa_library_info library;
 	struct utsname system = {0};
 	char line[LINE_MAX];
 
+	rte_pmd_efa_library_info_get(&library);
 	uname(&system);
 	return json_pack("{ss ss so? ss ss?}", "dpdk_efa", PROJECT_VERSION, "dpdk",
 			 rte_version() + strlen(rte_version_prefix()) + 1, "rdma_core",
-			 rdma_core != 0 ? json_integer(rdma_core) : NULL, "kernel", system.release,
-			 "efa_module", read_line("/sys/module/efa/version", "", line));
+			 library.release != 0 ? json_integer(library.release) : NULL, "kernel",
+			 system.release, "efa_module",
+			 read_line("/sys/module/efa/version", "", line));
 }

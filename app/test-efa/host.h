@@ -27,9 +27,6 @@ struct host_device {
 /* List the EFA devices by rising PCI address, and return their number. */
 unsigned int host_devices(struct host_device devices[HOST_MAX_DEVICES]);
 
-/* The release of the rdma-core that is loaded, or 0 if its file name does not tell. */
-unsigned int host_rdma_core(void);
-
 /* The bytes that this process may pin, or UINT64_MAX. */
 uint64_t host_memlock(void);
 

@@ -123,6 +123,13 @@ efa_parse_sw_offloads(struct efa_devargs_parser *p, const char *value)
 }
 
 static int
+efa_parse_counters(struct efa_devargs_parser *p, const char *value)
+{
+	p->args->software_counters = strcmp(value, "software") == 0;
+	return p->args->software_counters || strcmp(value, "auto") == 0 ? 0 : -EINVAL;
+}
+
+static int
 efa_parse_small_number(const char *value, uint8_t max, uint8_t *result)
 {
 	uint32_t number;
@@ -192,6 +199,7 @@ static const struct key keys[] = {
 	{"ibdev", "a name from ibv_devices, of at most 63 characters", efa_parse_ibdev},
 	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", efa_parse_mac},
 	{"datapath", "auto, direct or verbs", efa_parse_datapath},
+	{"counters", "auto or software", efa_parse_counters},
 	{"order", "0 or 1", efa_parse_order},
 	{"pack", "auto, 0 or 1", efa_parse_pack},
 	{"sw_offloads", "0 or 1", efa_parse_sw_offloads},

@@ -167,13 +167,14 @@ efa_change_mapping(const struct rte_device *device, void *addr, size_t length,
 }
 
 static int
-efa_check_kernel_driver(const struct rte_device *device)
+efa_check_kernel_driver(const struct rte_pci_device *pci)
 {
 	char path[PATH_MAX], target[PATH_MAX];
 	const char *driver = "no driver";
 	ssize_t length;
 
-	snprintf(path, sizeof(path), "%s/%s/driver", rte_pci_get_sysfs_path(), device->name);
+	/* Not device.name: older DPDKs keep the user's spelling of the address there. */
+	snprintf(path, sizeof(path), "%s/%s/driver", rte_pci_get_sysfs_path(), pci->name);
 	length = readlink(path, target, sizeof(target) - 1);
 	if (length > 0) {
 		target[length] = '\0';
@@ -181,10 +182,10 @@ efa_check_kernel_driver(const struct rte_device *device)
 	}
 	if (strcmp(driver, "efa") == 0)
 		return 0;
-	EFA_LOG(ERR, device->name,
+	EFA_LOG(ERR, pci->device.name,
 		"it is bound to %s, but this driver works through the kernel's; run "
 		"dpdk-devbind.py --bind efa %s",
-		driver, device->name);
+		driver, pci->name);
 	return -ENODEV;
 }
 
@@ -203,7 +204,7 @@ efa_pci_probe(struct rte_pci_driver *driver __rte_unused, struct rte_pci_device 
 			device->name);
 		return not_ours;
 	}
-	if (efa_check_kernel_driver(device) != 0)
+	if (efa_check_kernel_driver(pci) != 0)
 		return -ENODEV;
 	return efa_probe_primary(device, device->devargs != NULL ? device->devargs->args : NULL,
 				 &pci->addr);

@@ -130,7 +130,6 @@ check_deps = get_variable('efa_check_deps', []) + ext_deps
 foreach check: [
         ['HAVE_EFADV_RDMA_WRITE', 'EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE'],
         ['HAVE_EFADV_QUERY_QP_WQS', 'efadv_query_qp_wqs'],
-        ['HAVE_EFADV_COMP_CNTR', 'efadv_create_comp_cntr'],
         ['HAVE_EFADV_INLINE_WRITE', 'EFADV_QP_FLAGS_INLINE_WRITE'],
         ['HAVE_EFADV_HINTS', 'efadv_qp_from_ibv_qp_ex'],
         ['HAVE_IBV_ORDER_128', 'IBV_QUERY_QP_DATA_IN_ORDER_ALIGNED_128_BYTES'],
@@ -140,6 +139,13 @@ foreach check: [
         cflags += '-D' + check[0]
     endif
 endforeach
+# A vendor's early copy may have only some of these.
+if cc.compiles('''#include <infiniband/efadv.h>
+        void *used[] = {efadv_create_comp_cntr, _ibv_query_comp_cntr_caps, ibv_destroy_comp_cntr,
+                ibv_qp_attach_comp_cntr};''',
+        name: 'HAVE_EFADV_COMP_CNTR', args: check_args, dependencies: check_deps)
+    cflags += '-DHAVE_EFADV_COMP_CNTR'
+endif
 foreach check: [
         ['HAVE_EFADV_SL', 'struct efadv_qp_init_attr', 'sl'],
         ['HAVE_EFADV_CQ_DOORBELL', 'struct efadv_cq_attr', 'doorbell'],

@@ -27,6 +27,16 @@ rte_pmd_efa_info_get(uint16_t port_id, struct rte_pmd_efa_info *info)
 	return 0;
 }
 
+RTE_EXPORT_SYMBOL(rte_pmd_efa_library_info_get)
+int
+rte_pmd_efa_library_info_get(struct rte_pmd_efa_library_info *info)
+{
+	if (info == NULL)
+		return -EINVAL;
+	*info = *efa_library();
+	return 0;
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rx_queue_address)
 int
 rte_pmd_efa_rx_queue_address(uint16_t port_id, uint16_t queue_id,

@@ -67,6 +67,35 @@ struct rte_pmd_efa_info {
 /** Describe a port. */
 int rte_pmd_efa_info_get(uint16_t port_id, struct rte_pmd_efa_info *info);
 
+/** RDMA write. */
+#define RTE_PMD_EFA_LIB_RDMA_WRITE (1u << 0)
+/** The sl device argument, and the service level of low-latency RDMA queues. */
+#define RTE_PMD_EFA_LIB_SERVICE_LEVEL (1u << 1)
+/** Closing a port always releases the device. An older libefa may keep it until the process ends.
+ */
+#define RTE_PMD_EFA_LIB_CLEAN_CLOSE (1u << 2)
+/** The direct back end. */
+#define RTE_PMD_EFA_LIB_DIRECT (1u << 3)
+/** Rx interrupts, and RDMA queues that sleep, on the direct back end. */
+#define RTE_PMD_EFA_LIB_DIRECT_INTR (1u << 4)
+/** Inline writes. */
+#define RTE_PMD_EFA_LIB_INLINE_WRITE (1u << 5)
+/** The rate hint of an RDMA queue on the verbs back end. */
+#define RTE_PMD_EFA_LIB_RATE_HINT (1u << 6)
+/** Hardware completion counters. */
+#define RTE_PMD_EFA_LIB_HW_COUNTERS (1u << 7)
+
+/** What depends on rdma-core. The driver can use a feature that is both built and loaded. */
+struct rte_pmd_efa_library_info {
+	uint32_t built;	  /**< RTE_PMD_EFA_LIB_* of the headers that the driver was built with. */
+	uint32_t loaded;  /**< RTE_PMD_EFA_LIB_* of the library in this process. */
+	uint32_t release; /**< Of that library, or 0 if unknown. A vendor's may be ahead of it. */
+	uint32_t reserved[5];
+};
+
+/** Describe rdma-core. This needs no port, and may come before rte_eal_init(). */
+int rte_pmd_efa_library_info_get(struct rte_pmd_efa_library_info *info);
+
 /**
  * Get the "GID/QPN/QKEY" to which a raw peer sends. It changes each time that the queue starts.
  *
@@ -283,6 +312,9 @@ int rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counter,
  * Get a queue's own counter. It counts the queue's sends, receives, or reads and writes, less those
  * that an attached counter has taken over, and goes when the queue is released or set up again.
  * rte_eth_dev_reset() releases Rx and Tx queues.
+ *
+ * If the device refuses the counter as the queue starts, it keeps its counts and becomes a software
+ * counter. So ask for its kind once the queue has started.
  *
  * A device counts a pack of frames as one, and the driver adds the rest as the queue is polled.
  * So with pack=auto, this call stops an Rx or Tx queue from packing until it is set up again. For

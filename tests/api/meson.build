@@ -5,6 +5,7 @@ executable('test-rdma',
         'counters.c', 'counting.c', 'failures.c', 'killed_peer.c', 'recovery.c', 'rig.c', 'transfers.c',
         dependencies: pmd_fixture_dep,
 )
+executable('test-first-contact', 'first_contact.c', 'rig.c', dependencies: faults_dep)
 executable('test-rdma-stalls', 'rig.c', 'stalls.c', dependencies: faults_dep)
 executable('test-transfers', 'dmabuf.c', 'host.c', 'names.c', 'rail_failures.c',
         'rails.c', 'rig.c', 'small_writes.c', 'waking.c',

@@ -37,6 +37,10 @@ static const struct refusal {
 	{"peer=[[::1]]:7600", "unbalanced brackets"},
 	{"order=2", "order=2: invalid value; allowed: 0 or 1"},
 	{"datapath=fast", "datapath=fast: invalid value; allowed: auto, direct or verbs"},
+	{"counters=hardware", "counters=hardware: invalid value; allowed: auto or software"},
+	{"peer=tcp://host:7600", "write HOST:PORT, without a scheme"},
+	{"listen=tcp://0.0.0.0:7600", "write HOST:PORT, without a scheme"},
+	{"peer=a:7600 b:7600", "give one HOST:PORT at a time"},
 	{"slow_peer=wait", "slow_peer=wait: invalid value; allowed: block or drop"},
 	{"rnr_retry=8", "rnr_retry=8: invalid value; allowed: 0 to 7"},
 	{"rnr_retry=-1", "rnr_retry=-1: invalid value"},
@@ -115,6 +119,7 @@ TEST_CASE(limits_are_accepted)
 		"order=0,slow_peer=drop,datapath=verbs,peer_timeout_ms=100,sl=0",
 		"order=1,slow_peer=block,datapath=auto,peer_timeout_ms=3600000,rnr_retry=7",
 		"driver=net_efa",
+		"counters=auto",
 		",order=1,,",
 	};
 	const struct rte_ether_addr expected = {{0x02, 0xab, 0xcd, 0, 0, 1}};
@@ -219,6 +224,10 @@ TEST_CASE(bad_peer_file_adds_nobody)
 		{"# one\r\n\r\nfe80::1/5/7\r\n127.0.0.1\r\n", "line 4: \"127.0.0.1\": expected"},
 		{"fe80::1/5/7\n@other", "line 2: \"@other\": a peer file cannot name another"},
 		{"fe80::1/5/7 fe80::1/6/7\n", "line 1: \"fe80::1/5/7 fe80::1/6/7\""},
+		{"a:7600 b:7600\n", "\"a:7600 b:7600\": write one peer on each line"},
+		{"a:7600,b:7600\n", "\"a:7600,b:7600\": write one peer on each line"},
+		{"a\t7600\n", "\"a\t7600\": write one peer on each line"},
+		{"tcp://a:7600\n", "\"tcp://a:7600\": write HOST:PORT, without a scheme"},
 	};
 	static const char utf16[] = "\xff\xfeh\0:\0001\0\n";
 	uint16_t port = port_open(0, "");

@@ -27,6 +27,7 @@ main(void)
 	printf("ibdev=%s\n", args.ibdev[0] == '\0' ? "none" : args.ibdev);
 	printf("mac=%s\n", rte_is_zero_ether_addr(&args.mac) ? "random" : "fixed");
 	printf("datapath=%s\n", datapaths[args.datapath]);
+	printf("counters=%s\n", args.software_counters ? "software" : "auto");
 	printf("order=%d\n", args.order);
 	printf("slow_peer=%s\n", args.drop_for_slow_peer ? "drop" : "block");
 	printf("rnr_retry=%u\n", args.rnr_retry);

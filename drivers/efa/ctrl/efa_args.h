@@ -35,6 +35,7 @@ struct efa_devargs {
 	bool learn;
 	bool drop_for_slow_peer;
 	bool no_sw_offloads;
+	bool software_counters;
 };
 
 static inline void

@@ -20,7 +20,7 @@
 #define MIN_TICK_MS 5u
 #define MAX_TICK_MS 100u
 #define TICKS_PER_TIMEOUT 10u
-/* For a device that cannot wake us. */
+/* For a control queue that has no completion events. */
 #define POLL_INTERVAL_MS 2u
 /* A wake-up this late means that the thread was kept from running. */
 #define STARVED_MS 10

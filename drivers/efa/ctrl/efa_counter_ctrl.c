@@ -74,6 +74,21 @@ efa_counter_advance(struct rte_pmd_efa_count *count, uint64_t device_max)
 		EFA_STORE_RELEASE(&count->base, now);
 }
 
+void
+efa_counter_move_to_software(struct efa_counter_ctrl *counter)
+{
+	struct rte_pmd_efa_counter *counts = &counter->base.counts;
+
+	/* Without device_max a reader takes the base alone, so the bases catch up first. */
+	efa_port_lock(counter->port);
+	efa_counter_advance(&counts->successes, counts->device_max);
+	efa_counter_advance(&counts->errors, counts->device_max);
+	EFA_STORE_RELEASE(&counts->device_max, 0);
+	efa_port_unlock(counter->port);
+	efa_cntr_destroy(counter->hw);
+	counter->hw = NULL;
+}
+
 uint64_t
 efa_counters_advance(struct efa_port *port)
 {

@@ -22,6 +22,8 @@ int efa_counter_open(struct efa_port *port, enum rte_pmd_efa_counter_kind kind,
 		     struct efa_counter_ctrl *counter);
 /* Cut it from the device and the port. It stays readable. */
 void efa_counter_close(struct efa_counter_ctrl *counter);
+/* Go on in software from its present counts. No queue pair may have it attached. */
+void efa_counter_move_to_software(struct efa_counter_ctrl *counter);
 
 /* These need the port's lock; and the device lock too, if they change a queue. */
 

@@ -129,6 +129,8 @@ efa_port_test_counters(struct efa_port *port)
 	struct efa_control_stats *stats = &port->shared->control_stats;
 	struct efa_cntr_test_traffic traffic = {0};
 
+	if (port->args.software_counters)
+		efa_cntr_disable(port->adapter);
 	efa_cntr_self_test(port->adapter, &traffic);
 	port->shared->attr = port->adapter->attr;
 	/* So that the port's statistics add up to the device's. */
@@ -205,6 +207,10 @@ efa_port_log_summary(const struct efa_port *port)
 		port->shared->attr.ibdev, port->shared->direct ? "direct" : "verbs",
 		port->shared->attr.cntr_max != 0 ? "hardware" : "software",
 		efa_addr_format(&port->peers.self, addr));
+	if ((efa_library()->loaded & ~efa_library()->built) != 0)
+		EFA_LOG(NOTICE, port->name,
+			"the driver was built with an older rdma-core than it runs on; "
+			"dpdk-test-efa -- info says what a rebuild would gain");
 }
 
 int

@@ -65,7 +65,8 @@ efa_queue_qp_conf(const struct efa_queue *queue)
 	const struct efa_port *port = queue->port;
 	struct efa_qp_conf conf = {.rnr_retry = port->args.rnr_retry,
 				   .sl = port->args.sl,
-				   .direct = port->shared->direct};
+				   .direct = port->shared->direct,
+				   .optional_cntr = queue->own->hw};
 
 	for (unsigned int bit = 0; bit < EFA_OP_COUNT; bit++) {
 		const struct efa_counter_ctrl *counter = efa_queue_counter_ctrl(queue, bit);
@@ -73,4 +74,14 @@ efa_queue_qp_conf(const struct efa_queue *queue)
 		conf.cntrs[bit] = counter != NULL ? counter->hw : NULL;
 	}
 	return conf;
+}
+
+int
+efa_queue_create_qp(struct efa_queue *queue, const struct efa_qp_conf *conf)
+{
+	int ret = efa_qp_create(queue->qp, queue->port->adapter, conf);
+
+	if (ret == 0 && queue->qp->cntr_refused)
+		efa_counter_move_to_software(queue->own);
+	return ret;
 }

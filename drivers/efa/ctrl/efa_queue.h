@@ -88,5 +88,7 @@ struct efa_counter *efa_queue_counter(const struct efa_queue *queue, uint32_t op
 bool efa_queue_packs(const struct efa_queue *queue);
 /* What all the port's data queue pairs have in common, with this queue's counters. */
 struct efa_qp_conf efa_queue_qp_conf(const struct efa_queue *queue);
+/* It needs the device lock. The queue's own counter may become a software one here. */
+int efa_queue_create_qp(struct efa_queue *queue, const struct efa_qp_conf *conf);
 
 #endif /* EFA_QUEUE_H */

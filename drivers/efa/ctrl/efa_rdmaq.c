@@ -63,10 +63,10 @@ efa_rdmaq_create_qp(struct efa_rdmaq_ctrl *ctrl)
 		conf.recv_depth = rte_align32pow2(RTE_MAX(rdmaq->depth, (uint16_t)EFA_MIN_DESC));
 	/* No source says whether the device counts an immediate as a receive, so software does. */
 	conf.cntrs[rte_bsf32(RTE_PMD_EFA_COUNT_RECV)] = NULL;
-	efa_rdmaq_bind_counters(ctrl);
-	ret = efa_qp_create(&rdmaq->qp, port->adapter, &conf);
+	ret = efa_queue_create_qp(&ctrl->base, &conf);
 	if (ret != 0)
 		return ret;
+	efa_rdmaq_bind_counters(ctrl);
 	rdmaq->nb_recvs = 0;
 	rdmaq->recv_depth = port->shared->attr.rdma_write ? rdmaq->depth : 0;
 	efa_rdma_post_recvs(rdmaq);

@@ -286,7 +286,6 @@ efa_rxq_lay_out_requests(struct efa_rxq_ctrl *ctrl)
 static void
 efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 {
-	struct efa_counter *counter = efa_queue_counter(&ctrl->base, RTE_PMD_EFA_COUNT_RECV);
 	const struct efa_port *port = ctrl->base.port;
 	struct efa_rxq *rxq = &ctrl->rxq;
 
@@ -301,11 +300,6 @@ efa_rxq_prepare(struct efa_rxq_ctrl *ctrl)
 	rxq->force_slow_path = rxq->nb_segs > 1 || port->peer_id_offset >= 0;
 	if (efa_rxq_segments_for(rxq, port->mtu) > 1)
 		efa_dev_of(port)->data->scattered_rx = 1;
-	rxq->counter = counter;
-	rxq->software_counter = efa_counter_if_software(counter);
-	if (counter == &ctrl->base.own->base && efa_counter_is_hardware(counter))
-		rxq->own_hardware_counter = counter;
-	rxq->counter_at_start = efa_counter_device_total(counter);
 	rxq->settled_at = 0;
 	rxq->avx2 = efa_may_use_avx2();
 }
@@ -376,6 +370,19 @@ efa_rxq_tear_down(struct efa_rxq_ctrl *ctrl)
 	return nb_forgotten + efa_reorder_reset(&rxq->order);
 }
 
+static void
+efa_rxq_bind_counter(struct efa_rxq_ctrl *ctrl)
+{
+	struct efa_counter *counter = efa_queue_counter(&ctrl->base, RTE_PMD_EFA_COUNT_RECV);
+	struct efa_rxq *rxq = &ctrl->rxq;
+
+	rxq->counter = counter;
+	rxq->software_counter = efa_counter_if_software(counter);
+	if (counter == &ctrl->base.own->base && efa_counter_is_hardware(counter))
+		rxq->own_hardware_counter = counter;
+	rxq->counter_at_start = efa_counter_device_total(counter);
+}
+
 static int
 efa_rxq_create_qp(struct efa_rxq_ctrl *ctrl)
 {
@@ -383,12 +390,16 @@ efa_rxq_create_qp(struct efa_rxq_ctrl *ctrl)
 	const struct efa_cq_events *events = &port->rx_intr[ctrl->base.id].events;
 	struct efa_qp_conf conf = efa_queue_qp_conf(&ctrl->base);
 	struct efa_rxq *rxq = &ctrl->rxq;
+	int ret;
 
 	conf.recv_depth = rte_align32pow2(RTE_MAX(rxq->depth, (uint16_t)EFA_MIN_DESC));
 	conf.recv_sge = rxq->nb_segs + (rxq->room.base != NULL);
 	conf.want_src_gid = port->nb_raw_sources != 0 && port->shared->attr.cq_src_gid;
 	conf.events = events->channel != NULL ? events : NULL;
-	return efa_qp_create(&rxq->qp, port->adapter, &conf);
+	ret = efa_queue_create_qp(&ctrl->base, &conf);
+	if (ret == 0)
+		efa_rxq_bind_counter(ctrl);
+	return ret;
 }
 
 int

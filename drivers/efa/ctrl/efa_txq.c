@@ -231,9 +231,9 @@ efa_txq_start(struct efa_txq_ctrl *ctrl)
 	efa_device_lock(port);
 	conf = efa_queue_qp_conf(&ctrl->base);
 	conf.send_depth = rte_align32pow2(ctrl->txq.depth);
-	efa_txq_prepare(ctrl);
-	ret = efa_qp_create(&ctrl->txq.qp, port->adapter, &conf);
+	ret = efa_queue_create_qp(&ctrl->base, &conf);
 	if (ret == 0) {
+		efa_txq_prepare(ctrl);
 		efa_port_lock(port);
 		efa_txq_publish_pack_mode(ctrl);
 		efa_txq_set_state(ctrl, EFA_QUEUE_STARTED);

@@ -14,8 +14,17 @@
 #include "hw/efa_ring.h"
 #include "hw/efa_room.h"
 
-/* Of these bits of its completion, a frame of a stream has EFA_CQE_HAS_IMM alone. */
+/* The fast path takes a completion that has EFA_CQE_HAS_IMM alone of these bits. */
 #define EFA_RX_KIND_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
+
+/* Whether a completion is that of a stream's message, even with an operation that is new to us. */
+static inline bool
+efa_rx_is_of_stream(uint32_t ctrl)
+{
+	return likely((ctrl & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM) ||
+	       ((ctrl & (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM)) == EFA_CQE_HAS_IMM &&
+		!efa_cqe_is_write(ctrl));
+}
 
 /* The two words of an mbuf that are the same for every received frame. */
 struct efa_mbuf_initializer {

@@ -72,7 +72,7 @@ static __rte_noinline bool
 efa_rx_take_other(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 {
 	enum efa_status status = efa_cqe_status(cqe->ctrl);
-	bool has_frame = status == EFA_STATUS_OK && (cqe->ctrl & EFA_CQE_OP_MASK) == 0;
+	bool has_frame = status == EFA_STATUS_OK && !efa_cqe_is_write(cqe->ctrl);
 	struct rte_mbuf *buffer =
 		has_frame && cqe->length > rxq->buffer_size && rxq->nb_segs == 1 ?
 			efa_rx_take_long(rxq, cqe) :
@@ -100,7 +100,7 @@ efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count)
 	uint32_t failures = 0;
 
 	for (const struct efa_cqe *cqe = cqes; cqe != cqes + count; cqe++) {
-		if (unlikely((cqe->ctrl & EFA_RX_KIND_BITS) != EFA_CQE_HAS_IMM))
+		if (unlikely(!efa_rx_is_of_stream(cqe->ctrl)))
 			failures += efa_rx_take_other(rxq, cqe);
 		else if (efa_rx_needs_unpacking(rxq, cqe))
 			efa_rx_take_message(rxq, cqe);

@@ -46,9 +46,7 @@ efa_rx_queue_count(void *queue)
 		/* Barrier C, as in efa_cq_scan(). */
 		rte_rmb();
 		if (cqe != NULL)
-			count += (cqe->ctrl & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM ?
-					 efa_rx_peek_frames(rxq, cqe) :
-					 1;
+			count += efa_rx_is_of_stream(cqe->ctrl) ? efa_rx_peek_frames(rxq, cqe) : 1;
 	}
 	return (efa_rx_queue_count_t)count;
 }

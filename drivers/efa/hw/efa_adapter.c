@@ -214,20 +214,29 @@ efa_inspect_cq(struct efa_adapter *hw __rte_unused, struct ibv_cq *cq __rte_unus
 static int
 efa_query_cq_features(struct efa_adapter *hw)
 {
+	const int nb_vectors = hw->context->num_comp_vectors;
 	struct ibv_comp_channel *channel = NULL;
 	struct ibv_cq *cq = NULL;
 	const int depth = 64;
 	int ret = 0;
 
-	if (hw->context->num_comp_vectors > 0) {
+	/* An old libefa never unmaps a doorbell, and a CQ with a channel always has one. */
+	hw->attr.cq_events_leak = (efa_library()->loaded & RTE_PMD_EFA_LIB_CLEAN_CLOSE) == 0;
+	if (nb_vectors > 0) {
+		/*
+		 * So there, ask for a vector that does not exist. libefa refuses the channel if the
+		 * device has no events, and otherwise the kernel refuses the vector.
+		 */
+		const int vector = hw->attr.cq_events_leak ? nb_vectors : 0;
+
 		channel = ibv_create_comp_channel(hw->context);
 		if (channel == NULL)
 			goto fail;
-		cq = ibv_create_cq(hw->context, depth, NULL, channel, 0);
-		if (cq == NULL && errno != EOPNOTSUPP)
+		cq = ibv_create_cq(hw->context, depth, NULL, channel, vector);
+		hw->attr.cq_events = cq != NULL || (vector != 0 && errno == EINVAL);
+		if (!hw->attr.cq_events && errno != EOPNOTSUPP)
 			goto fail;
 	}
-	hw->attr.cq_events = cq != NULL;
 	if (cq == NULL)
 		cq = ibv_create_cq(hw->context, depth, NULL, NULL, 0);
 	if (cq == NULL)

@@ -47,8 +47,9 @@ struct efa_adapter_attr {
 	bool verbs_hints; /* libefa can set the rate hint */
 	bool cq_src_gid;
 	bool cq_events;
-	bool direct;	    /* the rings can be driven without libefa */
-	bool direct_events; /* and their completion queues armed */
+	bool cq_events_leak; /* using them keeps the device open after its close */
+	bool direct;	     /* the rings can be driven without libefa */
+	bool direct_events;  /* and their completion queues armed */
 };
 
 /* The way to one GID, shared by all the peers there. */
@@ -67,9 +68,13 @@ struct efa_adapter {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	int nodes_fd; /* the folder in sysfs that lists the device's node, or -1 */
+	bool leak_is_logged;
 	struct efa_mr_cache mrs;
 	struct efa_ah *ahs[EFA_AH_TABLE_SIZE];
 };
+
+struct rte_pmd_efa_library_info;
+const struct rte_pmd_efa_library_info *efa_library(void);
 
 /* Open the device with this name or, if the name is NULL, at this PCI address. */
 int efa_adapter_open(struct efa_adapter **opened, const char *port_name, const char *ibdev,

@@ -87,13 +87,8 @@ int
 efa_cntr_attach(struct efa_cntr *cntr, struct ibv_qp *qp, uint32_t ops)
 {
 	struct ibv_qp_attach_comp_cntr_attr attr = {.op_mask = ops};
-	int ret = efa_optional_verbs()->attach_cntr(qp, cntr->verbs, &attr);
 
-	if (ret != 0)
-		EFA_LOG(ERR, cntr->hw->port_name,
-			"cannot attach a completion counter: %s; see the kernel's log",
-			rte_strerror(ret));
-	return -ret;
+	return -efa_optional_verbs()->attach_cntr(qp, cntr->verbs, &attr);
 }
 
 #else /* No counter can be created, so none is destroyed or attached. */
@@ -205,6 +200,13 @@ free_buffer:
 }
 
 void
+efa_cntr_disable(struct efa_adapter *hw)
+{
+	hw->attr.cntr_max = 0;
+	hw->attr.max_cntrs = 0;
+}
+
+void
 efa_cntr_self_test(struct efa_adapter *hw, struct efa_cntr_test_traffic *traffic)
 {
 	int ret;
@@ -217,6 +219,5 @@ efa_cntr_self_test(struct efa_adapter *hw, struct efa_cntr_test_traffic *traffic
 	EFA_LOG(WARNING, hw->port_name,
 		"the completion counters of %s failed their self-test (%s); counting in software",
 		hw->attr.ibdev, ret < 0 ? rte_strerror(-ret) : "a message was not counted");
-	hw->attr.cntr_max = 0;
-	hw->attr.max_cntrs = 0;
+	efa_cntr_disable(hw);
 }

@@ -23,6 +23,9 @@ int efa_cntr_create(struct efa_adapter *hw, uint64_t *successes, uint64_t *error
 		    struct efa_cntr **cntr);
 void efa_cntr_destroy(struct efa_cntr *cntr);
 
+/* Treat the device as one that has no counters. */
+void efa_cntr_disable(struct efa_adapter *hw);
+
 /*
  * See that a counter counts a message to ourselves. If not, the device is said to have none.
  * It comes before any other use of address handles.

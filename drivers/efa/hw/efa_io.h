@@ -7,6 +7,7 @@
 
 /* The device's ring formats (rdma-core, efa_io_defs.h), as the little-endian words that we use. */
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <rte_byteorder.h>
@@ -106,6 +107,13 @@ struct efa_cqe {
 #define EFA_CQE_HAS_IMM (UINT32_C(1) << 27)
 #define EFA_CQE_OP_MASK (UINT32_C(7) << 28)
 #define EFA_CQE_OP_WRITE (UINT32_C(2) << 28)
+
+/* As libefa's efa_wc_read_opcode() has it, a receive with any other operation holds a message. */
+static inline bool
+efa_cqe_is_write(uint32_t ctrl)
+{
+	return (ctrl & EFA_CQE_OP_MASK) == EFA_CQE_OP_WRITE;
+}
 
 #define EFA_AH_UNKNOWN 0xffff
 #define EFA_RNR_RETRY_FOREVER 7

@@ -65,12 +65,18 @@ efa_qp_create_cq(struct efa_qp *qp, const struct efa_qp_conf *conf)
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_SRC_QP |
 			    IBV_WC_EX_WITH_SLID,
 	};
-	struct efadv_cq_init_attr efa_attr = {
-		.wc_flags = conf->want_src_gid ? EFADV_WC_EX_WITH_SGID : 0,
-	};
+	/*
+	 * libefa 59.0 and 60.0 refuse a structure that is shorter than their own, as that of older
+	 * headers is. Every release takes a longer one that ends in zeros.
+	 */
+	union {
+		uint8_t bytes[256];
+		struct efadv_cq_init_attr attr;
+	} efa = {{0}};
 	int ret;
 
-	qp->verbs_cq = efadv_create_cq(qp->hw->context, &attr, &efa_attr, sizeof(efa_attr));
+	efa.attr.wc_flags = conf->want_src_gid ? EFADV_WC_EX_WITH_SGID : 0;
+	qp->verbs_cq = efadv_create_cq(qp->hw->context, &attr, &efa.attr, sizeof(efa));
 	if (qp->verbs_cq != NULL)
 		return 0;
 	ret = efa_verbs_errno();
@@ -179,9 +185,20 @@ efa_qp_attach_counters(struct efa_qp *qp, const struct efa_qp_conf *conf)
 			if (conf->cntrs[op] == conf->cntrs[first])
 				ops |= 1u << op;
 		ret = efa_cntr_attach(conf->cntrs[first], qp->verbs, ops);
-		if (ret != 0)
-			return ret;
 		attached |= ops;
+		if (ret == 0)
+			continue;
+		if (conf->cntrs[first] != conf->optional_cntr) {
+			EFA_LOG(ERR, qp->hw->port_name,
+				"cannot attach a completion counter: %s; see the kernel's log, or "
+				"use a software counter",
+				rte_strerror(-ret));
+			return ret;
+		}
+		EFA_LOG(WARNING, qp->hw->port_name,
+			"%s refuses a queue's own counter (%s); that queue counts in software",
+			qp->hw->attr.ibdev, rte_strerror(-ret));
+		qp->cntr_refused = true;
 	}
 	return 0;
 }
@@ -327,6 +344,18 @@ efa_qp_has_failed(const struct efa_qp *qp)
 	       attr.qp_state != IBV_QPS_RTS;
 }
 
+static void
+efa_warn_of_doorbell_leak(struct efa_adapter *hw)
+{
+	if (!hw->attr.cq_events_leak || hw->leak_is_logged)
+		return;
+	hw->leak_is_logged = true;
+	EFA_LOG(WARNING, hw->port_name,
+		"with interrupts or queues that sleep, this libefa keeps %s open until the process "
+		"exits; rdma-core 56 or later releases it when the port closes",
+		hw->attr.ibdev);
+}
+
 int
 efa_cq_events_open(struct efa_cq_events *events, struct efa_adapter *hw)
 {
@@ -335,8 +364,10 @@ efa_cq_events_open(struct efa_cq_events *events, struct efa_adapter *hw)
 	events->channel = ibv_create_comp_channel(hw->context);
 	if (events->channel != NULL) {
 		events->fd = events->channel->fd;
-		if (fcntl(events->fd, F_SETFL, O_NONBLOCK) == 0)
+		if (fcntl(events->fd, F_SETFL, O_NONBLOCK) == 0) {
+			efa_warn_of_doorbell_leak(hw);
 			return 0;
+		}
 	}
 	ret = efa_verbs_errno();
 	EFA_LOG(ERR, hw->port_name,

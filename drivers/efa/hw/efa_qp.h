@@ -66,7 +66,8 @@ struct efa_qp {
 	struct ibv_cq_ex *verbs_cq;
 	uint32_t qkey; /* never 0 */
 	uint16_t qpn;
-	uint8_t *window; /* where the rings are, once they are shared; or NULL */
+	bool cntr_refused; /* it was created without its optional counter */
+	uint8_t *window;   /* where the rings are, once they are shared; or NULL */
 };
 
 /* A descriptor that becomes readable when an armed completion queue gets an entry. */
@@ -91,6 +92,7 @@ struct efa_qp_conf {
 	bool rate_hint;	   /* or EFA_WQE_RATE_HINT */
 	const struct efa_cq_events *events;   /* or NULL */
 	struct efa_cntr *cntrs[EFA_OP_COUNT]; /* by the operation's bit number, or NULL */
+	const struct efa_cntr *optional_cntr; /* the one of them that it can do without */
 };
 
 /* Make it a queue pair that does not exist, whose completion queue polls as empty. */

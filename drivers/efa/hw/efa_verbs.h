@@ -13,6 +13,7 @@
 #include <infiniband/verbs.h>
 
 #include "efa_adapter.h"
+#include "rte_pmd_efa.h"
 
 /*
  * A plugin that linked to these would not load beside an older rdma-core, so they are looked up.
@@ -32,6 +33,7 @@ struct efa_optional_verbs {
 #ifdef HAVE_EFADV_HINTS
 	__typeof__(efadv_qp_from_ibv_qp_ex) *qp_from_qp_ex;
 #endif
+	struct rte_pmd_efa_library_info library;
 	bool has_rings;
 	bool has_hints;
 	bool has_cntrs;

@@ -131,6 +131,8 @@ efa_parse_plain_host(const char *start, const char *end, struct efa_endpoint *en
 		return "the host is missing; 0.0.0.0 or [::] listens on every interface";
 	if (!efa_copy_field(host, sizeof(endpoint->host), start, end))
 		return "the host name is longer than 255 characters";
+	if (strchr(host, ':') != NULL && strpbrk(host, EFA_LIST_SEPARATORS) != NULL)
+		return "give one HOST:PORT at a time";
 	if (strchr(host, ':') != NULL)
 		return "an IPv6 address needs brackets, as in [::1]:7600";
 
@@ -156,6 +158,8 @@ efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint)
 	const char *problem;
 	uint32_t port;
 
+	if (efa_is_url(text))
+		return "write HOST:PORT, without a scheme such as tcp://";
 	if (colon == NULL || (text[0] == '[' && colon[-1] != ']'))
 		return "expected HOST:PORT, or [IPV6]:PORT";
 	if (text[0] == '[')

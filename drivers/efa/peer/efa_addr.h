@@ -18,6 +18,8 @@
 #define EFA_ENDPOINT_STRLEN 264
 /* GID, QPN and qkey; the numbers are little-endian. */
 #define EFA_ADDR_WIRE_SIZE 22
+/* What people put between peers. No name holds one. */
+#define EFA_LIST_SEPARATORS " \t,;"
 
 /* A queue pair anywhere on the fabric. */
 struct efa_addr {
@@ -56,6 +58,15 @@ static inline bool
 efa_addr_equal(const struct efa_addr *a, const struct efa_addr *b)
 {
 	return a->qkey == b->qkey && efa_addr_same_qp(a, b);
+}
+
+static inline bool
+efa_is_url(const char *text)
+{
+	/* Only the first colon counts, since a GID may end in one. */
+	const char *colon = strchr(text, ':');
+
+	return colon != NULL && strncmp(colon, "://", 3) == 0;
 }
 
 /* Returns text, which holds "GID/QPN/QKEY". */

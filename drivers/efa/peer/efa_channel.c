@@ -84,7 +84,8 @@ efa_channel_open(struct efa_channel *channel, struct efa_adapter *hw, uint32_t m
 	*channel = (struct efa_channel){
 		.hw = hw, .send_depth = rte_align32prevpow2(RTE_MIN(max_sends, device_limit))};
 	efa_qp_init(&channel->qp);
-	if (hw->attr.cq_events)
+	/* The control thread can poll instead, which is better than a device that stays open. */
+	if (hw->attr.cq_events && !hw->attr.cq_events_leak)
 		ret = efa_cq_events_open(&channel->events, hw);
 	if (ret == 0)
 		ret = efa_buffer_alloc(&channel->inbox, hw,

@@ -16,7 +16,7 @@
 struct efa_channel {
 	struct efa_adapter *hw;
 	struct efa_qp qp;
-	struct efa_cq_events events; /* no channel if the device has no events */
+	struct efa_cq_events events; /* no channel if the queue is polled */
 	struct efa_buffer inbox;
 	uint32_t send_depth;
 	uint32_t sends_outstanding;

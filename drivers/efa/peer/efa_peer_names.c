@@ -49,7 +49,7 @@ efa_peer_names_free(struct efa_peer_names *list)
 static int
 efa_add_name(const char *text, struct efa_peer_names *list, const char **problem)
 {
-	struct efa_peer_name name = {.is_endpoint = strchr(text, '/') == NULL};
+	struct efa_peer_name name = {.is_endpoint = strchr(text, '/') == NULL || efa_is_url(text)};
 	int ret;
 
 	if (text[0] == '@')
@@ -118,7 +118,7 @@ efa_add_lines(const char *port_name, const char *path, char *text, struct efa_pe
 
 	for (unsigned int number = 1; *text != '\0'; number++) {
 		const char *line, *problem;
-		int ret;
+		int ret = -EINVAL;
 
 		/* On any line, since files get joined. */
 		if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
@@ -126,7 +126,10 @@ efa_add_lines(const char *port_name, const char *path, char *text, struct efa_pe
 		line = efa_take_line(&text);
 		if (line[0] == '\0')
 			continue;
-		ret = efa_add_name(line, list, &problem);
+		if (strpbrk(line, EFA_LIST_SEPARATORS) != NULL)
+			problem = "write one peer on each line, as HOST:PORT or GID/QPN/QKEY";
+		else
+			ret = efa_add_name(line, list, &problem);
 		if (ret != 0) {
 			EFA_LOG(ERR, port_name, "peer file %s, line %u: \"%.300s\": %s", path,
 				number, line, problem);
