@@ -50,11 +50,18 @@ if rdma_prefix != ''
     ]
 endif
 
+# The dynamic loader does not search any other prefix, so programs there name it themselves.
+is_system_prefix = ['/', '/usr', '/usr/local'].contains(get_option('prefix'))
+install_libdir = get_option('prefix') / get_option('libdir')
+efa_rpath = is_system_prefix ? '' : install_libdir
+efa_datadir = get_option('datadir') / 'dpdk-efa'
+
 subdir('buildtools')
 subdir('drivers')
 subdir('devtools/efa-sim')
 subdir('app/test-efa')
 subdir('examples')
+subdir('doc')
 if get_option('benchmarks')
     subdir('devtools/bench')
 endif
@@ -65,4 +72,11 @@ endif
 install_data('usertools/telemetry-endpoints/efa.py',
         install_dir: get_option('datadir') / 'dpdk/telemetry-endpoints',
 )
-meson.add_install_script('buildtools/post-install.sh')
+install_data('devtools/plot-results.py',
+        rename: 'dpdk-test-efa-plot',
+        install_dir: get_option('bindir'),
+        install_mode: 'rwxr-xr-x',
+)
+if is_system_prefix
+    meson.add_install_script('buildtools/post-install.sh')
+endif

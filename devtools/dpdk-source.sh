@@ -3,7 +3,8 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 # Print a folder that holds the source of the installed DPDK package, fetching it the first time.
-# Debian and Ubuntu ship DPDK's driver headers nowhere else.
+# Debian and Ubuntu ship DPDK's driver headers nowhere else. The exit status is 3 if the archive
+# does not have that source.
 
 set -euo pipefail
 # shellcheck source=devtools/lib/common.sh
@@ -33,9 +34,11 @@ fetch() {
 	cd "$work"
 	write_source_lists sources
 	quietly "${apt[@]}" update || true
-	quietly "${apt[@]}" source --download-only "dpdk=$version" ||
-		die "no source for DPDK $version in the archive; upgrade libdpdk-dev," \
+	if ! quietly "${apt[@]}" source --download-only "dpdk=$version"; then
+		say "no source for DPDK $version in the archive; upgrade libdpdk-dev," \
 			"or set EFA_DPDK_SOURCE to its source folder"
+		exit 3
+	fi
 	quietly dpkg-source -x dpdk_*.dsc tree
 	mv tree "$folder"
 	rm -rf "$work"

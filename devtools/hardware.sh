@@ -17,6 +17,7 @@ Usage: test.sh hardware [--device ADDRESS] [--report FILE] [PYTEST-ARGUMENT...]
 
 Run the functional tests between ports on one real EFA device, and write a report to attach to a
 bug. Some tests compare the device's counters with their own traffic, so the device must be idle.
+They run on this machine's rdma-core, unless EFA_RDMA_LATEST names the prefix of another.
 
   --device ADDRESS  the device's PCI address (the first that the efa driver has)
   --report FILE     where the report goes (efa-report-DATE.txt)
@@ -88,7 +89,7 @@ describe_machine() {
 describe_software() {
 	echo "dpdk-efa: $(git -C "$ROOT" describe --always --dirty 2>/dev/null || echo "not in git")"
 	echo "DPDK: $(pkg-config --modversion libdpdk)"
-	echo "rdma-core: $(system_rdma_core)${EFA_RDMA_LATEST:+, and $RDMA_CORE_WANTED}"
+	echo "rdma-core: $(system_rdma_core)${EFA_RDMA_LATEST:+, and that in $EFA_RDMA_LATEST}"
 	echo "efa module: $(cat /sys/module/efa/version 2>/dev/null || echo "the kernel's own")"
 }
 
@@ -132,8 +133,16 @@ choose_device
 raise_memlock_limit
 : >"$report_file" || die "cannot write the report; choose a place with --report"
 need_test_tools
+chosen_rdma_core=${EFA_RDMA_LATEST:-}
 build_project "${EFA_BUILD:-test}"
 use_build
+# One that the build has fetched only lends its headers: the report is about this machine.
+EFA_RDMA_LATEST=$chosen_rdma_core
+# The tests expect features by release, and a vendor's library may be ahead of its number.
+if [[ -z $EFA_RDMA_LATEST ]] && system_rdma_core_is_complete &&
+	(($(system_rdma_core) < RDMA_CORE_WANTED)); then
+	export EFA_TEST_RDMA_CORE=$RDMA_CORE_WANTED
+fi
 
 EFA_TEST_TALLY=$(mktemp)
 export EFA_TEST_TALLY EFA_TEST_DEVICES=$device
@@ -148,7 +157,7 @@ trap 'rm -f "$EFA_TEST_TALLY"' EXIT
 	printf '\n== Tests\n'
 } >>"$report_file"
 
-step tests run_pytest "${EFA_BUILD:-test}" -v -m "not packaging" "${@:-$ROOT/tests}" 2>&1 |
+step tests pytest_on_build -v -m "not packaging" "${@:-$ROOT/tests}" 2>&1 |
 	tee -a "$report_file"
 
 {

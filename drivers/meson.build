@@ -79,16 +79,50 @@ efa_dep = declare_dependency(
 )
 
 install_headers(headers)
+# A program that makes only ethdev calls uses no symbol of the driver, so the linker would drop it.
+# This is one word, since build systems reorder words.
+pc_flags = ['-Wl,--push-state,--no-as-needed,-L${plugindir},-lrte_net_efa,--pop-state']
+if efa_rpath != ''
+    pc_flags += '-Wl,-rpath,${plugindir}'
+endif
 import('pkgconfig').generate(efa_lib,
         name: 'libdpdk-efa',
         filebase: 'libdpdk-efa',
         description: 'DPDK poll-mode driver for the AWS Elastic Fabric Adapter',
         requires: 'libdpdk',
+        libraries: pc_flags,
+        variables: 'plugindir=${libdir}',
+        uninstalled_variables: 'plugindir=${prefix}/drivers',
 )
 
-# EAL loads every *.so in its driver folder.
-efa_installed_path = get_option('prefix') / get_option('libdir') / fs.name(efa_lib.full_path())
-install_symlink('librte_net_efa.so',
-        install_dir: get_option('pmd_dir') != '' ? get_option('pmd_dir') : dpdk_pmd_dir,
-        pointing_to: efa_installed_path,
-)
+# EAL loads every *.so in its driver folder. Nothing is written outside a private prefix unasked.
+efa_installed_path = install_libdir / fs.name(efa_lib.full_path())
+pmd_dir = get_option('pmd_dir')
+if pmd_dir == '' and (is_system_prefix or dpdk_pmd_dir.startswith(get_option('prefix') + '/'))
+    pmd_dir = dpdk_pmd_dir
+endif
+if pmd_dir != ''
+    install_symlink('librte_net_efa.so', install_dir: pmd_dir, pointing_to: efa_installed_path)
+endif
+
+summary({
+        'DPDK': dpdk_dep.version(),
+        'rdma-core headers': rdma_prefix != '' ? rdma_prefix : 'the system\'s',
+        'Plugin': efa_installed_path,
+        'Loaded without -d': pmd_dir == dpdk_pmd_dir,
+        'Listed by dpdk-pmdinfo.py': pmdinfogen.length() > 0,
+}, section: 'Driver', bool_yn: true)
+foreach feature: [
+        ['Direct rings', 'HAVE_EFADV_QUERY_QP_WQS', 59],
+        ['Hardware counters', 'HAVE_EFADV_COMP_CNTR', 65],
+        ['RDMA write', 'HAVE_EFADV_RDMA_WRITE', 46],
+        ['Interrupts on direct rings', 'HAVE_EFADV_CQ_DOORBELL', 60],
+        ['Inline writes', 'HAVE_EFADV_INLINE_WRITE', 63],
+        ['Service levels', 'HAVE_EFADV_SL', 55],
+        ['Rate hint through libefa', 'HAVE_EFADV_HINTS', 64],
+]
+    remedy = 'needs the headers of rdma-core @0@'.format(feature[2])
+    summary(feature[0], cflags.contains('-D' + feature[1]) ? [true] : [false, remedy],
+            section: 'Features, if the library at run time has them too',
+            bool_yn: true, list_sep: ': ')
+endforeach

@@ -46,4 +46,5 @@ executable('dpdk-test-efa',
         link_whole: test_efa_lib,
         dependencies: test_efa_deps,
         install: true,
+        install_rpath: efa_rpath,
 )

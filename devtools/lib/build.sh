@@ -45,6 +45,11 @@ system_rdma_core() {
 	pkg-config --modversion libibverbs | cut -d. -f3
 }
 
+# By the newest symbol that the driver uses: Amazon's 64.0amzn0 has all that upstream's 65 has.
+system_rdma_core_is_complete() {
+	grep -qsF efadv_create_comp_cntr "$(pkg-config --variable=libdir libefa)/libefa.so"
+}
+
 conda_rdma_core() {
 	conda_prefix "rdma-core-$RDMA_CORE_WANTED" "rdma-core=$RDMA_CORE_WANTED"
 }
@@ -54,7 +59,7 @@ conda_rdma_core() {
 find_latest_rdma_core() {
 	if [[ ! -v EFA_RDMA_LATEST ]]; then
 		EFA_RDMA_LATEST=
-		if (($(system_rdma_core) < RDMA_CORE_WANTED)); then
+		if ! system_rdma_core_is_complete; then
 			EFA_RDMA_LATEST=$(conda_rdma_core) ||
 				say "using rdma-core $(system_rdma_core): direct rings need 59 and hardware" \
 					"counters $RDMA_CORE_WANTED, which micromamba, mamba or conda can fetch"

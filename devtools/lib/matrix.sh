@@ -9,6 +9,8 @@
 
 # DPDK-rdma-core pairs first.
 CONFIGURATIONS=(22.11-44 22.11-65 24.11-56 25.11-65 arm64 install)
+# Of devtools/dpdk-source.sh.
+NO_SOURCE_STATUS=3
 
 # Like chroot_run, but adds the totals that the command ends with to ours.
 in_chroot() {
@@ -25,6 +27,24 @@ in_chroot() {
 # given_source RELEASE: the caller's source of that DPDK, for a mirror with no source packages.
 given_source() {
 	[[ -z ${EFA_DPDK_SOURCES:-} || ! -d $EFA_DPDK_SOURCES/$1 ]] || realpath "$EFA_DPDK_SOURCES/$1"
+}
+
+# skip REASON...: count the configuration as skipped, and keep its name for the end.
+skip() {
+	echo "skipped $CONFIGURATION: $*" | tee -a "$SCRATCH/skipped" >&2
+	tally 0 0 1
+}
+
+# fetch_source CHROOT RELEASE: have the chroot fetch its DPDK's source, unless the caller gives it.
+# If its mirror has none, the configuration ends here as skipped.
+fetch_source() {
+	local status=0
+
+	[[ -z $(given_source "$2") ]] || return 0
+	chroot_run "$1" -- devtools/dpdk-source.sh >/dev/null || status=$?
+	((status == NO_SOURCE_STATUS)) || return "$status"
+	skip "the mirror has no source of DPDK $2; unpack it as DIR/$2 and set EFA_DPDK_SOURCES=DIR"
+	exit 0
 }
 
 # Debian sid moves on, and a run must not pass under the name of a release that it did not test.
@@ -51,6 +71,7 @@ test_release() {
 		"EFA_RDMA_LATEST=$prefix" "EFA_DPDK_SOURCE=$source" "EFA_TEST_JOBS=${EFA_TEST_JOBS:-}")
 	chroot_prepare "$1" "$1" clang
 	check_versions "$1" "$2" "$prefix"
+	fetch_source "$1" "${2%-*}"
 	"${run[@]}" devtools/test.sh -q -m 'not packaging' "${PYTEST_ARGS[@]}" || status=$?
 	"${run[@]}" EFA_BUILD=clang devtools/test.sh -q -m datapath "${PYTEST_ARGS[@]}" || status=$?
 	return "$status"
@@ -62,8 +83,7 @@ test_newer_rdma_core() {
 	if prefix=$(conda_rdma_core); then
 		test_release bookworm 22.11-65 "$(realpath "$prefix")"
 	else
-		say "skipped: rdma-core $RDMA_CORE_WANTED for Debian 12 needs micromamba, mamba or conda"
-		tally 0 0 1
+		skip "rdma-core $RDMA_CORE_WANTED for Debian 12 needs micromamba, mamba or conda"
 	fi
 }
 
@@ -71,10 +91,11 @@ test_arm64() {
 	local source
 
 	source=$(given_source 25.11)
-	build_project release
 	chroot_prepare sid-arm64 sid crossbuild-essential-arm64 qemu-user meson ninja-build libmnl0 \
 		python3-pyelftools python3-pytest python3-pytest-xdist \
 		{libdpdk-dev,libibverbs-dev,ibverbs-providers,libjansson-dev,libmnl-dev}:arm64
+	fetch_source sid-arm64 25.11
+	build_project release
 	in_chroot sid-arm64 --bind "$EFA_BUILD_DIR" ${source:+--bind "$source"} -- \
 		"EFA_DPDK_SOURCE=$source" "EFA_TEST_JOBS=${EFA_TEST_JOBS:-}" \
 		devtools/test.sh emulated "$(realpath "$EFA_BUILD_DIR/bin/efa-sim")" -q "${PYTEST_ARGS[@]}"
@@ -89,7 +110,7 @@ test_install() {
 	while read -r test; do
 		as_root cp -a --reflink=auto "$(chroot_dir bare)" "$copy"
 		chroot_run "install-$$" --bind "$SCRATCH" -- EFA_TEST_DISPOSABLE=1 \
-			"EFA_TEST_TALLY=$EFA_TEST_TALLY" "$PYTHON" -B -m pytest -q "$file::$test" \
+			"EFA_TEST_TALLY=$EFA_TEST_TALLY" "$PYTHON" -B -m pytest -q -rfEs "$file::$test" \
 			"${PYTEST_ARGS[@]}" </dev/null || status=$?
 		as_root rm -rf --one-file-system "$copy"
 	done < <(grep -oP '^def \Ktest_\w+' "$ROOT/$file")
@@ -109,7 +130,7 @@ test_configuration() {
 
 # matrix [CONFIGURATION...] [-- PYTEST-ARGUMENT...]
 matrix() {
-	local name chosen=()
+	local chosen=()
 
 	while [[ $# -gt 0 && $1 != -- ]]; do
 		[[ " ${CONFIGURATIONS[*]} " == *" $1 "* ]] ||
@@ -119,8 +140,9 @@ matrix() {
 	done
 	PYTEST_ARGS=("${@:2}")
 	((${#chosen[@]} > 0)) || chosen=("${CONFIGURATIONS[@]}")
-	for name in "${chosen[@]}"; do
-		say "configuration $name"
-		step "$name" test_configuration "$name"
+	for CONFIGURATION in "${chosen[@]}"; do
+		say "configuration $CONFIGURATION"
+		step "$CONFIGURATION" test_configuration "$CONFIGURATION"
 	done
+	[[ ! -e $SCRATCH/skipped ]] || cat "$SCRATCH/skipped" >&2
 }

@@ -23,7 +23,11 @@ EAL = "--no-huge -m 512 -a 0000:00:06.0 -a 0000:00:07.0"
 
 
 def shell(script, cwd, **options):
-    return run(["sh", "-ec", script], env=ENV, cwd=cwd, timeout=1800, **options)
+    result = run(["sh", "-ec", script], env=ENV, cwd=cwd, timeout=1800, check=False, **options)
+    if result.returncode != 0 and "no source for DPDK" in result.stderr:
+        pytest.skip("the mirror has no source of DPDK 22.11")
+    assert result.returncode == 0, f"exited with {result.returncode}:\n{result.stderr[-2000:]}"
+    return result
 
 
 def documented(first_words):
@@ -39,28 +43,31 @@ def clone(tmp_path):
     return tmp_path / "clone"
 
 
-def check_installed_copy(folder):
+def count_ports(simulator: str, load: str, folder: Path) -> int:
+    testpmd = f"dpdk-testpmd {EAL} {load} -- -i --total-num-mbufs 16384 --no-mlockall"
+    return shell(f"{simulator} -- sh -c '{testpmd}'", folder,
+                 input="show port summary all\nquit\n").stdout.count(" net_efa ")
+
+
+def check_installed_copy(folder, prefix):
     assert "p50" in shell(documented("efa-sim --"), folder).stdout
     line = shell(f"efa-sim -- dpdk-test-efa {EAL} -- lat --size 64 --iters 50 --json", folder)
     result = json.loads(line.stdout.splitlines()[0])
     assert (result["samples"], result["lost"], result["simulated"]) == (50, 0, True)
 
     for load in "", "-d $EFA_PMD":
-        testpmd = f"dpdk-testpmd {EAL} {load} -- -i --total-num-mbufs 16384 --no-mlockall"
-        ports = shell(f"efa-sim -- sh -c '{testpmd}'", folder,
-                      input="show port summary all\nquit\n").stdout
-        assert ports.count(" net_efa ") == 2
+        assert count_ports("efa-sim", load, folder) == 2
 
-    example = min((ROOT / "examples").rglob("*.c"))
-    flags = "-DALLOW_EXPERIMENTAL_API $(pkg-config --cflags --libs libdpdk-efa)"
-    shell(f"cc {example} {flags}", folder)
-    libraries = shell("ldd a.out", folder).stdout
+    shell(f"cp -r {prefix}/share/dpdk-efa/examples . && make -C examples efa-rdma-read", folder)
+    libraries = shell("ldd examples/efa-rdma-read", folder).stdout
     assert "librte_net_efa.so" in libraries and "not found" not in libraries
+    assert Path(prefix, "share/dpdk-efa/efa-alerts.yml").is_file()
 
 
 def installed_files():
     return [path for path in Path("/usr").rglob("*efa*") if not path.is_dir()
-            and any(name in path.name for name in ("net_efa", "pmd_efa", "-efa", "efa-sim"))]
+            and any(name in path.name
+                    for name in ("net_efa", "pmd_efa", "-efa", "efa-sim", "efa-alerts"))]
 
 
 def test_main_job_installs_what_it_needs(clone):
@@ -71,15 +78,29 @@ def test_main_job_installs_what_it_needs(clone):
 def test_meson_install(clone, tmp_path):
     shell(documented("sudo apt-get install build-essential"), clone)
     hidden = clone.rename(tmp_path / "hidden")
-    check_installed_copy(tmp_path)
+    check_installed_copy(tmp_path, "/usr/local")
     hidden.rename(clone)
     shell("ninja -C build uninstall", clone)
     assert installed_files() == []
+
+    # The same build, to spare a second one.
+    shell(documented("meson configure"), clone)
+    shutil.rmtree(clone)
+    assert installed_files() == []
+    programs = "/root/efa/bin"
+    assert "p50" in shell(f"{programs}/efa-sim -- {programs}/dpdk-test-efa {EAL} -- lat",
+                          tmp_path).stdout
+    assert count_ports(f"{programs}/efa-sim", "-d $EFA_PMD", tmp_path) == 2
 
 
 def test_debian_packages(clone, tmp_path):
     shell(documented("sudo apt-get build-dep"), clone)
     shutil.rmtree(clone)
-    check_installed_copy(tmp_path)
-    shell("apt-get -y purge librte-net-efa libdpdk-efa-dev dpdk-efa-tools", tmp_path)
+    check_installed_copy(tmp_path, "/usr")
+    for page in "dpdk-test-efa.1", "dpdk-test-efa-plot.1", "efa-sim.1", "dpdk-efa.7", \
+            "rte_pmd_efa.7":
+        assert ".SH NAME" in shell(f"zcat /usr/share/man/man{page[-1]}/{page}.gz", tmp_path).stdout
+    assert "dpdk-efa" in Path("/usr/share/doc/dpdk-efa/html/index.html").read_text()
+    shell("dpdk-test-efa-plot --help", tmp_path)
+    shell("apt-get -y purge librte-net-efa libdpdk-efa-dev dpdk-efa-tools dpdk-efa-doc", tmp_path)
     assert installed_files() == []

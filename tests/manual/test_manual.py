@@ -49,6 +49,7 @@ ELSEWHERE = {
     ("doc/applications.rst", "whole-archive"): "apps/test_static.py::test_static_program_forwards",
     ("doc/install.rst", "apt-get install build-essential"):
         "install/test_install.py::test_meson_install",
+    ("doc/install.rst", "meson configure"): "install/test_install.py::test_meson_install",
     ("doc/install.rst", "dpkg-buildpackage"): "install/test_install.py::test_debian_packages",
     ("doc/statistics.rst", "dev_send_wrs"): "stats/test_stats.py::test_device_reconciles",
     ("doc/statistics.rst", "exporter.py"): "stats/test_telemetry.py::test_prometheus_exporter",
