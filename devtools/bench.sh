@@ -41,11 +41,16 @@ make_libfabric_sdk() {
 		rm -rf "$work"
 }
 
-bench=(env PYTHONDONTWRITEBYTECODE=1 python3 "$ROOT/devtools/bench/main.py")
+# The distribution's interpreter has the distribution's modules; the first on PATH may not.
+python=/usr/bin/python3
+bench=(env PYTHONDONTWRITEBYTECODE=1 "$python" "$ROOT/devtools/bench/main.py")
 
 [[ " $* " != *" --help "* && " $* " != *" -h "* ]] || exec "${bench[@]}" --help
 
 have valgrind || need_packages valgrind
+# For the chart of --update-doc, which may be abbreviated.
+[[ " $*" != *" --u"* ]] || "$python" -c 'import matplotlib' 2>/dev/null ||
+	need_packages python3-matplotlib
 EFA_LIBFABRIC=$(conda_prefix "libfabric-$LIBFABRIC_VERSION" "libfabric=$LIBFABRIC_VERSION" \
 	"rdma-core=$RDMA_CORE_WANTED") || EFA_LIBFABRIC=
 options=()

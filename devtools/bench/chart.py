@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
+# Debian 12's matplotlib has no annotations.
+# mypy: disable-error-code="import"
+
 """The manual's chart, as SVG: the cycles of a small frame on each path."""
+
+import io
 
 from cases import HEADLINE, UNPACKED
 from report import Results
@@ -19,26 +24,31 @@ BARS = {
     "libibverbs, system's rdma-core": ("verbs-old", HEADLINE),
 }
 SERIES = {"cycles": ("warm", "#d55e00"), "cycles_cold": ("cold", "#0072b2")}
-WIDTH, LEFT, LONGEST, TOP, ROW, BAR = 760, 230, 450, 40, 36, 14
-
-
-def text(x: float, y: float, words: str, anchor: str = "start") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{words}</text>'
+# Text stays text, which keeps the file small, and the same figures give the same file.
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "efa", "font.sans-serif": ["DejaVu Sans"],
+         "font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "ytick.left": False}
+BAR = 0.4
 
 
 def chart(results: Results) -> str:
+    # Only --update-doc needs matplotlib.
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
     rows = {label: results[key] for label, key in BARS.items() if "missing" not in results[key]}
-    scale = LONGEST / max(result[metric] for result in rows.values() for metric in SERIES)
-    parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" '
-             f'height="{TOP + ROW * len(rows)}" font-family="sans-serif" font-size="12">',
-             '<rect width="100%" height="100%" fill="white"/>',
-             text(WIDTH / 2, 20, "Host cycles for a 64-byte frame in bursts of 32, "
-                  "on a simulated device (fewer is better)", "middle")]
-    for row, (label, result) in enumerate(rows.items()):
-        parts.append(text(LEFT - 8, TOP + row * ROW + BAR + 4, label, "end"))
+    with style.context(["default", STYLE]):
+        figure = Figure(figsize=(8, 1 + 0.38 * len(rows)), constrained_layout=True)
+        figure.suptitle("Host cycles for a 64-byte frame in bursts of 32, on a simulated device")
+        panel = figure.subplots()
         for index, (metric, (name, colour)) in enumerate(SERIES.items()):
-            y, length = TOP + row * ROW + index * BAR, result[metric] * scale
-            parts += [f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="{BAR - 1}" '
-                      f'fill="{colour}"/>',
-                      text(LEFT + length + 4, y + BAR - 3, f"{result[metric]:.0f} {name}")]
-    return "\n".join([*parts, "</svg>", ""])
+            bars = panel.barh([row + (index - 0.5) * BAR for row in range(len(rows))],
+                              [result[metric] for result in rows.values()], BAR, color=colour,
+                              label=name)
+            panel.bar_label(bars, fmt="%.0f", padding=3)
+        panel.set_yticks(range(len(rows)), list(rows))
+        panel.set(xlabel="cycles a frame (fewer is better)", ylim=(len(rows) - 0.4, -0.6))
+        panel.margins(x=0.07)
+        panel.legend(loc="upper right", frameon=False)
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()

@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import re
+import runpy
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -20,6 +21,7 @@ from harness.release import PLUGIN, needs_release, released
 pytestmark = [needs_release, pytest.mark.simulator]
 
 TOOL = "dpdk-test-efa"
+PLOTTER = "devtools/plot-results.py"
 OPS = ["send", "write", "write-imm", "read"]
 ITERS = 40
 PATIENT = ["--idle", "sleep", "--timeout", 60, "--loss-timeout", 60]
@@ -129,19 +131,22 @@ def test_testpmd_spreads_flows_over_the_other_versions_queues(fabric, sender):
     assert sent["tx_errors"] == got["rx_errors"] == 0
 
 
-def curves(plotter, results):
-    svg = ElementTree.fromstring(run([sys.executable, plotter, results]).stdout)
-    return [len(line.get("points").split())
-            for line in svg.iter("{http://www.w3.org/2000/svg}polyline")]
+def svg_of(tree, results):
+    return ElementTree.fromstring(run([sys.executable, tree / PLOTTER, results]).stdout)
 
 
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_its_results_plot(fabric, tmp_path, command):
+    pytest.importorskip("matplotlib")
     results = tmp_path / "release.json"
     results.write_text(released().on(fabric).run(
         [released().program(TOOL), "--no-huge", *fabric.port(0), *fabric.port(1), "--", command,
          *SHORT, "--size", "64..256"]).stdout)
-    old, new = (curves(tree / "devtools/plot-results.py", results)
-                for tree in (released().source, ROOT))
+    assert "(simulated devices)" in "".join(svg_of(ROOT, results).itertext())
+    old = [len(line.get("points").split())
+           for line in svg_of(released().source, results).findall(".//{*}polyline")]
+    plotter = runpy.run_path(str(ROOT / PLOTTER))
+    new = [len(line.get_xdata())
+           for panel in plotter["plot"](plotter["read"]([results])).axes for line in panel.lines]
     # A curve along the sweep has a point for each of the three sizes.
     assert new.count(3) >= old.count(3) > 0 and len(new) >= len(old)
