@@ -14,6 +14,14 @@
 enum status command_client(const struct options *options, struct port *ports,
 			   unsigned int nb_ports);
 
+enum status command_selftest(const struct options *options, struct port *ports,
+			     unsigned int nb_ports);
+
+enum status command_mesh(const struct options *options, struct port *port);
+
+/* It starts no EAL, and looks only for --file-prefix among EAL's arguments. */
+enum status command_top(const struct options *options, int eal_argc, char **eal_argv);
+
 enum status command_server(const struct options *options, struct port *port);
 
 /* eal_error is NULL if EAL has started. With plug, every EFA device is probed. */

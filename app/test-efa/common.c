@@ -109,6 +109,36 @@ object_set_integer(json_t *object, const char *key, uint64_t value)
 	json_object_set_new(object, key, json_integer(value));
 }
 
+uint64_t
+object_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+const char *
+object_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+json_t *
+time_to_json(time_t time)
+{
+	char text[32];
+	struct tm parts;
+
+	strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&time, &parts));
+	return json_string(text);
+}
+
+void
+print_json_line(const json_t *json)
+{
+	json_dumpf(json, stdout, JSON_REAL_PRECISION(9));
+	putchar('\n');
+	fflush(stdout);
+}
+
 void
 object_merge(json_t *object, json_t *more)
 {

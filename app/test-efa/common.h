@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include <jansson.h>
 #include <rte_common.h>
@@ -58,6 +59,12 @@ void idle(enum idle how);
 int name_index(const char *const *names, const char *name);
 
 void object_set_integer(json_t *object, const char *key, uint64_t value);
+/* 0 and NULL if the key is missing. */
+uint64_t object_integer(const json_t *object, const char *key);
+const char *object_text(const json_t *object, const char *key);
+/* In ISO 8601, UTC. */
+json_t *time_to_json(time_t time);
+void print_json_line(const json_t *json);
 /* Takes over the reference to more. */
 void object_merge(json_t *object, json_t *more);
 

@@ -126,12 +126,20 @@ eal_plug(const struct host_device *device)
 }
 
 int
+eal_add_port(const char *ibdev)
+{
+	char devargs[NAME_MAX + 32];
+
+	snprintf(devargs, sizeof(devargs), "net_efa%u,ibdev=%s", rte_eth_dev_count_avail(), ibdev);
+	return rte_dev_probe(devargs) == 0 ? 0 : fail("cannot make another port on %s", ibdev);
+}
+
+int
 eal_plug_ports(unsigned int wanted)
 {
 	struct host_device devices[HOST_MAX_DEVICES];
 	unsigned int count = host_devices(devices);
 	const struct host_device *usable = NULL;
-	char devargs[NAME_MAX + 32];
 
 	if (count == 0)
 		return fail(
@@ -142,10 +150,5 @@ eal_plug_ports(unsigned int wanted)
 			usable = &devices[i];
 	if (usable == NULL)
 		return fail("no EFA device can be used: '" PROGRAM " -- info' says why");
-	for (unsigned int i = rte_eth_dev_count_avail(); i < wanted; i++) {
-		snprintf(devargs, sizeof(devargs), "net_efa%u,ibdev=%s", i, usable->ibdev);
-		if (rte_dev_probe(devargs) < 0)
-			return fail("cannot make another port on %s", usable->address);
-	}
-	return 0;
+	return rte_eth_dev_count_avail() < wanted ? eal_add_port(usable->ibdev) : 0;
 }

@@ -22,6 +22,9 @@ const cpu_set_t *eal_cpus(void);
 
 int eal_plug(const struct host_device *device);
 
+/* Add a port on an EFA device that has one already. */
+int eal_add_port(const char *ibdev);
+
 /* Plug in EFA devices until there are this many ports. A lone device gets them all. */
 int eal_plug_ports(unsigned int wanted);
 

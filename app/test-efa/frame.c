@@ -102,6 +102,24 @@ frame_to_json(const struct rte_mbuf *mbuf)
 	return NULL;
 }
 
+void
+frame_build(struct rte_mbuf *mbuf, const struct frame_header *header, const struct test *test,
+	    uint64_t seq)
+{
+	struct frame_header *copy = rte_pktmbuf_mtod(mbuf, struct frame_header *);
+	/* About four acknowledgements a window keep it from running empty. */
+	uint32_t ack_mask = rte_align32prevpow2(RTE_MAX(test->depth / 4, 1u)) - 1;
+
+	mbuf->pkt_len = mbuf->data_len = test->size;
+	*copy = *header;
+	copy->seq = rte_cpu_to_be_64(seq);
+	if (!test->echo && (seq & ack_mask) == ack_mask)
+		copy->type = FRAME_DATA_WANTS_ACK;
+	if (test->verify)
+		payload_fill((uint8_t *)(copy + 1), test->size - sizeof(*copy),
+			     payload_key(test->id, header->queue, seq));
+}
+
 bool
 frame_intact(const struct rte_mbuf *mbuf, const struct test *test)
 {

@@ -73,6 +73,10 @@ struct rte_mbuf *frame_from_json(struct rte_mempool *pool, const struct frame_he
 /* NULL if the frame holds no JSON object. */
 json_t *frame_to_json(const struct rte_mbuf *mbuf);
 
+/* Make an mbuf into the data frame with this number. */
+void frame_build(struct rte_mbuf *mbuf, const struct frame_header *header, const struct test *test,
+		 uint64_t seq);
+
 /* Whether a data frame or an echo has the size and contents that its header implies. */
 bool frame_intact(const struct rte_mbuf *mbuf, const struct test *test);
 

@@ -63,14 +63,24 @@ use_ports(struct options *options, bool plug)
 	enum status status;
 	int count;
 
-	count = find_ports(ports, is_server || options->peer != NULL ? 1 : 2, plug);
+	count = find_ports(ports, is_server || options->nb_peers > 0 ? 1 : 2, plug);
+	/* selftest on one named device has no way to find a server, so it makes its own. */
+	if (options->command == COMMAND_SELFTEST && options->nb_peers == 0 && count == 1 &&
+	    ports[0].is_efa)
+		count = eal_add_port(ports[0].efa.ibdev) < 0 ? -1 : find_ports(ports, 2, false);
 	if (count < 0) {
 		say("%s", failure());
 		return STATUS_FAILED;
 	}
 	choose_cpu_use(options);
-	status = is_server ? command_server(options, &ports[0]) :
-			     command_client(options, ports, count);
+	if (is_server)
+		status = command_server(options, &ports[0]);
+	else if (options->command == COMMAND_MESH)
+		status = command_mesh(options, &ports[0]);
+	else if (options->command == COMMAND_SELFTEST)
+		status = command_selftest(options, ports, count);
+	else
+		status = command_client(options, ports, count);
 	for (int i = 0; i < count; i++)
 		port_close(&ports[i]);
 	return status;
@@ -124,6 +134,8 @@ main(int argc, char **argv)
 		options_usage();
 	else if (options.command == COMMAND_VERSION)
 		puts(PROGRAM " " PROJECT_VERSION);
+	else if (options.command == COMMAND_TOP)
+		status = command_top(&options, nb_eal, argv);
 	else
 		status = run_command(&options, nb_eal, argv);
 	if (fflush(stdout) != 0 || ferror(stdout)) {

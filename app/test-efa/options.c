@@ -16,20 +16,33 @@
 #define MAX_COUNT UINT64_C(1000000000000)
 #define MAX_RATE 1000000000
 #define MAX_SIZE (UINT32_C(1) << 31)
+#define MAX_TESTS (1u << 20)
 #define DEFAULT_RAILS 4
+/* At a fixed rate, the default window is this many messages or this many bytes. */
+#define PACED_DEPTH 256u
+#define PACED_BYTES (4u << 20)
 #define HOUR_S 3600
 #define YEAR_S (365 * 24 * HOUR_S)
 
 #define LAT (1u << COMMAND_LAT)
-#define CLIENT (LAT | 1u << COMMAND_BW)
+#define BW (1u << COMMAND_BW)
+#define CLIENT (LAT | BW)
 #define SERVER (1u << COMMAND_SERVER)
 #define INFO (1u << COMMAND_INFO)
+#define SELFTEST (1u << COMMAND_SELFTEST)
+#define MESH (1u << COMMAND_MESH)
+#define TOP (1u << COMMAND_TOP)
+/* The commands that talk to servers. */
+#define CALLER (CLIENT | SELFTEST | MESH)
 
-static const char *const command_names[] = {"lat",    "bw",	   "server", "info",
-					    "--help", "--version", NULL};
+#define COMMAND_LIST "lat, bw, server, info, selftest, mesh or top"
+
+static const char *const command_names[] = {"lat",  "bw",  "server", "info",	  "selftest",
+					    "mesh", "top", "--help", "--version", NULL};
 
 enum option_id {
 	OPT_PEER,
+	OPT_TARGET,
 	OPT_LISTEN,
 	OPT_OP,
 	OPT_COMPLETION,
@@ -39,6 +52,7 @@ enum option_id {
 	OPT_RAILS,
 	OPT_SMALL_WRITES,
 	OPT_ECHO,
+	OPT_BOTH_WAYS,
 	OPT_ITERS,
 	OPT_DURATION,
 	OPT_WARMUP,
@@ -49,6 +63,7 @@ enum option_id {
 	OPT_STATS,
 	OPT_REQUIRE,
 	OPT_PROGRESS,
+	OPT_INTERVAL,
 	OPT_TIMEOUT,
 	OPT_LOSS_TIMEOUT,
 	OPT_THREADS,
@@ -67,49 +82,60 @@ static const struct {
 	unsigned int commands;
 	const char *help;
 } table[NB_OPTIONS] = {
-	[OPT_PEER] = {"peer", "HOST:PORT", CLIENT, "the server, as its --listen says"},
+	[OPT_PEER] = {"peer", "HOST:PORT", CALLER, "the server, as its --listen says; or @FILE"},
+	[OPT_TARGET] = {"target", "HOST:PORT", MESH,
+			"mesh: the server that all send to (the first)"},
 	[OPT_LISTEN] = {"listen", "ADDR:PORT", SERVER, "server: where clients find it"},
 	[OPT_OP] = {"op", "LIST", CLIENT, "send, write, write-imm, read, transfer (send)"},
 	[OPT_COMPLETION] = {"completion", "LIST", CLIENT, "queue, counter (queue)"},
-	[OPT_SIZE] = {"size", "LIST", CLIENT, "bytes, with K or M; max is the largest frame (64)"},
-	[OPT_DEPTH] = {"depth", "LIST", CLIENT, "messages in flight on a queue (lat 1, bw 128)"},
+	[OPT_SIZE] = {"size", "LIST", CLIENT | MESH,
+		      "bytes, with K or M; max is the largest frame (64)"},
+	[OPT_DEPTH] = {"depth", "LIST", CLIENT,
+		       "messages in flight on a queue (lat 1, bw 128, --rate 256)"},
 	[OPT_QUEUES] = {"queues", "LIST", CLIENT | SERVER, "number of queues (1)"},
 	[OPT_RAILS] = {"rails", "N", CLIENT, "queues that transfers are spread over (4)"},
 	[OPT_SMALL_WRITES] = {"small-writes", "KIND", CLIENT,
 			      "plain, rate, latency: what writes favour (plain)"},
 	[OPT_ECHO] = {"echo", NULL, LAT, "lat: the server writes back; needs hardware counters"},
-	[OPT_ITERS] = {"iters", "N", CLIENT, "messages to measure in each test"},
-	[OPT_DURATION] = {"duration", "SECONDS", CLIENT, "time for each test (2, without --iters)"},
+	[OPT_BOTH_WAYS] = {"both-ways", NULL, BW, "bw: load both directions at once"},
+	[OPT_ITERS] = {"iters", "N", CLIENT | MESH | TOP,
+		       "messages to measure in each test; top: views"},
+	[OPT_DURATION] = {"duration", "SECONDS", CLIENT | MESH, "time for each test (2; mesh 0.2)"},
 	[OPT_WARMUP] = {"warmup", "N", CLIENT, "messages to send first (1000, or 0.2 s of them)"},
-	[OPT_RATE] = {"rate", "N", LAT, "lat: messages a second, timed from when each was due"},
+	[OPT_RATE] = {"rate", "LIST", LAT, "lat: messages a second, timed from when each was due"},
 	[OPT_NO_VERIFY] = {"no-verify", NULL, CLIENT, "do not check the contents of messages"},
-	[OPT_JSON] = {"json", NULL, CLIENT | INFO, "print one JSON object a line"},
+	[OPT_JSON] = {"json", NULL, CALLER | INFO, "print one JSON object a line"},
 	[OPT_HISTOGRAM] = {"histogram", NULL, LAT, "lat: a histogram for each test of a sweep too"},
 	[OPT_STATS] = {"stats", NULL, CLIENT, "show the ports' statistics that are not zero"},
-	[OPT_REQUIRE] = {"require", "KEY<=VALUE", CLIENT,
+	[OPT_REQUIRE] = {"require", "KEY<=VALUE", CLIENT | MESH,
 			 "exit with 3 unless it holds, as in 'p99_ns<=50us'"},
 	[OPT_PROGRESS] = {"progress", "SECONDS", CLIENT, "between progress lines; 0 for none (5)"},
-	[OPT_TIMEOUT] = {"timeout", "SECONDS", CLIENT, "give up on a silent server (10)"},
-	[OPT_LOSS_TIMEOUT] = {"loss-timeout", "SECONDS", CLIENT, "stop waiting for a frame (1)"},
-	[OPT_THREADS] = {"threads", "1|2", CLIENT, "for two local ports (2, given three CPUs)"},
-	[OPT_IDLE] = {"idle", "spin|yield|sleep", CLIENT | SERVER,
+	[OPT_INTERVAL] = {"interval", "SECONDS", TOP, "top: between views (1)"},
+	[OPT_TIMEOUT] = {"timeout", "SECONDS", CALLER | TOP, "give up on a silent server (10)"},
+	[OPT_LOSS_TIMEOUT] = {"loss-timeout", "SECONDS", CALLER, "stop waiting for a frame (1)"},
+	[OPT_THREADS] = {"threads", "1|2", CLIENT | SELFTEST,
+			 "for two local ports (2, given three CPUs)"},
+	[OPT_IDLE] = {"idle", "spin|yield|sleep", CALLER | SERVER,
 		      "between empty polls (spin, given three CPUs)"},
 	[OPT_ONCE] = {"once", NULL, SERVER, "server: exit after one client"},
 	[OPT_PEER_MAC] = {"peer-mac", "MAC", CLIENT, "the server's, where broadcast does not work"},
 	[OPT_IP] = {"ip", "ADDR", CLIENT, "IPv4 source of the frames (198.18.0.1)"},
 	[OPT_PEER_IP] = {"peer-ip", "ADDR", CLIENT, "IPv4 destination of the frames (198.18.0.2)"},
-	[OPT_HELP] = {"help", NULL, CLIENT | SERVER | INFO, "show this text"},
+	[OPT_HELP] = {"help", NULL, CALLER | SERVER | INFO | TOP, "show this text"},
 };
 
 void
 options_usage(void)
 {
 	puts("Usage: " PROGRAM " [EAL options] -- COMMAND [options]\n\n"
-	     "  lat      measure round-trip latency\n"
-	     "  bw       measure one-way bandwidth and message rate\n"
-	     "  server   be the other end of lat and bw; the client chooses the tests\n"
-	     "  info     show the devices, and check this host's set-up\n\n"
-	     "With two ports and no --peer, lat and bw run both ends.\n"
+	     "  info      show the devices, and check this host's set-up\n"
+	     "  selftest  judge what the driver assumes about the device\n"
+	     "  lat       measure round-trip latency\n"
+	     "  bw        measure bandwidth and message rate\n"
+	     "  mesh      measure latency and loss between all servers\n"
+	     "  server    be the other end of those; the client chooses the tests\n"
+	     "  top       watch a running program, named by EAL's --file-prefix\n\n"
+	     "With two ports and no --peer, selftest, lat and bw run both ends.\n"
 	     "A LIST is as in 64,1500 or, doubling, 64..8K. Every combination is one test.\n");
 	for (unsigned int i = 0; i < NB_OPTIONS; i++)
 		printf("  --%s %-*s %s\n", table[i].name, (int)(21 - strlen(table[i].name)),
@@ -176,14 +202,14 @@ static int
 sweep_add_range(struct sweep *sweep, char *text, uint32_t max)
 {
 	char *dots = strstr(text, "..");
-	uint64_t first, last;
+	uint64_t unit = max == MAX_RATE ? 1000 : 1024, first, last;
 
 	if (max == MAX_SIZE && strcmp(text, "max") == 0)
 		return sweep_add(sweep, SIZE_OF_LARGEST_FRAME);
 	if (dots != NULL)
 		*dots = '\0';
-	if (parse_number(text, 1024, 1, max, &first) < 0 ||
-	    parse_number(dots != NULL ? dots + 2 : text, 1024, first, max, &last) < 0)
+	if (parse_number(text, unit, 1, max, &first) < 0 ||
+	    parse_number(dots != NULL ? dots + 2 : text, unit, first, max, &last) < 0)
 		return -1;
 	for (; first < last; first *= 2)
 		if (sweep_add(sweep, first) < 0)
@@ -221,7 +247,12 @@ parse_value(struct options *options, enum option_id id, const char *text)
 {
 	switch (id) {
 	case OPT_PEER:
-		options->peer = text;
+		if (options->nb_peers == MAX_PEER_OPTIONS)
+			return fail("at most %u may be given; use @FILE", MAX_PEER_OPTIONS);
+		options->peers[options->nb_peers++] = text;
+		return 0;
+	case OPT_TARGET:
+		options->target = text;
 		return 0;
 	case OPT_LISTEN:
 		options->listen = text;
@@ -248,7 +279,9 @@ parse_value(struct options *options, enum option_id id, const char *text)
 	case OPT_WARMUP:
 		return parse_number(text, 1000, 0, MAX_COUNT, &options->warmup);
 	case OPT_RATE:
-		return parse_number(text, 1000, 1, MAX_RATE, &options->rate);
+		return parse_sweep(&options->rates, text, NULL, MAX_RATE);
+	case OPT_INTERVAL:
+		return parse_seconds(text, 0.05, HOUR_S, &options->interval_ms);
 	case OPT_PROGRESS:
 		return parse_seconds(text, 0, HOUR_S, &options->progress_ms);
 	case OPT_TIMEOUT:
@@ -273,7 +306,7 @@ parse_value(struct options *options, enum option_id id, const char *text)
 		if (options->nb_requirements == MAX_REQUIREMENTS)
 			return fail("at most %u may be given", MAX_REQUIREMENTS);
 		return requirement_parse(&options->requirements[options->nb_requirements++], text,
-					 options->command == COMMAND_LAT);
+					 options->command != COMMAND_BW);
 	}
 }
 
@@ -281,6 +314,7 @@ static void
 set_flag(struct options *options, enum option_id id)
 {
 	options->echo |= id == OPT_ECHO;
+	options->both_ways |= id == OPT_BOTH_WAYS;
 	options->verify &= id != OPT_NO_VERIFY;
 	options->json |= id == OPT_JSON;
 	options->histogram |= id == OPT_HISTOGRAM;
@@ -301,7 +335,8 @@ set_defaults(struct options *options, enum command command)
 		.route.peer_mac = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
 		.ops = {{OP_SEND}, 1},
 		.sizes = {{64}, 1},
-		.depths = {{command == COMMAND_BW ? 128 : 1}, 1},
+		.depths = {{command == COMMAND_BW ? 128 : 0}, 1},
+		.rates = {{0}, 1},
 		.queues = {{1}, 1},
 		.verify = true,
 		.iters = NOT_GIVEN,
@@ -309,31 +344,49 @@ set_defaults(struct options *options, enum command command)
 		.warmup = NOT_GIVEN,
 		.timeout_ms = 10 * MS_PER_S,
 		.loss_timeout_ms = MS_PER_S,
+		.interval_ms = MS_PER_S,
 		.progress_ms = 5 * MS_PER_S,
 		.idle = -1,
 	};
 }
 
 static int
+check_mesh(const struct options *options)
+{
+	if (options->nb_peers == 0)
+		return fail("mesh needs its servers: give --peer @FILE, with one HOST:PORT a line");
+	if (options->sizes.count > 1)
+		return fail("--size: mesh takes one number");
+	return 0;
+}
+
+static int
 complete(struct options *options)
 {
-	bool has_transfer = false, has_write = false;
+	bool has_transfer = false, has_write = false, any_possible = false;
 
 	if (options->completions.count == 0)
 		sweep_add(&options->completions,
 			  options->echo ? COMPLETION_COUNTER : COMPLETION_QUEUE);
 	if (options->iters == NOT_GIVEN && options->duration_ms == NOT_GIVEN)
-		options->duration_ms = 2 * MS_PER_S;
+		options->duration_ms = options->command == COMMAND_MESH ? 200 : 2 * MS_PER_S;
 	if (options->command == COMMAND_SERVER && options->queues.count > 1)
 		return fail("--queues: a server takes one number");
+	if ((uint64_t)options->ops.count * options->completions.count * options->queues.count *
+		    options->depths.count * options->rates.count * options->sizes.count >
+	    MAX_TESTS)
+		return fail("the lists make more than %u tests", MAX_TESTS);
+	if (options->command == COMMAND_MESH && check_mesh(options) < 0)
+		return -1;
 	for (unsigned int i = 0; i < options_nb_tests(options); i++) {
 		struct test test = options_test(options, i, FRAME_STANDARD_SIZE);
 
-		if (test_check(&test) < 0)
-			return -1;
+		any_possible |= test_check(&test) == 0;
 		has_transfer |= test.op == OP_TRANSFER;
 		has_write |= test_writes(&test);
 	}
+	if (!any_possible)
+		return -1;
 	if (options->rails != 0 && !has_transfer)
 		return fail("--rails needs --op transfer");
 	if (options->small_writes != SMALL_WRITES_PLAIN && !has_write)
@@ -354,9 +407,9 @@ options_parse(struct options *options, int argc, char **argv)
 	int id;
 
 	if (argc < 1)
-		return fail("give a command after --: lat, bw, server or info");
+		return fail("give a command after --: " COMMAND_LIST);
 	if (!options_is_command(argv[0]))
-		return fail("'%s' is not a command: choose lat, bw, server or info", argv[0]);
+		return fail("'%s' is not a command: choose " COMMAND_LIST, argv[0]);
 	id = name_index(command_names, argv[0]);
 	set_defaults(options, id >= 0 ? id : COMMAND_HELP);
 	for (int i = 0; i < NB_OPTIONS; i++)
@@ -389,7 +442,7 @@ unsigned int
 options_nb_tests(const struct options *options)
 {
 	return options->ops.count * options->completions.count * options->queues.count *
-	       options->depths.count * options->sizes.count;
+	       options->depths.count * options->rates.count * options->sizes.count;
 }
 
 static uint32_t
@@ -404,9 +457,14 @@ take_digit(const struct sweep *sweep, unsigned int *index)
 struct test
 options_test(const struct options *options, unsigned int index, uint32_t largest_frame)
 {
-	struct test test = {.latency = options->command == COMMAND_LAT, .verify = options->verify};
+	struct test test = {
+		.latency = options->command != COMMAND_BW,
+		.both_ways = options->both_ways,
+		.verify = options->verify,
+	};
 
 	test.size = take_digit(&options->sizes, &index);
+	test.rate = take_digit(&options->rates, &index);
 	test.depth = take_digit(&options->depths, &index);
 	test.queues = take_digit(&options->queues, &index);
 	test.completion = take_digit(&options->completions, &index);
@@ -418,5 +476,9 @@ options_test(const struct options *options, unsigned int index, uint32_t largest
 	if (test_writes(&test))
 		test.small_writes = options->small_writes;
 	test.echo = options->echo || test_always_echoed(&test);
+	/* With a window of one, a fixed rate would measure its own backlog. */
+	if (test.depth == 0 && test.rate != 0 && !(test.echo && test.op == OP_WRITE))
+		test.depth = RTE_MIN(PACED_DEPTH, PACED_BYTES / test.size);
+	test.depth = RTE_MAX(test.depth, 1u);
 	return test;
 }

@@ -12,6 +12,7 @@
 
 #define SWEEP_MAX 64
 #define MAX_REQUIREMENTS 32
+#define MAX_PEER_OPTIONS 256
 
 /* Stands for the port's largest frame among the sizes. */
 #define SIZE_OF_LARGEST_FRAME 0
@@ -22,6 +23,9 @@ enum command {
 	COMMAND_BW,
 	COMMAND_SERVER,
 	COMMAND_INFO,
+	COMMAND_SELFTEST,
+	COMMAND_MESH,
+	COMMAND_TOP,
 	COMMAND_HELP,
 	COMMAND_VERSION,
 };
@@ -34,7 +38,9 @@ struct sweep {
 
 struct options {
 	enum command command;
-	const char *peer;
+	const char *peers[MAX_PEER_OPTIONS];
+	unsigned int nb_peers;
+	const char *target; /* of a mesh's all-to-one; NULL for the first server */
 	const char *listen;
 	struct route route; /* without the port's own MAC */
 	bool peer_mac_given;
@@ -42,17 +48,19 @@ struct options {
 	struct sweep ops;
 	struct sweep completions;
 	struct sweep sizes;
-	struct sweep depths;
+	struct sweep depths; /* 0 stands for the default at a fixed rate */
 	struct sweep queues;
-	uint64_t rails;	  /* 0 if not given */
-	int small_writes; /* enum small_writes */
+	struct sweep rates; /* 0 for none */
+	uint64_t rails;	    /* 0 if not given */
+	int small_writes;   /* enum small_writes */
 	bool echo;
+	bool both_ways;
 	bool verify;
 
 	uint64_t iters;	      /* or NOT_GIVEN */
 	uint64_t duration_ms; /* or NOT_GIVEN */
 	uint64_t warmup;      /* or NOT_GIVEN */
-	uint64_t rate;	      /* 0 for none */
+	uint64_t interval_ms;
 	uint64_t timeout_ms;
 	uint64_t loss_timeout_ms;
 	uint64_t progress_ms; /* 0 for none */
@@ -72,7 +80,7 @@ int options_parse(struct options *options, int argc, char **argv);
 bool options_is_command(const char *word);
 void options_usage(void);
 
-/* The tests are all combinations of the sweeps; the size changes fastest. */
+/* The tests are all combinations of the sweeps, possible or not; the size changes fastest. */
 unsigned int options_nb_tests(const struct options *options);
 struct test options_test(const struct options *options, unsigned int index, uint32_t largest_frame);
 

@@ -91,7 +91,9 @@ port_check_test(const struct port *port, const struct test *test)
 	if (!port->is_efa && (test->op != OP_SEND || test->completion == COMPLETION_COUNTER))
 		return fail("RDMA and counters need an EFA port, and %s is driven by %s",
 			    port->name, port->info.driver_name);
-	return test->op != OP_SEND ? check_rdma(port, test) : 0;
+	if (test->op != OP_SEND)
+		return check_rdma(port, test);
+	return check_shape(port, &(struct port_shape){test->queues, test->depth, test->size});
 }
 
 static int
@@ -277,32 +279,4 @@ port_link_is_up(const struct port *port)
 	struct rte_eth_link link;
 
 	return rte_eth_link_get_nowait(port->id, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
-}
-
-bool
-port_find_peer(const struct port *port, const struct rte_ether_addr *mac,
-	       struct rte_pmd_efa_peer_info *peer)
-{
-	struct rte_pmd_efa_peer_info *peers = calloc(port->efa.max_peers, sizeof(*peers));
-	bool found = false;
-	int count;
-
-	if (peers == NULL)
-		return false;
-	count = rte_pmd_efa_peer_list(port->id, peers, port->efa.max_peers);
-	for (int i = 0; i < count && i < (int)port->efa.max_peers && !found; i++) {
-		*peer = peers[i];
-		found = peer->state != RTE_PMD_EFA_PEER_DOWN &&
-			rte_is_same_ether_addr(&peer->mac, mac);
-	}
-	free(peers);
-	return found;
-}
-
-bool
-port_has_lost(const struct port *port, const struct rte_ether_addr *mac)
-{
-	struct rte_pmd_efa_peer_info peer;
-
-	return port->is_efa ? !port_find_peer(port, mac, &peer) : !port_link_is_up(port);
 }

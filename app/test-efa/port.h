@@ -56,6 +56,12 @@ int port_use_for(struct port *port, const struct test *test);
 
 bool port_link_is_up(const struct port *port);
 
+/* The distinct names that these arguments of --peer stand for, as an array; NULL on failure. */
+json_t *port_peer_names(const struct port *port, const char *const *arguments, unsigned int count);
+
+/* Returns the number of peers, in an array for the caller to free. */
+unsigned int port_peers(const struct port *port, struct rte_pmd_efa_peer_info **peers);
+
 /* Find the peer that has this MAC and has not departed. */
 bool port_find_peer(const struct port *port, const struct rte_ether_addr *mac,
 		    struct rte_pmd_efa_peer_info *peer);

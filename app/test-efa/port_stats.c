@@ -5,6 +5,7 @@
 /* What results say about a port. */
 
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 #include "host.h"
 #include "port.h"
@@ -18,11 +19,14 @@ port_describe(const struct port *port)
 	const char *backend = port->efa.caps & RTE_PMD_EFA_CAP_DIRECT ? "direct" : "verbs";
 	const char *counter =
 		port->efa.caps & RTE_PMD_EFA_CAP_HW_COUNTERS ? "hardware" : "software";
+	struct utsname system = {0};
 
-	return json_pack("{ss ss ss? ss? sb sb so}", "port", port->name, "driver",
-			 port->info.driver_name, "backend", port->is_efa ? backend : NULL,
-			 "counter", port->is_efa ? counter : NULL, "simulated", host_is_simulated(),
-			 "hugepages", rte_eal_has_hugepages(), "versions", host_versions());
+	uname(&system);
+	return json_pack("{so? ss ss ss? ss? sb sb so}", "host", json_string(system.nodename),
+			 "port", port->name, "driver", port->info.driver_name, "backend",
+			 port->is_efa ? backend : NULL, "counter", port->is_efa ? counter : NULL,
+			 "simulated", host_is_simulated(), "hugepages", rte_eal_has_hugepages(),
+			 "versions", host_versions());
 }
 
 void

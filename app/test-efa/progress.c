@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "eal.h"
@@ -31,13 +32,29 @@ static void *
 print_lines(void *arg)
 {
 	struct progress *progress = arg;
-	uint64_t start = rte_rdtsc();
+	const struct test *test = progress->test;
+	uint64_t start = rte_rdtsc(), then = start, done_then = 0;
 
-	while (!stopped_within_interval(progress))
-		say("%s of %u bytes: %.0f s, %" PRIu64 " sent, %" PRIu64 " done",
-		    op_names[progress->test->op], progress->test->size,
-		    seconds_from_ticks(rte_rdtsc() - start), atomic_load(&progress->sent),
-		    atomic_load(&progress->received));
+	while (!stopped_within_interval(progress)) {
+		uint64_t now = rte_rdtsc(), done = atomic_load(&progress->received);
+		double seconds = seconds_from_ticks(now - then);
+		/* The server's count may correct the number of acknowledged frames downwards. */
+		double rate = (done - RTE_MIN(done, done_then)) / seconds;
+		char figure[64];
+
+		if (test->latency)
+			snprintf(figure, sizeof(figure), "slowest %.1f us",
+				 atomic_exchange(&progress->slowest_ns, 0) / 1e3);
+		else
+			snprintf(figure, sizeof(figure), "%.3f Gbit/s",
+				 rate * test->size * 8 / 1e9);
+		say("%s of %u bytes: %.0f s, %" PRIu64 " sent, %" PRIu64
+		    " done; in the last %.1f s: %.0f a second, %s",
+		    op_names[test->op], test->size, seconds_from_ticks(now - start),
+		    atomic_load(&progress->sent), done, seconds, rate, figure);
+		then = now;
+		done_then = done;
+	}
 	return NULL;
 }
 

@@ -18,6 +18,7 @@ struct progress {
 	uint64_t interval_ms;
 	_Atomic uint64_t sent;
 	_Atomic uint64_t received;
+	_Atomic uint64_t slowest_ns; /* since the last line */
 	bool running;
 	sem_t stop;
 	pthread_t thread;
@@ -28,8 +29,10 @@ void progress_start(struct progress *progress, const struct test *test, uint64_t
 void progress_stop(struct progress *progress);
 
 static inline void
-progress_update(struct progress *progress, uint64_t sent, uint64_t received)
+progress_update(struct progress *progress, uint64_t sent, uint64_t received, uint64_t slowest_ns)
 {
+	if (slowest_ns > atomic_load_explicit(&progress->slowest_ns, memory_order_relaxed))
+		atomic_store_explicit(&progress->slowest_ns, slowest_ns, memory_order_relaxed);
 	atomic_store_explicit(&progress->sent, sent, memory_order_relaxed);
 	atomic_store_explicit(&progress->received, received, memory_order_relaxed);
 }

@@ -25,9 +25,11 @@ rdma_key(const struct rdma_end *end, unsigned int queue, uint64_t seq)
 static uint32_t
 access_for(const struct test *test, bool is_client)
 {
+	if (test->op == OP_READ && test->both_ways)
+		return RTE_PMD_EFA_ACCESS_LOCAL_WRITE | RTE_PMD_EFA_ACCESS_REMOTE_READ;
 	if (test->op == OP_READ)
 		return is_client ? RTE_PMD_EFA_ACCESS_LOCAL_WRITE : RTE_PMD_EFA_ACCESS_REMOTE_READ;
-	return is_client && !test->echo ? 0 : RTE_PMD_EFA_ACCESS_REMOTE_WRITE;
+	return is_client && !test_reaches_client(test) ? 0 : RTE_PMD_EFA_ACCESS_REMOTE_WRITE;
 }
 
 static int
@@ -42,7 +44,7 @@ open_region(struct rdma_end *end, bool is_client)
 	while (!test->latency && end->slots > 1 && end->slots * end->stride > SHARED_SLOT_BYTES)
 		end->slots /= 2;
 	conf.length = end->stride * end->slots * test->queues;
-	if (is_client && test->echo) {
+	if ((is_client && test->echo) || test->both_ways) {
 		end->source_offset = conf.length;
 		conf.length *= 2;
 	}
@@ -63,8 +65,8 @@ fill_slots(struct rdma_end *end)
 {
 	for (unsigned int queue = 0; queue < end->test->queues; queue++)
 		for (unsigned int slot = 0; slot < end->slots; slot++)
-			payload_fill(rdma_slot(end, queue, slot), end->test->size,
-				     rdma_key(end, queue, slot));
+			payload_fill(rdma_slot(end, queue, slot) + end->source_offset,
+				     end->test->size, rdma_key(end, queue, slot));
 }
 
 static int
@@ -108,8 +110,9 @@ open_rails(struct rdma_end *end)
 		return fail("cannot start the rails of %s: %s", end->port->name,
 			    rte_strerror(-ret));
 	for (uint64_t slot = 0; slot < end->slots; slot++)
-		end->ranges[slot] = (struct rte_pmd_efa_range){slot * end->stride,
-							       slot * end->stride, end->test->size};
+		end->ranges[slot] =
+			(struct rte_pmd_efa_range){end->source_offset + slot * end->stride,
+						   slot * end->stride, end->test->size};
 	return 0;
 }
 
@@ -145,7 +148,7 @@ open_queue(struct rdma_end *end, unsigned int id)
 int
 rdma_open(struct rdma_end *end, struct port *port, const struct test *test, bool is_client)
 {
-	bool is_source = is_client != (test->op == OP_READ);
+	bool is_source = test->both_ways || is_client != (test->op == OP_READ);
 
 	*end = (struct rdma_end){.port = port, .test = test};
 	if (open_region(end, is_client) < 0)
@@ -252,6 +255,7 @@ poll_transfers(struct rdma_end *end, struct rte_pmd_efa_rdma_completion completi
 int
 rdma_post(struct rdma_end *end, unsigned int queue, const uint64_t *seqs, unsigned int count)
 {
+	bool reads = end->test->op == OP_READ;
 	struct rte_pmd_efa_rdma_op ops[BURST];
 	int ret;
 
@@ -264,16 +268,16 @@ rdma_post(struct rdma_end *end, unsigned int queue, const uint64_t *seqs, unsign
 
 		ops[i] = (struct rte_pmd_efa_rdma_op){
 			.local = end->region,
-			.local_offset = end->source_offset + offset,
+			.local_offset = offset + (reads ? 0 : end->source_offset),
 			.remote = &end->remote,
-			.remote_offset = offset,
+			.remote_offset = offset + (reads ? end->source_offset : 0),
 			.cookie = seqs[i],
 			.length = end->test->size,
 			.imm = seqs[i],
 			.target_queue = queue,
 		};
 	}
-	if (end->test->op == OP_READ)
+	if (reads)
 		ret = rte_pmd_efa_rdma_read(end->port->id, queue, ops, count);
 	else if (end->test->op == OP_WRITE)
 		ret = rte_pmd_efa_rdma_write(end->port->id, queue, ops, count);

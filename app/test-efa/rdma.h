@@ -9,7 +9,7 @@
  * One end of an RDMA test: its queues, its counters and its region.
  *
  * The region is an array of slots, one message each, and a message uses the same slot at both ends.
- * A client whose writes are echoed has a second such array, which it writes from.
+ * An end that is both a source and a destination has a second such array as its source.
  */
 
 #include "port.h"
@@ -28,7 +28,7 @@ struct rdma_end {
 	uint8_t *memory;
 	uint64_t stride;	/* from slot to slot */
 	uint32_t slots;		/* for each queue */
-	uint64_t source_offset; /* of the array that writes come from */
+	uint64_t source_offset; /* of the array that data comes from */
 	struct rte_pmd_efa_region *region;
 	struct rte_pmd_efa_remote remote;
 	unsigned int nb_queues;

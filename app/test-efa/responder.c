@@ -100,8 +100,11 @@ take_completions(struct responder *responder, unsigned int id)
 	for (int i = 0; i < count; i++) {
 		uint64_t seq;
 
-		if (completions[i].kind != RTE_PMD_EFA_RDMA_IMM)
+		if (completions[i].kind != RTE_PMD_EFA_RDMA_IMM) {
+			queue->completed++;
+			responder->reverse.messages += responder->reverse.on;
 			continue;
+		}
 		queue->arrivals++;
 		seq = tracker_widen(&queue->tracker, completions[i].cookie);
 		tracker_add(&queue->tracker, seq, &responder->tally);
@@ -130,11 +133,47 @@ echo_writes(struct responder *responder, unsigned int id)
 }
 
 static int
+post_reverse(struct responder *responder, unsigned int id)
+{
+	struct responder_queue *queue = &responder->queues[id];
+	uint64_t room = responder->test.depth - (queue->posted - queue->completed), seqs[BURST];
+	int count;
+
+	for (unsigned int i = 0; i < BURST; i++)
+		seqs[i] = queue->posted + i;
+	count = rdma_post(&responder->rdma, id, seqs, RTE_MIN(room, (uint64_t)BURST));
+	queue->posted += RTE_MAX(count, 0);
+	return count;
+}
+
+json_t *
+responder_reverse(struct responder *responder, bool on)
+{
+	json_t *completed = json_array();
+	json_int_t in_flight = 0;
+
+	if (on && !responder->reverse.on)
+		responder->reverse.start = rte_rdtsc();
+	if (!on && responder->reverse.on)
+		responder->reverse.ticks = rte_rdtsc() - responder->reverse.start;
+	responder->reverse.on = on;
+	for (unsigned int id = 0; id < responder->test.queues; id++) {
+		const struct responder_queue *queue = &responder->queues[id];
+
+		json_array_append_new(completed, json_integer(queue->completed));
+		in_flight += queue->posted - queue->completed;
+	}
+	return json_pack("{sI sf sI so}", "messages", (json_int_t)responder->reverse.messages,
+			 "seconds", seconds_from_ticks(responder->reverse.ticks), "in_flight",
+			 in_flight, "completed", completed);
+}
+
+static int
 poll_queue(struct responder *responder, unsigned int id)
 {
 	const struct rte_pmd_efa_counter *arrivals = responder->rdma.queues[id].arrivals;
 	struct responder_queue *queue = &responder->queues[id];
-	int taken, echoed;
+	int taken, posted;
 
 	if (arrivals != NULL && queue->nb_writes == 0) {
 		if (rte_pmd_efa_counter_read(arrivals) <= queue->arrivals)
@@ -150,8 +189,8 @@ poll_queue(struct responder *responder, unsigned int id)
 	taken = take_completions(responder, id);
 	if (taken < 0)
 		return -1;
-	echoed = echo_writes(responder, id);
-	return echoed < 0 ? -1 : taken + echoed;
+	posted = responder->reverse.on ? post_reverse(responder, id) : echo_writes(responder, id);
+	return posted < 0 ? -1 : taken + posted;
 }
 
 int
@@ -159,9 +198,9 @@ responder_poll_rdma(struct responder *responder)
 {
 	int work = 0;
 
-	if (responder->test.op != OP_WRITE_IMM && !responder->test.echo)
+	if (responder->test.op != OP_WRITE_IMM && !test_reaches_client(&responder->test))
 		return 0;
-	for (unsigned int id = 0; id < responder->rdma.nb_queues; id++) {
+	for (unsigned int id = 0; id < responder->test.queues; id++) {
 		int count = poll_queue(responder, id);
 
 		if (count < 0)
@@ -174,11 +213,13 @@ responder_poll_rdma(struct responder *responder)
 void
 responder_verify(struct responder *responder, const json_t *completed)
 {
-	if (responder->rdma.region == NULL || !responder->test.verify || responder->test.echo ||
-	    responder->test.op == OP_READ)
+	if (responder->rdma.region == NULL || !responder->test.verify || responder->test.echo)
 		return;
 	for (unsigned int id = 0; id < responder->test.queues; id++)
-		rdma_verify_slots(&responder->rdma, id,
-				  json_integer_value(json_array_get(completed, id)),
-				  &responder->tally);
+		rdma_verify_slots(
+			&responder->rdma, id,
+			responder->test.op == OP_READ ?
+				responder->queues[id].completed :
+				(uint64_t)json_integer_value(json_array_get(completed, id)),
+			&responder->tally);
 }

@@ -19,6 +19,9 @@ struct responder_queue {
 	uint64_t writes[MAX_DEPTH];
 	unsigned int nb_writes;
 	uint64_t arrivals;
+	/* The stream toward the client, in a test of both ways. */
+	uint64_t posted;
+	uint64_t completed;
 };
 
 struct responder {
@@ -26,6 +29,12 @@ struct responder {
 	struct test test;
 	struct tally tally;
 	struct rdma_end rdma;
+	struct {
+		bool on;
+		uint64_t start;
+		uint64_t ticks;
+		uint64_t messages; /* that completed while it was on */
+	} reverse;
 	struct responder_queue queues[MAX_QUEUES];
 };
 
@@ -41,6 +50,9 @@ bool responder_flush(struct responder *responder, unsigned int queue);
 
 /* Returns how much RDMA work there was, or -1. */
 int responder_poll_rdma(struct responder *responder);
+
+/* Start or stop the stream toward the client, and say how far it has come. */
+json_t *responder_reverse(struct responder *responder, bool on);
 
 /* Check what one-sided writes have left. completed holds their number on each queue. */
 void responder_verify(struct responder *responder, const json_t *completed);

@@ -11,16 +11,19 @@ result_create(const struct test *test)
 {
 	struct result *result = calloc(1, sizeof(*result));
 
-	if (result == NULL)
+	if (result == NULL) {
 		failure_set("out of memory");
-	else
-		result->test = *test;
+		return NULL;
+	}
+	result->test = *test;
+	result->time = time(NULL);
 	return result;
 }
 
 void
 result_destroy(struct result *result)
 {
+	json_decref(result->peer);
 	json_decref(result->client);
 	json_decref(result->server);
 	json_decref(result->retransmits);
@@ -47,6 +50,12 @@ result_gbit_per_s(const struct result *result)
 	return result_messages_per_s(result) * result->test.size * 8 / 1e9;
 }
 
+double
+result_reverse_per_s(const struct result *result)
+{
+	return result->reverse_seconds > 0 ? result->reverse_messages / result->reverse_seconds : 0;
+}
+
 bool
 result_is_simulated(const struct result *result)
 {
@@ -66,8 +75,8 @@ set_time(json_t *object, const char *key, const struct histogram *histogram, uin
 	json_object_set_new(object, key, histogram->samples > 0 ? json_integer(ns) : json_null());
 }
 
-static json_t *
-distribution(const struct histogram *histogram)
+json_t *
+result_distribution(const struct histogram *histogram)
 {
 	json_t *json = json_object(), *doubtful = json_array();
 
@@ -105,10 +114,11 @@ add_latency(json_t *json, const struct result *result)
 	json_object_set_new(json, "round_trip",
 			    json_string(result->test.echo ? "echo" : "completion"));
 	json_object_set_new(json, "rate",
-			    result->rate > 0 ? json_integer(result->rate) : json_null());
-	object_merge(json, distribution(&result->measured));
+			    result->test.rate > 0 ? json_integer(result->test.rate) : json_null());
+	object_set_integer(json, "unsent", result->unsent);
+	object_merge(json, result_distribution(&result->measured));
 	set_time(json, "first_ns", &result->first, result->first.max);
-	json_object_set_new(json, "warmup", distribution(&result->warmup));
+	json_object_set_new(json, "warmup", result_distribution(&result->warmup));
 }
 
 static void
@@ -121,6 +131,13 @@ add_bandwidth(json_t *json, const struct result *result)
 			    known ? json_integer(result->tx_frames) : json_null());
 	json_object_set_new(json, "tx_messages",
 			    known ? json_integer(result->tx_messages) : json_null());
+	if (result->test.both_ways)
+		json_object_set_new(
+			json, "reverse",
+			json_pack("{sI sf sf sf}", "samples", (json_int_t)result->reverse_messages,
+				  "seconds", result->reverse_seconds, "messages_per_s",
+				  result_reverse_per_s(result), "gbit_per_s",
+				  result_reverse_per_s(result) * result->test.size * 8 / 1e9));
 }
 
 json_t *
@@ -134,7 +151,7 @@ result_to_json(const struct result *result)
 	object_set_integer(json, "size", test->size);
 	object_set_integer(json, "depth", test->depth);
 	object_set_integer(json, "queues", test->queues);
-	test_add_rdma_keys(test, json);
+	test_add_optional_keys(test, json);
 	if (test->latency)
 		add_latency(json, result);
 	else
@@ -156,6 +173,8 @@ result_to_json(const struct result *result)
 		     json_pack("{sb sb ss sb}", "interrupted", result->interrupted, "simulated",
 			       result_is_simulated(result), "idle", idle_names[result->idle],
 			       "shared_thread", result->shared_thread));
+	json_object_set_new(json, "time", time_to_json(result->time));
+	set_or_null(json, "peer", result->peer);
 	set_or_null(json, "server", result->server);
 	if (test->latency)
 		json_object_set_new(json, "histogram", buckets(&result->measured));

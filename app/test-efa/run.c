@@ -35,9 +35,12 @@ run_arrived(struct run *run, struct lane *lane, uint64_t seq, uint64_t now)
 		while (tracker_has(&lane->tracker, lane->oldest))
 			lane->oldest++;
 	}
-	if (run->test->latency && seq >= lane->phase_first && lane->next - seq <= TRACKER_SPAN)
-		histogram_add(run->histogram,
-			      (now - lane->flights[seq % TRACKER_SPAN].start) * run->ns_per_tick);
+	if (run->test->latency && seq >= lane->phase_first && lane->next - seq <= TRACKER_SPAN) {
+		uint64_t ns = (now - lane->flights[seq % TRACKER_SPAN].start) * run->ns_per_tick;
+
+		histogram_add(run->histogram, ns);
+		run->slowest_ns = RTE_MAX(run->slowest_ns, ns);
+	}
 }
 
 /* Stop waiting for frames that were posted before a time. One that still comes is counted. */
@@ -112,7 +115,8 @@ watch(struct run *run, const struct phase *phase, uint64_t now)
 	/* At a fixed rate no answer can be expected until the next message is due. */
 	uint64_t expected = run->last_arrival + (uint64_t)phase->interval;
 
-	progress_update(&run->progress, run->result->sent, run->tally.received);
+	progress_update(&run->progress, run->result->sent, run->tally.received, run->slowest_ns);
+	run->slowest_ns = 0;
 	/* An RDMA operation is never lost: it completes or fails. */
 	if (run->test->op == OP_SEND && now > patience)
 		for (unsigned int i = 0; i < run->test->queues; i++)
@@ -151,7 +155,7 @@ static int
 run_phase(struct run *run, struct phase *phase)
 {
 	/* The last frames of a one-way stream may ask for no acknowledgement. */
-	bool drains = run->test->latency || run->test->op != OP_SEND;
+	bool drains = run->test->echo || run->test->op != OP_SEND;
 	uint64_t end = NEVER, next_watch = 0;
 
 	for (unsigned int i = 0; i < run->test->queues; i++)
@@ -162,9 +166,19 @@ run_phase(struct run *run, struct phase *phase)
 		end = phase->start + ticks_from_ms(phase->duration_ms);
 	for (;;) {
 		uint64_t now = rte_rdtsc();
-		bool sending = phase->posted < phase->count && now < end && !stop_requested();
 		int posted, polled;
+		bool sending;
 
+		/* The messages that are overdue at the end are the tail, so one more window goes.
+		 */
+		if (now >= end) {
+			uint64_t extra =
+				phase->interval > 0 ? run->test->depth * run->test->queues : 0;
+
+			phase->count = RTE_MIN(phase->count, phase->posted + extra);
+			end = NEVER;
+		}
+		sending = phase->posted < phase->count && !stop_requested();
 		if (!sending && (run->in_flight == 0 || !drains))
 			break;
 		posted = sending ? post_due(run, phase, now) : 0;
@@ -181,6 +195,48 @@ run_phase(struct run *run, struct phase *phase)
 	return test_counted_by_server(run->test) ? settle(run) : 0;
 }
 
+/* Start or stop the server's own stream. The reply counts it from its start until its stop. */
+static json_t *
+call_reverse(struct run *run, bool on)
+{
+	return session_call(run->session, "reverse", json_pack("{sb}", "on", on));
+}
+
+static int
+start_reverse(struct run *run)
+{
+	json_t *reply = call_reverse(run, true);
+	int ret = reply != NULL ? 0 : -1;
+
+	json_decref(reply);
+	return ret;
+}
+
+static int
+stop_reverse(struct run *run)
+{
+	uint64_t start = rte_rdtsc(), in_flight;
+
+	do {
+		json_t *reply = run->transport->poll(run) >= 0 ? call_reverse(run, false) : NULL;
+
+		if (reply == NULL)
+			return -1;
+		run->result->reverse_messages = object_integer(reply, "messages");
+		run->result->reverse_seconds = json_number_value(json_object_get(reply, "seconds"));
+		in_flight = object_integer(reply, "in_flight");
+		for (unsigned int i = 0; i < run->test->queues && test_writes(run->test); i++)
+			run->lanes[i].reverse_writes = json_integer_value(
+				json_array_get(json_object_get(reply, "completed"), i));
+		json_decref(reply);
+		if (in_flight > 0 &&
+		    rte_rdtsc() - start > ticks_from_ms(run->session->options->timeout_ms))
+			return fail("%" PRIu64 " of the server's operations never completed",
+				    in_flight);
+	} while (in_flight > 0);
+	return 0;
+}
+
 static int
 measure(struct run *run)
 {
@@ -190,24 +246,25 @@ measure(struct run *run)
 	struct phase warmup = {options->warmup, NOT_GIVEN, 0, &result->warmup};
 	struct phase timed = {options->iters, options->duration_ms, 0, &result->measured};
 	struct port_sent start, end;
-	uint64_t before;
+	uint64_t before, due;
 	int ret;
 
 	if (options->warmup == NOT_GIVEN) {
 		warmup.count = RTE_MIN(options->iters, (uint64_t)DEFAULT_WARMUP);
 		warmup.duration_ms = DEFAULT_WARMUP_MS;
 	}
-	if (options->rate > 0) {
-		timed.interval = (double)rte_get_tsc_hz() / options->rate;
-		/* Messages that fall due in time are sent, however late: they are the tail. */
+	if (run->test->rate > 0) {
+		timed.interval = (double)rte_get_tsc_hz() / run->test->rate;
 		if (timed.duration_ms != NOT_GIVEN)
 			timed.count =
-				RTE_MIN(timed.count, (uint64_t)((double)options->rate *
+				RTE_MIN(timed.count, (uint64_t)((double)run->test->rate *
 								timed.duration_ms / MS_PER_S));
 		timed.count = RTE_MAX(timed.count, UINT64_C(1));
-		timed.duration_ms = NOT_GIVEN;
 	}
+	due = timed.count;
 	if (run_phase(run, &first) < 0 || run_phase(run, &warmup) < 0)
+		return -1;
+	if (test_has_reverse_stream(run->test) && start_reverse(run) < 0)
 		return -1;
 	before = run->tally.received;
 	start = port_sent(run->session->port);
@@ -219,23 +276,25 @@ measure(struct run *run)
 	}
 	result->messages = run->tally.received - before;
 	result->seconds = seconds_from_ticks(run->last_arrival - timed.start);
-	return ret;
+	if (run->test->rate > 0)
+		result->unsent = due - timed.count;
+	if (run->test->both_ways && run->test->echo) {
+		result->reverse_messages = result->messages;
+		result->reverse_seconds = result->seconds;
+	}
+	return ret == 0 && test_has_reverse_stream(run->test) ? stop_reverse(run) : ret;
 }
 
 static int
 begin_test(struct run *run, json_t *request)
 {
-	const struct port_shape *shape = &run->session->port->shape;
-	json_t *reply;
+	json_t *reply = session_begin(run->session, run->test, json_incref(request));
 	int ret;
 
-	json_object_set_new(request, "test", test_to_json(run->test));
-	json_object_set_new(request, "shape",
-			    json_pack("[iii]", shape->queues, shape->depth, shape->frame_size));
-	object_set_integer(request, "timeout_ms", run->session->options->timeout_ms);
-	reply = session_call(run->session, "begin", json_incref(request));
-	if (reply == NULL)
+	if (reply == NULL) {
+		run->result->refused = run->session->connected;
 		return -1;
+	}
 	ret = run->transport->connect(run, reply);
 	if (ret == 0)
 		run->result->server = json_incref(json_object_get(reply, "server"));
@@ -320,6 +379,7 @@ run_test(struct session *session, struct result *result)
 
 	if (ret == 0)
 		ret = run->transport->open(run, request);
+	result->refused = ret < 0;
 	if (ret == 0) {
 		ret = begin_test(run, request);
 		if (ret == 0)

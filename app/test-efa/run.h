@@ -34,6 +34,7 @@ struct lane {
 	uint64_t prepared;    /* the slots of those before it are ready */
 	uint64_t completions; /* of reads and writes */
 	uint64_t immediates;
+	uint64_t reverse_writes; /* that the server has completed toward it */
 
 	struct flight flights[TRACKER_SPAN];
 };
@@ -47,6 +48,7 @@ struct run {
 	double ns_per_tick;
 	uint32_t in_flight;
 	uint64_t last_arrival;
+	uint64_t slowest_ns; /* since the last update of the progress */
 	struct tally tally;
 	struct tally server_tally;
 	struct progress progress;

@@ -28,7 +28,7 @@ run_rdma_open(struct run *run, json_t *request)
 {
 	if (rdma_open(&run->rdma, run->session->port, run->test, true) < 0)
 		return -1;
-	if (run->test->echo)
+	if (test_reaches_client(run->test))
 		json_object_set_new(request, "region", rdma_export(&run->rdma));
 	if (run->test->op != OP_TRANSFER)
 		run->result->counter = counter_kind_name(counter_of(run, run->test->queues - 1));
@@ -95,8 +95,9 @@ poll_completions(struct run *run, struct lane *lane)
 	for (int i = 0; i < count; i++) {
 		if (completions[i].kind == RTE_PMD_EFA_RDMA_IMM) {
 			lane->immediates++;
-			arrived(run, lane, tracker_widen(&lane->tracker, completions[i].cookie),
-				now);
+			if (run->test->echo)
+				arrived(run, lane,
+					tracker_widen(&lane->tracker, completions[i].cookie), now);
 			continue;
 		}
 		lane->completions++;
@@ -132,7 +133,7 @@ must_poll(const struct run *run, const struct lane *lane, bool has_new_immediate
 	bool has_failed = rte_pmd_efa_counter_read_errors(posted) > 0;
 	bool needs_draining = lane->completions < lane->oldest;
 
-	return has_new_immediate || has_failed || needs_draining ||
+	return has_new_immediate || run->test->both_ways || has_failed || needs_draining ||
 	       rte_pmd_efa_counter_kind_get(posted) == RTE_PMD_EFA_COUNTER_SOFTWARE;
 }
 
@@ -177,6 +178,9 @@ run_rdma_close(struct run *run, bool complete)
 	if (complete && test->verify && test->op == OP_READ && !test->latency)
 		for (unsigned int i = 0; i < test->queues; i++)
 			rdma_verify_slots(&run->rdma, i, run->lanes[i].next, &run->tally);
+	if (complete && test->verify)
+		for (unsigned int i = 0; i < test->queues; i++)
+			rdma_verify_slots(&run->rdma, i, run->lanes[i].reverse_writes, &run->tally);
 	rdma_close(&run->rdma);
 }
 

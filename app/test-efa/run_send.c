@@ -4,7 +4,6 @@
 
 /* Tests with frames, over any port. */
 
-#include "payload.h"
 #include "run.h"
 
 static void
@@ -59,23 +58,6 @@ send_connect(struct run *run, const json_t *reply __rte_unused)
 	return 0;
 }
 
-static void
-build(const struct test *test, const struct lane *lane, struct rte_mbuf *mbuf, uint64_t seq)
-{
-	struct frame_header *header = rte_pktmbuf_mtod(mbuf, struct frame_header *);
-	/* About four acknowledgements a window keep it from running empty. */
-	uint32_t ack_mask = rte_align32prevpow2(RTE_MAX(test->depth / 4, 1u)) - 1;
-
-	mbuf->pkt_len = mbuf->data_len = test->size;
-	*header = lane->header;
-	header->seq = rte_cpu_to_be_64(seq);
-	if (!test->echo && (seq & ack_mask) == ack_mask)
-		header->type = FRAME_DATA_WANTS_ACK;
-	if (test->verify)
-		payload_fill((uint8_t *)(header + 1), test->size - sizeof(*header),
-			     payload_key(test->id, lane->queue, seq));
-}
-
 static int
 send_post(struct run *run, struct lane *lane, unsigned int count, uint64_t *now)
 {
@@ -86,8 +68,8 @@ send_post(struct run *run, struct lane *lane, unsigned int count, uint64_t *now)
 	    rte_pktmbuf_alloc_bulk(port->pool, lane->staged + lane->nb_staged,
 				   count - lane->nb_staged) == 0)
 		for (; lane->nb_staged < count; lane->nb_staged++)
-			build(run->test, lane, lane->staged[lane->nb_staged],
-			      lane->next + lane->nb_staged);
+			frame_build(lane->staged[lane->nb_staged], &lane->header, run->test,
+				    lane->next + lane->nb_staged);
 	*now = rte_rdtsc_precise();
 	sent = rte_eth_tx_burst(port->id, lane->queue, lane->staged,
 				RTE_MIN(count, lane->nb_staged));

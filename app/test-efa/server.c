@@ -21,9 +21,12 @@ server_init(struct server *server, struct port *port, bool verbose)
 static void
 end_test(struct server *server)
 {
+	pinger_destroy(server->pinger);
+	probe_target_close(&server->target);
 	responder_destroy(server->responder);
 	json_decref(server->retransmits);
 	json_decref(server->error);
+	server->pinger = NULL;
 	server->responder = NULL;
 	server->retransmits = NULL;
 	server->error = NULL;
@@ -93,7 +96,7 @@ on_begin(struct server *server, json_t *request)
 	if (server->responder == NULL)
 		return NULL;
 	rdma = test.op != OP_SEND ? &server->responder->rdma : NULL;
-	if (rdma != NULL && test.echo) {
+	if (test_reaches_client(&test)) {
 		if (!rdma_peer_is_ready(rdma, &server->client)) {
 			end_test(server);
 			return json_pack("{ss}", "wait",
@@ -113,15 +116,52 @@ on_begin(struct server *server, json_t *request)
 			 rdma != NULL ? rdma_export(rdma) : NULL);
 }
 
+static int
+check_running(const struct server *server)
+{
+	if (server->responder != NULL)
+		return 0;
+	return fail("%s", server->error != NULL ? json_string_value(server->error) :
+						  "no test is running");
+}
+
 static json_t *
 on_count(const struct server *server)
 {
-	if (server->responder == NULL) {
-		failure_set("%s", server->error != NULL ? json_string_value(server->error) :
-							  "no test is running");
+	if (check_running(server) < 0)
 		return NULL;
-	}
 	return json_pack("{so}", "tally", tally_to_json(&server->responder->tally));
+}
+
+static json_t *
+on_reverse(struct server *server, const json_t *request)
+{
+	if (check_running(server) < 0)
+		return NULL;
+	if (test_has_reverse_stream(&server->responder->test))
+		return responder_reverse(server->responder,
+					 json_is_true(json_object_get(request, "on")));
+	failure_set("the test goes one way");
+	return NULL;
+}
+
+static json_t *
+on_ping(struct server *server, json_t *request)
+{
+	if (check_running(server) < 0)
+		return NULL;
+	pinger_destroy(server->pinger);
+	server->pinger = pinger_create(server->port, &server->responder->test, request);
+	return server->pinger != NULL ? json_object() : NULL;
+}
+
+static json_t *
+on_pinged(const struct server *server)
+{
+	if (server->pinger != NULL)
+		return pinger_result(server->pinger);
+	failure_set("no ping was asked for");
+	return NULL;
 }
 
 static json_t *
@@ -159,13 +199,21 @@ dispatch(struct server *server, json_t *request)
 		return on_begin(server, request);
 	else if (strcmp(name, "count") == 0)
 		return on_count(server);
+	else if (strcmp(name, "reverse") == 0)
+		return on_reverse(server, request);
+	else if (strcmp(name, "ping") == 0)
+		return on_ping(server, request);
+	else if (strcmp(name, "pinged") == 0)
+		return on_pinged(server);
+	else if (strcmp(name, "probe") == 0)
+		return probe_target_serve(&server->target, server->port, request);
 	else if (strcmp(name, "end") == 0)
 		return on_end(server, request);
 	else if (strcmp(name, "bye") == 0) {
 		dismiss(server, "done");
 		return json_object();
 	} else
-		failure_set("unknown request");
+		failure_set(UNKNOWN_REQUEST);
 	return NULL;
 }
 
@@ -236,6 +284,8 @@ poll_frames(struct server *server, unsigned int queue)
 			responder_take(responder, queue, mbufs[i]);
 			continue;
 		}
+		if (header != NULL && server->pinger != NULL && header->type == FRAME_ECHO)
+			pinger_take(server->pinger, mbufs[i]);
 		/* Of several requests the last will do: the others' senders repeat them. */
 		if (header != NULL && header->type == FRAME_REQUEST) {
 			json_decref(request);
@@ -280,6 +330,8 @@ server_poll(struct server *server)
 	server->heard |= work > 0;
 	for (unsigned int queue = 0; queue < server->port->nb_polled; queue++)
 		busy |= poll_frames(server, queue);
+	if (server->pinger != NULL)
+		pinger_poll(server->pinger);
 	if (server->has_client && rte_rdtsc() >= server->next_watch)
 		watch_client(server, rte_rdtsc());
 	return busy || work > 0;
@@ -290,7 +342,7 @@ server_turn(struct server *server, enum idle how)
 {
 	if (server_poll(server))
 		return;
-	if (server->responder != NULL)
+	if (server->responder != NULL || server->target.end != NULL)
 		idle(how);
 	else
 		usleep(NAP_US);

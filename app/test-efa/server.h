@@ -8,15 +8,24 @@
 /*
  * Serves one client at a time. A client sends each request until it has the reply:
  *
- *   begin  test, shape, timeout_ms, region  ->  server, region
- *   count                                   ->  tally
- *   end    completed                        ->  tally, retransmits
+ *   begin    test, shape, timeout_ms, region  ->  server, region
+ *   count                                     ->  tally
+ *   reverse  on                               ->  see responder_reverse()
+ *   ping     see pinger_create()
+ *   pinged                                    ->  see pinger_result()
+ *   end      completed                        ->  tally, retransmits
+ *   probe    see probe_target_serve()
  *   bye
  *
  * A reply may instead hold "error", or "wait" if the same request can succeed later.
  */
 
+#include "pinger.h"
+#include "probe_target.h"
 #include "responder.h"
+
+/* The error that every release gives for a request that it lacks. */
+#define UNKNOWN_REQUEST "unknown request"
 
 struct server {
 	struct port *port;
@@ -37,6 +46,8 @@ struct server {
 	struct responder *responder; /* NULL between tests */
 	json_t *retransmits;	     /* when the test began */
 	json_t *error;		     /* why the test ended early */
+	struct pinger *pinger;
+	struct probe_target target;
 };
 
 /* The shape of a port that waits for a client. */

@@ -65,6 +65,16 @@ session_receive(struct session *session)
 	return total;
 }
 
+const char *
+session_why_unreachable(bool address_is_known)
+{
+	if (address_is_known)
+		return "its address is known, but it does not answer over EFA. Both hosts must be in "
+		       "one zone, in a security group that allows all traffic to and from itself";
+	return "no peer was found. Is the server running, does --peer match its --listen, and is "
+	       "that TCP port open?";
+}
+
 static const char *
 why_unreachable(const struct port *port)
 {
@@ -74,11 +84,7 @@ why_unreachable(const struct port *port)
 				      "--peer-mac, --ip and --peer-ip";
 	if (!port->is_efa)
 		return "the link is down";
-	if (rte_pmd_efa_peer_list(port->id, NULL, 0) > 0)
-		return "its address is known, but it does not answer over EFA. Both hosts must be in "
-		       "one zone, in a security group that allows all traffic to and from itself";
-	return "no peer was found. Is the server running, does --peer match its --listen, and is "
-	       "that TCP port open?";
+	return session_why_unreachable(rte_pmd_efa_peer_list(port->id, NULL, 0) > 0);
 }
 
 int
@@ -147,6 +153,8 @@ judge(struct session *session, const json_t *reply, uint64_t waited)
 
 	if (reply != NULL && wait == NULL) {
 		session->connected = true;
+		if (error != NULL && strcmp(error, UNKNOWN_REQUEST) == 0)
+			return fail("the server is of an older release, which cannot do this");
 		return error != NULL ? fail("the server says: %s", error) : 0;
 	}
 	if (stop_requested() && !session->connected)
@@ -178,6 +186,18 @@ session_call(struct session *session, const char *name, json_t *arguments)
 		return reply;
 	json_decref(reply);
 	return NULL;
+}
+
+json_t *
+session_begin(struct session *session, const struct test *test, json_t *arguments)
+{
+	const struct port_shape *shape = &session->port->shape;
+
+	json_object_set_new(arguments, "test", test_to_json(test));
+	json_object_set_new(arguments, "shape",
+			    json_pack("[iii]", shape->queues, shape->depth, shape->frame_size));
+	object_set_integer(arguments, "timeout_ms", session->options->timeout_ms);
+	return session_call(session, "begin", arguments);
 }
 
 void

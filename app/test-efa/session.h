@@ -35,11 +35,17 @@ void session_close(struct session *session);
 /* Takes over the reference to arguments. Returns the reply, or NULL on failure. */
 json_t *session_call(struct session *session, const char *request, json_t *arguments);
 
+/* The call that begins a test, with the shape of this port. */
+json_t *session_begin(struct session *session, const struct test *test, json_t *arguments);
+
 /* Read the Rx queues, and return the number of frames. */
 int session_receive(struct session *session);
 
 /* Fails, with a diagnosis, if a server that has been silent for so many ticks must be given up. */
 int session_check_silence(struct session *session, uint64_t ticks);
+
+/* The likely cause and the remedy, for an EFA peer that has not come up. */
+const char *session_why_unreachable(bool address_is_known);
 
 /* Every loop that waits for the server calls this once a turn. */
 static inline void

@@ -20,13 +20,13 @@ microseconds(double ns)
 static const char *
 text_of(const json_t *object, const char *key)
 {
-	const char *text = json_string_value(json_object_get(object, key));
+	const char *text = object_text(object, key);
 
 	return text != NULL ? text : "?";
 }
 
-static void
-print_end(const char *role, const json_t *end)
+void
+table_print_end(const char *role, const json_t *end)
 {
 	const json_t *versions = json_object_get(end, "versions");
 	json_int_t rdma_core = json_integer_value(json_object_get(versions, "rdma_core"));
@@ -44,26 +44,30 @@ print_end(const char *role, const json_t *end)
 static void
 print_title(const struct result *result)
 {
-	puts(result->test.latency ? "Latency in microseconds: full round trips, not halved" :
-				    "Bandwidth, one way: messages that arrived");
+	if (result->test.latency)
+		puts("Latency in microseconds: full round trips, not halved");
+	else
+		printf("Bandwidth, %s: messages that arrived\n",
+		       result->test.both_ways ? "both ways at once, each shown apart" : "one way");
 	if (result_is_simulated(result))
-		puts("SIMULATED devices: these figures say nothing about EFA hardware");
-	print_end("client", result->client);
-	print_end("server", result->server);
+		puts(SIMULATED_WARNING);
+	table_print_end("client", result->client);
+	table_print_end("server", result->server);
 	if (result->shared_thread)
 		puts("One thread runs both ends.");
 	if (result->idle != IDLE_SPIN)
 		printf("Empty polls give up the CPU (--idle %s).\n", idle_names[result->idle]);
-	if (result->rate > 0)
-		printf("%" PRIu64 " messages a second, each timed from when it was due.\n",
-		       result->rate);
+	if (result->test.rate > 0)
+		puts("The rate is in messages a second, each timed from when it was due.");
 }
 
 static void
-print_heading(bool latency)
+print_heading(const struct test *test)
 {
 	printf("\n%-9s %-7s %8s %5s %6s", "op", "by", "size", "depth", "queues");
-	if (!latency) {
+	if (test->rate > 0)
+		printf(" %9s", "rate");
+	if (!test->latency) {
 		printf(" %11s %8s %9s %9s %6s\n", "messages", "seconds", "msg/s", "Gbit/s", "lost");
 		return;
 	}
@@ -128,9 +132,13 @@ print_remarks(const struct result *result, bool always)
 		       (double)result->tx_frames / result->tx_messages);
 	if (packets > 0)
 		printf("  the devices retransmitted %" JSON_INTEGER_FORMAT " packets\n", packets);
-	if (result->messages > 100 && result_messages_per_s(result) < 0.95 * result->rate)
+	if (result->messages > 100 && result_messages_per_s(result) < 0.95 * result->test.rate)
 		printf("  only %.0f messages a second got through\n",
 		       result_messages_per_s(result));
+	if (result->unsent > 0)
+		printf("  %" PRIu64
+		       " more fell due and were never sent: the tail is longer than shown\n",
+		       result->unsent);
 	if (result->interrupted || result->error != NULL)
 		printf("  %s: these are the results so far\n",
 		       result->error != NULL ? "failed" : "interrupted");
@@ -185,15 +193,22 @@ table_add(struct table *table, const struct result *result, bool details)
 	if (table->rows == 0)
 		print_title(result);
 	if (table->rows++ == 0 || table->needs_heading)
-		print_heading(test->latency);
+		print_heading(test);
 	printf("%-9s %-7s %8u %5u %6u", op_names[test->op], completion_names[test->completion],
 	       test->size, test->depth, test->op == OP_TRANSFER ? test->rails : test->queues);
+	if (test->rate > 0)
+		printf(" %9u", test->rate);
 	if (test->latency)
 		print_latency(table, result);
 	else
 		printf(" %11" PRIu64 " %8.3f %9.0f %9.3f %6" PRIu64 "\n", result->messages,
 		       result->seconds, result_messages_per_s(result), result_gbit_per_s(result),
 		       result_lost(result));
+	if (test->both_ways)
+		printf("%-39s %11" PRIu64 " %8.3f %9.0f %9.3f\n", "  from the server",
+		       result->reverse_messages, result->reverse_seconds,
+		       result_reverse_per_s(result),
+		       result_reverse_per_s(result) * test->size * 8 / 1e9);
 	print_remarks(result, details);
 	table->needs_heading = details && result->measured.samples > 0;
 	if (table->needs_heading) {

@@ -9,6 +9,8 @@
 
 #include "result.h"
 
+#define SIMULATED_WARNING "SIMULATED devices: these figures say nothing about EFA hardware"
+
 /* All zero is a table that has no row yet. */
 struct table {
 	unsigned int rows;
@@ -22,6 +24,8 @@ struct table {
 void table_add(struct table *table, const struct result *result, bool details);
 void table_end(const struct table *table);
 
+/* One line on a result of port_describe(). */
+void table_print_end(const char *role, const json_t *end);
 void table_print_xstats(const char *port_name, json_t *xstats, bool simulated);
 
 #endif /* TEST_EFA_TABLE_H */

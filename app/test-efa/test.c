@@ -13,7 +13,7 @@ const char *const small_writes_names[] = {"plain", "rate", "latency", NULL};
 int
 test_check(const struct test *test)
 {
-	bool may_be_echoed = test->latency && test->op != OP_READ && test->op != OP_TRANSFER;
+	bool may_be_echoed = test_always_echoed(test) || (test->latency && test->op == OP_WRITE);
 
 	if (test->depth < 1 || test->depth > MAX_DEPTH)
 		return fail("the depth must be 1 to %u", MAX_DEPTH);
@@ -26,6 +26,8 @@ test_check(const struct test *test)
 			    FRAME_MIN_SIZE);
 	if (test->echo ? !may_be_echoed : test_always_echoed(test))
 		return fail("an echo belongs to lat with send, write-imm or write");
+	if (test->latency && test->both_ways)
+		return fail("both ways at once belongs to bw");
 	if (test->echo && test->op == OP_WRITE &&
 	    (test->completion != COMPLETION_COUNTER || test->depth != 1))
 		return fail("only a counter shows that a write has landed, and never which one: "
@@ -39,8 +41,10 @@ test_check(const struct test *test)
 }
 
 void
-test_add_rdma_keys(const struct test *test, json_t *json)
+test_add_optional_keys(const struct test *test, json_t *json)
 {
+	if (test->both_ways)
+		json_object_set_new(json, "both_ways", json_true());
 	if (test->op == OP_TRANSFER)
 		json_object_set_new(json, "rails", json_integer(test->rails));
 	if (test->small_writes != SMALL_WRITES_PLAIN)
@@ -57,7 +61,7 @@ test_to_json(const struct test *test)
 				 "depth", test->depth, "queues", test->queues, "latency",
 				 test->latency, "echo", test->echo, "verify", test->verify);
 
-	test_add_rdma_keys(test, json);
+	test_add_optional_keys(test, json);
 	return json;
 }
 
@@ -66,13 +70,14 @@ test_from_json(struct test *test, json_t *json)
 {
 	json_int_t id, size, depth, queues, rails = 0;
 	const char *op, *completion, *small_writes = small_writes_names[SMALL_WRITES_PLAIN];
-	int latency, echo, verify;
+	int latency, echo, verify, both_ways = 0;
 	json_error_t error;
 
-	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb s?I s?s}", "id", &id, "op",
-			   &op, "completion", &completion, "size", &size, "depth", &depth, "queues",
-			   &queues, "latency", &latency, "echo", &echo, "verify", &verify, "rails",
-			   &rails, "small_writes", &small_writes) < 0)
+	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb s?I s?s s?b}", "id", &id,
+			   "op", &op, "completion", &completion, "size", &size, "depth", &depth,
+			   "queues", &queues, "latency", &latency, "echo", &echo, "verify", &verify,
+			   "rails", &rails, "small_writes", &small_writes, "both_ways",
+			   &both_ways) < 0)
 		return fail("malformed test: %s", error.text);
 	if (name_index(op_names, op) < 0 || name_index(completion_names, completion) < 0 ||
 	    name_index(small_writes_names, small_writes) < 0)
@@ -89,6 +94,7 @@ test_from_json(struct test *test, json_t *json)
 		.rails = rails,
 		.small_writes = name_index(small_writes_names, small_writes),
 		.latency = latency,
+		.both_ways = both_ways,
 		.echo = echo,
 		.verify = verify,
 	};

@@ -43,7 +43,9 @@ struct test {
 	uint32_t queues;
 	uint32_t rails; /* that transfers are spread over; 0 for other operations */
 	enum small_writes small_writes;
+	uint32_t rate; /* messages a second; 0 to send whenever there is room */
 	bool latency;
+	bool both_ways;
 	bool echo; /* the server returns each message */
 	bool verify;
 };
@@ -52,14 +54,30 @@ struct test {
 static inline bool
 test_always_echoed(const struct test *test)
 {
-	return test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
+	if (!test->latency)
+		return test->both_ways && test->op == OP_SEND;
+	return test->op == OP_SEND || test->op == OP_WRITE_IMM;
+}
+
+/* Whether the server posts reads or writes at its own pace. */
+static inline bool
+test_has_reverse_stream(const struct test *test)
+{
+	return test->both_ways && test->op != OP_SEND;
+}
+
+/* Whether the server needs the client's region. */
+static inline bool
+test_reaches_client(const struct test *test)
+{
+	return test->op != OP_SEND && (test->echo || test->both_ways);
 }
 
 /* Whether only the server can tell what has arrived. */
 static inline bool
 test_counted_by_server(const struct test *test)
 {
-	return !test->latency && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
+	return !test->latency && !test->echo && (test->op == OP_SEND || test->op == OP_WRITE_IMM);
 }
 
 static inline bool
@@ -72,7 +90,7 @@ test_writes(const struct test *test)
 int test_check(const struct test *test);
 
 /* Add the keys that only some tests have. */
-void test_add_rdma_keys(const struct test *test, json_t *json);
+void test_add_optional_keys(const struct test *test, json_t *json);
 json_t *test_to_json(const struct test *test);
 int test_from_json(struct test *test, json_t *json);
 

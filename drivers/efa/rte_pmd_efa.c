@@ -113,6 +113,32 @@ rte_pmd_efa_peer_add(uint16_t port_id, const char *peer)
 	return efa_peers_change_named(port_id, peer, efa_peers_add);
 }
 
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_names)
+int
+rte_pmd_efa_peer_names(uint16_t port_id, const char *peer, char (*names)[RTE_PMD_EFA_NAME_SIZE],
+		       unsigned int size)
+{
+	struct efa_peer_names list = {0};
+	struct efa_port *port;
+	int ret = efa_port_get_readonly(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (peer == NULL || (names == NULL && size != 0))
+		return -EINVAL;
+	ret = efa_peer_names_parse(port->name, peer, &list);
+	if (ret != 0)
+		return ret;
+	for (size_t i = 0; i < list.count && i < size; i++)
+		if (list.names[i].is_endpoint)
+			efa_endpoint_format(&list.names[i].endpoint, names[i]);
+		else
+			efa_addr_format(&list.names[i].addr, names[i]);
+	ret = (int)list.count;
+	efa_peer_names_free(&list);
+	return ret;
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_remove)
 int
 rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer)

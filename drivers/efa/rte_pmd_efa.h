@@ -47,6 +47,8 @@ struct rte_power_monitor_cond;
 #define RTE_PMD_EFA_CAP_INLINE_WRITE (1u << 6)
 /** Each aligned block of 128 bytes that a peer writes here lands in order, first byte to last. */
 #define RTE_PMD_EFA_CAP_ORDER_128 (1u << 7)
+/** The device offers counters, but they failed their self-test and are not used. */
+#define RTE_PMD_EFA_CAP_BAD_COUNTERS (1u << 8)
 
 /** A port's address, and what its device and library allow. */
 struct rte_pmd_efa_info {
@@ -175,6 +177,15 @@ int rte_pmd_efa_listen(uint16_t port_id, const char *endpoint);
  * @return 0, or -ENOSPC if the peer table is full.
  */
 int rte_pmd_efa_peer_add(uint16_t port_id, const char *peer);
+
+/**
+ * List what an argument of rte_pmd_efa_peer_add() names, without adding it. The names are spelt as
+ * struct rte_pmd_efa_peer_stats has them, so a program can tell which have not joined.
+ *
+ * @return The number of names, which may exceed @p size; at most @p size are filled in.
+ */
+int rte_pmd_efa_peer_names(uint16_t port_id, const char *peer, char (*names)[RTE_PMD_EFA_NAME_SIZE],
+			   unsigned int size);
 
 /**
  * Part from peers, and ignore their addresses until they are added again.

@@ -38,6 +38,10 @@ account(struct sim_stats *stats, const struct sim_op *op)
 void
 sim_finish_op(struct sim_qp *qp, struct sim_op *op, uint8_t status)
 {
+	if (op->deliver_at != 0) {
+		free(op);
+		return;
+	}
 	op->status = status;
 	op->hold = sim_random_hold(qp->dev->fabric);
 	account(&qp->dev->stats, op);
@@ -71,6 +75,8 @@ post_send_cqe(struct sim_qp *qp, struct sim_op *op)
 	TAILQ_INSERT_HEAD(&qp->spare, op, link);
 	if (qp->dev->fabric->faults.fatal_errors != 0 && op->status >= RING_INTERNAL_ERROR &&
 	    op->status <= RING_TOO_LONG)
+		sim_qp_fail(qp);
+	if (qp->dev->fabric->faults.fatal_refusals != 0 && op->status == RING_REMOTE_BAD_QPN)
 		sim_qp_fail(qp);
 }
 

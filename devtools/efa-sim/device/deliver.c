@@ -173,6 +173,7 @@ account(struct sim_device *requester, struct sim_device *responder, const struct
 static void
 notify_target(const struct sim_qp *qp, const struct sim_delivery *delivery)
 {
+	const struct sim_faults *faults = &qp->dev->fabric->faults;
 	struct sim_qp *target = delivery->target;
 	const struct sim_op *op = delivery->op;
 	uint32_t length = op->length + (qp->params.type == SIM_QP_UD ? RING_UD_HEADER : 0);
@@ -186,7 +187,7 @@ notify_target(const struct sim_qp *qp, const struct sim_delivery *delivery)
 	cqe.ah = target->pd->ah_of_device[qp->dev->index];
 	if (op->opcode == RING_OP_WRITE)
 		cqe.length_high = length >> 16;
-	else if (qp->dev->fabric->faults.unknown_ah != 0)
+	if ((op->opcode == RING_OP_WRITE ? faults->unknown_imm_ah : faults->unknown_ah) != 0)
 		cqe.ah = RING_UNKNOWN_AH;
 	if (cqe.ah == RING_UNKNOWN_AH && target->rq.cq->params.source_gid)
 		memcpy(cqe.src_gid, qp->dev->attr.gid, SIM_GID_SIZE);

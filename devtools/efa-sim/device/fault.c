@@ -29,6 +29,7 @@ static const struct setting {
 	{"flush-uncounted", FAULT(flush_uncounted), 1, 1},
 	{"no-flush", FAULT(no_flush), 1, 1},
 	{"fatal-errors", FAULT(fatal_errors), 1, 1},
+	{"fatal-refusals", FAULT(fatal_refusals), 1, 1},
 	{"head-of-line", FAULT(head_of_line), 1, 1},
 	{"take-turns", FAULT(take_turns), 1, 1},
 	{"no-low-latency", FAULT(no_low_latency), 1, 1},
@@ -36,6 +37,8 @@ static const struct setting {
 	{"key-reuse", FAULT(key_reuse), 1, 1},
 	{"stale-cqes", FAULT(stale_cqes), 1, 1},
 	{"unknown-ah", FAULT(unknown_ah), 1, 1},
+	{"unknown-imm-ah", FAULT(unknown_imm_ah), 1, 1},
+	{"ignore-qkey", FAULT(ignore_qkey), 1, 1},
 	{"qkey-status", FAULT(qkey_status), RING_OK, UINT8_MAX},
 	{"cq-doorbell", FAULT(cq_doorbell), 1, 1},
 };
@@ -278,6 +281,7 @@ add_injection(struct sim_fabric *fabric, struct sim_spec *spec)
 	}
 	rule.status = sim_spec_required(spec, 0, UINT8_MAX);
 	rule.delivered = sim_spec_flag(spec, "delivered");
+	rule.late_us = sim_spec_number(spec, "late", 0, UINT32_MAX);
 	rule.skip = sim_spec_number(spec, "skip", 0, UINT64_MAX);
 	rule.every = sim_spec_number(spec, "every", 0, UINT64_MAX);
 	rule.count = sim_spec_number(spec, "count", rule.every == 0 ? 1 : UINT64_MAX, UINT64_MAX);

@@ -88,6 +88,7 @@ struct sim_op {
 	uint64_t ah_serial;
 	uint64_t waiting_since;
 	uint64_t complete_at;
+	uint64_t deliver_at; /* if not 0, it is the copy of a request that has completed already */
 	uint32_t length;
 	uint8_t opcode;
 	uint8_t status;
@@ -171,7 +172,7 @@ struct sim_device {
 
 /* Which requests get which status. A filter of SIM_ANY lets all through. */
 struct sim_injection {
-	uint64_t skip, count, every, seen;
+	uint64_t skip, count, every, seen, late_us;
 	uint32_t device, qpn, to, to_qpn, opcode, imm, imm_without, min_length, max_length;
 	uint8_t status;
 	bool delivered;
@@ -188,6 +189,7 @@ struct sim_faults {
 	uint32_t flush_uncounted;
 	uint32_t no_flush;
 	uint32_t fatal_errors;
+	uint32_t fatal_refusals;
 	uint32_t head_of_line;
 	uint32_t take_turns;
 	uint32_t no_low_latency;
@@ -195,6 +197,8 @@ struct sim_faults {
 	uint32_t key_reuse;
 	uint32_t stale_cqes;
 	uint32_t unknown_ah;
+	uint32_t unknown_imm_ah;
+	uint32_t ignore_qkey;
 	uint32_t qkey_status;
 	uint32_t cq_doorbell;
 	uint64_t links_changed;

@@ -120,12 +120,12 @@ attempt(struct sim_batch *batch, struct sim_op *op)
 		return finish(qp, op, RING_BAD_AH);
 	if (!can_reach(qp->dev, ah->peer, op))
 		return wait_for_network(qp, op, ah->peer);
-	if (ah->peer->paused)
+	if (ah->peer->paused || qp->dev->fabric->now < op->deliver_at)
 		return WAITS_FOR_NETWORK;
 	target = sim_find_qp(ah->peer, op->wqe.dest_qpn);
 	if (!accepts(target, qp))
 		return refuse(qp, op, ah->peer, RING_REMOTE_BAD_QPN);
-	if (op->wqe.qkey != target->attr.qkey) {
+	if (op->wqe.qkey != target->attr.qkey && qp->dev->fabric->faults.ignore_qkey == 0) {
 		ah->peer->stats.qkey_viol++;
 		return refuse(qp, op, ah->peer, qp->dev->fabric->faults.qkey_status);
 	}
@@ -215,6 +215,19 @@ retry_flows(struct sim_batch *batch)
 	return not_ready;
 }
 
+static void
+deliver_later(struct sim_qp *qp, const struct sim_op *op, uint64_t us)
+{
+	struct sim_op *copy = malloc(sizeof(*copy));
+
+	if (copy == NULL)
+		return;
+	*copy = *op;
+	copy->waiting_since = qp->dev->fabric->now;
+	copy->deliver_at = qp->dev->fabric->now + us * NS_PER_US;
+	park(qp, find_flow(qp, op), copy);
+}
+
 /* Returns whether an injected status has finished the request. */
 static bool
 inject(struct sim_qp *qp, struct sim_op *op)
@@ -226,6 +239,8 @@ inject(struct sim_qp *qp, struct sim_op *op)
 		return false;
 	op->forced = true;
 	op->status = rule->status;
+	if (!rule->delivered && rule->late_us != 0)
+		deliver_later(qp, op, rule->late_us);
 	if (!rule->delivered)
 		finish(qp, op, rule->status);
 	return !rule->delivered;

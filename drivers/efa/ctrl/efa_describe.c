@@ -18,6 +18,7 @@ efa_describe_capabilities(const struct efa_port *port)
 
 	return (port->shared->direct ? RTE_PMD_EFA_CAP_DIRECT : 0) |
 	       (attr->cntr_max != 0 ? RTE_PMD_EFA_CAP_HW_COUNTERS : 0) |
+	       (attr->bad_cntrs ? RTE_PMD_EFA_CAP_BAD_COUNTERS : 0) |
 	       (attr->rdma_read ? RTE_PMD_EFA_CAP_RDMA_READ : 0) |
 	       (attr->rdma_write ? RTE_PMD_EFA_CAP_RDMA_WRITE : 0) |
 	       (efa_has_rx_interrupts(port) ? RTE_PMD_EFA_CAP_RX_INTR : 0) |

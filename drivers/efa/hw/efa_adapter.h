@@ -40,6 +40,7 @@ struct efa_adapter_attr {
 	uint16_t max_recv_sge;
 	uint16_t max_inline_write; /* 0 if there are none */
 	int numa_node;
+	bool bad_cntrs; /* they failed their self-test */
 	bool rdma_read;
 	bool rdma_write;
 	bool rnr_retry;

@@ -219,5 +219,6 @@ efa_cntr_self_test(struct efa_adapter *hw, struct efa_cntr_test_traffic *traffic
 	EFA_LOG(WARNING, hw->port_name,
 		"the completion counters of %s failed their self-test (%s); counting in software",
 		hw->attr.ibdev, ret < 0 ? rte_strerror(-ret) : "a message was not counted");
+	hw->attr.bad_cntrs = ret == 0;
 	efa_cntr_disable(hw);
 }
