@@ -31,9 +31,10 @@ PROMPT = "testpmd> "
 # A block is named by its page and by words that no other block of that page has.
 RUN = []
 NOT_RUN = {
-    ("doc/nic.rst", "modprobe"): "needs root and an EFA kernel module",
-    ("doc/nic.rst", "limits.d"): "changes the system",
-    ("doc/nic.rst", "dnf install"): "needs Amazon Linux",
+    ("doc/ec2.rst", "efa_installer.sh"): "replaces the system's rdma-core, and reboots",
+    ("doc/ec2.rst", "modprobe"): "needs root and an EFA kernel module",
+    ("doc/ec2.rst", "limits.d"): "changes the system",
+    ("doc/ec2.rst", "dnf install"): "needs Amazon Linux",
     ("doc/install.rst", "-Denable_driver_sdk"): "builds and installs all of DPDK",
     ("doc/install.rst", "drivers/net/"): "builds all of DPDK",
     ("doc/tool.rst", "--peer-mac"): "needs two ENA interfaces",
@@ -61,6 +62,7 @@ def substitutions(folder):
     return [
         # All hosts are this one, and several runs may share it.
         (r"\b(10\.0\.0\.1|0\.0\.0\.0)(?=:7600)", "127.0.0.1"),
+        (r"\b10\.0\.0\.2(?=:7600)", "127.0.0.2"),
         (r"\bnode-(\d)\.example", r"127.0.0.\1"),
         (r":7600\b", f":{free_port()}"),
         (r"net_memif\d", rf"\g<0>,socket={unique_prefix()}"),
@@ -222,15 +224,65 @@ def test_testpmd_forwards_between_two_ports(shell, block):
 
 
 @builds
-@runs(("README.md", "-- server"), ("doc/nic.rst", "-- server"))
+@runs(("README.md", "-- server"))
 def test_latency_between_two_instances(shell, block):
-    *checks, serve, measure = shell.commands(block)
+    serve, measure = shell.commands(block)
     shell.plug_devices(rdma_core="system")
-    for info in checks:
-        assert_info(shell.run(info).stdout)
     server = shell.serve(serve)
     assert assert_latency(shell.run(measure).stdout)["samples"] == str(ITERS)
     interrupt(server)
+
+
+@builds
+@pytest.mark.parametrize("hardware", [True, False], ids=["hardware", "rehearsal"])
+@runs(("doc/ec2.rst", "-- bash"))
+def test_shell_on_an_instance_has_the_tool_and_the_plugin(shell, block, hardware):
+    command, = shell.commands(block)
+    info, _ = shell.commands(("doc/ec2.rst", "-- selftest"))
+    if hardware:
+        shell.plug_devices(rdma_core="system")
+    else:
+        command = command.replace(" --hardware", "")
+    assert_info(shell.run(f"""{command} -c 'test -f "$EFA_PMD" && {info}'""").stdout)
+
+
+@runs(("doc/ec2.rst", "-- selftest"))
+def test_check_of_each_host(shell, block):
+    info, selftest = shell.commands(block)
+    shell.plug_devices()
+    assert_info(shell.run(info).stdout)
+    # It exits with an error if an assumption is broken.
+    assert re.search(r"\bheld\b", shell.run(selftest).stdout)
+
+
+@runs(("doc/ec2.rst", "-- server"), name="serve")
+@runs(("doc/ec2.rst", "-- mesh"), name="check")
+def test_check_of_the_cluster(shell, serve, check):
+    command, = shell.commands(serve)
+    list_hosts, mesh = shell.commands(check)
+    shell.plug_devices()
+    shell.run(list_hosts)
+    hosts = (shell.folder / "peers").read_text().split()
+    assert len(set(hosts)) == 2
+    servers = [shell.serve(command.replace(hosts[0], host)) for host in hosts]
+    output = shell.run(mesh).stdout
+    assert [host for host in hosts if host not in output] == []
+    for server in servers:
+        interrupt(server)
+
+
+def test_pods_find_each_other_by_the_name_of_their_service(shell):
+    manifest = manual.block_with("doc/ec2.rst", "kind: Service")
+    service = re.search(r"metadata: {name: ([\w-]+)}", manifest)[1]
+    listen, peer = re.search(r"``(listen=\S+),(peer=\S+)``",
+                             manual.section("doc/ec2.rst", "In Kubernetes")).groups()
+    assert peer.startswith(f"peer={service}:")
+    # Here the name stands for one pod, the first, which so also finds itself.
+    listen, peer = (shell.substitute(text.replace(service, "localhost")) for text in (listen, peer))
+    fabric = shell.plug_devices()
+    testpmd = fabric.testpmd(fabric.port(0, listen, peer), fabric.port(1, peer))
+    testpmd.wait_link(0, 1)
+    assert [testpmd.xstats(port)["peer_up_events"] for port in (0, 1)] == [1, 1]
 
 
 @builds
@@ -382,7 +434,8 @@ def test_c_program_controls_the_simulator(shell):
 @runs(("doc/api.rst", "cc app.c"))
 def test_snippets_of_the_api_compile_and_link(shell, block):
     command, = shell.commands(block)
-    counting, writing = c_snippets("doc/api.rst")
+    counting, writing, registering = c_snippets("doc/api.rst")
+    transferring, = c_snippets("doc/transfers.rst")
     (shell.folder / "app.c").write_text(f"""
         #include <rte_ethdev.h>
         #include <rte_pmd_efa.h>
@@ -391,16 +444,20 @@ def test_snippets_of_the_api_compile_and_link(shell, block):
         #pragma GCC diagnostic error "-Wint-conversion"
         #pragma GCC diagnostic error "-Wenum-conversion"
 
-        uint16_t port, queue, nb_queues;
-        uint64_t seen, idle;
-        int running;
+        uint16_t port, queue, nb_queues, ports[2];
+        uint64_t seen, idle, size, timeout_us;
+        int running, fd, i;
         struct rte_pmd_efa_counter *arrivals;
-        struct rte_pmd_efa_region *buffers;
-        struct rte_pmd_efa_remote remote;
+        struct rte_pmd_efa_region *buffers, *regions[2];
+        struct rte_pmd_efa_remote remote, remotes[2];
+        struct rte_pmd_efa_rails *rails;
+        struct rte_pmd_efa_transfer_completion done;
 
         void poll_all_queues_until_empty(void) {{}}
         void counting(void) {{ {counting} }}
         void writing(void) {{ {writing} }}
+        void registering(void) {{ {registering} }}
+        void transferring(void) {{ {transferring} }}
         int main(void) {{}}
     """)
     shell.run(command)

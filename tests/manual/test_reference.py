@@ -10,6 +10,7 @@ import pytest
 
 from harness import ROOT, manual, run
 
+GLOSSARY = "doc/glossary.rst"
 NIC_GUIDE = "doc/nic.rst"
 SIMULATOR_GUIDE = "doc/simulator.rst"
 
@@ -89,3 +90,30 @@ def test_readme_links_every_page():
     links = set(re.findall(r"\]\((?!https?:)([^)#]+)", manual.read("README.md")))
     assert [link for link in links if not (ROOT / link).exists()] == []
     assert set(manual.PAGES) - links == {"README.md", "doc/index.rst"}
+
+
+def test_glossary_has_the_terms_of_rdma_and_each_is_used():
+    defined = {term.lower() for term in
+               re.findall(r"^   (\w.*)\n      \S", manual.read(GLOSSARY), re.MULTILINE)}
+    assert defined >= {"srd", "gid", "queue pair", "qkey", "immediate", "address handle", "stream",
+                       "grant"}
+    pages = "".join(manual.read(page) for page in manual.PAGES if page != GLOSSARY)
+    assert defined == {" ".join(term.lower().split())
+                       for term in re.findall(r":term:`(?:[^`<]*<)?([^`>]+)>?`", pages)}
+
+
+def test_index_and_readme_list_the_pages_in_the_same_two_parts():
+    in_index = [re.findall(r"^   (\w+)$", part, re.MULTILINE)
+                for part in manual.read("doc/index.rst").split(".. toctree::")[1:]]
+    tables = manual.read("README.md").split("## Manual")[1].split("|---|---|")[1:]
+    assert len(in_index) == 2
+    assert in_index == [re.findall(r"\(doc/(\w+)\.rst\)", table) for table in tables]
+
+
+def test_files_and_functions_of_the_architecture_exist():
+    text = manual.read("doc/architecture.rst")
+    files = set(re.findall(r"\b(?:\w+/)*(?:rte_pmd_)?efa[\w*]*\.[ch]\b", text))
+    assert files and [name for name in files if not any((ROOT / "drivers/efa").rglob(name))] == []
+    functions = set(re.findall(r"``(efa_\w+)\(\)``", text))
+    defined = set(re.findall(r"^(\w+)\(", sources("drivers/efa"), re.MULTILINE))
+    assert functions and functions - defined == set()
