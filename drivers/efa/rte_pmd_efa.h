@@ -73,8 +73,7 @@ int rte_pmd_efa_info_get(uint16_t port_id, struct rte_pmd_efa_info *info);
 #define RTE_PMD_EFA_LIB_RDMA_WRITE (1u << 0)
 /** The sl device argument, and the service level of low-latency RDMA queues. */
 #define RTE_PMD_EFA_LIB_SERVICE_LEVEL (1u << 1)
-/** Closing a port always releases the device. An older libefa may keep it until the process ends.
- */
+/** Closing a port always releases the device. An older libefa may keep it until exit. */
 #define RTE_PMD_EFA_LIB_CLEAN_CLOSE (1u << 2)
 /** The direct back end. */
 #define RTE_PMD_EFA_LIB_DIRECT (1u << 3)
@@ -650,7 +649,8 @@ int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
  * As rte_pmd_efa_rdma_poll(), and say who has sent each immediate. Data path.
  *
  * @param peer_ids Where a completion is of RTE_PMD_EFA_RDMA_IMM, the same index here gets its
- *   sender's peer id; or RTE_PMD_EFA_NO_PEER, if the sender has restarted that queue since.
+ *   sender's peer id. The device names only the sender's queue pair. So if that queue has stopped
+ *   since, the id is RTE_PMD_EFA_NO_PEER, or that of a port which has the same queue pair now.
  */
 int rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
 				  struct rte_pmd_efa_rdma_completion *completions,
@@ -717,7 +717,9 @@ struct rte_pmd_efa_rails_conf {
 
 /**
  * Set up and start the queues of a set of rails. They also serve the peers' transfers, and receive
- * their notices. Post to them and poll them only through the calls below.
+ * their notices. Post to them and poll them only through the calls below. Give both ends the same
+ * first_queue and nb_queues: a notice goes to the peer's RDMA queue with its rail's id, or else to
+ * the peer's first, whether or not that is a rail.
  *
  * @return 0, -ENOTSUP if a device has no RDMA, or -EBUSY if one of the queues is set up already.
  */
@@ -789,7 +791,8 @@ int rte_pmd_efa_transfer_poll(struct rte_pmd_efa_rails *rails,
  * Poll until there is a completion. In between it sleeps if the queues have
  * RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP, and otherwise spins.
  *
- * @return How many were taken, which is 0 after the timeout; or -EINTR after a signal.
+ * @return How many were taken, which is 0 after the timeout; -EINTR after a signal; or -EIO if a
+ *   rail has failed and keeps its operations. rte_eth_dev_reset() then ends them with -ECANCELED.
  */
 int rte_pmd_efa_transfer_wait(struct rte_pmd_efa_rails *rails,
 			      struct rte_pmd_efa_transfer_completion *completions, uint16_t size,

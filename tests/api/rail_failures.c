@@ -59,6 +59,29 @@ TEST_CASE(fault_a_rails_queue_pair_fails)
 	fail_a_rail("qp-error=1", -ECANCELED);
 }
 
+TEST_CASE(fault_a_rail_fails_and_flushes_nothing)
+{
+	const struct rte_pmd_efa_rails_conf conf = {.queue_flags = RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP};
+	struct host a = host_open(0, 1, "peer_timeout_ms=600000", conf);
+	struct host b = host_open(1, 1, "peer_timeout_ms=600000", conf);
+	const struct path path = path_open(&a, &b);
+	const struct rte_pmd_efa_transfer transfer =
+		path_transfer(&path, &(struct rte_pmd_efa_range){0, 0, BLOCK}, 1);
+	struct rte_pmd_efa_transfer_completion end;
+
+	sim_fault("no-flush");
+	sim_fault("pause=1");
+	transfer_post(&path, VERB_READ, &transfer);
+	sim_fault("qp-error=0");
+	sim_fault("resume=1");
+	TEST_ASSERT_EQUAL(rte_pmd_efa_transfer_wait(a.rails, &end, 1, long_us()), -EIO);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(a.ports[0]));
+	TEST_ASSERT_EQUAL(rte_pmd_efa_transfer_wait(a.rails, &end, 1, long_us()), 1);
+	TEST_ASSERT_EQUAL(end.status, -ECANCELED);
+	host_free(&a);
+	host_free(&b);
+}
+
 /* Joins the port in its argument, and waits to be killed. */
 TEST_CASE(helper_victim)
 {
@@ -123,6 +146,34 @@ TEST_CASE(fault_a_peer_that_does_not_answer_leaves_room_for_the_others)
 	host_free(&a);
 	host_free(&b);
 	host_free(&hung);
+}
+
+/* Each is the first peer of its port, so their ids are the same. */
+TEST_CASE(fault_peers_on_different_ports_have_a_share_each)
+{
+	static struct rte_pmd_efa_range pages[100];
+	const struct rte_pmd_efa_rails_conf conf = {.nb_queues = 1, .nb_desc = 32};
+	struct host a = host_open(0, 2, "peer_timeout_ms=600000", conf);
+	struct host b = host_open(2, 2, "peer_timeout_ms=600000", conf);
+	const struct path path = path_open(&a, &b);
+	struct rte_pmd_efa_region *only[][HOST_PORTS] = {{a.regions[0]}, {NULL, a.regions[1]}};
+	struct rte_pmd_efa_transfer transfer = path_transfer(&path, pages, RTE_DIM(pages));
+	struct rte_pmd_efa_peer_stats stats[HOST_PORTS];
+
+	for (uint32_t i = 0; i < RTE_DIM(pages); i++)
+		pages[i] = (struct rte_pmd_efa_range){i * BLOCK, i * BLOCK, BLOCK};
+	for (int i = 0; i < HOST_PORTS; i++) {
+		transfer.local = only[i];
+		transfer_post(&path, VERB_READ, &transfer);
+		TEST_ASSERT_SUCCESS(
+			rte_pmd_efa_peer_stats_get(a.ports[i], path.remotes[i].peer_id, &stats[i]));
+	}
+	TEST_ASSERT(stats[0].rdma_ops > 0);
+	TEST_ASSERT_EQUAL(stats[1].rdma_ops, stats[0].rdma_ops);
+	for (int i = 0; i < HOST_PORTS; i++)
+		TEST_ASSERT_SUCCESS(host_wait(&a).status);
+	host_free(&a);
+	host_free(&b);
 }
 
 TEST_CASE(write_a_peer_that_takes_no_notices_holds_nobody_up_for_long)

@@ -108,6 +108,21 @@ TEST_CASE(fault_small_writes_are_inline_at_low_latency)
 	TEST_ASSERT_EQUAL(log_count("no low-latency level"), 0);
 }
 
+/* Nothing says that a device takes inline data of no bytes. */
+TEST_CASE(fault_small_writes_of_no_bytes_are_never_inline)
+{
+	struct rig rig = rig_with(LOW_LATENCY);
+	struct rte_pmd_efa_rdma_op ops[] = {rig_op(&rig, 0, 8), rig_op(&rig, 0, 0),
+					    rig_op(&rig, 0, 0)};
+
+	TEST_ASSERT_EQUAL(post(rig.a.port, 0, VERB_WRITE, ops, RTE_DIM(ops)), RTE_DIM(ops));
+	for (unsigned int i = 0; i < RTE_DIM(ops); i++)
+		TEST_ASSERT_SUCCESS(poll_one(rig.a.port, 0).status);
+	TEST_ASSERT_EQUAL(efa_sim_query("activity", "sends_inline"),
+			  has(rig.a.port, RTE_PMD_EFA_CAP_INLINE_WRITE));
+	rig_free(&rig);
+}
+
 TEST_CASE(fault_small_writes_do_without_a_level_that_is_refused)
 {
 	sim_fault("no-low-latency");

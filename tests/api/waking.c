@@ -151,3 +151,35 @@ TEST_CASE(write_immediates_name_their_senders)
 	}
 	end_free(&target);
 }
+
+/* The successor has the address handle and the queue pair numbers of the one that has left. */
+TEST_CASE(write_a_successors_immediate_has_its_own_id)
+{
+	struct end target = end_open(0, "", CAP_WRITE), writer = end_open(1, "", 0);
+	uint16_t neighbour = port_open(1, ""), sender;
+	struct rte_pmd_efa_rdma_completion done;
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_start(target.port, 0));
+	port_introduce(neighbour, target.port);
+	for (unsigned int life = 0; life < 2; life++) {
+		struct rte_pmd_efa_remote remote;
+
+		port_introduce(writer.port, target.port);
+		queue_start_for(writer.port, 0, target.port);
+		remote = region_share(target.region, writer.port);
+		TEST_ASSERT_SUCCESS(run_op(writer.port, VERB_WRITE_IMM,
+					   (struct rte_pmd_efa_rdma_op){.local = writer.region,
+									.remote = &remote,
+									.length = BLOCK}));
+		WAIT_FOR(rte_pmd_efa_rdma_poll_senders(target.port, 0, &done, &sender, 1) == 1);
+		TEST_ASSERT_EQUAL(sender, port_peer(target.port, port_address(writer.port)).id);
+		port_close(writer.port);
+		end_free(&writer);
+		WAIT_FOR(port_count_peers(target.port, RTE_PMD_EFA_PEER_UP) == life + 1);
+		/* Another takes the id that has become free. */
+		port_introduce(port_open(0, ""), target.port);
+		writer = end_open(1, "", 0);
+	}
+	end_free(&writer);
+	end_free(&target);
+}

@@ -34,10 +34,12 @@ efa_health_report_failures(struct efa_port *port)
 
 		if (qp == NULL || !efa_qp_has_failed(qp))
 			continue;
-		if (index == CHANNEL_INDEX)
+		if (index == CHANNEL_INDEX) {
 			port->admin.channel_failed = true;
-		else
-			EFA_STORE(&efa_queue_at(port, index)->state, EFA_QUEUE_FAILED);
+			continue;
+		}
+		EFA_STORE(&efa_queue_at(port, index)->qp->has_failed, true);
+		EFA_STORE(&efa_queue_at(port, index)->state, EFA_QUEUE_FAILED);
 	}
 	efa_port_lock(port);
 	efa_event_raise(port, RTE_ETH_EVENT_INTR_RESET);

@@ -47,15 +47,18 @@ int
 efa_rails_create(struct efa_port *const *ports, const struct rte_pmd_efa_rails_conf *conf,
 		 struct rte_pmd_efa_rails **made)
 {
-	struct rte_pmd_efa_rails *rails = rte_zmalloc(
-		"efa_rails", sizeof(*rails) + conf->max_transfers * sizeof(rails->transfers[0]),
-		RTE_CACHE_LINE_SIZE);
+	struct rte_pmd_efa_rails *rails =
+		rte_zmalloc("efa_rails",
+			    sizeof(*rails) + conf->max_transfers * sizeof(rails->transfers[0]) +
+				    conf->nb_ports * sizeof(rails->peer_ops[0]),
+			    RTE_CACHE_LINE_SIZE);
 	int ret = 0;
 
 	if (rails == NULL) {
 		EFA_LOG(ERR, ports[0]->name, "no memory for the rails; give DPDK more");
 		return -ENOMEM;
 	}
+	rails->peer_ops = (void *)&rails->transfers[conf->max_transfers];
 	STAILQ_INIT(&rails->unused);
 	STAILQ_INIT(&rails->posting);
 	STAILQ_INIT(&rails->noticing);

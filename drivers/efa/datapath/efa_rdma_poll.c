@@ -91,14 +91,15 @@ static uint16_t
 efa_rdma_sender_of(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
 {
 	const uint32_t source = efa_rdma_source(cqe->ah, cqe->src_qpn);
+	const struct efa_rdma_sender *sender;
 
-	/* The sender's queue may be newer than our table. */
-	if (efa_table_update_pending(&rdmaq->target_table) &&
-	    (rdmaq->targets == NULL || efa_rdma_find_sender(rdmaq->targets, source)->source == 0))
+	/* The sender's queue may be newer than our table, and have the number of one in it. */
+	if (efa_table_update_pending(&rdmaq->target_table))
 		efa_rdma_attend(rdmaq);
-	if (rdmaq->targets == NULL || efa_rdma_find_sender(rdmaq->targets, source)->source == 0)
+	if (rdmaq->targets == NULL)
 		return RTE_PMD_EFA_NO_PEER;
-	return efa_rdma_find_sender(rdmaq->targets, source)->peer_id;
+	sender = efa_rdma_find_sender(rdmaq->targets, source);
+	return sender->source != 0 ? sender->peer_id : RTE_PMD_EFA_NO_PEER;
 }
 
 static void

@@ -162,6 +162,17 @@ RUN_WRITER(efa_rdma_fill_reads, RTE_PMD_EFA_RDMA_READ, false)
 RUN_WRITER(efa_rdma_fill_writes, RTE_PMD_EFA_RDMA_WRITE, false)
 RUN_WRITER(efa_rdma_fill_writes_imm, RTE_PMD_EFA_RDMA_WRITE, true)
 
+/* Nothing says that a device takes inline data of no bytes, so such a write ends the run. */
+static __rte_noinline uint32_t
+efa_rdma_count_with_data(const struct rte_pmd_efa_rdma_op *ops, uint32_t max)
+{
+	uint32_t count = 0;
+
+	while (count < max && ops[count].length != 0)
+		count++;
+	return count;
+}
+
 static __rte_always_inline int
 efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, uint32_t count,
 	      uint16_t kind, uint64_t opcode, run_writer_t fill)
@@ -189,6 +200,8 @@ efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, ui
 		if (likely(status == 0)) {
 			uint32_t room = efa_sq_room(&rdmaq->qp.sq, count - taken);
 
+			if (unlikely((path.ctrl & EFA_WQE_INLINE) != 0))
+				room = efa_rdma_count_with_data(op, room);
 			posted = (uint32_t)(fill(rdmaq, op, op + room, &path) - op);
 			RTE_ASSERT(posted <= rdmaq->nb_free);
 			rdmaq->nb_free -= posted;

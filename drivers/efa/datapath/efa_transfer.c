@@ -18,8 +18,10 @@
 #define BYTES_PER_RAIL (2u << 20)
 /* A peer that does not answer keeps its entries, so it may have only so many times those left. */
 #define PEER_FACTOR 3
-/* A sleeper looks this often whether a stalled peer has given room back, which raises no event. */
+/* No event tells that a stalled peer has given room back, or that a rail has failed in silence. */
 #define MAX_SLEEP_US 100000
+/* How long a failed rail gets to flush its operations. */
+#define FLUSH_US 1000000
 
 static int
 efa_transfer_check_ranges(const struct rte_pmd_efa_transfer *request, uint64_t local_size,
@@ -64,7 +66,7 @@ efa_transfer_check(const struct rte_pmd_efa_rails *rails, struct efa_transfer *t
 		if (local->adapter != rail->queue->adapter || remote->peer_id >= EFA_MAX_PEERS)
 			return -EINVAL;
 		if (transfer->nb_rails++ == 0)
-			transfer->peer_id = remote->peer_id;
+			transfer->peer_ops = &rails->peer_ops[rail->port_index][remote->peer_id];
 		local_size = RTE_MIN(local_size, local->length);
 		remote_size = RTE_MIN(remote_size, remote->length);
 	}
@@ -168,7 +170,7 @@ efa_transfer_cut(const struct rte_pmd_efa_rails *rails, struct efa_transfer *tra
 static bool
 efa_transfer_take_turn(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
 {
-	uint32_t *peer_ops = &rails->peer_ops[transfer->peer_id];
+	uint32_t *peer_ops = transfer->peer_ops;
 	struct rte_pmd_efa_rdma_op op;
 	uint32_t room, count = 0;
 	struct efa_rail *rail;
@@ -316,7 +318,7 @@ efa_transfer_take_run(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
 	rail->bytes -= bytes;
 	transfer->bytes -= bytes;
 	transfer->nb_ops -= count;
-	rails->peer_ops[transfer->peer_id] -= count;
+	*transfer->peer_ops -= count;
 	efa_transfer_settle(rails, transfer);
 	return next;
 }
@@ -392,10 +394,19 @@ efa_transfer_wait(struct rte_pmd_efa_rails *rails,
 		const int count = efa_transfer_poll(rails, completions, size);
 		const uint64_t waited_us = efa_now_us() - start_us;
 		uint64_t sleep_us = timeout_us - waited_us;
+		bool is_busy = !STAILQ_EMPTY(&rails->posting) || !STAILQ_EMPTY(&rails->noticing);
 
 		if (count != 0 || waited_us >= timeout_us)
 			return count;
-		if (!STAILQ_EMPTY(&rails->posting) || !STAILQ_EMPTY(&rails->noticing))
+		for (const struct efa_rail *rail = rails->rails;
+		     rail != rails->rails + rails->nb_rails; rail++) {
+			if (rail->queue->nb_free == rail->queue->nb_slots)
+				continue;
+			if (waited_us >= FLUSH_US && EFA_LOAD(&rail->queue->qp.has_failed))
+				return -EIO;
+			is_busy = true;
+		}
+		if (is_busy)
 			sleep_us = RTE_MIN(sleep_us, (uint64_t)MAX_SLEEP_US);
 		if (!rails->can_sleep)
 			rte_pause();

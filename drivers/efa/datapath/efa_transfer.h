@@ -19,8 +19,8 @@ struct efa_transfer {
 	uint64_t offset;    /* how much of that has been */
 	uint64_t nb_pieces; /* that the rest of it is to be cut into; 0 before its first */
 	uint64_t bytes;	    /* in flight */
-	uint32_t nb_ops;    /* likewise */
-	uint16_t peer_id;   /* on the first of its ports */
+	uint32_t *peer_ops; /* those of its peer on the first of its ports */
+	uint32_t nb_ops;    /* in flight */
 	uint16_t nb_rails;  /* that it may use */
 	int16_t status;
 	uint16_t kind;	 /* enum rte_pmd_efa_rdma_kind */
@@ -53,7 +53,7 @@ struct rte_pmd_efa_rails {
 	struct rte_pmd_efa_transfer_completion notices[EFA_TRANSFER_BATCH];
 
 	struct efa_rail rails[RTE_PMD_EFA_MAX_RAILS];
-	uint32_t peer_ops[EFA_MAX_PEERS]; /* in flight, by a transfer's peer_id */
+	uint32_t (*peer_ops)[EFA_MAX_PEERS]; /* in flight, by port index and peer id */
 	struct efa_transfer transfers[];
 };
 

@@ -66,6 +66,7 @@ struct efa_qp {
 	struct ibv_cq_ex *verbs_cq;
 	uint32_t qkey; /* never 0 */
 	uint16_t qpn;
+	bool has_failed;   /* the control thread has found it in the error state */
 	bool cntr_refused; /* it was created without its optional counter */
 	uint8_t *window;   /* where the rings are, once they are shared; or NULL */
 };
