@@ -169,8 +169,7 @@ run_phase(struct run *run, struct phase *phase)
 		int posted, polled;
 		bool sending;
 
-		/* The messages that are overdue at the end are the tail, so one more window goes.
-		 */
+		/* Messages that are overdue at the end are the tail, so one more window goes. */
 		if (now >= end) {
 			uint64_t extra =
 				phase->interval > 0 ? run->test->depth * run->test->queues : 0;

@@ -9,6 +9,8 @@
 #define POINT_MS 250
 #define MAX_SWEPT_QUEUES 8
 #define SWEEP_DEPTH 128
+/* Over all queues. A message holds many frames, so a short window would measure the round trip. */
+#define FRAME_WINDOW (MAX_SWEPT_QUEUES * SWEEP_DEPTH)
 /* With the most queues, a rate this many times that of one shows that each has its own ceiling. */
 #define SCALING 1.5
 
@@ -59,13 +61,13 @@ print_row(const struct selftest *selftest, const char *label, const double *figu
 static double
 measure_queues(struct selftest *selftest, json_t *points, unsigned int queues)
 {
-	struct test test = {.depth = SWEEP_DEPTH, .queues = queues};
+	struct test test = {.depth = FRAME_WINDOW / queues, .queues = queues};
 	struct port *port = &selftest->client.ports[0];
 	double figures[4] = {0};
 	char label[16];
 
 	/* The new shape restarts both ports, so both pack again. */
-	if (port_start(port, &(struct port_shape){queues, SWEEP_DEPTH, 0}) == 0) {
+	if (port_start(port, &(struct port_shape){queues, test.depth, 0}) == 0) {
 		const json_t *packed = measure(selftest, points, "packed", test);
 
 		figures[0] = figure(packed, "messages_per_s");
@@ -79,6 +81,7 @@ measure_queues(struct selftest *selftest, json_t *points, unsigned int queues)
 		port_start(port, &selftest_shape);
 	}
 	test.op = OP_WRITE;
+	test.depth = SWEEP_DEPTH;
 	figures[3] = figure(measure(selftest, points, "writes", test), "messages_per_s");
 	snprintf(label, sizeof(label), "%u", queues);
 	print_row(selftest, label, figures, RTE_DIM(figures));

@@ -65,8 +65,7 @@ dial(const char *path, uint64_t timeout_ms)
 	return -1;
 }
 
-/* The greeting is awaited, since writing it to a closed socket would raise SIGPIPE in the program.
- */
+/* Await the greeting: writing it to a closed socket would raise SIGPIPE in the program. */
 static void
 hang_up(struct telemetry *telemetry)
 {

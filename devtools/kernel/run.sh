@@ -11,7 +11,8 @@ set -euo pipefail
 . "$ROOT/devtools/kernel/rig.sh"
 
 GUEST_TESTS=(tests/kernel/guest tests/api/test_rdma.py::test_default_device
-	tests/api/test_transfers.py::test_default_device tests/ethdev/test_secondary.py)
+	tests/api/test_transfers.py::test_default_device tests/ethdev/test_secondary.py
+	tests/app/test_selftest.py::test_report)
 NO_TESTS_SELECTED=5
 
 # A selection may leave one side with nothing to do.

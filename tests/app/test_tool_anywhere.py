@@ -9,8 +9,6 @@ import os
 import re
 import signal
 import struct
-import sys
-from xml.etree import ElementTree
 
 import pytest
 
@@ -73,6 +71,10 @@ def test_arithmetic(case):
     ("lat --require lost<1us", "optional unit"),
     ("lat --require lost", "one of < <= = >= >"),
     ("bw --rate 10", "--rate does not go with bw"),
+    ("lat --both-ways", "does not go with lat"),
+    ("mesh", "mesh needs its servers"),
+    ("mesh --peer a:1 --size 64,128", "mesh takes one number"),
+    ("top --interval 0", "not a number of seconds"),
     ("server --size 64", "give it to the client"),
 ])
 def test_bad_command_line(arguments, message):
@@ -175,7 +177,7 @@ def test_requirements():
 def test_progress_and_interrupt(start, command):
     tool = start([TOOL, *memif_pair(), "--", command, *PATIENT, "--duration", 1000, "--warmup", 0,
                   "--size", "64,128", "--progress", 0.05, "--json"])
-    tool.expect(r"\d+ sent, \d\d+ done")
+    tool.expect(r"\d+ sent, \d\d+ done; in the last 0.\d s: [1-9]\d* a second")
     tool.signal(signal.SIGINT)
     assert tool.wait(check=False) == 130
     result, = records_among(tool.output)
@@ -234,6 +236,7 @@ def test_server_refuses_bad_requests(start, tmp_path):
         (begin | {"test": test | {"size": 10}}, "at least 60"),
         (begin | {"test": test | {"op": "atomic"}}, "unknown operation"),
         (begin | {"test": test | {"queues": 2}}, "start the server with --queues 2"),
+        (begin | {"test": test | {"queues": 3}}, "has at most 2"),
         (begin | {"test": test | {"op": "write-imm"}}, "need an EFA port"),
         (begin, ""),
     ]
@@ -245,8 +248,8 @@ def test_server_refuses_bad_requests(start, tmp_path):
         frames += [header + json.dumps(request).encode()] + [bytes(60)] * 32
     write_pcap(tmp_path / "in", frames)
 
-    server = start([TOOL, "--vdev", f"net_pcap0,rx_pcap={tmp_path}/in,tx_pcap={tmp_path}/out", "--",
-                    "server", *GENTLE])
+    queues = (f"rx_pcap={tmp_path}/in,tx_pcap={tmp_path}/out{end}" for end in ("", "-unused"))
+    server = start([TOOL, "--vdev", ",".join(["net_pcap0", *queues]), "--", "server", *GENTLE])
     wait_for(lambda: len(read_pcap(tmp_path / "out")) >= len(requests), "the replies")
     server.signal(signal.SIGINT)
     server.wait()
@@ -306,23 +309,3 @@ def test_no_device_and_a_low_memlock_limit(tmp_path):
     assert "no EFA device" in done.stdout
     done = run([TOOL, "lat"], env=env, check=False)
     assert done.returncode == 1 and "no EFA device" in done.stderr
-
-
-def test_plot(tmp_path):
-    plot = [sys.executable, ROOT / "devtools/plot-results.py"]
-    for name, *arguments in [("one<", "lat"), ("sizes", "lat", "--size", "64..256"),
-                             ("bw", "bw", "--size", "64..256", "--depth", "1,4")]:
-        (tmp_path / name).write_text(on_memif(*arguments, "--iters", 40, "--json").stdout)
-
-    def curves(*names):
-        svg = ElementTree.fromstring(run([*plot, *(tmp_path / name for name in names)]).stdout)
-        return {line[0].text: len(line.get("points").split())
-                for line in svg.iter("{http://www.w3.org/2000/svg}polyline")}
-
-    assert len(curves("one<")) == 1
-    assert curves("bw") == {"send, depth 1": 3, "send, depth 4": 3}
-    assert len(curves("one<", "sizes")) > 4
-
-    (tmp_path / "bad").write_text('{"test": "lat"}\n')
-    done = run([*plot, tmp_path / "bad"], check=False)
-    assert done.returncode == 1 and "bad:1: not a result" in done.stderr

@@ -14,7 +14,7 @@ import pytest
 from harness import both_rdma_cores, free_port, wait_for
 from harness.fabric import RDMA_CORE_WITH_WRITE, needs_write
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
-                  records_among)
+                  records_among, serve)
 
 OPS = ["send", "write", "write-imm", "read"]
 
@@ -23,20 +23,6 @@ def describe(fabric):
     """What the first device can do."""
     found = records(fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "info", "--json"]).stdout)
     return next(record for record in found if record["name"] == fabric.devices[0])
-
-
-def serve(fabric):
-    """Start a server, and return it with the start of a client's command."""
-    endpoint = f"127.0.0.1:{free_port()}"
-    server = fabric.start([TOOL, "--no-huge", *fabric.port(1), "--", "server", "--listen",
-                           endpoint, *GENTLE])
-    server.expect("serving on")
-
-    def client(command, *arguments):
-        return [TOOL, "--no-huge", *fabric.port(0), "--", command, "--peer", endpoint,
-                *PATIENT, "--json", *arguments]
-
-    return server, client
 
 
 def endless(fabric, command):
@@ -155,6 +141,39 @@ def test_server_on_an_lcore_of_its_own(fabric):
     for result in results:
         assert_clean(result, 300)
         assert not result["shared_thread"]
+
+
+@needs_write
+@pytest.mark.simulator
+def test_both_ways(efa):
+    fabric = efa(faults=["reorder"], seed=1)
+    for op, statistic in [("send", "tx_good_packets"), ("write", "dev_rdma_write_wrs"),
+                          ("read", "dev_rdma_read_wrs")]:
+        result, = records(on_efa(fabric, "bw", "--both-ways", "--op", op, "--queues", 2, "--depth",
+                                 8, "--size", 2000, "--iters", 500, "--stats", "--json").stdout)
+        assert_clean(result, 500)
+        assert result["both_ways"] and result["reverse"]["gbit_per_s"] > 0
+        assert result["xstats"][fabric.devices[1]][statistic] >= result["reverse"]["samples"] > 0
+
+
+def test_a_sweep_skips_what_is_impossible(efa):
+    fabric = efa(profile="efa1")
+    sweep = ["lat", "--op", "send,write,read", "--size", "8,64,64K", "--iters", 5, "--json"]
+    done = on_efa(fabric, *sweep)
+    assert [(result["op"], result["size"]) for result in records(done.stdout)] == \
+        [("send", 64), ("read", 8), ("read", 64), ("read", 65536)]
+    assert re.findall(r"skipped (\w+) of (\d+)", done.stderr) == \
+        [("send", "8"), ("send", "65536"), ("write", "8"), ("write", "64"), ("write", "65536")]
+    assert on_efa(fabric, *sweep, "--require", "lost=0", check=False).returncode == 3
+
+
+@pytest.mark.simulator
+def test_a_rate_beyond_the_device_keeps_to_its_duration(efa):
+    low, high = records(on_efa(efa(faults=["message-rate=2000"]), "lat", "--rate", "100,1M",
+                               "--duration", 0.2, "--warmup", 0, "--json",
+                               devargs=["pack=0"]).stdout)
+    assert (low["rate"], low["depth"], low["samples"], low["unsent"]) == (100, 256, 20, 0)
+    assert high["samples"] + high["unsent"] == 200000 and high["samples"] < 20000
 
 
 def test_echo_of_plain_writes(fabric):

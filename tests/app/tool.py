@@ -5,7 +5,7 @@
 
 import json
 
-from harness import run, unique_prefix
+from harness import free_port, run, unique_prefix
 
 TOOL = "dpdk-test-efa"
 FAULTY = "dpdk-test-efa-faulty"
@@ -34,6 +34,20 @@ def on_efa(fabric, *arguments, program=TOOL, devargs=(), **options):
     ports = fabric.port(0, *devargs) + fabric.port(1, *devargs)
     return fabric.run([program, "--no-huge", *ports, "--", arguments[0], *PATIENT, *arguments[1:]],
                       **options)
+
+
+def serve(fabric):
+    """Start a server, and return it with the start of a client's command."""
+    endpoint = f"127.0.0.1:{free_port()}"
+    server = fabric.start([TOOL, "--no-huge", *fabric.port(1), "--", "server", "--listen",
+                           endpoint, *GENTLE])
+    server.expect("serving on")
+
+    def client(command, *arguments):
+        return [TOOL, "--no-huge", *fabric.port(0), "--", command, "--peer", endpoint,
+                *PATIENT, "--json", *arguments]
+
+    return server, client
 
 
 def records(text):

@@ -384,8 +384,8 @@ def test_plot_of_two_results(shell, block):
     assert json.loads(result)["samples"] == ITERS
     (shell.folder / "ena.json").write_text(result)
     shell.run(plot)
-    curves = ElementTree.parse(shell.folder / "latency.svg").findall(".//{*}polyline/{*}title")
-    assert [curve.text[:3] for curve in curves] == ["efa", "ena"]
+    names = ElementTree.parse(shell.folder / "latency.svg").findall(".//{*}text")
+    assert [name.text[:3] for name in names if "send" in name.text] == ["efa", "ena"]
 
 
 # The tool takes hugepages if there are any, and a test that needs them would then find too few.

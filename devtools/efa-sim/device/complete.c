@@ -38,7 +38,7 @@ account(struct sim_stats *stats, const struct sim_op *op)
 void
 sim_finish_op(struct sim_qp *qp, struct sim_op *op, uint8_t status)
 {
-	if (op->deliver_at != 0) {
+	if (op->is_copy) {
 		free(op);
 		return;
 	}

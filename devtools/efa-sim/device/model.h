@@ -88,10 +88,11 @@ struct sim_op {
 	uint64_t ah_serial;
 	uint64_t waiting_since;
 	uint64_t complete_at;
-	uint64_t deliver_at; /* if not 0, it is the copy of a request that has completed already */
+	uint64_t deliver_at; /* no sooner */
 	uint32_t length;
 	uint8_t opcode;
 	uint8_t status;
+	bool is_copy; /* of a request that has completed already */
 	bool forced;  /* it is delivered, and then gets this status whatever happened */
 	uint8_t hold; /* rounds for which others may overtake it */
 	struct ring_wqe wqe;

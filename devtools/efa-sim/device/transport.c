@@ -216,7 +216,7 @@ retry_flows(struct sim_batch *batch)
 }
 
 static void
-deliver_later(struct sim_qp *qp, const struct sim_op *op, uint64_t us)
+deliver_later(struct sim_qp *qp, const struct sim_op *op)
 {
 	struct sim_op *copy = malloc(sizeof(*copy));
 
@@ -224,7 +224,7 @@ deliver_later(struct sim_qp *qp, const struct sim_op *op, uint64_t us)
 		return;
 	*copy = *op;
 	copy->waiting_since = qp->dev->fabric->now;
-	copy->deliver_at = qp->dev->fabric->now + us * NS_PER_US;
+	copy->is_copy = true;
 	park(qp, find_flow(qp, op), copy);
 }
 
@@ -239,8 +239,9 @@ inject(struct sim_qp *qp, struct sim_op *op)
 		return false;
 	op->forced = true;
 	op->status = rule->status;
+	op->deliver_at = qp->dev->fabric->now + rule->late_us * NS_PER_US;
 	if (!rule->delivered && rule->late_us != 0)
-		deliver_later(qp, op, rule->late_us);
+		deliver_later(qp, op);
 	if (!rule->delivered)
 		finish(qp, op, rule->status);
 	return !rule->delivered;
