@@ -62,6 +62,7 @@ efa_env_take_address(struct entry *entry)
 {
 	const size_t length = strcspn(entry->pairs, ",=");
 	char *rest = entry->pairs + length;
+	struct rte_pci_addr addr = {0};
 
 	if (memchr(entry->pairs, ':', length) == NULL)
 		return;
@@ -71,11 +72,12 @@ efa_env_take_address(struct entry *entry)
 	}
 	if (*rest == ',')
 		*rest++ = '\0';
-	entry->has_addr = true;
-	if (rte_pci_addr_parse(entry->pairs, &entry->addr) != 0)
+	if (rte_pci_addr_parse(entry->pairs, &addr) != 0)
 		entry->problem = "it begins with neither a PCI address nor KEY=VALUE";
-	else if (!efa_env_device_exists(&entry->addr))
+	else if (!efa_env_device_exists(&addr))
 		entry->problem = "no EFA device has that address; dpdk-test-efa -- info lists them";
+	entry->has_addr = true;
+	entry->addr = addr;
 	memmove(entry->pairs, rest, strlen(rest) + 1);
 }
 

@@ -38,7 +38,7 @@ int
 rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *given,
 			 struct rte_pmd_efa_rails **rails)
 {
-	struct efa_port *ports[RTE_PMD_EFA_MAX_RAILS];
+	struct efa_port *ports[RTE_PMD_EFA_MAX_RAILS] = {0};
 	struct rte_pmd_efa_rails_conf conf;
 	int ret = 0;
 

@@ -64,8 +64,9 @@ def test_every_operation(efa, command):
 @pytest.mark.parametrize("command", ["lat", "bw"])
 def test_transfers(efa, command):
     fabric = efa(faults=["reorder"], seed=1)
-    short, long = records(on_efa(fabric, command, "--op", "transfer", "--rails", 3, "--size",
-                                 "61,384K", "--depth", 4, "--iters", 40, "--stats", "--json").stdout)
+    short, long = records(on_efa(
+        fabric, command, "--op", "transfer", "--rails", 3, "--size", "61,384K", "--depth", 4,
+        "--iters", 40, "--stats", "--json").stdout)
     for result in short, long:
         assert_clean(result, 40)
         assert result["rails"] == 3 and result["verified"] > 0

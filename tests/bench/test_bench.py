@@ -95,8 +95,11 @@ def test_the_chart_draws_the_figures(monkeypatch):
     chart = importlib.import_module("chart")
     results = dict.fromkeys(chart.BARS.values(), {"missing": "not built"})
     results["pmd", "64B-burst32"] = {"cycles": 50, "cycles_cold": 150}
-    warm, cold = ElementTree.fromstring(chart.chart(results)).findall("{*}rect[@x]")
-    assert 3 * int(warm.get("width")) == int(cold.get("width"))
+    svg = ElementTree.fromstring(chart.chart(results))
+    # Only the bars are clipped to the panel. Each is a path whose first edge runs along its length.
+    edges = [bar.get("d").split() for bar in svg.findall(".//{*}path[@clip-path]")]
+    warm, cold = (float(edge[4]) - float(edge[1]) for edge in edges)
+    assert 0 < 3 * warm == pytest.approx(cold)
 
 
 def test_scale_measures_a_port_that_has_met_its_peers():

@@ -149,7 +149,7 @@ def test_each_release(fabric: Fabric, private: Install, release: str, headers: s
     assert warned_of(host, "rdma-core") == newer_than(loaded)
     assert warned_of(host, "build") == \
         newer_than(built) - newer_than(loaded) - {"a sure release of the device at close"}
-    fabric.run_case("test-rdma", "rdma_every_size_moves", env=env)
+    fabric.run_case("test-rdma", "rdma_moves_exactly_the_range", env=env)
     for case in ("a_closed_port_has_no_mapping_of_the_device",
                  "interrupts_warn_exactly_if_they_keep_the_device"):
         fabric.run_case("test-first-contact", case, env=env)

@@ -77,6 +77,8 @@ def test_fresh_copy_under_tmp_without_root_or_conda():
             run(["chown", "-R", f"{NOBODY}:{NOBODY}", home])
             user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         env = {"PATH": "/usr/bin", "HOME": name, "XDG_RUNTIME_DIR": name, "EFA_DPDK_SOURCE": name}
+        # Optimizing takes half of a build's time, and has no bearing on paths or locks.
+        env["CFLAGS"] = "-Og -g0"
 
         def run_copy(*arguments):
             return run([*user, checkout / "devtools/run.sh", *arguments], env=env, cwd=home,

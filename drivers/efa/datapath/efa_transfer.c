@@ -358,7 +358,8 @@ efa_transfer_poll(struct rte_pmd_efa_rails *rails,
 	for (uint16_t i = 0; i < rails->nb_rails; i++)
 		efa_transfer_poll_rail(rails,
 				       &rails->rails[(rails->first_polled + i) % rails->nb_rails]);
-	rails->first_polled = (uint16_t)((rails->first_polled + 1) % rails->nb_rails);
+	if (++rails->first_polled == rails->nb_rails)
+		rails->first_polled = 0;
 	efa_transfer_push(rails);
 	for (; count < size && (transfer = STAILQ_FIRST(&rails->done)) != NULL; count++) {
 		completions[count] =

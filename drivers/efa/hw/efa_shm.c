@@ -108,6 +108,8 @@ efa_shm_list_for(size_t *size)
 	unsigned int first_bit;
 
 	*size = RTE_ALIGN_CEIL(*size, *size >= LARGE ? RTE_MAX(step, LARGE) : step);
+	/* A size of 0 would have no list. */
+	*size = RTE_MAX(*size, MAX_ALIGN);
 	first_bit = (unsigned int)rte_fls_u64(*size) - 1;
 	return &shm.free_blocks[((first_bit - 1) << SIZE_BITS) +
 				(*size >> (first_bit - SIZE_BITS))];
@@ -215,5 +217,6 @@ efa_shm_window(uint16_t port_id, unsigned int queue_index)
 void
 efa_shm_clear_window(uint8_t *window)
 {
-	mmap(window, EFA_SHM_WINDOW_SIZE, PROT_NONE, RESERVE_FLAGS | MAP_FIXED, -1, 0);
+	/* If this fails, the next queue's MAP_FIXED still replaces what is left. */
+	(void)mmap(window, EFA_SHM_WINDOW_SIZE, PROT_NONE, RESERVE_FLAGS | MAP_FIXED, -1, 0);
 }

@@ -148,6 +148,22 @@ TEST_CASE(ipv6)
 	WAIT_FOR(port_count_peers(dialer, RTE_PMD_EFA_PEER_UP) == 0);
 }
 
+TEST_CASE(names_are_listed_without_being_added)
+{
+	uint16_t port = port_open(0, ""), other = port_open(1, "");
+	char names[1][RTE_PMD_EFA_NAME_SIZE] = {"untouched"};
+
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_names(port, at("127.0.0.2"), names, 0), 1);
+	TEST_ASSERT(strcmp(names[0], "untouched") == 0);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_names(port, at("127.0.0.2"), names, 1), 1);
+	TEST_ASSERT(strcmp(names[0], at("127.0.0.2")) == 0, "%s", names[0]);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_names(port, port_address(other), names, 1), 1);
+	TEST_ASSERT(strcmp(names[0], port_address(other)) == 0, "%s", names[0]);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_names(port, "no-port", names, 1), -EINVAL);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_names(port, port_address(other), NULL, 1), -EINVAL);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_list(port, NULL, 0), 0);
+}
+
 TEST_CASE(name_stands_for_all_its_addresses)
 {
 	uint16_t first = port_open(0, at("listen=127.0.0.1"));
