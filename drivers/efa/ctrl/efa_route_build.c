@@ -158,20 +158,23 @@ efa_routes_publish(struct efa_port *port)
 
 	if (routes == NULL)
 		return -ENOMEM;
-	efa_routes_put(port->routes);
-	port->routes = routes;
 	EFA_FOREACH_STARTED(rxq_ctrl, port->rx)
 		EFA_STORE(&rxq_ctrl->rxq.order.learnt, routes->learnt);
 	EFA_FOREACH_STARTED(ctrl, port->tx) {
 		struct efa_routes_version *hold = efa_shm_alloc(sizeof(*hold));
 
-		if (hold == NULL)
+		if (hold == NULL) {
+			efa_routes_put(routes);
 			return -ENOMEM;
+		}
 		hold->routes = routes;
 		routes->refs++;
 		efa_table_publish(&ctrl->txq.route_table, &hold->version, efa_routes_free_version);
 		EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
 		efa_routes_report_ring_size(ctrl, routes->nb_up);
 	}
+	/* The link follows this table, so it must not come up before every queue has the routes. */
+	efa_routes_put(port->routes);
+	port->routes = routes;
 	return 0;
 }
