@@ -13,6 +13,8 @@ MEMORY=3G
 HUGEPAGES=128
 # What the driver logs when the adapter refuses an admin command for its arguments or its limits.
 REFUSAL=' efa_[0-9]+: Failed to .*-(12|22|95)\]?$'
+# And what the kernel logs in place of that line, on a host that makes over ten of them in 5 s.
+REFUSAL+='| efa_com_cmd_exec: [0-9]+ callbacks suppressed$'
 
 usage() {
 	cat <<EOF

@@ -16,6 +16,7 @@ import pytest
 
 from census import counter_folders, objects, pci_folder, read_counters
 from harness import ROOT, Testpmd, unique_prefix, wait_for
+from harness.host import free_hugepage_megabytes
 
 SMALL = {"memory": 128, "mbufs": 4096}
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -155,15 +156,13 @@ def test_ordinary_user_forwards(as_nobody):
 
 
 def test_forwards_from_hugepages(fabric):
-    pool = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
-    (pool / "nr_hugepages").write_text("128")
-    try:
-        testpmd = fabric.testpmd(*fabric.pair(), huge=True, mbufs=4096)
-        circulate(testpmd)
-        assert int((pool / "free_hugepages").read_text()) < 128
-        testpmd.quit()
-    finally:
-        (pool / "nr_hugepages").write_text("0")
+    """The guest reserves them at boot. The tests of secondary processes need them afterwards."""
+    before = free_hugepage_megabytes()
+    testpmd = fabric.testpmd(*fabric.pair(), huge=True, mbufs=4096)
+    circulate(testpmd)
+    assert free_hugepage_megabytes() < before
+    testpmd.quit()
+    assert free_hugepage_megabytes() == before
 
 
 def test_kill_under_traffic_leaves_no_object(fabric):
