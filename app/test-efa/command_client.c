@@ -141,7 +141,8 @@ command_client(const struct options *options, struct port *ports, unsigned int n
 	int ret;
 
 	client_init(&sweep.client, options, ports, nb_ports);
-	ret = shape_for_sweep(&sweep.client, &shape) < 0 ? -1 : client_open(&sweep.client, &shape);
+	/* If no test is possible, each still says why, and none needs the server. */
+	ret = shape_for_sweep(&sweep.client, &shape) < 0 ? 0 : client_open(&sweep.client, &shape);
 	for (unsigned int i = 0; i < options_nb_tests(options) && ret == 0 && !stop_requested();
 	     i++)
 		ret = run_one(&sweep, i);

@@ -44,6 +44,8 @@ try_assumptions(struct selftest *selftest, unsigned int counts[NB_VERDICTS])
 		if (stop_requested())
 			break;
 		counts[verdict]++;
+		/* By its text, since the failure may be the server's. */
+		selftest->nb_without_memory += strstr(failure(), MEMLOCK_HINT) != NULL;
 		json_array_append_new(list, json_pack("{ss ss ss ss ss?}", "id", assumption->id,
 						      "assumption", assumption->claim, "verdict",
 						      verdict_names[verdict], "finding", failure(),
@@ -94,10 +96,18 @@ run_selftest(struct selftest *selftest)
 {
 	json_t *report = make_contact(selftest);
 	unsigned int counts[NB_VERDICTS] = {0};
+	enum status status;
+	const char *error;
 
 	if (!selftest->options.json)
 		print_title(report);
 	json_object_set_new(report, "assumptions", try_assumptions(selftest, counts));
+	if (selftest->no_contact == NULL && selftest->nb_without_memory > 0)
+		json_object_set_new(
+			report, "error",
+			json_sprintf("%u check(s) could not pin memory: raise the memlock limit "
+				     "(ulimit -l) at both ends, and run this again",
+				     selftest->nb_without_memory));
 	if (selftest->no_contact == NULL && !stop_requested()) {
 		selftest->options.warmup = NOT_GIVEN;
 		json_object_set_new(report, "sweep", selftest_sweep(selftest));
@@ -112,13 +122,15 @@ run_selftest(struct selftest *selftest)
 	else
 		printf("\n%u held, %u broken, %u not observable\n", counts[HELD], counts[BROKEN],
 		       counts[NOT_OBSERVABLE]);
-	json_decref(report);
-	if (selftest->no_contact != NULL)
-		say("%s", json_string_value(selftest->no_contact));
-	else if (counts[BROKEN] > 0)
+	error = object_text(report, "error");
+	if (error != NULL)
+		say("%s", error);
+	if (counts[BROKEN] > 0)
 		say("%u assumption(s) broken: please report that, with the output of --json",
 		    counts[BROKEN]);
-	return counts[BROKEN] > 0 || selftest->no_contact != NULL ? STATUS_FAILED : STATUS_OK;
+	status = counts[BROKEN] > 0 || error != NULL ? STATUS_FAILED : STATUS_OK;
+	json_decref(report);
+	return status;
 }
 
 enum status

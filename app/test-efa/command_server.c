@@ -47,8 +47,15 @@ command_server(const struct options *options, struct port *port)
 		return STATUS_FAILED;
 	}
 	server_init(&server, port, true);
-	while (!stop_requested() && !server.failed && !(options->once && server.clients_served > 0))
+	while (!stop_requested() && !server.failed &&
+	       !(options->once && server.clients_served > 0)) {
 		server_turn(&server, options->idle);
+		/* The kernel cannot let the device go until its port is closed. */
+		if (!server.has_client && rte_eth_dev_is_removed(port->id)) {
+			say("the device of %s has been removed", port->name);
+			server.failed = true;
+		}
+	}
 	server_fini(&server);
 	if (!stop_requested())
 		rte_delay_us_sleep(LINGER_MS * 1000);

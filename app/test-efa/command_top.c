@@ -123,6 +123,17 @@ print_view(FILE *out, const struct top *top, json_t *ports, const json_t *earlie
 	}
 }
 
+/* How much of a line fits in so many columns. Half a number would read as another number. */
+static int
+whole_words(const char *line, int columns)
+{
+	if (columns <= 0 || (int)strlen(line) <= columns)
+		return columns;
+	while (columns > 0 && line[columns] != ' ')
+		columns--;
+	return columns;
+}
+
 /* Lines are cut to the window, so that nothing scrolls. */
 static void
 fill_screen(const struct top *top, json_t *ports, const json_t *earlier)
@@ -143,7 +154,8 @@ fill_screen(const struct top *top, json_t *ports, const json_t *earlier)
 	rest = text;
 	for (unsigned int row = 0; row < window.ws_row && (line = strsep(&rest, "\n")) != NULL;
 	     row++)
-		printf("%s%.*s" CLEAR_LINE, row > 0 ? "\n" : "", window.ws_col - 1, line);
+		printf("%s%.*s" CLEAR_LINE, row > 0 ? "\n" : "",
+		       whole_words(line, window.ws_col - 1), line);
 	fputs(CLEAR_BELOW, stdout);
 	free(text);
 }

@@ -54,7 +54,7 @@ failure(void)
 const char *
 memlock_hint(int error)
 {
-	return error == -ENOMEM ? "; is the memlock limit (ulimit -l) too low?" : "";
+	return error == -ENOMEM ? MEMLOCK_HINT : "";
 }
 
 static void

@@ -47,6 +47,7 @@ const char *failure(void);
 #define fail(...) (failure_set(__VA_ARGS__), -1)
 
 /* To follow the text of a negative errno from a call that pins memory. */
+#define MEMLOCK_HINT "; is the memlock limit (ulimit -l) too low?"
 const char *memlock_hint(int error);
 
 /* The first SIGINT or SIGTERM asks the program to stop; the second ends it. */

@@ -21,6 +21,7 @@ struct selftest {
 	struct options options; /* the user's, with the length of the current test */
 	struct client client;
 	json_t *no_contact; /* why no frame has passed between the ports; NULL if one has */
+	unsigned int nb_without_memory; /* checks that a set-up error kept from running */
 };
 
 /* A check leaves what it saw in failure(), whatever its verdict. */

@@ -202,7 +202,7 @@ start_rdma_queue(uint16_t port_id, uint16_t depth, struct rte_pmd_efa_counter *r
 		ret = rte_pmd_efa_counter_attach(remote_writes, RTE_PMD_EFA_QUEUE_RDMA, 0,
 						 RTE_PMD_EFA_COUNT_REMOTE_WRITE);
 	if (ret < 0)
-		failure_set("cannot set up a queue: %s", rte_strerror(-ret));
+		failure_set("cannot set up a queue: %s%s", rte_strerror(-ret), memlock_hint(ret));
 	ret = ret < 0 ? 1 : rte_pmd_efa_rdma_queue_start(port_id, 0);
 	rte_pmd_efa_rdma_queue_release(port_id, 0);
 	return ret;
@@ -228,8 +228,12 @@ enum verdict
 check_limits(struct selftest *selftest)
 {
 	const struct port *port = &selftest->client.ports[0];
-	int ret = start_rdma_queue(port->id, port->efa.max_rdma_desc, NULL);
+	int ret;
 
+	if (!has(selftest, RTE_PMD_EFA_CAP_RDMA_READ))
+		return conclude(NOT_OBSERVABLE,
+				"it is tried on an RDMA queue, and there is no RDMA");
+	ret = start_rdma_queue(port->id, port->efa.max_rdma_desc, NULL);
 	if (ret == -ENOMEM)
 		return conclude(NOT_OBSERVABLE, "the deepest queue found no memory%s",
 				memlock_hint(ret));

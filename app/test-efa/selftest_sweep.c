@@ -4,6 +4,8 @@
 
 /* selftest's short sweep: where the device's ceiling on messages lies, and what lifts it. */
 
+#include <math.h>
+
 #include "selftest.h"
 
 #define POINT_MS 250
@@ -11,7 +13,7 @@
 #define SWEEP_DEPTH 128
 /* Over all queues. A message holds many frames, so a short window would measure the round trip. */
 #define FRAME_WINDOW (MAX_SWEPT_QUEUES * SWEEP_DEPTH)
-/* With the most queues, a rate this many times that of one shows that each has its own ceiling. */
+/* On several queues, a rate this many times that of one shows that each has its own ceiling. */
 #define SCALING 1.5
 
 /* The test's result as JSON; or only its error, if it did not run. */
@@ -103,10 +105,15 @@ measure_small_writes(struct selftest *selftest, json_t *points, enum small_write
 }
 
 static json_t *
-locate_ceiling(double one, double best, unsigned int best_queues)
+locate_ceiling(double one, double worst, double best, unsigned int best_queues)
 {
-	if (one == 0)
+	if (one == 0 || best == 0)
 		return json_string("unknown: frames could not be measured");
+	if (best >= SCALING * one && worst < SCALING * one)
+		return json_sprintf(
+			"unclear: more queues carry from %.1f to %.1f times the messages "
+			"of one; try again on idle cores",
+			worst / one, best / one);
 	if (best >= SCALING * one)
 		return json_sprintf(
 			"in the queue pair: %u queues carry %.1f times the messages of one",
@@ -141,15 +148,16 @@ selftest_sweep(struct selftest *selftest)
 	const bool prints = !selftest->options.json;
 	json_t *points = json_array(), *ceiling;
 	unsigned int best_queues = 1;
-	double one = 0, best = 0;
+	double one, worst = INFINITY, best = 0;
 
 	if (prints)
 		printf("\nRates a second, of 64 bytes\n  %-8s %16s %16s %16s %16s\n", "queues",
 		       "packed frames", "frames/message", "unpacked frames", "writes");
-	for (unsigned int queues = 1; queues <= MAX_SWEPT_QUEUES; queues *= 2) {
+	one = measure_queues(selftest, points, 1);
+	for (unsigned int queues = 2; queues <= MAX_SWEPT_QUEUES; queues *= 2) {
 		double rate = measure_queues(selftest, points, queues);
 
-		one = queues == 1 ? rate : one;
+		worst = rate > 0 ? RTE_MIN(worst, rate) : worst;
 		best_queues = rate > best ? queues : best_queues;
 		best = RTE_MAX(best, rate);
 	}
@@ -158,7 +166,7 @@ selftest_sweep(struct selftest *selftest)
 		       "writes a second", "p50 in us");
 	for (unsigned int kind = 0; small_writes_names[kind] != NULL; kind++)
 		measure_small_writes(selftest, points, kind);
-	ceiling = locate_ceiling(one, best, best_queues);
+	ceiling = locate_ceiling(one, worst, best, best_queues);
 	if (prints) {
 		printf("\nThe ceiling on messages is %s.\n", json_string_value(ceiling));
 		print_gaps(points);

@@ -145,7 +145,7 @@ print_peer(FILE *out, const struct interval *peer)
 {
 	const char *name = object_text(peer->now, "name");
 
-	fprintf(out, "  %-22s %-7s %6.0f%%",
+	fprintf(out, "  %-21s %-7s %6.0f%%",
 		name != NULL && name[0] != '\0' ? name : object_text(peer->now, "mac"),
 		object_text(peer->now, "state"), rate_of(peer, "tx_blocked_us") * 100 / US_PER_S);
 	print_scaled(out, rate_of(peer, "tx_frames"));
@@ -176,7 +176,7 @@ print_peers(FILE *out, json_t *now, const json_t *before, double seconds, size_t
 	if (count == 0)
 		fputs("  no peers\n", out);
 	else
-		fprintf(out, "  %-22s %-7s %7s %8s  %8s  %8s  %9s\n", "peers, slowest first",
+		fprintf(out, "  %-21s %-7s %7s %8s  %8s  %8s  %9s\n", "peers, slowest first",
 			"state", "blocks", "tx/s", "rx/s", "lost/s", "in flight");
 	for (size_t i = 0; i < count && i < max_peers; i++)
 		print_peer(out, &peers[i]);

@@ -136,3 +136,11 @@ def test_without_contact_it_fails_and_blames_no_assumption(efa):
     report, = records(done.stdout)
     assert (done.returncode, report["broken"], "sweep" in report) == (1, 0, False)
     assert report["error"] in done.stderr
+
+
+@pytest.mark.simulator
+def test_checks_that_cannot_pin_memory_are_no_pass(efa):
+    done = efa(faults=["memlock=8M"]).run([TOOL, *SELFTEST, "--json"], check=False, timeout=120)
+    report, = records(done.stdout)
+    assert (done.returncode, report["broken"]) == (1, 0)
+    assert "raise the memlock limit" in report["error"] and report["error"] in done.stderr

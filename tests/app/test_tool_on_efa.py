@@ -234,6 +234,19 @@ def test_no_eal_option_within_the_default_memlock_limit(efa):
         assert not result["hugepages"]
 
 
+def test_a_sweep_with_nothing_possible_says_why_of_each(fabric):
+    done = on_efa(fabric, "bw", "--size", "64K,128K", check=False)
+    assert done.returncode == 1
+    assert re.findall(r"skipped send of (\d+)", done.stderr) == ["65536", "131072"]
+
+
+@pytest.mark.simulator
+def test_a_server_ends_with_its_device(fabric):
+    server, _ = serve(fabric)
+    fabric.simulator.close_stdin()
+    assert server.wait(check=False) == 1 and "the device of" in server.output
+
+
 def test_too_little_memlock_is_named(efa):
     done = on_efa(efa(faults=[f"memlock={1 << 20}"]), "bw", "--size", "max", check=False)
     assert done.returncode == 1 and re.search(f"^{TOOL}: .*memlock", done.stderr, re.MULTILINE)

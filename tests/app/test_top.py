@@ -84,6 +84,9 @@ def test_in_a_terminal(fabric, tmp_path):
     try:
         wait_for(lambda: "port 1: " in screen(), "the view")
         assert screen().count("q quits") == 1 and "before" not in screen()
+        assert "in flight" in screen()
+        tmux("resize-window", "-x", 78, "-y", 24)
+        wait_for(lambda: "lost/s  in\n" in screen(), "a view that is cut between words")
         tmux("resize-window", "-x", 40, "-y", 6)
         wait_for(lambda: "q quits" in screen() and "port 1" not in screen(), "a smaller view")
         tmux("send-keys", "q")
