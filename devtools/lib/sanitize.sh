@@ -18,6 +18,7 @@ sanitized_tests() {
 	export ASAN_OPTIONS=log_path=$reports/asan:detect_stack_use_after_return=1
 	# It misreads glibc's records of a plugin's thread-local storage, and the leak check then crashes.
 	ASAN_OPTIONS+=:intercept_tls_get_addr=0
+	export LSAN_OPTIONS=suppressions=$ROOT/tests/sanitize/lsan.supp:print_suppressions=0
 	export UBSAN_OPTIONS=log_path=$reports/ubsan:halt_on_error=1:print_stacktrace=1
 	export TSAN_OPTIONS=log_path=$reports/tsan:suppressions=$ROOT/tests/sanitize/tsan.supp
 	[[ $variant != tsan ]] || export LD_PRELOAD=$EFA_BUILD_DIR/tests/sanitize/libeal-order.so

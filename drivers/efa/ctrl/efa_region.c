@@ -136,8 +136,11 @@ efa_region_desc_decode(const struct rte_pmd_efa_region_desc *desc, struct efa_ad
 void
 efa_region_explain(struct efa_port *port, const char *owner, int reason)
 {
-	const uint32_t digest = rte_jhash(owner, (uint32_t)strlen(owner), (uint32_t)reason);
+	uint32_t digest = (uint32_t)reason;
 
+	/* Byte by byte, since rte_jhash() reads past the end of the caller's string. */
+	for (const char *next = owner; *next != '\0'; next++)
+		digest = rte_jhash_1word((uint8_t)*next, digest);
 	if ((reason != -EHOSTUNREACH && reason != -ESTALE) ||
 	    EFA_EXCHANGE(&port->last_explained, digest) == digest)
 		return;
