@@ -46,16 +46,23 @@ lint_beside_tests() {
 	step lint lint
 }
 
+install_tools_of_whole_suite() {
+	need_test_tools
+	need_packages "${LINT_PACKAGES[@]}"
+	parallel_options
+}
+
 whole_suite() {
 	local linters
 
 	cd "$ROOT"
-	# Both halves need these, and nothing may be installed under a running test.
-	need_test_tools
-	need_packages "${LINT_PACKAGES[@]}"
+	need_build_tools
+	need_packages libfabric-dev
+	# The build needs no more than those, and apt leaves a processor idle. Nothing may be installed
+	# under a running test.
+	install_tools_of_whole_suite >&2 | build_project test
 	parallel_options
 	touch "$SCRATCH/lint-tally"
-	build_project test
 
 	# Not with &, which would make the linters ignore an interrupt.
 	exec {linters}< <(lint_beside_tests >"$SCRATCH/lint-log" 2>&1 8<"$EFA_TEST_CPU_LOCK"; echo)

@@ -105,6 +105,8 @@ test_arm64() {
 test_install() {
 	local file=tests/install/test_install.py copy test status=0
 
+	# This one changes nothing, and needs the packages that root has installed here.
+	(run_pytest test -q "$ROOT/tests/install/test_first_run.py" "${PYTEST_ARGS[@]}") || status=$?
 	chroot_prepare bare bookworm git python3-pytest
 	copy=$(chroot_dir "install-$$")
 	while read -r test; do

@@ -5,9 +5,6 @@
 
 import os
 import re
-import shutil
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -19,7 +16,6 @@ pytestmark = [pytest.mark.packaging, pytest.mark.simulator]
 
 RUN = ROOT / "devtools/run.sh"
 BUILD_TIMEOUT = 900
-NOBODY = 65534
 
 
 def user_environment(**variables):
@@ -34,11 +30,6 @@ def user_environment(**variables):
 
 def run_sh(*arguments, **options):
     return run([RUN, *arguments], env=user_environment(), timeout=BUILD_TIMEOUT, **options)
-
-
-def dpdk_source():
-    return os.environ.get("EFA_DPDK_SOURCE") or \
-        run([ROOT / "devtools/dpdk-source.sh"]).stdout.strip()
 
 
 def assert_main_job(output):
@@ -59,48 +50,6 @@ def test_main_job_falls_back_on_the_system_library():
     output = run_sh("--rdma-core=system").stdout
     assert_main_job(output)
     assert "verbs" in output and "software" in output
-
-
-@pytest.mark.slow
-def test_fresh_copy_under_tmp_without_root_or_conda():
-    """The home folder is under /tmp too, and two first runs start at once."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        home = Path(name)
-        checkout = home / "dpdk efa"
-        shutil.copytree(ROOT, checkout, ignore=lambda folder, names: [
-            name for name in names if name == ".git" or Path(folder, name, "meson-info").exists()])
-        files = set(checkout.rglob("*"))
-        for part in "VERSION", "buildtools", "lib/eal", "lib/ethdev", "drivers/bus":
-            run(["cp", "-r", "--parents", part, home], cwd=dpdk_source())
-        user = []
-        if os.getuid() == 0:
-            run(["chown", "-R", f"{NOBODY}:{NOBODY}", home])
-            user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-        env = {"PATH": "/usr/bin", "HOME": name, "XDG_RUNTIME_DIR": name, "EFA_DPDK_SOURCE": name}
-        # Optimizing takes half of a build's time, and has no bearing on paths or locks.
-        env["CFLAGS"] = "-Og -g0"
-
-        def run_copy(*arguments):
-            return run([*user, checkout / "devtools/run.sh", *arguments], env=env, cwd=home,
-                       timeout=BUILD_TIMEOUT, input="show port summary all\nquit\n")
-
-        with ThreadPoolExecutor() as pool:
-            main_job = pool.submit(run_copy)
-            testpmd = pool.submit(run_copy, "--", "sh", "-c", """
-                dpdk-testpmd --no-huge -m 512 --file-prefix copy -d $EFA_PMD -a 0000:00:06.0 \
-                    -- -i --total-num-mbufs 8192 --no-mlockall""")
-        assert_main_job(main_job.result().stdout)
-        assert " net_efa " in testpmd.result().stdout
-        assert (main_job.result().stderr + testpmd.result().stderr).count("building in") == 1
-        assert set(checkout.rglob("*")) == files
-
-        plugin, = home.glob(".cache/dpdk-efa/build/*/release/drivers/librte_net_efa.so")
-        built = plugin.stat().st_mtime_ns
-        messages = run_copy("--", "true").stderr.splitlines()
-        assert plugin.stat().st_mtime_ns == built
-        if rdma_core_version("system") < LATEST_RDMA_CORE and not any(
-                shutil.which(tool, path=env["PATH"]) for tool in ("micromamba", "mamba", "conda")):
-            assert len(messages) == 1 and "micromamba" in messages[0]
 
 
 def test_command_gets_the_callers_folder_and_streams_and_sets_the_status(tmp_path):
