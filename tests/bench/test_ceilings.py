@@ -18,7 +18,7 @@ from harness.host import build_option
 
 pytestmark = [pytest.mark.packaging, pytest.mark.simulator]
 
-# Instructions for each frame: the count plus 2%. Lower a ceiling when its count falls.
+# Instructions for each frame: at most 2% above the count. Lower a ceiling when its count falls.
 CEILINGS = {
     "64B-burst32": 122.7,
     "64B-burst32-unpacked": 159.8,

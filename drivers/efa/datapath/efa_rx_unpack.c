@@ -12,6 +12,9 @@
 #include "common/efa_log.h"
 #include "efa_rx.h"
 
+/* In one turn of the loop, whose own instructions would otherwise outnumber them. */
+#define PREFETCH_LINES 8
+
 static __rte_always_inline uint8_t *
 efa_rx_landing(const struct rte_mbuf *buffer)
 {
@@ -141,6 +144,18 @@ efa_rx_reject(struct efa_rxq *rxq, const struct efa_cqe *cqe, uint64_t *counter)
 	rxq->work_pending = true;
 }
 
+/* The device has just written it, so it is in no cache of ours, and it is copied out whole. */
+static __rte_always_inline void
+efa_rx_prefetch_pack(const uint8_t *head, uint32_t size)
+{
+	const uint8_t *const end = head + size;
+
+	do {
+		for (int line = 0; line < PREFETCH_LINES; line++, head += RTE_CACHE_LINE_SIZE)
+			__builtin_prefetch(head);
+	} while (head < end);
+}
+
 void
 efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 {
@@ -169,6 +184,7 @@ efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe)
 	message = efa_rx_claim(rxq, cqe, header.kind, header.nb_frames);
 	if (likely(header.kind == EFA_MESSAGE_PACK) &&
 	    efa_reorder_pass_pack(&rxq->order, imm, header.nb_frames)) {
+		efa_rx_prefetch_pack(head, message->data_len);
 		rxq->unpack =
 			efa_rx_open_message(rxq, message, efa_pack_index_size(header.nb_frames));
 		return;
