@@ -13,6 +13,8 @@
 #include "efa_session.h"
 
 #define HEARTBEATS_PER_TIMEOUT 6
+/* Heartbeats fall due together, so many times an interval, as each time costs a walk of all. */
+#define HEARTBEAT_SLOTS 4
 #define FIRST_RETRY_MS 10
 /* So many sends in a row that find no queue pair prove that the peer is gone. */
 #define MAX_REFUSALS 3
@@ -373,8 +375,11 @@ efa_send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 
 	efa_session_send(peers, peer, &header, &session->ours);
 	session->retry_ms = efa_backoff(session->retry_ms, FIRST_RETRY_MS, interval_ms);
-	session->send_at_ms =
-		now_ms + (session->acked != session->serial ? session->retry_ms : interval_ms);
+	if (session->acked != session->serial)
+		session->send_at_ms = now_ms + session->retry_ms;
+	else
+		session->send_at_ms = RTE_ALIGN_MUL_FLOOR(
+			now_ms + interval_ms, RTE_MAX(interval_ms / HEARTBEAT_SLOTS, 1u));
 }
 
 static void
