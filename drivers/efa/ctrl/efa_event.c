@@ -16,6 +16,11 @@
 
 /* Only a callback that never returns lets so many pile up. */
 #define MAX_QUEUED (8 * EFA_MAX_PEERS)
+/*
+ * EAL arms its timer under a spinlock. An alarm that rang at once would have the interrupt thread
+ * preempt its setter, and spin on that lock for a whole time slice.
+ */
+#define ALARM_DELAY_US 100
 
 struct efa_event {
 	STAILQ_ENTRY(efa_event) link;
@@ -69,7 +74,8 @@ efa_events_schedule(struct efa_port *port)
 	struct efa_events *events = &port->events;
 
 	if (events->length != 0 && !events->scheduled)
-		events->scheduled = rte_eal_alarm_set(1, efa_events_deliver, port) == 0;
+		events->scheduled =
+			rte_eal_alarm_set(ALARM_DELAY_US, efa_events_deliver, port) == 0;
 }
 
 static void
