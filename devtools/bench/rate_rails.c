@@ -43,6 +43,16 @@ move(bool read, unsigned int nb_transfers)
 	}
 }
 
+/* Not every completed request, since a heartbeat may fall among them. */
+static long long
+rdma_requests(bool read)
+{
+	const char *counter = read ? "rdma_read_wrs" : "rdma_write_wrs";
+	long long count = efa_sim_query("stats=0", counter);
+
+	return near.nb_ports == 1 ? count : count + efa_sim_query("stats=1", counter);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -50,12 +60,14 @@ main(int argc, char **argv)
 	long long messages;
 	uint64_t start;
 	double seconds;
+	bool read;
 
 	if (argc != 5)
 		bench_fail("usage: efa-bench-rails SIZE DEVICES QUEUES read|write");
 	size = strtoul(argv[1], NULL, 10);
 	nb_devices = strtoul(argv[2], NULL, 10);
 	nb_queues = strtoul(argv[3], NULL, 10);
+	read = strcmp(argv[4], "read") == 0;
 	BENCH_REQUIRE(size > 0 && nb_devices > 0 && nb_devices <= TRANSFER_MAX_PORTS);
 	port_eal_init(false);
 	for (unsigned int i = 0; i < nb_devices; i++) {
@@ -72,13 +84,13 @@ main(int argc, char **argv)
 	for (size_t i = 0; i < NB_RANGES; i++)
 		ranges[i] = (struct rte_pmd_efa_range){i * size, (NB_RANGES - 1 - i) * size, size};
 
-	move(strcmp(argv[4], "read") == 0, WARM_UP);
-	messages = efa_sim_query("activity", "sends_completed");
+	move(read, WARM_UP);
+	messages = rdma_requests(read);
 	start = rte_get_timer_cycles();
-	move(strcmp(argv[4], "read") == 0, MEASURED);
+	move(read, MEASURED);
 	seconds = (double)(rte_get_timer_cycles() - start) / rte_get_timer_hz();
 	printf("{\"frames\": %d, \"messages\": %lld, \"seconds\": %f}\n", MEASURED * NB_RANGES,
-	       efa_sim_query("activity", "sends_completed") - messages, seconds);
+	       rdma_requests(read) - messages, seconds);
 	transfer_end_close(&near);
 	transfer_end_close(&far);
 	port_close_all();
