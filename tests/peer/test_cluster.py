@@ -10,7 +10,7 @@ import time
 import pytest
 
 from harness import both_rdma_cores, free_port, wait_for
-from harness.host import TIME_SCALE
+from harness.host import TIME_SCALE, sanitizers
 from harness.nodes import (BROADCAST, PORTS_PER_NODE, Node, NodePort, ask_all, wait_all_received,
                            wait_links)
 
@@ -194,6 +194,8 @@ def test_a_tx_ring_too_small_for_the_peers_is_reported(fabric):
 @both_rdma_cores
 @pytest.mark.exclusive  # a simulator that waits 10 ms for a processor makes every peer slow
 def test_three_slow_peers_among_40_cost_the_others_nothing(efa):
+    if "thread" in sanitizers():
+        pytest.skip("under TSan, healthy peers too fall behind by slow_peer=drop's 10 ms")
     fabric = efa(devices=3)
     hub = Node(fabric).open(0, "slow_peer=drop", PATIENT).start(txd=2048)
     *healthy, hung, trickling = open_many(fabric, 39, 1, 2, rxd=128)
