@@ -429,8 +429,8 @@ enum rte_pmd_efa_memory_type {
 /** Where a region lies in a dma-buf. */
 struct rte_pmd_efa_dmabuf {
 	uint64_t offset;
-	int32_t fd;	   /**< It may be closed once the region is registered. */
-	uint32_t reserved; /**< Must be zero. */
+	int32_t fd;	      /**< It may be closed once the region is registered. */
+	uint32_t reserved[5]; /**< Must be zero. */
 };
 
 struct rte_pmd_efa_region_conf {

@@ -13,10 +13,12 @@
 static bool
 efa_region_names_memory(const struct rte_pmd_efa_region_conf *conf)
 {
+	/* An initializer that names a member need not clear the rest of a union. */
+	RTE_BUILD_BUG_ON(sizeof(conf->dmabuf) != sizeof(conf->reserved));
 	if ((conf->reserved[2] | conf->reserved[3]) != 0 || conf->length == 0)
 		return false;
 	if (conf->type == RTE_PMD_EFA_MEMORY_DMABUF)
-		return conf->addr == NULL && conf->dmabuf.reserved == 0;
+		return conf->addr == NULL && conf->dmabuf.reserved[0] == 0;
 	return conf->type == RTE_PMD_EFA_MEMORY_VA && conf->addr != NULL &&
 	       (conf->reserved[0] | conf->reserved[1]) == 0;
 }

@@ -117,7 +117,7 @@ TEST_CASE(rdma_a_bad_dmabuf_is_refused)
 	for (int fault = 0; fault < 6; fault++) {
 		conf = good;
 		conf.addr = fault == 0 ? &conf : NULL;
-		conf.dmabuf.reserved = fault == 1;
+		conf.dmabuf.reserved[0] = fault == 1;
 		conf.reserved[2] = fault == 2;
 		conf.length = fault == 3 ? BUFFER_SIZE : REGION_SIZE;
 		if (fault >= 4)
