@@ -17,11 +17,25 @@ set_up(uint16_t port, uint16_t nb_desc, uint32_t flags)
 	return rte_pmd_efa_rdma_queue_setup_flags(port, 0, nb_desc, SOCKET_ID_ANY, flags);
 }
 
+static bool
+can_hint(uint16_t port)
+{
+	struct rte_pmd_efa_library_info library;
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_library_info_get(&library));
+	return has(port, RTE_PMD_EFA_CAP_DIRECT) ||
+	       (library.built & library.loaded & RTE_PMD_EFA_LIB_RATE_HINT) != 0;
+}
+
 static struct rig
 rig_with(uint32_t flags)
 {
 	struct rig rig = rig_open("", CAP_WRITE);
 
+	if (flags == RATE_HINT && !can_hint(rig.a.port)) {
+		TEST_ASSERT_EQUAL(set_up(rig.a.port, DEPTH, flags), -ENOTSUP);
+		test_skip("this rdma-core has no rate hint");
+	}
 	TEST_ASSERT_SUCCESS(set_up(rig.a.port, DEPTH, flags));
 	rig_start(&rig);
 	return rig;
