@@ -47,10 +47,16 @@ move(bool read, unsigned int nb_transfers)
 static long long
 rdma_requests(bool read)
 {
-	const char *counter = read ? "rdma_read_wrs" : "rdma_write_wrs";
-	long long count = efa_sim_query("stats=0", counter);
+	long long sum = 0;
 
-	return near.nb_ports == 1 ? count : count + efa_sim_query("stats=1", counter);
+	for (unsigned int i = 0; i < near.nb_ports; i++) {
+		const long long count = efa_sim_query(i == 0 ? "stats=0" : "stats=1",
+						      read ? "rdma_read_wrs" : "rdma_write_wrs");
+
+		BENCH_REQUIRE(count >= 0);
+		sum += count;
+	}
+	return sum;
 }
 
 int
