@@ -9,9 +9,9 @@
 #include "ctrl/efa_run.h"
 #include "ctrl/efa_rxq.h"
 #include "ctrl/efa_txq.h"
-#include "datapath/efa_frame.h"
 #include "efa_mp.h"
 #include "hw/efa_shm.h"
+#include "l2/efa_frame.h"
 #include "stats/efa_stats.h"
 
 /* With the header, the least that ethdev allows. */
@@ -100,7 +100,7 @@ efa_dev_configure(struct rte_eth_dev *dev)
 	}
 	efa_port_unlock(port);
 	if (ret == 0)
-		efa_stats_list_queues(port);
+		efa_queues_list(port);
 	return ret;
 }
 
@@ -281,12 +281,12 @@ efa_ethdev_attach(struct rte_eth_dev *dev)
 	dev->intr_handle = NULL;
 	efa_set_dummy_fast_path(dev);
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
-		dev->dev_ops = &secondary_ops;
+		efa_ethdev_set_ops(dev, &secondary_ops);
 		efa_mp_use_gates(dev);
 		efa_set_burst_functions(dev);
 		return;
 	}
-	dev->dev_ops = &primary_ops;
+	efa_ethdev_set_ops(dev, &primary_ops);
 	dev->rx_queue_count = efa_rx_queue_count;
 	dev->rx_descriptor_status = efa_rx_descriptor_status;
 	dev->tx_descriptor_status = efa_tx_descriptor_status;
@@ -304,37 +304,4 @@ efa_ethdev_detach(struct rte_eth_dev *dev)
 	dev->process_private = NULL;
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
 		efa_shared_release(dev->data);
-}
-
-bool
-efa_ethdev_is_ours(const struct rte_eth_dev *dev)
-{
-	return dev->dev_ops == &primary_ops || dev->dev_ops == &secondary_ops;
-}
-
-int
-efa_port_get_readonly(uint16_t port_id, struct efa_port **port)
-{
-	if (!rte_eth_dev_is_valid_port(port_id))
-		return -ENODEV;
-	if (!efa_ethdev_is_ours(&rte_eth_devices[port_id]))
-		return -ENOTSUP;
-	*port = efa_port_of(&rte_eth_devices[port_id]);
-	return *port != NULL ? 0 : -ENODEV;
-}
-
-int
-efa_port_get(uint16_t port_id, struct efa_port **port)
-{
-	int ret = efa_port_get_readonly(port_id, port);
-
-	return ret == 0 && rte_eal_process_type() != RTE_PROC_PRIMARY ? -EPERM : ret;
-}
-
-int
-efa_port_get_for_rdma(uint16_t port_id, struct efa_port **port)
-{
-	int ret = efa_port_get(port_id, port);
-
-	return ret == 0 && !efa_has_rdma(*port) ? -ENOTSUP : ret;
 }

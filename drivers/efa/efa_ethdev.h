@@ -5,7 +5,7 @@
 #ifndef EFA_ETHDEV_H
 #define EFA_ETHDEV_H
 
-/* The ethdev ops, and how the public calls find a port. */
+/* The ethdev ops. */
 
 #include "ctrl/efa_port.h"
 
@@ -15,14 +15,6 @@
 void efa_ethdev_attach(struct rte_eth_dev *dev);
 /* Free this process's part of the port. */
 void efa_ethdev_detach(struct rte_eth_dev *dev);
-
-/* Find the port for a call of the public API, with the errors that rte_pmd_efa.h lists. */
-int efa_port_get(uint16_t port_id, struct efa_port **port);
-/* As efa_port_get(), but -ENOTSUP if the device has no RDMA. */
-int efa_port_get_for_rdma(uint16_t port_id, struct efa_port **port);
-/* As efa_port_get(), but in a secondary process too. */
-int efa_port_get_readonly(uint16_t port_id, struct efa_port **port);
-bool efa_ethdev_is_ours(const struct rte_eth_dev *dev);
 
 /* efa_ethdev_queue.c */
 

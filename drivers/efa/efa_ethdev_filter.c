@@ -5,8 +5,8 @@
 /* The ethdev ops that say which frames the port wants. */
 
 #include "ctrl/efa_announce.h"
-#include "datapath/efa_frame.h"
 #include "efa_ethdev.h"
+#include "l2/efa_frame.h"
 
 /* A secondary process may change the modes too, as dpdk-dumpcap does. */
 static int

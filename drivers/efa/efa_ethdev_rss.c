@@ -6,8 +6,8 @@
 
 #include "ctrl/efa_announce.h"
 #include "ctrl/efa_rxq.h"
-#include "datapath/efa_frame.h"
 #include "efa_ethdev.h"
+#include "l2/efa_frame.h"
 
 /* A type for IPv6 with extension headers takes in the packets that have none. */
 static uint16_t

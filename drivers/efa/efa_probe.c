@@ -20,6 +20,7 @@
 #include "efa_ethdev.h"
 #include "efa_mp.h"
 #include "hw/efa_shm.h"
+#include "rdma/efa_rdma_port.h"
 #include "stats/efa_stats.h"
 
 #define PCI_VENDOR_ID_AMAZON 0x1d0f
@@ -84,7 +85,7 @@ efa_probe_primary(struct rte_device *device, const char *devargs,
 	ret = port != NULL ? efa_env_parse_devargs(port->name, pci_addr, devargs, &port->args) :
 			     -ENOMEM;
 	if (ret == 0)
-		ret = efa_port_init(port, pci_addr);
+		ret = efa_port_init(port, pci_addr, &efa_rdma_port_ops);
 	if (ret != 0) {
 		efa_ethdev_detach(dev);
 		rte_eth_dev_release_port(dev);

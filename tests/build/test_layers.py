@@ -17,8 +17,11 @@ from harness import ROOT
 DRIVER = ROOT / "drivers/efa"
 PUBLIC_HEADER = DRIVER / "rte_pmd_efa.h"
 # A folder may use those of a higher number.
-ROWS = {".": 0, "stats": 1, "ctrl": 2, "datapath": 3, "peer": 3, "peer/rendezvous": 4, "hw": 5,
-        "common": 6}
+ROWS = {".": 0, "stats": 1, "rdma": 2, "ctrl": 3, "tx": 4, "rx": 4, "peer": 4, "peer/rendezvous": 5,
+        "l2": 6, "hw": 7, "common": 8}
+# The bursts of rdma/. Its other files are its control path.
+RDMA_BURST_FILES = ["efa_rdma.h", "efa_rdma_poll.c", "efa_rdma_post.c", "efa_rdma_sleep.c",
+                    "efa_rdma_stall.c", "efa_transfer.c", "efa_transfer.h"]
 # Rendezvous runs over TCP, and shares only the format of an address with peer/.
 ADDRESS_FILES = {DRIVER / "peer" / name for name in ("efa_addr.h", "efa_addr.c", "efa_wire.h")}
 
@@ -50,7 +53,7 @@ def folder_of(path):
 def may_use(user, used):
     if used == PUBLIC_HEADER or folder_of(user) == folder_of(used):
         return True
-    if folder_of(user) == "datapath" and folder_of(used).startswith("peer"):
+    if folder_of(user) in ("tx", "rx") and folder_of(used).startswith("peer"):
         return False
     if folder_of(user) == "peer/rendezvous" and used in ADDRESS_FILES:
         return True
@@ -91,13 +94,18 @@ def test_calls_point_down(calls):
             for callee in callees if not may_use(path, callee)] == []
 
 
-def test_ctrl_has_no_cycle(calls):
-    inside = {path: callees for path, callees in calls.items() if folder_of(path) == "ctrl"}
-    assert set(graphlib.TopologicalSorter(inside).static_order()) >= set(DRIVER.glob("ctrl/*.c"))
+def test_control_path_has_no_cycle(calls):
+    files = {*DRIVER.glob("ctrl/*.c"),
+             *(path for path in DRIVER.glob("rdma/*.c") if path.name not in RDMA_BURST_FILES)}
+    inside = {path: calls[path] for path in files}
+    assert set(graphlib.TopologicalSorter(inside).static_order()) >= files
 
 
-def test_datapath_never_sees_the_port():
-    assert [(path.name, word) for path in sources(DRIVER / "datapath")
+def test_bursts_never_see_the_port():
+    paths = [path for folder in ("tx", "rx", "l2", "common") for path in sources(DRIVER / folder)
+             if path.name != "efa_compat.h"]
+    paths += [DRIVER / "rdma" / name for name in RDMA_BURST_FILES]
+    assert [(path.name, word) for path in paths
             for word in re.findall(r"\b(?:efa_port|efa_shared|rte_eth_dev|rte_eth_devices)\b",
                                    code(path))] == []
 

@@ -10,8 +10,8 @@
  * bytes. The rest of a message is made up, so that a short input can reach into the room.
  */
 
-#include "datapath/efa_rx.h"
 #include "fuzz.h"
+#include "rx/efa_rx.h"
 
 #define MAX_MESSAGE 8928
 #define MAX_FRAME (EFA_MAX_MTU + RTE_ETHER_HDR_LEN + EFA_MAX_VLAN_BYTES)

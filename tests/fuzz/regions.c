@@ -4,8 +4,8 @@
 
 /* A region descriptor that is accepted names a range that does not wrap, and only remote rights. */
 
-#include "ctrl/efa_region.h"
 #include "fuzz.h"
+#include "rdma/efa_region.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -55,14 +55,14 @@ static void
 efa_admin_do_chores(struct efa_port *port)
 {
 	bool has_rdma_queue = false;
-	const struct efa_rdmaq_ctrl *ctrl;
+	const struct efa_queue *queue;
 
 	efa_health_check(port);
 	efa_port_restart_torn_queues(port);
 	if (pthread_mutex_trylock(&port->device_lock) != 0)
 		return;
 	efa_txqs_destroy_keys(port);
-	EFA_FOREACH_STARTED(ctrl, port->rdma)
+	EFA_FOREACH_STARTED(queue, port->rdma)
 		has_rdma_queue = true;
 	efa_device_unlock(port);
 	/* An immediate may be retried for ever, through a handle that its queue does not track. */

@@ -5,12 +5,11 @@
 /* What the port says of itself: to its peers, and to its lcores. */
 
 #include "efa_announce.h"
-#include "datapath/efa_frame.h"
 #include "efa_control.h"
 #include "efa_grant.h"
 #include "efa_link.h"
 #include "efa_peer_tx.h"
-#include "efa_rdmaq.h"
+#include "l2/efa_frame.h"
 
 #define ACK_WAIT_MS 500
 
@@ -25,7 +24,6 @@ efa_mark_all_dirty(struct efa_port *port)
 void
 efa_publish_tables(struct efa_port *port)
 {
-	struct efa_rdmaq_ctrl *rdmaq_ctrl;
 	int ret;
 
 	if (!port->control.tables_stale)
@@ -34,8 +32,7 @@ efa_publish_tables(struct efa_port *port)
 	if (efa_grants_balance(port))
 		efa_mark_all_dirty(port);
 	ret = efa_routes_publish(port);
-	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
-		ret |= efa_rdma_targets_publish(rdmaq_ctrl);
+	ret |= port->rdma_ops->publish_tables(port);
 	if (ret != 0)
 		EFA_LOG(ERR, port->name, "no memory for new routes; trying again");
 	port->control.tables_stale = ret != 0;
@@ -100,6 +97,25 @@ efa_announce(struct efa_port *port)
 	port->control.tables_stale = true;
 	efa_publish_tables(port);
 	efa_control_wake(port);
+}
+
+void
+efa_announce_rdma_queue(struct efa_port *port, uint16_t id, const struct efa_qp *qp)
+{
+	struct efa_port_state *local = &port->peers.local;
+
+	if (qp == NULL) {
+		local->rdma[id] = (struct efa_queue_addr){0};
+		return;
+	}
+	local->rdma[id] = (struct efa_queue_addr){.qkey = qp->qkey, .qpn = qp->qpn};
+	local->nb_rdma_queues = RTE_MAX(local->nb_rdma_queues, (uint8_t)(id + 1));
+}
+
+void
+efa_announce_names(struct efa_port *port)
+{
+	port->peers.local.names_version++;
 }
 
 void

@@ -17,6 +17,10 @@ void efa_announce(struct efa_port *port);
 void efa_publish_tables(struct efa_port *port);
 /* Turn the link off or on. It needs an announcement. */
 void efa_announce_link(struct efa_port *port, bool off);
+/* Give an RDMA queue's queue pair, or NULL when the queue stops. It needs an announcement. */
+void efa_announce_rdma_queue(struct efa_port *port, uint16_t id, const struct efa_qp *qp);
+/* The names of the port's regions have changed. It needs an announcement. */
+void efa_announce_names(struct efa_port *port);
 /* Take the numbers of queues and the MTU of a new configuration. It announces them. */
 void efa_announce_configuration(struct efa_port *port);
 

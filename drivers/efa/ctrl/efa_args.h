@@ -9,7 +9,7 @@
 
 #include <rte_ether.h>
 
-#include "datapath/efa_pack.h"
+#include "common/efa_pack.h"
 #include "peer/efa_addr.h"
 
 enum efa_datapath {

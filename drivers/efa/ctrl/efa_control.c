@@ -15,7 +15,6 @@
 #include "efa_counter_ctrl.h"
 #include "efa_grant.h"
 #include "efa_peer_tx.h"
-#include "efa_rdmaq.h"
 
 #define MIN_TICK_MS 5u
 #define MAX_TICK_MS 100u
@@ -124,7 +123,6 @@ const struct efa_peer_ops efa_control_peer_ops = {
 static void
 efa_control_tick(struct efa_port *port, uint64_t now_ms)
 {
-	struct efa_rdmaq_ctrl *rdmaq_ctrl;
 	struct efa_txq_ctrl *txq_ctrl;
 
 	efa_sessions_time_out(&port->peers, now_ms);
@@ -132,13 +130,12 @@ efa_control_tick(struct efa_port *port, uint64_t now_ms)
 	port->control.tables_stale |= efa_grants_review_budgets(port);
 	efa_grants_revoke(port, now_ms);
 	efa_events_schedule(port);
+	port->control.has_unhealthy_peer |= port->rdma_ops->tick(port);
 	efa_stalls_check(port);
 	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
 		efa_routes_collect(txq_ctrl);
 		efa_losses_collect_drops(txq_ctrl);
 	}
-	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
-		efa_rdma_targets_collect(rdmaq_ctrl);
 	efa_peer_txs_collect(port);
 	if (port->learnt != NULL && now_ms >= port->control.age_at_ms) {
 		port->control.age_at_ms = now_ms + port->args.learn_timeout_ms / EFA_LEARN_MAX_AGE;

@@ -8,7 +8,6 @@
 
 #include "efa_control.h"
 #include "efa_peer_tx.h"
-#include "efa_rdmaq.h"
 #include "efa_rxq.h"
 
 static uint32_t
@@ -86,12 +85,7 @@ efa_peer_totals(const struct efa_port *port, const struct efa_peer *peer)
 	struct efa_peer_totals totals = peer->totals;
 
 	totals.rx_frames = efa_peer_rx_frames(port, peer);
-	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++) {
-		if (port->rdma[id] == NULL)
-			continue;
-		totals.rdma_ops += EFA_LOAD(&port->rdma[id]->rdmaq.peers[peer->id].ops);
-		totals.rdma_errors += EFA_LOAD(&port->rdma[id]->rdmaq.peers[peer->id].errors);
-	}
+	port->rdma_ops->add_peer_totals(port, peer->id, &totals);
 	return totals;
 }
 

@@ -16,8 +16,6 @@
 #include "efa_counter_ctrl.h"
 #include "efa_grant.h"
 #include "efa_peer_tx.h"
-#include "efa_rdmaq.h"
-#include "efa_region.h"
 #include "efa_toeplitz.h"
 #include "hw/efa_cntr.h"
 #include "hw/efa_shm.h"
@@ -214,11 +212,13 @@ efa_port_log_summary(const struct efa_port *port)
 }
 
 int
-efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr)
+efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr,
+	      const struct efa_rdma_ops *rdma_ops)
 {
 	struct rte_eth_dev_data *data = efa_dev_of(port)->data;
 	int ret;
 
+	port->rdma_ops = rdma_ops;
 	port->peer_id_offset = -1;
 	STAILQ_INIT(&port->events.queue);
 	efa_port_init_locks(port);
@@ -298,11 +298,9 @@ efa_port_fini(struct efa_port *port)
 	LIST_FOREACH(counter, &port->counters, link)
 		efa_counter_end_waits(&counter->base);
 	efa_device_unlock(port);
-	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
-		efa_rdmaq_release(port, id);
+	port->rdma_ops->release_queues(port);
 	efa_port_end_threads(port);
-	while (!LIST_EMPTY(&port->regions))
-		efa_region_close(LIST_FIRST(&port->regions));
+	port->rdma_ops->close_regions(port);
 	while (!LIST_EMPTY(&port->counters))
 		efa_counter_close(LIST_FIRST(&port->counters));
 	efa_port_leave_segment(port);
@@ -332,12 +330,46 @@ efa_port_reset(struct rte_eth_dev *dev)
 	efa_announce(port);
 	efa_port_unlock(port);
 	efa_device_unlock(port);
-	for (uint16_t id = 0; id < EFA_MAX_RDMA_QUEUES && ret == 0; id++)
-		if (port->rdma[id] != NULL)
-			ret = efa_rdmaq_recover(port->rdma[id]);
+	if (ret == 0)
+		ret = port->rdma_ops->recover(port);
 	if (ret != 0)
 		return ret;
 	/* A queue pair whose query failed has been taken for sound. */
 	efa_health_forget_reports(port);
 	return 0;
+}
+
+/* A process is a primary or a secondary, so all its ports have the same ops. */
+static const struct eth_dev_ops *efa_own_ops;
+
+void
+efa_ethdev_set_ops(struct rte_eth_dev *dev, const struct eth_dev_ops *ops)
+{
+	EFA_STORE(&efa_own_ops, ops);
+	dev->dev_ops = ops;
+}
+
+bool
+efa_ethdev_is_ours(const struct rte_eth_dev *dev)
+{
+	return dev->dev_ops != NULL && dev->dev_ops == EFA_LOAD(&efa_own_ops);
+}
+
+int
+efa_port_get_readonly(uint16_t port_id, struct efa_port **port)
+{
+	if (!rte_eth_dev_is_valid_port(port_id))
+		return -ENODEV;
+	if (!efa_ethdev_is_ours(&rte_eth_devices[port_id]))
+		return -ENOTSUP;
+	*port = efa_port_of(&rte_eth_devices[port_id]);
+	return *port != NULL ? 0 : -ENODEV;
+}
+
+int
+efa_port_get(uint16_t port_id, struct efa_port **port)
+{
+	int ret = efa_port_get_readonly(port_id, port);
+
+	return ret == 0 && rte_eal_process_type() != RTE_PROC_PRIMARY ? -EPERM : ret;
 }

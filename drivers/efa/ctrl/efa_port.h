@@ -17,11 +17,11 @@
 #include <rte_rwlock.h>
 
 #include "common/efa_log.h"
-#include "datapath/efa_rx.h"
-#include "datapath/efa_tx.h"
 #include "efa_args.h"
 #include "efa_gate.h"
 #include "peer/efa_peer.h"
+#include "rx/efa_rx.h"
+#include "tx/efa_tx.h"
 
 /* How long a stop waits for what is in flight. */
 #define EFA_DRAIN_MS 500
@@ -36,6 +36,11 @@ struct efa_counter_ctrl {
 	/* The baseline of its xstats. */
 	uint64_t successes_at_reset;
 	uint64_t errors_at_reset;
+};
+
+struct efa_listed_queue {
+	uint8_t type; /* enum rte_pmd_efa_queue_type */
+	uint8_t id;
 };
 
 /*
@@ -68,6 +73,9 @@ struct efa_shared {
 	bool ptypes_wanted; /* by rte_eth_dev_set_ptypes() */
 	uint64_t self;	    /* the port's QPN and qkey, as efa_queue_addr_pack() gives them */
 	uint64_t rx_addrs[EFA_MAX_RX_QUEUES]; /* and those of each Rx queue */
+	/* The queues that have xstats. The list only grows, so that no id ever changes. */
+	struct efa_listed_queue listed[EFA_MAX_QUEUES];
+	unsigned int nb_listed;
 };
 
 struct efa_control {
@@ -105,6 +113,29 @@ struct efa_rx_intr {
 	int epoll_fd;		     /* both descriptors as one, for EAL */
 };
 
+/* All that the port knows of rdma/, which lies above it. */
+struct efa_rdma_ops {
+	/* These need the port's lock. */
+
+	/* Give the started queues new tables of the peers. Returns 0 or -ENOMEM. */
+	int (*publish_tables)(struct efa_port *port);
+	/* The periodic work. Returns whether some queue has an unhealthy peer. */
+	bool (*tick)(struct efa_port *port);
+	/* The worst that any queue makes of the peer. */
+	enum efa_peer_health (*peer_health)(const struct efa_port *port, uint16_t peer_id);
+	/* Add what the queues have counted for the peer. */
+	void (*add_peer_totals)(const struct efa_port *port, uint16_t peer_id,
+				struct efa_peer_totals *totals);
+
+	/* These take the locks. */
+
+	/* At a reset: replace the queue pairs that have failed. */
+	int (*recover)(struct efa_port *port);
+	/* At a close: the first while the port can still tell its peers, the second after that. */
+	void (*release_queues)(struct efa_port *port);
+	void (*close_regions)(struct efa_port *port);
+};
+
 struct efa_port {
 	/* Fixed at probe. A secondary process has only these three. */
 	struct efa_shared *shared;
@@ -113,6 +144,7 @@ struct efa_port {
 
 	/* Fixed at probe. */
 	struct efa_adapter *adapter;
+	const struct efa_rdma_ops *rdma_ops;
 	struct efa_devargs args;
 	struct efa_raw_source *raw_sources;
 	unsigned int nb_raw_sources;
@@ -146,7 +178,7 @@ struct efa_port {
 	/* Changed under both locks. A queue is NULL unless it is set up. */
 	struct efa_rxq_ctrl *rx[EFA_MAX_RX_QUEUES];
 	struct efa_txq_ctrl *tx[EFA_MAX_TX_QUEUES];
-	struct efa_rdmaq_ctrl *rdma[EFA_MAX_RDMA_QUEUES];
+	struct efa_queue *rdma[EFA_MAX_RDMA_QUEUES];
 
 	/* Under the port's lock. */
 	struct efa_peers peers;
@@ -282,11 +314,20 @@ efa_max_send_desc(const struct efa_port *port)
 }
 
 /* Open the device that port->args or the PCI address names, and join the segment. */
-int efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr);
+int efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr,
+		  const struct efa_rdma_ops *rdma_ops);
 void efa_port_fini(struct efa_port *port);
 /* The first step of that, for a port that cannot be closed. */
 void efa_port_end_threads(struct efa_port *port);
 /* Release the Rx and Tx queues, and replace the other queue pairs if they have failed. */
 int efa_port_reset(struct rte_eth_dev *dev);
+
+/* The ops are also what tells our ports from other drivers'. */
+void efa_ethdev_set_ops(struct rte_eth_dev *dev, const struct eth_dev_ops *ops);
+bool efa_ethdev_is_ours(const struct rte_eth_dev *dev);
+/* Find the port for a call of the public API, with the errors that rte_pmd_efa.h lists. */
+int efa_port_get(uint16_t port_id, struct efa_port **port);
+/* As efa_port_get(), but in a secondary process too. */
+int efa_port_get_readonly(uint16_t port_id, struct efa_port **port);
 
 #endif /* EFA_PORT_H */

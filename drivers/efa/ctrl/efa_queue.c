@@ -85,3 +85,31 @@ efa_queue_create_qp(struct efa_queue *queue, const struct efa_qp_conf *conf)
 		efa_counter_move_to_software(queue->own);
 	return ret;
 }
+
+static void
+efa_list_queue(struct efa_shared *shared, enum rte_pmd_efa_queue_type type, unsigned int id)
+{
+	for (unsigned int i = 0; i < shared->nb_listed; i++)
+		if (shared->listed[i].type == type && shared->listed[i].id == id)
+			return;
+	shared->listed[shared->nb_listed] = (struct efa_listed_queue){type, id};
+	EFA_STORE_RELEASE(&shared->nb_listed, shared->nb_listed + 1);
+}
+
+void
+efa_queues_list(struct efa_port *port)
+{
+	const struct rte_eth_dev_data *data = efa_dev_of(port)->data;
+
+	RTE_BUILD_BUG_ON(EFA_MAX_QUEUES > UINT8_MAX);
+	efa_port_lock(port);
+	for (unsigned int id = 0; id < EFA_MAX_QUEUES; id++) {
+		if (id < EFA_MAX_RX_QUEUES && id < data->nb_rx_queues)
+			efa_list_queue(port->shared, RTE_PMD_EFA_QUEUE_RX, id);
+		if (id < EFA_MAX_TX_QUEUES && id < data->nb_tx_queues)
+			efa_list_queue(port->shared, RTE_PMD_EFA_QUEUE_TX, id);
+		if (id < EFA_MAX_RDMA_QUEUES && port->rdma[id] != NULL)
+			efa_list_queue(port->shared, RTE_PMD_EFA_QUEUE_RDMA, id);
+	}
+	efa_port_unlock(port);
+}

@@ -60,7 +60,7 @@ efa_queue_at(const struct efa_port *port, unsigned int index)
 	index -= EFA_MAX_RX_QUEUES;
 	if (index < EFA_MAX_TX_QUEUES)
 		return (struct efa_queue *)port->tx[index];
-	return (struct efa_queue *)port->rdma[index - EFA_MAX_TX_QUEUES];
+	return port->rdma[index - EFA_MAX_TX_QUEUES];
 }
 
 /* queue is a control block of any type, or NULL. */
@@ -90,5 +90,7 @@ bool efa_queue_packs(const struct efa_queue *queue);
 struct efa_qp_conf efa_queue_qp_conf(const struct efa_queue *queue);
 /* It needs the device lock. The queue's own counter may become a software one here. */
 int efa_queue_create_qp(struct efa_queue *queue, const struct efa_qp_conf *conf);
+/* Give xstats to the queues that have been configured or set up. It takes the lock. */
+void efa_queues_list(struct efa_port *port);
 
 #endif /* EFA_QUEUE_H */

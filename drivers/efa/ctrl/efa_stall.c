@@ -6,7 +6,6 @@
 
 #include "efa_control.h"
 #include "efa_peer_tx.h"
-#include "efa_rdmaq.h"
 
 static void
 efa_stall_log(const struct efa_port *port, const struct efa_peer *peer, bool rdma)
@@ -25,15 +24,12 @@ efa_stall_log(const struct efa_port *port, const struct efa_peer *peer, bool rdm
 static void
 efa_stall_review(struct efa_port *port, struct efa_peer *peer)
 {
-	uint8_t tx_health = EFA_PEER_HEALTHY, rdma_health = EFA_PEER_HEALTHY, before = peer->health;
-	const struct efa_rdmaq_ctrl *rdmaq_ctrl;
+	uint8_t tx_health = EFA_PEER_HEALTHY, before = peer->health;
+	const uint8_t rdma_health = port->rdma_ops->peer_health(port, peer->id);
 
 	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++)
 		if (peer->tx->queues[id] != NULL)
 			tx_health = RTE_MAX(tx_health, EFA_LOAD(&peer->tx->queues[id]->health));
-	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma)
-		rdma_health =
-			RTE_MAX(rdma_health, EFA_LOAD(&rdmaq_ctrl->rdmaq.peers[peer->id].health));
 	peer->health = RTE_MAX(tx_health, rdma_health);
 	if (peer->health > before)
 		efa_stall_log(port, peer, rdma_health > tx_health);
@@ -47,16 +43,11 @@ void
 efa_stalls_check(struct efa_port *port)
 {
 	bool has_unhealthy_peer = port->control.has_unhealthy_peer;
-	struct efa_rdmaq_ctrl *rdmaq_ctrl;
 	struct efa_txq_ctrl *txq_ctrl;
 
 	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
 		has_unhealthy_peer |= EFA_LOAD(&txq_ctrl->txq.has_unhealthy_peer);
 		EFA_STORE_RELEASE(&txq_ctrl->txq.attention, 1);
-	}
-	EFA_FOREACH_STARTED(rdmaq_ctrl, port->rdma) {
-		has_unhealthy_peer |= EFA_LOAD(&rdmaq_ctrl->rdmaq.has_unhealthy_peer);
-		EFA_STORE_RELEASE(&rdmaq_ctrl->rdmaq.attention, 1);
 	}
 	if (!has_unhealthy_peer)
 		return;

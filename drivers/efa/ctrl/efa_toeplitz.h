@@ -7,7 +7,7 @@
 
 /* One hash table for each RSS key, which all the ports of a process share. Any thread may call. */
 
-#include "datapath/efa_frame.h"
+#include "l2/efa_frame.h"
 
 /* The key that a port has unless it is given another. */
 extern const uint8_t efa_default_rss_key[EFA_RSS_KEY_SIZE];

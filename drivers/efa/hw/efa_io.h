@@ -12,6 +12,8 @@
 
 #include <rte_byteorder.h>
 
+#include "common/efa_status.h"
+
 #if RTE_BYTE_ORDER != RTE_LITTLE_ENDIAN
 #error "EFA exists only on little-endian machines"
 #endif
@@ -121,28 +123,6 @@ efa_cqe_is_write(uint32_t ctrl)
 #define EFA_CQ_DB_EVENT_SHIFT 29
 #define EFA_CQ_DB_EVENT_MASK 3u
 #define EFA_CQ_DB_ARM (UINT32_C(1) << 31)
-
-enum efa_status {
-	EFA_STATUS_OK = 0,
-	EFA_STATUS_FLUSHED = 1,
-	EFA_STATUS_QP_INTERNAL = 2,
-	EFA_STATUS_UNSUPPORTED_OP = 3,
-	EFA_STATUS_BAD_AH = 4,
-	EFA_STATUS_BAD_LKEY = 5,
-	EFA_STATUS_TOO_LONG = 6,
-	EFA_STATUS_REMOTE_BAD_ADDRESS = 7,
-	EFA_STATUS_REMOTE_ABORT = 8,
-	EFA_STATUS_REMOTE_BAD_QPN = 9,
-	EFA_STATUS_REMOTE_NOT_READY = 10,
-	EFA_STATUS_REMOTE_TOO_LONG = 11,
-	EFA_STATUS_REMOTE_BAD_STATUS = 12,
-	EFA_STATUS_UNRESPONSIVE = 13,
-	EFA_STATUS_REMOTE_UNKNOWN_PEER = 14,
-	EFA_STATUS_UNREACHABLE = 15,
-	EFA_STATUS_FEATURE_MISMATCH = 18,
-	EFA_STATUS_OTHER, /* ours: any that is not listed */
-	EFA_STATUS_COUNT,
-};
 
 static inline enum efa_status
 efa_cqe_status(uint32_t ctrl)

@@ -10,17 +10,9 @@
 #include "ctrl/efa_counter_ctrl.h"
 #include "hw/efa_kstats.h"
 
-struct efa_listed_queue {
-	uint8_t type; /* enum rte_pmd_efa_queue_type */
-	uint8_t id;
-};
-
 /* In shared memory. Only the primary process writes it, word by word, and readers take no lock. */
 struct efa_stats {
 	struct efa_kstats kernel;
-	/* The queues that have xstats. The list only grows, so that no id ever changes. */
-	struct efa_listed_queue listed[EFA_MAX_QUEUES];
-	unsigned int nb_listed;
 	/* The values at the last reset. */
 	struct efa_rx_stats rx[EFA_MAX_RX_QUEUES];
 	struct efa_tx_stats tx[EFA_MAX_TX_QUEUES];
@@ -37,8 +29,6 @@ efa_queue_type_name(enum rte_pmd_efa_queue_type type)
 }
 
 void efa_stats_init(struct efa_port *port);
-/* Give xstats to the queues that have been configured or set up. */
-void efa_stats_list_queues(struct efa_port *port);
 /* In the primary process, save the baselines: with extended, those of all xstats. */
 int efa_stats_save_baselines(struct rte_eth_dev *dev, bool extended);
 

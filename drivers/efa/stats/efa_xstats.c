@@ -273,38 +273,10 @@ efa_emit_queue(struct sink *sink, const struct efa_port *port, enum rte_pmd_efa_
 }
 
 static void
-efa_list_queue(struct efa_stats *stats, enum rte_pmd_efa_queue_type type, unsigned int id)
-{
-	for (unsigned int i = 0; i < stats->nb_listed; i++)
-		if (stats->listed[i].type == type && stats->listed[i].id == id)
-			return;
-	stats->listed[stats->nb_listed] = (struct efa_listed_queue){type, id};
-	EFA_STORE_RELEASE(&stats->nb_listed, stats->nb_listed + 1);
-}
-
-void
-efa_stats_list_queues(struct efa_port *port)
-{
-	const struct rte_eth_dev_data *data = efa_dev_of(port)->data;
-
-	RTE_BUILD_BUG_ON(EFA_MAX_QUEUES > UINT8_MAX);
-	efa_port_lock(port);
-	for (unsigned int id = 0; id < EFA_MAX_QUEUES; id++) {
-		if (id < EFA_MAX_RX_QUEUES && id < data->nb_rx_queues)
-			efa_list_queue(port->shared->stats, RTE_PMD_EFA_QUEUE_RX, id);
-		if (id < EFA_MAX_TX_QUEUES && id < data->nb_tx_queues)
-			efa_list_queue(port->shared->stats, RTE_PMD_EFA_QUEUE_TX, id);
-		if (id < EFA_MAX_RDMA_QUEUES && port->rdma[id] != NULL)
-			efa_list_queue(port->shared->stats, RTE_PMD_EFA_QUEUE_RDMA, id);
-	}
-	efa_port_unlock(port);
-}
-
-static void
 efa_emit_all(struct sink *sink, const struct efa_port *port)
 {
 	struct efa_stats *stats = port->shared->stats;
-	unsigned int nb_listed = EFA_LOAD_ACQUIRE(&stats->nb_listed);
+	unsigned int nb_listed = EFA_LOAD_ACQUIRE(&port->shared->nb_listed);
 	struct efa_control_stats control = {0};
 	struct efa_rdma_stats rdma = {0};
 	struct efa_rx_stats rx = {0};
@@ -326,7 +298,8 @@ efa_emit_all(struct sink *sink, const struct efa_port *port)
 	efa_emit_statuses(sink, "rdma", rdma.failed);
 	efa_emit_kernel(sink, stats);
 	for (unsigned int i = 0; i < nb_listed; i++)
-		efa_emit_queue(sink, port, stats->listed[i].type, stats->listed[i].id);
+		efa_emit_queue(sink, port, port->shared->listed[i].type,
+			       port->shared->listed[i].id);
 }
 
 static int

@@ -4,9 +4,8 @@
 
 /* The public calls on RDMA queues. */
 
-#include "ctrl/efa_rdmaq.h"
-#include "efa_ethdev.h"
-#include "stats/efa_stats.h"
+#include "efa_rdma_port.h"
+#include "efa_rdmaq.h"
 
 static __rte_always_inline struct efa_rdmaq *
 efa_rdma_find_queue(uint16_t port_id, uint16_t queue_id)
@@ -39,12 +38,12 @@ rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t
 	if (ret != 0)
 		return ret;
 	if (efa_queue_is_started(port->rdma[queue_id]) ||
-	    (port->rdma[queue_id] != NULL && port->rdma[queue_id]->rails != NULL))
+	    (port->rdma[queue_id] != NULL && efa_rdmaq_at(port, queue_id)->rails != NULL))
 		return -EBUSY;
 	efa_rdmaq_release(port, queue_id);
 	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id, flags);
 	if (ret == 0)
-		efa_stats_list_queues(port);
+		efa_queues_list(port);
 	return ret;
 }
 

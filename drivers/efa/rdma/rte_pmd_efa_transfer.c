@@ -4,10 +4,9 @@
 
 /* The public calls on rails and transfers. */
 
-#include "ctrl/efa_rails.h"
-#include "ctrl/efa_rdmaq.h"
-#include "efa_ethdev.h"
-#include "stats/efa_stats.h"
+#include "efa_rails.h"
+#include "efa_rdma_port.h"
+#include "efa_rdmaq.h"
 
 /* By published figures one queue pair reads at only a tenth of the line. */
 #define DEFAULT_QUEUES 4
@@ -61,7 +60,7 @@ rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *given,
 	if (ret == 0)
 		ret = efa_rails_create(ports, &conf, rails);
 	for (uint16_t i = 0; i < conf.nb_ports && ret == 0; i++)
-		efa_stats_list_queues(ports[i]);
+		efa_queues_list(ports[i]);
 	return ret;
 }
 

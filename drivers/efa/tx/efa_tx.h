@@ -7,9 +7,9 @@
 
 /* A Tx queue, as its lcore sees it. */
 
-#include "efa_counter.h"
-#include "efa_loss_ring.h"
-#include "efa_pack.h"
+#include "common/efa_counter.h"
+#include "common/efa_loss_ring.h"
+#include "common/efa_pack.h"
 #include "efa_tx_peer.h"
 #include "hw/efa_qp.h"
 #include "hw/efa_room.h"

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "ctrl/efa_region.h"
-#include "efa_ethdev.h"
+#include "efa_rdma_port.h"
+#include "efa_region.h"
 
 static bool
 efa_region_names_memory(const struct rte_pmd_efa_region_conf *conf)

@@ -6,7 +6,7 @@
 
 #include <rte_string_fns.h>
 
-#include "efa_announce.h"
+#include "ctrl/efa_announce.h"
 #include "efa_region.h"
 
 /* Looking is cheap, and the answer comes from the control thread within a round trip. */
@@ -31,7 +31,7 @@ efa_region_publish(struct efa_port *port, const struct rte_pmd_efa_region *regio
 						  .rkey = region->mr.rkey,
 						  .access = region->access & EFA_REMOTE_ACCESS};
 		rte_strlcpy(entry->name, name, sizeof(entry->name));
-		port->peers.local.names_version++;
+		efa_announce_names(port);
 	}
 	efa_port_unlock(port);
 	if (ret == 0)
@@ -61,7 +61,8 @@ efa_region_withdraw(struct efa_port *port, const struct rte_pmd_efa_region *regi
 		*entry = names->entries[--names->count];
 		found = true;
 	}
-	port->peers.local.names_version += found;
+	if (found)
+		efa_announce_names(port);
 	efa_port_unlock(port);
 	if (!found)
 		return -ENOENT;

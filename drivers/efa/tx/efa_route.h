@@ -9,8 +9,8 @@
  */
 
 #include "common/efa_stream.h"
-#include "efa_learn.h"
-#include "efa_table.h"
+#include "common/efa_table.h"
+#include "l2/efa_learn.h"
 
 struct efa_tx_peer;
 struct efa_tx_stream;

@@ -14,7 +14,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "common/efa_atomic.h"
+#include "efa_atomic.h"
 
 /* The first member of each version of a table. */
 struct efa_table_version {

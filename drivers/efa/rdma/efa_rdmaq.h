@@ -7,8 +7,8 @@
 
 /* An RDMA queue, as the control path sees it. */
 
-#include "datapath/efa_rdma.h"
-#include "efa_queue.h"
+#include "ctrl/efa_queue.h"
+#include "efa_rdma.h"
 
 struct efa_rdmaq_ctrl {
 	struct efa_queue base;
@@ -22,6 +22,13 @@ static inline struct efa_rdmaq_ctrl *
 efa_rdmaq_ctrl_of(struct efa_rdmaq *rdmaq)
 {
 	return container_of(rdmaq, struct efa_rdmaq_ctrl, rdmaq);
+}
+
+/* NULL unless the queue is set up. */
+static inline struct efa_rdmaq_ctrl *
+efa_rdmaq_at(const struct efa_port *port, unsigned int id)
+{
+	return (struct efa_rdmaq_ctrl *)port->rdma[id];
 }
 
 /* efa_rdmaq.c: these take the locks, and tell the peers. */

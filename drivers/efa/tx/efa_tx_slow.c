@@ -7,9 +7,9 @@
 
 #include "common/efa_log.h"
 #include "common/efa_time.h"
-#include "efa_frame.h"
 #include "efa_tx.h"
 #include "hw/efa_ring.h"
+#include "l2/efa_frame.h"
 
 /* With slow_peer=drop and only one stream, nobody else waits: it has this part of the timeout. */
 #define LONE_LAG_FRACTION 10

@@ -7,8 +7,8 @@
 
 /* The life of a set of rails, and of the RDMA queues that it owns. */
 
-#include "datapath/efa_transfer.h"
-#include "efa_port.h"
+#include "ctrl/efa_port.h"
+#include "efa_transfer.h"
 
 /* conf has been checked, and has its defaults filled in. */
 int efa_rails_create(struct efa_port *const *ports, const struct rte_pmd_efa_rails_conf *conf,

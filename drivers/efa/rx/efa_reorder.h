@@ -15,11 +15,11 @@
 #include <rte_mbuf.h>
 
 #include "common/efa_atomic.h"
+#include "common/efa_pack.h"
+#include "common/efa_queue_stats.h"
 #include "common/efa_stream.h"
-#include "efa_filter.h"
-#include "efa_learn.h"
-#include "efa_pack.h"
-#include "efa_queue_stats.h"
+#include "l2/efa_filter.h"
+#include "l2/efa_learn.h"
 
 #define EFA_SEQ_ONE (UINT32_C(1) << EFA_SEQ_SHIFT)
 #define EFA_HELD_BUCKETS 2048

@@ -6,9 +6,9 @@
 
 #include "common/efa_log.h"
 #include "common/efa_time.h"
-#include "efa_frame.h"
 #include "efa_rx.h"
 #include "hw/efa_ring.h"
+#include "l2/efa_frame.h"
 
 /* One pause of the application counts for at most this part of the timeout. */
 #define MAX_AGE_FRACTION 8

@@ -13,7 +13,7 @@
  * frame: a stream takes credit for many at once, and comes back when that is used up.
  */
 
-#include "efa_queue_stats.h"
+#include "common/efa_queue_stats.h"
 #include "efa_route.h"
 
 #define EFA_TX_BATCHES 5

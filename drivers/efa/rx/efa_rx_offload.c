@@ -4,8 +4,8 @@
 
 /* Rx offloads: what the CPU adds to frames once a burst has them in order, filtered and counted. */
 
-#include "efa_cksum.h"
 #include "efa_rx.h"
+#include "l2/efa_cksum.h"
 
 static __rte_always_inline uint64_t
 efa_rx_check_l4(const struct rte_mbuf *pkt, const struct efa_headers *headers, uint32_t offloads)

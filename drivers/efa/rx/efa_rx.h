@@ -7,10 +7,10 @@
 
 /* An Rx queue, as its lcore sees it. */
 
-#include "efa_counter.h"
-#include "efa_loss_ring.h"
+#include "common/efa_counter.h"
+#include "common/efa_loss_ring.h"
+#include "common/efa_table.h"
 #include "efa_reorder.h"
-#include "efa_table.h"
 #include "hw/efa_ring.h"
 #include "hw/efa_room.h"
 

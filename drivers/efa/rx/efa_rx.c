@@ -10,8 +10,8 @@
  */
 
 #include "efa_rx.h"
-#include "efa_frame.h"
 #include "hw/efa_ring.h"
+#include "l2/efa_frame.h"
 
 #define REFILL_BATCH 64
 #define SORT_BATCH 64

@@ -7,8 +7,8 @@
 
 /* Memory that RDMA may use, and the descriptors by which peers find it. */
 
-#include "datapath/efa_rdma.h"
-#include "efa_port.h"
+#include "ctrl/efa_port.h"
+#include "efa_rdma.h"
 
 #define EFA_REGION_DESC_VERSION 1
 #define EFA_REMOTE_ACCESS (RTE_PMD_EFA_ACCESS_REMOTE_READ | RTE_PMD_EFA_ACCESS_REMOTE_WRITE)

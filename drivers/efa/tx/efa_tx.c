@@ -9,8 +9,8 @@
  */
 
 #include "efa_tx.h"
-#include "efa_frame.h"
 #include "hw/efa_ring.h"
+#include "l2/efa_frame.h"
 
 /* Up to this size, copying a frame costs less than its descriptors do. */
 #define MAX_SMALL_FRAME 256

@@ -7,10 +7,10 @@
 #include <rte_bitops.h>
 #include <rte_malloc.h>
 
-#include "datapath/efa_transfer.h"
-#include "efa_announce.h"
-#include "efa_counter_ctrl.h"
+#include "ctrl/efa_announce.h"
+#include "ctrl/efa_counter_ctrl.h"
 #include "efa_rdmaq.h"
+#include "efa_transfer.h"
 
 /* The queue pair is deeper than nb_desc, so that three peers can hang with as much each. */
 #define SLOTS_PER_DESC 4u
@@ -77,7 +77,6 @@ static int
 efa_rdmaq_offer(struct efa_rdmaq_ctrl *ctrl)
 {
 	struct efa_queue *queue = &ctrl->base;
-	struct efa_port_state *local = &queue->port->peers.local;
 
 	if (efa_rdma_targets_publish(ctrl) != 0) {
 		EFA_LOG(ERR, queue->port->name, "no memory for the peers of RDMA queue %u",
@@ -85,9 +84,7 @@ efa_rdmaq_offer(struct efa_rdmaq_ctrl *ctrl)
 		return -ENOMEM;
 	}
 	efa_queue_set_state(queue, EFA_QUEUE_STARTED);
-	local->rdma[queue->id] =
-		(struct efa_queue_addr){.qkey = queue->qp->qkey, .qpn = queue->qp->qpn};
-	local->nb_rdma_queues = RTE_MAX(local->nb_rdma_queues, (uint8_t)(queue->id + 1));
+	efa_announce_rdma_queue(queue->port, queue->id, queue->qp);
 	return 0;
 }
 
@@ -158,7 +155,7 @@ efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl)
 	if (!efa_queue_is_started(ctrl))
 		return;
 	efa_port_lock(port);
-	port->peers.local.rdma[ctrl->base.id] = (struct efa_queue_addr){0};
+	efa_announce_rdma_queue(port, ctrl->base.id, NULL);
 	efa_port_unlock(port);
 	efa_commit(port);
 	for (;; rte_delay_us_sleep(100)) {
@@ -202,7 +199,7 @@ efa_rdmaq_leave_rails(struct efa_rdmaq_ctrl *ctrl)
 void
 efa_rdmaq_release(struct efa_port *port, uint16_t id)
 {
-	struct efa_rdmaq_ctrl *ctrl = port->rdma[id];
+	struct efa_rdmaq_ctrl *ctrl = efa_rdmaq_at(port, id);
 
 	if (ctrl == NULL)
 		return;
@@ -347,7 +344,7 @@ efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket
 	efa_device_lock(port);
 	efa_queue_init(&ctrl->base);
 	efa_port_lock(port);
-	port->rdma[id] = ctrl;
+	port->rdma[id] = &ctrl->base;
 	efa_port_unlock(port);
 	efa_device_unlock(port);
 	ctrl->rdmaq.own_counter = &ctrl->base.own->base;

@@ -9,10 +9,10 @@
 
 #include <sys/queue.h>
 
+#include "common/efa_counter.h"
+#include "common/efa_queue_stats.h"
 #include "common/efa_stream.h"
-#include "efa_counter.h"
-#include "efa_queue_stats.h"
-#include "efa_table.h"
+#include "common/efa_table.h"
 #include "hw/efa_mr.h"
 #include "hw/efa_qp.h"
 

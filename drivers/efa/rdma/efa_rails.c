@@ -16,6 +16,7 @@ efa_rails_add(struct rte_pmd_efa_rails *rails, struct efa_port *port, uint16_t p
 	      uint16_t queue_id, const struct rte_pmd_efa_rails_conf *conf)
 {
 	struct efa_rail *rail = &rails->rails[rails->nb_rails];
+	struct efa_rdmaq_ctrl *ctrl;
 	int ret;
 
 	if (port->rdma[queue_id] != NULL) {
@@ -31,16 +32,17 @@ efa_rails_add(struct rte_pmd_efa_rails *rails, struct efa_port *port, uint16_t p
 		efa_dev_of(port)->data->numa_node, conf->queue_flags);
 	if (ret != 0)
 		return ret;
-	*rail = (struct efa_rail){.queue = &port->rdma[queue_id]->rdmaq,
+	ctrl = efa_rdmaq_at(port, queue_id);
+	*rail = (struct efa_rail){.queue = &ctrl->rdmaq,
 				  .port_index = port_index,
 				  .port_id = port->id,
 				  .queue_id = queue_id};
-	port->rdma[queue_id]->rails = rails;
+	ctrl->rails = rails;
 	rails->nb_rails++;
 	rails->max_piece = RTE_MIN(rails->max_piece, rail->queue->max_length);
 	for (unsigned int kind = 0; kind < EFA_RDMA_KINDS; kind++)
 		rails->can_post[kind] &= rail->queue->can_post[kind];
-	return efa_rdmaq_start(port->rdma[queue_id]);
+	return efa_rdmaq_start(ctrl);
 }
 
 int

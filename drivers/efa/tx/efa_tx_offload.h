@@ -7,8 +7,8 @@
 
 /* What a frame asks of a Tx queue's offloads. */
 
-#include "efa_cksum.h"
 #include "efa_tx.h"
+#include "l2/efa_cksum.h"
 
 /* The mbuf flags that ask for work. The others only say what the frame is. */
 #define EFA_TX_REQUESTS                                                                            \

@@ -7,8 +7,8 @@
 
 /* Carries losses between one lcore and the control thread, in one direction. */
 
-#include "common/efa_atomic.h"
-#include "common/efa_stream.h"
+#include "efa_atomic.h"
+#include "efa_stream.h"
 
 #define EFA_LOSS_RING_SIZE 1024
 

@@ -7,7 +7,7 @@
 
 /* Moving a completion counter, and waiting for it, whether the device or software keeps it. */
 
-#include "common/efa_atomic.h"
+#include "efa_atomic.h"
 #include "rte_pmd_efa.h"
 
 /* Any thread may use it. */

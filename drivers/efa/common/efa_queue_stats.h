@@ -10,9 +10,11 @@
  * they belong to the port, and outlive the queue. failed[] is by enum efa_status.
  */
 
+#include <stdint.h>
+
 #include <rte_common.h>
 
-#include "hw/efa_io.h"
+#include "efa_status.h"
 
 /* What one Tx or RDMA queue makes of a peer. A later value is worse. */
 enum efa_peer_health {

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+#ifndef EFA_STATUS_H
+#define EFA_STATUS_H
+
+/* How a request ended, in the device's numbers (rdma-core, efa_io_defs.h). */
+enum efa_status {
+	EFA_STATUS_OK = 0,
+	EFA_STATUS_FLUSHED = 1,
+	EFA_STATUS_QP_INTERNAL = 2,
+	EFA_STATUS_UNSUPPORTED_OP = 3,
+	EFA_STATUS_BAD_AH = 4,
+	EFA_STATUS_BAD_LKEY = 5,
+	EFA_STATUS_TOO_LONG = 6,
+	EFA_STATUS_REMOTE_BAD_ADDRESS = 7,
+	EFA_STATUS_REMOTE_ABORT = 8,
+	EFA_STATUS_REMOTE_BAD_QPN = 9,
+	EFA_STATUS_REMOTE_NOT_READY = 10,
+	EFA_STATUS_REMOTE_TOO_LONG = 11,
+	EFA_STATUS_REMOTE_BAD_STATUS = 12,
+	EFA_STATUS_UNRESPONSIVE = 13,
+	EFA_STATUS_REMOTE_UNKNOWN_PEER = 14,
+	EFA_STATUS_UNREACHABLE = 15,
+	EFA_STATUS_FEATURE_MISMATCH = 18,
+	EFA_STATUS_OTHER, /* ours: any that is not listed */
+	EFA_STATUS_COUNT,
+};
+
+#endif /* EFA_STATUS_H */
