@@ -35,7 +35,7 @@ class VerbsPeer:
         return [(bytes.fromhex(data), immediate) for data, immediate in found()]
 
 
-def control_message(sender, *, magic=b"EFAC", version=1, session=1, echo=0, ack=0, timeout=3000,
+def control_message(sender, *, magic=b"EFAC", version=2, session=1, echo=0, ack=0, timeout=3000,
                     macs=(b"\2\0\0\0\0\x99",), rx_queues=0, grant_rows=0):
     """The message of a port with no queues, as doc/protocol.rst lays it out."""
     gid, qpn, qkey = sender.split("/")
@@ -138,7 +138,7 @@ def test_bad_control_messages_are_counted_and_change_nothing(fabric, pair):
         ]]
     stranger.send(port.address, *malformed)
     wait_xstat(port, "control_rx_malformed_messages", len(malformed))
-    stranger.send(port.address, control_message(stranger.address, version=2))
+    stranger.send(port.address, control_message(stranger.address, version=1))
     wait_xstat(port, "control_rx_bad_version_messages", 1)
     stranger.send(port.address, good + bytes(7000))
     wait_xstat(port, "control_rx_oversized_messages", 1)
@@ -147,9 +147,30 @@ def test_bad_control_messages_are_counted_and_change_nothing(fabric, pair):
 
     # The message that all those were made from is answered, but admits nobody by itself.
     stranger.send(port.address, good)
-    assert stranger.received(1)[0][0].startswith(b"EFAC\1")
+    assert stranger.received(1)[0][0].startswith(b"EFAC\2")
     assert port.peers()[stranger.address]["state"] == "joining"
     assert_undisturbed(port, friend)
+
+
+def test_a_port_of_another_version_is_named_once_and_the_log_is_bounded(fabric, pair):
+    port, friend = pair
+    stranger = VerbsPeer(fabric)
+    old = control_message(stranger.address, version=1)
+    others = [f"fe80::99/1/{qkey}" for qkey in range(1, 101)]
+    # The first is too short to name its sender.
+    messages = [old[:27], *[old] * 10, *[control_message(other, version=3) for other in others * 2]]
+    stranger.send(port.address, *messages)
+    wait_xstat(port, "control_rx_bad_version_messages", len(messages))
+    assert list(port.peers()) == [friend.address]
+    assert_undisturbed(port, friend)
+
+    log = port.node.process.output
+    named = re.findall(r"peer (\S+) speaks another version of the protocol, (\d) and not 2; "
+                       "upgrade a segment's hosts together", log)
+    assert len(named) == len(set(named)) == log.count("another version") == 32
+    assert (stranger.address, "1") in named
+    assert set(named) - {(other, "3") for other in others} == {(stranger.address, "1")}
+    assert log.count("Further such peers are only counted") == 1
 
 
 @pytest.mark.simulator

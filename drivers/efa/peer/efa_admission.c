@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "efa_session.h"
+#include "efa_wire.h"
 
 #define MAX_MESSAGES_PER_SECOND 100000
 /* A whole cluster may start at once, but no flood keeps that pace. */
@@ -186,6 +187,39 @@ efa_take_notice(struct efa_peers *peers, const struct efa_channel_completion *co
 	return 0;
 }
 
+/* A message of any version begins with a magic, the version, flags and its sender's address. */
+static void
+efa_report_other_version(struct efa_peers *peers, const struct efa_channel_completion *completion)
+{
+	struct efa_reader reader = {.next = completion->data, .left = completion->size};
+	char addr[EFA_ADDR_STRLEN];
+	struct efa_addr sender;
+	unsigned int version;
+	struct efa_peer *peer;
+
+	efa_get(&reader, 4);
+	version = (unsigned int)efa_get(&reader, 1);
+	efa_get(&reader, 1);
+	efa_get_addr(&reader, &sender);
+	if (reader.overrun || peers->nb_other_versions == EFA_MAX_LOGGED_VERSIONS)
+		return;
+	for (unsigned int i = 0; i < peers->nb_other_versions; i++)
+		if (efa_addr_equal(&peers->other_versions[i], &sender))
+			return;
+	peers->other_versions[peers->nb_other_versions++] = sender;
+	EFA_LOG(WARNING, peers->hw->port_name,
+		"peer %s speaks another version of the protocol, %u and not %u; upgrade a "
+		"segment's hosts together%s",
+		efa_addr_format(&sender, addr), version, EFA_MESSAGE_VERSION,
+		peers->nb_other_versions == EFA_MAX_LOGGED_VERSIONS ?
+			". Further such peers are only counted" :
+			"");
+	/* If we are calling it too, its silence now needs no line of its own. */
+	peer = efa_peers_find(peers, &sender);
+	if (peer != NULL && peer->phase < EFA_PEER_ADMITTED)
+		peer->error_logged = true;
+}
+
 void
 efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completion *completion)
 {
@@ -218,6 +252,8 @@ efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completi
 		if (ret == 0 && !peers->closing)
 			efa_take_message(peers, &message, now_ms);
 	}
+	if (ret == -EPROTONOSUPPORT)
+		efa_report_other_version(peers, completion);
 	if (ret != 0)
 		efa_stat_add(ret == -EBADMSG ? &stats->rx_malformed : &stats->rx_bad_version, 1);
 }

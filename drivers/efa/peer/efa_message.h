@@ -12,7 +12,7 @@
 #include "common/efa_stream.h"
 #include "efa_addr.h"
 
-#define EFA_MESSAGE_VERSION 1
+#define EFA_MESSAGE_VERSION 2
 #define EFA_MESSAGE_MAX_SIZE 6144
 #define EFA_MIN_TIMEOUT_MS 100
 

@@ -144,6 +144,9 @@ struct efa_peer_ops {
 	uint64_t (*frames_from)(void *arg, const struct efa_peer *peer);
 };
 
+/* Anyone can send in any name, and must not fill the log so. */
+#define EFA_MAX_LOGGED_VERSIONS 32
+
 struct efa_peers {
 	struct efa_adapter *hw;
 	const struct efa_peer_ops *ops;
@@ -156,6 +159,9 @@ struct efa_peers {
 	uint64_t next_number; /* for keys, sessions, admissions and notices */
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
+	/* The senders that the log has named for speaking another version. */
+	struct efa_addr other_versions[EFA_MAX_LOGGED_VERSIONS];
+	unsigned int nb_other_versions;
 	struct efa_control_stats *stats;
 	bool closing;
 	bool is_inviting;  /* the user has named a peer, or the port listens */

@@ -85,7 +85,7 @@ make_record(uint16_t port, uint8_t record[RECORD_SIZE])
 	*end = '\0';
 	qpn = rte_cpu_to_le_16(strtoul(end + 1, &end, 10));
 	qkey = rte_cpu_to_le_32(strtoul(end + 1, NULL, 10));
-	memcpy(record, (uint8_t[]){'E', 'F', 'A', 'R', 1, 0}, 6);
+	memcpy(record, (uint8_t[]){'E', 'F', 'A', 'R', 2, 0}, 6);
 	TEST_ASSERT_EQUAL(inet_pton(AF_INET6, info.address, record + 6), 1);
 	memcpy(record + 22, &qpn, sizeof(qpn));
 	memcpy(record + 24, &qkey, sizeof(qkey));
@@ -321,7 +321,7 @@ TEST_CASE(bad_answers_are_counted_and_ignored)
 	answer(listener, record, RECORD_SIZE - 1);
 	answer(listener, record, RECORD_SIZE + 1);
 	answer(listener, record, sizeof(record));
-	record[4] = 2;
+	record[4] = 1;
 	answer(listener, record, RECORD_SIZE);
 	answer(listener, record, 2 * RECORD_SIZE);
 	WAIT_FOR(port_xstat(port, "rendezvous_bad_version_messages") == 2);
@@ -331,7 +331,7 @@ TEST_CASE(bad_answers_are_counted_and_ignored)
 	TEST_ASSERT_EQUAL(rte_pmd_efa_peer_list(port, NULL, 0), 0);
 
 	/* A good record may come in pieces. */
-	record[4] = 1;
+	record[4] = 2;
 	fd = socket_accept(listener);
 	for (size_t i = 0; i < RECORD_SIZE; i++) {
 		TEST_ASSERT_EQUAL(send(fd, record + i, 1, MSG_NOSIGNAL), 1);

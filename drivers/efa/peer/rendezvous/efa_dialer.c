@@ -86,7 +86,7 @@ efa_log_failure(const struct efa_dial *dial, const char *port_name, int error)
 			name);
 	else if (error == EPROTONOSUPPORT)
 		EFA_LOG(WARNING, port_name,
-			"%s speaks another version of rendezvous; run the same driver on both hosts",
+			"%s speaks another version of the protocol; upgrade a segment's hosts together",
 			name);
 	else if (error == ETIMEDOUT)
 		EFA_LOG(NOTICE, port_name,

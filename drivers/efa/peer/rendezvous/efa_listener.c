@@ -25,8 +25,11 @@
 #define CALLERS_PER_ROUND 64
 #define ACCEPT_PAUSE_MS 100
 
-/* The magic, then the version as 16 bits, little-endian. */
-static const uint8_t record_header[RECORD_HEADER_SIZE] = {'E', 'F', 'A', 'R', 1, 0};
+/*
+ * The magic, then the version as 16 bits, little-endian. It is that of the control protocol, so
+ * that a caller learns why it cannot join: a port never answers a message of another version.
+ */
+static const uint8_t record_header[RECORD_HEADER_SIZE] = {'E', 'F', 'A', 'R', 2, 0};
 
 void
 efa_record_pack(const struct efa_addr *addr, uint8_t record[EFA_RECORD_SIZE])
