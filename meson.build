@@ -2,7 +2,10 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 project('dpdk-efa', 'c',
-        version: '0.1.0',
+        # The header has it, since the driver also builds in a DPDK tree, without this file.
+        version: run_command('awk',
+                '/^#define RTE_PMD_EFA_VER_/ { printf "%s%s", dot, $3; dot = "." }',
+                files('drivers/efa/rte_pmd_efa.h'), check: true).stdout(),
         license: 'BSD-3-Clause',
         meson_version: '>= 0.61',
         default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
@@ -72,8 +75,10 @@ endif
 install_data('usertools/telemetry-endpoints/efa.py',
         install_dir: get_option('datadir') / 'dpdk/telemetry-endpoints',
 )
-install_data('devtools/plot-results.py',
-        rename: 'dpdk-test-efa-plot',
+configure_file(
+        input: 'devtools/plot-results.py',
+        output: 'dpdk-test-efa-plot',
+        configuration: {'VERSION': meson.project_version()},
         install_dir: get_option('bindir'),
         install_mode: 'rwxr-xr-x',
 )

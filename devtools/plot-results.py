@@ -36,6 +36,7 @@ Result = dict[str, Any]
 Results = Sequence[Result]
 Cell = tuple[int, int]
 
+VERSION = "@VERSION@"  # filled in when this is installed
 FORMATS = ["svg", "png", "pdf", "eps", "ps", "svgz", "jpg", "jpeg", "tif", "tiff", "webp"]
 # An SVG keeps its text as text, and is the same each time.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "efa", "font.sans-serif": ["DejaVu Sans"],
@@ -445,12 +446,22 @@ def plot(results: Results) -> Figure:
     return figure
 
 
+def version() -> str:
+    if not VERSION.startswith("@"):
+        return VERSION
+    header = Path(__file__).resolve().parents[1] / "drivers/efa/rte_pmd_efa.h"
+    if not header.is_file():
+        return "unknown"
+    return ".".join(re.findall(r"^#define RTE_PMD_EFA_VER_\w+ (\d+)", header.read_text(), re.M))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("-o", "--output", type=Path,
                         help="where to write, in the format that the name ends in, such as .svg, "
                              ".png or .pdf (SVG to standard output)")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version()}")
     arguments = parser.parse_args()
     kind = arguments.output and arguments.output.suffix[1:].lower() or "svg"
     if kind not in FORMATS:

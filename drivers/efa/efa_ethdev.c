@@ -214,10 +214,21 @@ efa_burst_mode_get(struct rte_eth_dev *dev, uint16_t id __rte_unused,
 	return 0;
 }
 
+/* The device shows no version of its firmware, so this is the driver's. */
+static int
+efa_fw_version_get(struct rte_eth_dev *dev __rte_unused, char *text, size_t size)
+{
+	static const char version[] = "dpdk-efa " RTE_PMD_EFA_VERSION_STRING;
+
+	snprintf(text, size, "%s", version);
+	return size < sizeof(version) ? (int)sizeof(version) : 0;
+}
+
 /* A secondary process has no verbs objects, so it changes nothing. */
 /* clang-format off */
 #define OPS_OF_ANY_PROCESS \
 	.dev_infos_get = efa_infos_get, \
+	.fw_version_get = efa_fw_version_get, \
 	.dev_close = efa_dev_close, \
 	.link_update = efa_link_update, \
 	.is_removed = efa_is_removed, \

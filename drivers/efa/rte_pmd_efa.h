@@ -20,6 +20,7 @@
 #include <stdint.h>
 
 #include <rte_atomic.h>
+#include <rte_common.h>
 #include <rte_ether.h>
 
 #ifdef __cplusplus
@@ -27,6 +28,24 @@ extern "C" {
 #endif
 
 struct rte_power_monitor_cond;
+
+/**
+ * The release that this header belongs to; the build takes its version from these three lines.
+ * rte_eth_dev_fw_version_get() gives that of the driver that is loaded.
+ */
+#define RTE_PMD_EFA_VER_MAJOR 0
+#define RTE_PMD_EFA_VER_MINOR 3
+#define RTE_PMD_EFA_VER_PATCH 0
+
+/** A number for a release, which is greater for a later one. It works in #if. */
+#define RTE_PMD_EFA_VERSION_NUM(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+/** This release, to compare with RTE_PMD_EFA_VERSION_NUM(). */
+#define RTE_PMD_EFA_VERSION                                                                        \
+	RTE_PMD_EFA_VERSION_NUM(RTE_PMD_EFA_VER_MAJOR, RTE_PMD_EFA_VER_MINOR, RTE_PMD_EFA_VER_PATCH)
+/** This release as text, "MAJOR.MINOR.PATCH". */
+#define RTE_PMD_EFA_VERSION_STRING                                                                 \
+	RTE_STR(RTE_PMD_EFA_VER_MAJOR)                                                             \
+	"." RTE_STR(RTE_PMD_EFA_VER_MINOR) "." RTE_STR(RTE_PMD_EFA_VER_PATCH)
 
 /** Room for an address, "GID/QPN/QKEY", with its terminator. */
 #define RTE_PMD_EFA_ADDR_SIZE 64

@@ -244,6 +244,18 @@ TEST_CASE(burst_mode_names_the_back_end)
 	TEST_ASSERT(strcasestr(tx.info, name) != NULL, "%s", tx.info);
 }
 
+TEST_CASE(fw_version_is_the_drivers_and_says_how_much_room_it_needs)
+{
+	static const char expected[] = "dpdk-efa " RTE_PMD_EFA_VERSION_STRING;
+	uint16_t port = port_open(0, "");
+	char text[sizeof(expected)];
+
+	TEST_ASSERT_EQUAL(rte_eth_dev_fw_version_get(port, NULL, 0), sizeof(text));
+	TEST_ASSERT_EQUAL(rte_eth_dev_fw_version_get(port, text, sizeof(text) - 1), sizeof(text));
+	TEST_ASSERT_EQUAL(rte_eth_dev_fw_version_get(port, text, sizeof(text)), 0);
+	TEST_ASSERT(strcmp(text, expected) == 0, "%s", text);
+}
+
 TEST_CASE(descriptors_show_waiting_frames)
 {
 	struct flow flow;

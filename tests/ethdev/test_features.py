@@ -46,6 +46,7 @@ EVIDENCE = {
     "Basic stats": "basic_statistics_equal_the_traffic",
     "Extended stats": "tests/testpmd/test_forwarding.py:test_two_ports_in_one_process",
     "Stats per queue": "tx_queue_i_feeds_rx_queue_i_mod_n",
+    "FW version": "fw_version_is_the_drivers_and_says_how_much_room_it_needs",
     "Multiprocess aware":
         "tests/testpmd/test_applications.py:test_packet_capture_from_a_secondary_process",
     "Linux": "tests/testpmd/test_dts.py:test_smoke_tests",

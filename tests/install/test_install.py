@@ -102,5 +102,9 @@ def test_debian_packages(clone, tmp_path):
         assert ".SH NAME" in shell(f"zcat /usr/share/man/man{page[-1]}/{page}.gz", tmp_path).stdout
     assert "dpdk-efa" in Path("/usr/share/doc/dpdk-efa/html/index.html").read_text()
     shell("dpdk-test-efa-plot --help", tmp_path)
+    versions = shell("pkg-config --modversion libdpdk-efa; dpkg-query -W -f '${Version}\\n' "
+                     "librte-net-efa libdpdk-efa-dev dpdk-efa-tools dpdk-efa-doc", tmp_path)
+    version, = set(versions.stdout.split())
+    assert shell("dpdk-test-efa-plot --version", tmp_path).stdout.split()[1] == version
     shell("apt-get -y purge librte-net-efa libdpdk-efa-dev dpdk-efa-tools dpdk-efa-doc", tmp_path)
     assert installed_files() == []

@@ -38,6 +38,7 @@ static const char usage[] =
 	"  --fault NAME[=VALUE]  repeatable; such as reorder or memlock=BYTES\n"
 	"  --seed N              for the random choices of faults (1)\n"
 	"  --lenient             report broken rules, but do not fail the run\n"
+	"  --version             print the release\n"
 	"\n"
 	"Queries: objects, list, activity, stats=DEVICE, status, lend=PID\n";
 
@@ -182,6 +183,7 @@ main(int argc, char **argv)
 		{"seed", required_argument, NULL, 's'},
 		{"lenient", no_argument, NULL, 'l'},
 		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},
 		{NULL, 0, NULL, 0},
 	};
 	struct options options = {.config = {.profile = "efa3", .devices = 2, .seed = 1}};
@@ -192,6 +194,8 @@ main(int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "+h", known, NULL)) != -1) {
 		if (option == 'h')
 			return fputs(usage, stdout) < 0;
+		if (option == 'V')
+			return puts("efa-sim " PROJECT_VERSION) < 0;
 		if (!take_option(&options, option))
 			return EXIT_USAGE;
 	}

@@ -48,6 +48,7 @@ executable('efa-sim',
                 'sysfs.c',
         ),
         c_args: [
+                '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
                 '-DEFA_SIM_PRELOAD_DIR="@0@"'.format(efa_sim_way_up / efa_sim_libdir),
                 '-DEFA_SIM_INSTALLED_PMD="@0@"'.format(get_variable('efa_installed_path', '')),
         ],

@@ -201,8 +201,9 @@ efa_port_log_summary(const struct efa_port *port)
 {
 	char addr[EFA_ADDR_STRLEN];
 
-	EFA_LOG(INFO, port->name, "%s, %s back end, %s counters, address %s",
-		port->shared->attr.ibdev, port->shared->direct ? "direct" : "verbs",
+	EFA_LOG(INFO, port->name, "dpdk-efa %s, %s, %s back end, %s counters, address %s",
+		RTE_PMD_EFA_VERSION_STRING, port->shared->attr.ibdev,
+		port->shared->direct ? "direct" : "verbs",
 		port->shared->attr.cntr_max != 0 ? "hardware" : "software",
 		efa_addr_format(&port->peers.self, addr));
 	if ((efa_library()->loaded & ~efa_library()->built) != 0)

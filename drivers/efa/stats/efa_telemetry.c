@@ -147,6 +147,7 @@ efa_describe_port(struct rte_tel_data *answer, const struct efa_port *port,
 	snprintf(pci_id, sizeof(pci_id), "%04x", info->pci_id);
 	rte_tel_data_start_dict(answer);
 	rte_tel_data_add_dict_string(answer, "name", port->name);
+	rte_tel_data_add_dict_string(answer, "version", RTE_PMD_EFA_VERSION_STRING);
 	rte_tel_data_add_dict_string(answer, "address", info->address);
 	rte_tel_data_add_dict_string(answer, "ibdev", info->ibdev);
 	rte_tel_data_add_dict_string(answer, "pci_id", pci_id);
