@@ -99,6 +99,170 @@ message_rate_is_for_each_queue_pair(void)
 	CHECK(statistic(0, "send_wrs") < DEPTH / 2);
 }
 
+#define HOUR_US "3600000000"
+
+static void
+latency_is_paid_each_way(void)
+{
+	double start, arrived;
+
+	open_pair();
+	FAULT("latency=20000");
+	post_recv(&b, 0, SLOT);
+	start = seconds();
+	post_send(&a, 0, 8);
+	next_completion(b.recv_cq);
+	arrived = seconds();
+	EQUAL(send_status(&a), 0);
+	CHECK(arrived - start >= 0.02 && seconds() - start >= 0.04);
+
+	start = seconds();
+	post_read(&a, 0, 8);
+	EQUAL(send_status(&a), 0);
+	CHECK(seconds() - start >= 0.04);
+
+	FAULT("latency=" HOUR_US);
+	post_recv(&b, 0, SLOT);
+	post_send(&a, 0, 8);
+	CHECK(is_quiet(b.recv_cq));
+	FAULT("latency=0");
+	EQUAL(send_status(&a), 0);
+}
+
+static void
+latency_overlaps(void)
+{
+	open_pair();
+	FAULT("latency=50000");
+	FAULT("reorder");
+	/* Other load may spoil a try. */
+	EVENTUALLY(time_ring(0) < 0.15);
+	FAULT("message-rate=2000");
+	CHECK(time_ring(0) > 0.1 + (DEPTH - 42) / 2000.0);
+}
+
+static double
+time_exchange(void)
+{
+	double start = seconds();
+
+	EQUAL(exchange(&a), 0);
+	next_completion(b.recv_cq);
+	return seconds() - start;
+}
+
+/* After 20 ms of quiet the simulator's naps are 2 ms long, unless something falls due. */
+static void
+latency_ends_a_nap(void)
+{
+	open_pair();
+	for (int us = 20000; us < 22000; us += 500) {
+		FAULT("latency=%d", us);
+		EVENTUALLY(time_exchange() < 2 * us / 1e6 + 0.0007);
+	}
+}
+
+static void
+latency_ends_with_the_queue_pair(void)
+{
+	open_pair();
+	FAULT("latency=" HOUR_US);
+	post_send(&a, 0, 8);
+	FAULT("qp-error=0");
+	EQUAL(send_status(&a), 1);
+}
+
+static long long
+refusals(unsigned int device)
+{
+	char query[32];
+
+	snprintf(query, sizeof(query), "activity,device=%u", device);
+	return efa_sim_query(query, "refusals");
+}
+
+static void
+refusals_are_counted_at_the_receiver(void)
+{
+	open_pair();
+	EQUAL(exchange(&a), 0);
+	EQUAL(efa_sim_query("activity", "refusals"), 0);
+	post_send(&a, 0, 8);
+	EVENTUALLY(refusals(1) > 1);
+	EQUAL(refusals(0), 0);
+}
+
+static void
+rnr_backoff_doubles_up_to_a_limit(void)
+{
+	double start;
+
+	open_pair();
+	FAULT("rnr-backoff");
+	start = seconds();
+	post_send(&a, 0, 8);
+	/* The first seven waits come to 12.7 ms, and each later one is 10 ms. */
+	EVENTUALLY(refusals(1) >= 28);
+	CHECK(seconds() - start >= 0.2127);
+	post_recv(&b, 0, SLOT);
+	EQUAL(send_status(&a), 0);
+}
+
+/* Returns whether a new message takes the buffer that an old one has waited for. */
+static bool
+newcomer_wins(void)
+{
+	long long before = refusals(1);
+	uint64_t first;
+
+	post_send(&a, 1, 8);
+	EVENTUALLY(refusals(1) >= before + 8);
+	post_recv(&b, 0, SLOT);
+	post_send(&a, 2, 8);
+	first = next_completion(a.send_cq).wr_id;
+	post_recv(&b, 0, SLOT);
+	EQUAL(send_status(&a), 0);
+	next_completion(b.recv_cq);
+	next_completion(b.recv_cq);
+	return first == 2;
+}
+
+static void
+rnr_backoff_is_unfair(void)
+{
+	open_pair();
+	CHECK(!newcomer_wins());
+	FAULT("rnr-backoff");
+	EVENTUALLY(newcomer_wins());
+}
+
+static void
+rnr_backoff_counts_each_messages_retries(void)
+{
+	open_pair();
+	FAULT("rnr-backoff");
+	FAULT("latency=50");
+	FAULT("reorder");
+	a.qp = create_qp(&a, qp_attributes(&a), 0);
+	start_qp(a.qp, 3);
+	for (int i = 0; i < DEPTH; i++)
+		post_send(&a, i, 8);
+	for (int i = 0; i < DEPTH; i++)
+		EQUAL(send_status(&a), 10);
+	EQUAL(refusals(1), 4LL * DEPTH);
+}
+
+static void
+rnr_backoff_ends_with_the_queue_pair(void)
+{
+	open_pair();
+	FAULT("rnr-backoff");
+	post_send(&a, 0, 8);
+	EVENTUALLY(refusals(1) > 0);
+	FAULT("qp-error=0");
+	EQUAL(send_status(&a), 1);
+}
+
 static void
 lend_ends_the_service(void)
 {
@@ -150,6 +314,49 @@ inject_chooses(void)
 	FAULT("inject=none");
 	post_send(&a, 0, 9);
 	EQUAL(send_status(&a), 0);
+}
+
+/* Prints which sends fail. */
+static void
+inject_at_random(void)
+{
+	int failed[2] = {0};
+
+	open_pair();
+	FAULT("inject=15,one-in=4");
+	FAULT("inject=13,one-in=3,delivered");
+	for (int i = 0; i < DEPTH; i++) {
+		int status = exchange(&a);
+
+		failed[0] += status == 15;
+		failed[1] += status == 13;
+		printf("%d ", status);
+	}
+	for (int kind = 0; kind < 2; kind++)
+		CHECK(failed[kind] > DEPTH / 8 && failed[kind] < DEPTH * 3 / 8);
+	EQUAL(statistic(1, "recv_wrs"), DEPTH - failed[0]);
+}
+
+static void
+late_copy_lands_by_itself(void)
+{
+	double start = seconds();
+
+	open_pair();
+	FAULT("inject=13,late=20000");
+	EQUAL(exchange(&a), 13);
+	EQUAL(next_completion(b.recv_cq).status, IBV_WC_SUCCESS);
+	CHECK(seconds() - start >= 0.02);
+}
+
+static void
+late_copy_is_overtaken(void)
+{
+	open_pair();
+	FAULT("inject=13,late=" HOUR_US);
+	EQUAL(exchange(&a), 13);
+	post_send(&a, 1, 8);
+	EQUAL(next_completion(b.recv_cq).imm_data, 1);
 }
 
 static void
@@ -460,8 +667,6 @@ node_denied(void)
 	CHECK(open_device(0) != NULL);
 }
 
-#define HOUR_US "3600000000"
-
 static void *
 allocate_pd(void *context)
 {
@@ -528,9 +733,21 @@ const struct test_case cases[] = {
 	CASE(message_rate_is_not_saved_up),
 	CASE(message_rate_makes_up_for_stalls),
 	CASE(message_rate_is_for_each_queue_pair),
+	CASE(latency_is_paid_each_way),
+	CASE(latency_overlaps),
+	CASE(latency_ends_a_nap),
+	CASE(latency_ends_with_the_queue_pair),
+	CASE(refusals_are_counted_at_the_receiver),
+	CASE(rnr_backoff_doubles_up_to_a_limit),
+	CASE(rnr_backoff_is_unfair),
+	CASE(rnr_backoff_counts_each_messages_retries),
+	CASE(rnr_backoff_ends_with_the_queue_pair),
 	CASE(lend_ends_the_service),
 	CASE(inject_every_status),
 	CASE(inject_chooses),
+	CASE(inject_at_random),
+	CASE(late_copy_lands_by_itself),
+	CASE(late_copy_is_overtaken),
 	CASE(rnr),
 	CASE(head_of_line),
 	CASE(partition),

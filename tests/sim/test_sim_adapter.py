@@ -79,9 +79,10 @@ def test_fault(fabric, case):
     fabric.run_case("test-sim-faults", case)
 
 
-def test_the_seed_decides_the_order(efa):
-    orders = [efa(seed=seed).run_case("test-sim-faults", "reorder").stdout for seed in (5, 5, 6)]
-    assert orders[0] == orders[1] != orders[2]
+@pytest.mark.parametrize("case", ["reorder", "inject_at_random"])
+def test_the_seed_decides(efa, case):
+    runs = [efa(seed=seed).run_case("test-sim-faults", case).stdout for seed in (5, 5, 6)]
+    assert runs[0] == runs[1] != runs[2]
 
 
 @pytest.mark.parametrize("case", latest_cases("test-sim-counters"))

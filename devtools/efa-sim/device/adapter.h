@@ -44,6 +44,8 @@ bool sim_fabric_poll(struct sim_fabric *fabric);
 void sim_device_poll(struct sim_device *dev);
 /* Whether requests wait for a retry or a timer, so that polling must go on with no doorbell. */
 bool sim_fabric_busy(const struct sim_fabric *fabric);
+/* Cuts a nap after a poll, in nanoseconds, so that it ends when the next request falls due. */
+uint64_t sim_fabric_nap(const struct sim_fabric *fabric, uint64_t ns);
 
 /* Applies "NAME[=VALUE]". Returns 0, -ENOENT for an unknown name, or -EINVAL and says why. */
 int sim_fabric_fault(struct sim_fabric *fabric, const char *fault, FILE *why);
@@ -297,6 +299,7 @@ struct sim_qp_activity {
 	uint64_t sends_posted, sends_completed, recvs_completed;
 	uint64_t sends_inline, sends_hinted, sends_low_latency;
 	uint64_t sq_doorbells, rq_doorbells;
+	uint64_t refusals; /* how often a message has found no buffer here */
 };
 
 const struct sim_qp_activity *sim_qp_activity(struct sim_device *dev, uint32_t handle);

@@ -39,6 +39,7 @@ void
 sim_finish_op(struct sim_qp *qp, struct sim_op *op, uint8_t status)
 {
 	if (op->is_copy) {
+		qp->copies--;
 		free(op);
 		return;
 	}
@@ -145,11 +146,14 @@ sim_complete_recv(struct sim_qp *qp, const struct sim_recv *recv, struct ring_cq
 static void
 flush_list(struct sim_qp *qp, struct sim_ops *list)
 {
-	while (!TAILQ_EMPTY(list)) {
-		struct sim_op *op = TAILQ_FIRST(list);
+	struct sim_op *next = TAILQ_FIRST(list);
 
-		TAILQ_REMOVE(list, op, link);
-		if (qp->dev->fabric->faults.no_flush == 0)
+	TAILQ_INIT(list);
+	while (next != NULL) {
+		struct sim_op *op = next;
+
+		next = TAILQ_NEXT(op, link);
+		if (qp->dev->fabric->faults.no_flush == 0 || op->is_copy)
 			sim_finish_op(qp, op, RING_FLUSHED);
 	}
 }
@@ -167,6 +171,11 @@ sim_flush_sends(struct sim_qp *qp)
 		flush_list(qp, &flow->ops);
 		free(flow);
 	}
+	for (unsigned int step = 0; step < SIM_BACKOFF_STEPS; step++)
+		flush_list(qp, &qp->backoff[step]);
+	flush_list(qp, &qp->late);
+	flush_list(qp, &qp->inbound);
+	flush_list(qp, &qp->outbound);
 	flush_list(qp, &qp->ready);
 }
 

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "dma.h"
 
@@ -200,6 +201,15 @@ sim_random_hold(struct sim_fabric *fabric)
 	return 1 + sim_random(fabric, 3);
 }
 
+bool
+sim_is_due(struct sim_fabric *fabric, uint64_t time)
+{
+	if (time <= fabric->now)
+		return true;
+	fabric->due = MIN(fabric->due, time);
+	return false;
+}
+
 static bool
 serve_qp(struct sim_qp *qp)
 {
@@ -213,12 +223,12 @@ serve_qp(struct sim_qp *qp)
 		sim_flush_sends(qp);
 		moved |= sim_flush_recvs(qp);
 	}
-	if (qp->sq.fetched == qp->sq.completed)
+	if (qp->sq.fetched == qp->sq.completed && qp->copies == 0)
 		return moved;
 	moved |= sim_transmit(qp);
 	moved |= sim_complete_sends(qp, false);
 	sim_show_counters(qp->dev->fabric);
-	qp->dev->fabric->busy |= qp->sq.fetched != qp->sq.completed;
+	qp->dev->fabric->busy |= qp->sq.fetched != qp->sq.completed || qp->copies != 0;
 	return moved;
 }
 
@@ -266,6 +276,7 @@ sim_fabric_poll(struct sim_fabric *fabric)
 	bool moved = false;
 
 	fabric->now = sim_clock();
+	fabric->due = UINT64_MAX;
 	fabric->busy = false;
 	for (unsigned int i = 0; i < fabric->device_count; i++)
 		moved |= serve_device(&fabric->devices[(first + i) % fabric->device_count]);
@@ -277,4 +288,12 @@ bool
 sim_fabric_busy(const struct sim_fabric *fabric)
 {
 	return fabric->busy || !LIST_EMPTY(&fabric->dirty_counters);
+}
+
+uint64_t
+sim_fabric_nap(const struct sim_fabric *fabric, uint64_t ns)
+{
+	uint64_t now = sim_clock();
+
+	return fabric->due <= now ? 0 : MIN(ns, fabric->due - now);
 }

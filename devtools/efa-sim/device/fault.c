@@ -21,6 +21,8 @@ static const struct setting {
 } settings[] = {
 	{"reorder", FAULT(reorder), 1, 1},
 	{"message-rate", FAULT(message_rate), 2000000, NS_PER_S},
+	{"latency", FAULT(latency_us), 15, UINT32_MAX},
+	{"rnr-backoff", FAULT(rnr_backoff), 1, 1},
 	{"timeout-ms", FAULT(timeout_ms), 200, UINT32_MAX},
 	{"counter-lag", FAULT(counter_lag_us), 2000, UINT32_MAX},
 	{"counter-lead", FAULT(counter_lead_us), 200, 999999},
@@ -284,7 +286,9 @@ add_injection(struct sim_fabric *fabric, struct sim_spec *spec)
 	rule.late_us = sim_spec_number(spec, "late", 0, UINT32_MAX);
 	rule.skip = sim_spec_number(spec, "skip", 0, UINT64_MAX);
 	rule.every = sim_spec_number(spec, "every", 0, UINT64_MAX);
-	rule.count = sim_spec_number(spec, "count", rule.every == 0 ? 1 : UINT64_MAX, UINT64_MAX);
+	rule.one_in = sim_spec_number(spec, "one-in", 0, UINT32_MAX);
+	rule.count = rule.every == 0 && rule.one_in == 0 ? 1 : UINT64_MAX;
+	rule.count = sim_spec_number(spec, "count", rule.count, UINT64_MAX);
 	rule.device = device_number(fabric, spec, "device");
 	rule.to = device_number(fabric, spec, "to");
 	rule.qpn = sim_spec_number(spec, "qpn", SIM_ANY, UINT16_MAX);
@@ -333,6 +337,8 @@ sim_find_injection(const struct sim_qp *qp, const struct sim_op *op, const struc
 		struct sim_injection *rule = &faults->injections[i];
 
 		if (rule->count == 0 || !matches(rule, qp, op, peer) || ++rule->seen <= rule->skip)
+			continue;
+		if (rule->one_in != 0 && sim_random(qp->dev->fabric, rule->one_in) != 0)
 			continue;
 		if (rule->every == 0 || (rule->seen - rule->skip) % rule->every == 0) {
 			rule->count--;

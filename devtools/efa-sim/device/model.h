@@ -23,6 +23,7 @@
 #define SIM_MR_INDEX_BITS 19
 #define SIM_MR_HOLES 4 /* later ones go unnoticed */
 #define SIM_RNR_FOREVER 7
+#define SIM_BACKOFF_STEPS 8
 
 struct sim_uar {
 	uint32_t users;
@@ -89,6 +90,9 @@ struct sim_op {
 	uint64_t waiting_since;
 	uint64_t complete_at;
 	uint64_t deliver_at; /* no sooner */
+	uint64_t left_at;    /* when it, or its answer, went on the wire */
+	uint64_t refused_at;
+	uint32_t refusals;
 	uint32_t length;
 	uint8_t opcode;
 	uint8_t status;
@@ -133,8 +137,16 @@ struct sim_qp {
 	struct sim_queue rq;
 	struct sim_device *dev;
 	struct sim_pd *pd;
-	struct sim_ops ready, done, spare;
+	/*
+	 * A request goes from ready to done. On the way it may be on the wire (outbound, inbound),
+	 * in a flow, or on a timer (backoff, late). The lists of the wire and the timers are in
+	 * order of time, so only their heads are looked at.
+	 */
+	struct sim_ops ready, outbound, inbound, done, spare;
+	struct sim_ops backoff[SIM_BACKOFF_STEPS]; /* one for each length of wait */
+	struct sim_ops late;			   /* copies that inject has made */
 	LIST_HEAD(, sim_flow) flows;
+	uint32_t copies; /* that are still under way */
 	struct sim_op *ops;
 	uint64_t credit; /* under message-rate: billionths of a message that it may send */
 	uint64_t credited_at;
@@ -173,7 +185,7 @@ struct sim_device {
 
 /* Which requests get which status. A filter of SIM_ANY lets all through. */
 struct sim_injection {
-	uint64_t skip, count, every, seen, late_us;
+	uint64_t skip, count, every, one_in, seen, late_us;
 	uint32_t device, qpn, to, to_qpn, opcode, imm, imm_without, min_length, max_length;
 	uint8_t status;
 	bool delivered;
@@ -182,6 +194,8 @@ struct sim_injection {
 struct sim_faults {
 	uint32_t reorder;
 	uint32_t message_rate;
+	uint32_t latency_us;
+	uint32_t rnr_backoff;
 	uint32_t timeout_ms;
 	uint32_t counter_lag_us;
 	uint32_t counter_lead_us;
@@ -213,6 +227,7 @@ struct sim_fabric {
 	struct sim_dma_engine *dma;
 	LIST_HEAD(, sim_counter) dirty_counters;
 	uint64_t now;
+	uint64_t due; /* the first timer that this round has left running */
 	uint64_t random;
 	unsigned int reported;
 	unsigned int device_count;
@@ -234,6 +249,8 @@ sim_is_power_of_2(uint32_t n)
 }
 
 /* fabric.c */
+/* Whether that time has come. If not, the way in learns to poll again by then. */
+bool sim_is_due(struct sim_fabric *fabric, uint64_t time);
 uint32_t sim_random(struct sim_fabric *fabric, uint32_t bound);
 uint8_t sim_random_hold(struct sim_fabric *fabric);
 

@@ -121,6 +121,11 @@ sim_create_qp(struct sim_device *dev, const struct sim_qp_params *params,
 	if (dev->fabric->faults.qpn_reuse == 0)
 		qp->qpn |= ++dev->serial * (handle_mask(dev) + 1);
 	TAILQ_INIT(&qp->ready);
+	TAILQ_INIT(&qp->outbound);
+	TAILQ_INIT(&qp->inbound);
+	for (unsigned int step = 0; step < SIM_BACKOFF_STEPS; step++)
+		TAILQ_INIT(&qp->backoff[step]);
+	TAILQ_INIT(&qp->late);
 	TAILQ_INIT(&qp->done);
 	reset(qp);
 	bind_queue(&qp->sq, send_cq, params->sq_depth, handle);

@@ -10,16 +10,59 @@
 #include "deliver.h"
 
 #define RETRY_NS NS_PER_MS
+#define FIRST_BACKOFF_NS (100 * NS_PER_US)
+#define LAST_BACKOFF_NS (10 * NS_PER_MS)
 #define REORDER_WINDOW 32
 /* How much lost time a queue pair makes up under message-rate. */
 #define CATCH_UP_NS (20 * NS_PER_MS)
 #define MESSAGE_CREDIT NS_PER_S
 
 enum outcome {
-	TAKEN, /* finished, or in the batch */
+	TAKEN, /* finished, in the batch, or on a timer */
 	WAITS_FOR_NETWORK,
 	WAITS_FOR_BUFFER,
 };
+
+static uint64_t
+latency_ns(const struct sim_fabric *fabric)
+{
+	return fabric->faults.latency_us * NS_PER_US;
+}
+
+static void
+put_on_wire(struct sim_ops *wire, struct sim_op *op)
+{
+	/* The round's time may be from before the doorbell, and would shorten the trip. */
+	op->left_at = sim_clock();
+	TAILQ_INSERT_TAIL(wire, op, link);
+}
+
+/* Returns the next request that has reached the wire's other end, or NULL. */
+static struct sim_op *
+take_from_wire(struct sim_fabric *fabric, struct sim_ops *wire)
+{
+	struct sim_op *op = TAILQ_FIRST(wire);
+
+	if (op == NULL || !sim_is_due(fabric, op->left_at + latency_ns(fabric)))
+		return NULL;
+	TAILQ_REMOVE(wire, op, link);
+	return op;
+}
+
+/* The waits of one list are mostly equal, so the search ends at once. */
+static void
+start_timer(struct sim_ops *timers, struct sim_op *op, uint64_t ns)
+{
+	struct sim_op *before = TAILQ_LAST(timers, sim_ops);
+
+	op->deliver_at = sim_clock() + ns;
+	while (before != NULL && before->deliver_at > op->deliver_at)
+		before = TAILQ_PREV(before, sim_ops, link);
+	if (before == NULL)
+		TAILQ_INSERT_HEAD(timers, op, link);
+	else
+		TAILQ_INSERT_AFTER(timers, before, op, link);
+}
 
 static enum outcome
 finish(struct sim_qp *qp, struct sim_op *op, uint8_t status)
@@ -30,7 +73,11 @@ finish(struct sim_qp *qp, struct sim_op *op, uint8_t status)
 		status = op->status;
 	else if (qp->params.type == SIM_QP_UD && !local)
 		status = RING_OK; /* a datagram gets no answer */
-	sim_finish_op(qp, op, status);
+	op->status = status;
+	if (qp->dev->fabric->faults.latency_us != 0 && !op->is_copy)
+		put_on_wire(&qp->inbound, op);
+	else
+		sim_finish_op(qp, op, status);
 	return TAKEN;
 }
 
@@ -90,15 +137,42 @@ wait_for_network(struct sim_qp *qp, struct sim_op *op, const struct sim_device *
 	return finish(qp, op, silence_status(qp->dev, peer));
 }
 
-static enum outcome
-wait_for_buffer(struct sim_qp *qp, struct sim_op *op, struct sim_device *peer)
+static void
+count_retry(struct sim_device *dev, const struct sim_op *op)
 {
-	uint64_t retries = (qp->dev->fabric->now - op->waiting_since) / RETRY_NS;
+	dev->stats.retrans_pkts++;
+	dev->stats.retrans_bytes += MIN(op->length, dev->attr.mtu);
+}
 
-	if (qp->params.type == SIM_QP_SRD &&
-	    (qp->attr.rnr_retry == SIM_RNR_FOREVER || retries < qp->attr.rnr_retry))
-		return WAITS_FOR_BUFFER;
-	return refuse(qp, op, peer, RING_REMOTE_NOT_READY);
+static enum outcome
+back_off(struct sim_qp *qp, struct sim_op *op)
+{
+	unsigned int step = MIN(op->refusals, SIM_BACKOFF_STEPS) - 1;
+	uint64_t wait = MIN(FIRST_BACKOFF_NS << step, LAST_BACKOFF_NS);
+
+	count_retry(qp->dev, op);
+	/* The refusal has to travel back, and the message out again. */
+	start_timer(&qp->backoff[step], op, wait + 2 * latency_ns(qp->dev->fabric));
+	return TAKEN;
+}
+
+static enum outcome
+wait_for_buffer(struct sim_qp *qp, struct sim_op *op, struct sim_qp *target)
+{
+	const struct sim_fabric *fabric = qp->dev->fabric;
+	bool backs_off = fabric->faults.rnr_backoff != 0;
+	uint64_t retries = backs_off ? op->refusals : (fabric->now - op->waiting_since) / RETRY_NS;
+
+	/* A flow is tried in every round, which stands for one retry in each RETRY_NS. */
+	if (backs_off || op->refusals == 0 || fabric->now - op->refused_at >= RETRY_NS) {
+		op->refused_at = fabric->now;
+		op->refusals++;
+		target->activity.refusals++;
+	}
+	if (qp->params.type != SIM_QP_SRD ||
+	    (qp->attr.rnr_retry != SIM_RNR_FOREVER && retries >= qp->attr.rnr_retry))
+		return refuse(qp, op, target->dev, RING_REMOTE_NOT_READY);
+	return backs_off ? back_off(qp, op) : WAITS_FOR_BUFFER;
 }
 
 static bool
@@ -133,7 +207,7 @@ attempt(struct sim_batch *batch, struct sim_op *op)
 	if (status == RING_OK)
 		return TAKEN;
 	if (status == RING_REMOTE_NOT_READY)
-		return wait_for_buffer(qp, op, ah->peer);
+		return wait_for_buffer(qp, op, target);
 	return status == RING_BAD_LKEY ? finish(qp, op, status) : refuse(qp, op, ah->peer, status);
 }
 
@@ -147,14 +221,6 @@ find_flow(struct sim_qp *qp, const struct sim_op *op)
 			break;
 	}
 	return flow;
-}
-
-static void
-count_retry(struct sim_qp *qp, struct sim_flow *flow)
-{
-	flow->last_retry = qp->dev->fabric->now;
-	qp->dev->stats.retrans_pkts++;
-	qp->dev->stats.retrans_bytes += MIN(TAILQ_FIRST(&flow->ops)->length, qp->dev->attr.mtu);
 }
 
 static void
@@ -188,8 +254,10 @@ retry_flow(struct sim_batch *batch, struct sim_flow *flow)
 		if (outcome == TAKEN)
 			continue;
 		TAILQ_INSERT_HEAD(&flow->ops, op, link);
-		if (batch->qp->dev->fabric->now - flow->last_retry >= RETRY_NS)
-			count_retry(batch->qp, flow);
+		if (batch->qp->dev->fabric->now - flow->last_retry >= RETRY_NS) {
+			flow->last_retry = batch->qp->dev->fabric->now;
+			count_retry(batch->qp->dev, op);
+		}
 		return outcome;
 	}
 	return TAKEN;
@@ -215,17 +283,47 @@ retry_flows(struct sim_batch *batch)
 	return not_ready;
 }
 
+/* Tries the requests whose timers have run out. */
 static void
-deliver_later(struct sim_qp *qp, const struct sim_op *op)
+retry_timers(struct sim_batch *batch, struct sim_ops *timers)
+{
+	struct sim_qp *qp = batch->qp;
+
+	while (!TAILQ_EMPTY(timers) && batch->count < SIM_BATCH) {
+		struct sim_op *op = TAILQ_FIRST(timers);
+
+		if (!sim_is_due(qp->dev->fabric, op->deliver_at))
+			break;
+		TAILQ_REMOVE(timers, op, link);
+		op->waiting_since = qp->dev->fabric->now;
+		if (attempt(batch, op) != TAKEN)
+			park(qp, find_flow(qp, op), op);
+	}
+}
+
+static bool
+is_backing_off(const struct sim_qp *qp)
+{
+	for (unsigned int step = 0; step < SIM_BACKOFF_STEPS; step++) {
+		if (!TAILQ_EMPTY(&qp->backoff[step]))
+			return true;
+	}
+	return false;
+}
+
+/* The copy stays out of its flow, so that later requests pass it. */
+static void
+deliver_later(struct sim_qp *qp, const struct sim_op *op, uint64_t ns)
 {
 	struct sim_op *copy = malloc(sizeof(*copy));
 
 	if (copy == NULL)
 		return;
 	*copy = *op;
-	copy->waiting_since = qp->dev->fabric->now;
 	copy->is_copy = true;
-	park(qp, find_flow(qp, op), copy);
+	qp->copies++;
+	/* The time runs from the completion, which has yet to travel. */
+	start_timer(&qp->late, copy, ns + latency_ns(qp->dev->fabric));
 }
 
 /* Returns whether an injected status has finished the request. */
@@ -241,27 +339,29 @@ inject(struct sim_qp *qp, struct sim_op *op)
 	op->status = rule->status;
 	op->deliver_at = qp->dev->fabric->now + rule->late_us * NS_PER_US;
 	if (!rule->delivered && rule->late_us != 0)
-		deliver_later(qp, op);
+		deliver_later(qp, op, rule->late_us * NS_PER_US);
 	if (!rule->delivered)
 		finish(qp, op, rule->status);
 	return !rule->delivered;
 }
 
-static enum outcome
-start(struct sim_batch *batch, struct sim_op *op)
+/* Returns whether the queue pair's later requests may follow. */
+static bool
+arrive(struct sim_batch *batch, struct sim_op *op)
 {
 	struct sim_qp *qp = batch->qp;
 	struct sim_flow *flow = find_flow(qp, op);
 	enum outcome outcome = WAITS_FOR_NETWORK;
 
 	if (inject(qp, op))
-		return TAKEN;
+		return true;
 	op->waiting_since = qp->dev->fabric->now;
 	if (flow == NULL || !sim_op_notifies(op))
 		outcome = attempt(batch, op);
 	if (outcome != TAKEN)
 		park(qp, flow, op);
-	return outcome;
+	return qp->dev->fabric->faults.head_of_line == 0 ||
+	       (outcome != WAITS_FOR_BUFFER && !is_backing_off(qp));
 }
 
 /*
@@ -300,7 +400,11 @@ start_ready(struct sim_batch *batch)
 	count = sim_take_ops(fabric, &qp->ready, ops, room, false);
 	for (unsigned int i = 0; i < count; i++) {
 		qp->credit -= MIN(qp->credit, MESSAGE_CREDIT);
-		if (start(batch, ops[i]) != WAITS_FOR_BUFFER || fabric->faults.head_of_line == 0)
+		if (fabric->faults.latency_us != 0) {
+			put_on_wire(&qp->outbound, ops[i]);
+			continue;
+		}
+		if (arrive(batch, ops[i]))
 			continue;
 		for (unsigned int rest = count - 1; rest > i; rest--)
 			TAILQ_INSERT_HEAD(&qp->ready, ops[rest], link);
@@ -309,16 +413,56 @@ start_ready(struct sim_batch *batch)
 	return count > 0;
 }
 
+/* Lets requests arrive from the wire, and then starts new ones. Returns whether there were any. */
+static bool
+advance(struct sim_batch *batch)
+{
+	struct sim_qp *qp = batch->qp;
+	struct sim_fabric *fabric = qp->dev->fabric;
+	bool moved = false;
+
+	while (batch->count < SIM_BATCH) {
+		struct sim_op *op = take_from_wire(fabric, &qp->outbound);
+
+		if (op == NULL)
+			break;
+		moved = true;
+		if (!arrive(batch, op))
+			return true;
+	}
+	return start_ready(batch) || moved;
+}
+
+/* Returns whether any answer has come back. */
+static bool
+take_answers(struct sim_qp *qp)
+{
+	struct sim_op *op;
+	bool moved = false;
+
+	while ((op = take_from_wire(qp->dev->fabric, &qp->inbound)) != NULL) {
+		sim_finish_op(qp, op, op->status);
+		moved = true;
+	}
+	return moved;
+}
+
 bool
 sim_transmit(struct sim_qp *qp)
 {
+	bool moved = take_answers(qp);
 	struct sim_batch batch;
-	bool moved = false;
+	bool not_ready;
 
 	batch.qp = qp;
 	batch.count = 0;
-	if (!retry_flows(&batch) || qp->dev->fabric->faults.head_of_line == 0)
-		moved = start_ready(&batch);
+	not_ready = retry_flows(&batch);
+	retry_timers(&batch, &qp->late);
+	/* Those that have waited least go first: a device owes the others nothing. */
+	for (unsigned int step = 0; step < SIM_BACKOFF_STEPS; step++)
+		retry_timers(&batch, &qp->backoff[step]);
+	if (qp->dev->fabric->faults.head_of_line == 0 || !(not_ready || is_backing_off(qp)))
+		moved |= advance(&batch);
 	if (batch.count == 0)
 		return moved;
 	sim_deliver_batch(&batch);

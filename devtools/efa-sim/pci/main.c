@@ -161,7 +161,8 @@ serve(struct sim_fabric *fabric, struct adapter *adapters, unsigned int count)
 		struct timespec wait = {0};
 
 		if (!sim_fabric_poll(fabric))
-			wait.tv_nsec = sim_fabric_busy(fabric) ? BUSY_WAIT_NS : 500000000;
+			wait.tv_nsec = (long)sim_fabric_nap(
+				fabric, sim_fabric_busy(fabric) ? BUSY_WAIT_NS : 500000000);
 		for (unsigned int i = 0; i < count; i++)
 			fds[i] = (struct pollfd){.fd = adapters[i].fd, .events = POLLIN};
 		if (ppoll(fds, count, &wait, NULL) < 0 && errno != EINTR)

@@ -77,6 +77,7 @@ add_activity(struct sim_qp_activity *sum, const struct sim_qp_activity *qp)
 	sum->sends_low_latency += qp->sends_low_latency;
 	sum->sq_doorbells += qp->sq_doorbells;
 	sum->rq_doorbells += qp->rq_doorbells;
+	sum->refusals += qp->refusals;
 }
 
 static void
@@ -156,10 +157,10 @@ query_activity(struct sim_spec *spec, FILE *out)
 			"sends_posted=%" PRIu64 " sends_completed=%" PRIu64
 			" recvs_completed=%" PRIu64 " sq_doorbells=%" PRIu64
 			" rq_doorbells=%" PRIu64 " sends_inline=%" PRIu64 " sends_hinted=%" PRIu64
-			" sends_low_latency=%" PRIu64 "\n",
+			" sends_low_latency=%" PRIu64 " refusals=%" PRIu64 "\n",
 			sum.sends_posted, sum.sends_completed, sum.recvs_completed,
 			sum.sq_doorbells, sum.rq_doorbells, sum.sends_inline, sum.sends_hinted,
-			sum.sends_low_latency);
+			sum.sends_low_latency, sum.refusals);
 }
 
 static void

@@ -129,7 +129,8 @@ needs_polling(void)
 static bool
 nap(uint64_t idle_ns)
 {
-	struct timespec time = {.tv_nsec = MIN(MAX(idle_ns / NAP_SHARE, MIN_NAP_NS), MAX_NAP_NS)};
+	uint64_t ns = MIN(MAX(idle_ns / NAP_SHARE, MIN_NAP_NS), MAX_NAP_NS);
+	struct timespec time = {.tv_nsec = (long)sim_fabric_nap(kernel.fabric, ns)};
 	struct pollfd events = {.fd = kernel.epoll, .events = POLLIN};
 
 	return ppoll(&events, 1, needs_polling() ? &time : NULL, NULL) != 0;
