@@ -6,6 +6,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "pair.h"
@@ -263,6 +264,19 @@ writes_land_and_notify(void)
 	EQUAL(statistic(1, "rdma_write_recv_bytes"), 300100);
 }
 
+/* libefa 44 gives munmap() a doorbell's address, which is not that of a page. */
+static void
+failed_unmapping_leaves_no_hole(void)
+{
+	open_pair();
+	CHECK(munmap(a.buffer + 64, SLOT) != 0);
+	CHECK(mmap(b.buffer, SLOT, PROT_READ, MAP_SHARED | MAP_FIXED, -1, 0) == MAP_FAILED);
+	post_recv(&b, 1, SLOT);
+	post_send(&a, 1, 8);
+	EQUAL(send_status(&a), 0);
+	EQUAL(efa_sim_query("status", "violations"), 0);
+}
+
 static void
 armed_queue_raises_one_event(void)
 {
@@ -342,6 +356,7 @@ const struct test_case cases[] = {
 	CASE(stranger_comes_with_its_gid),
 	CASE(reads_are_checked),
 	CASE(writes_land_and_notify),
+	CASE(failed_unmapping_leaves_no_hole),
 	CASE(armed_queue_raises_one_event),
 	CASE(forked_child_disturbs_nothing),
 	CASE(killed_process_leaves_nothing),

@@ -70,6 +70,7 @@ give_to_adapter(struct uv_call *call, struct uv_object *mr, struct sim_mr_params
 	mr->mr.addr = params->addr;
 	mr->mr.iova = params->iova;
 	mr->mr.length = params->length;
+	mr->mr.registered_at = sim_clock();
 	return uv_admin(call->dev, sim_reg_mr(call->dev->sim, params, &mr->id, &mr->mr.rkey));
 }
 

@@ -264,12 +264,16 @@ query_counter_file(struct sim_spec *spec, FILE *out)
 		sim_spec_error(spec, "unreadable");
 }
 
-/* From the preloaded library. */
+/*
+ * From the preloaded library, after the call. By then another thread may have mapped and
+ * registered the same addresses, so regions newer than the call are spared.
+ */
 static void
 note_unmapping(struct sim_spec *spec, pid_t pid)
 {
 	uint64_t start = sim_spec_required(spec, 0, INT64_MAX);
 	uint64_t end = start + sim_spec_number(spec, "length", 0, INT64_MAX);
+	uint64_t began = sim_spec_number(spec, "began", UINT64_MAX, UINT64_MAX);
 	const struct uv_context *context;
 
 	LIST_FOREACH(context, &kernel.contexts, link) {
@@ -277,7 +281,8 @@ note_unmapping(struct sim_spec *spec, pid_t pid)
 			const struct uv_object *mr = sim_table_get(&context->objects, handle);
 
 			if (mr != NULL && mr->kind == SIM_OBJ_MR && mr->owner->pid == pid &&
-			    start < mr->mr.addr + mr->mr.length && end > mr->mr.addr)
+			    mr->mr.registered_at <= began && start < mr->mr.addr + mr->mr.length &&
+			    end > mr->mr.addr)
 				sim_mr_unmapped(context->dev->sim, mr->id, start, end);
 		}
 	}

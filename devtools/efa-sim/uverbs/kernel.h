@@ -112,7 +112,7 @@ struct uv_object {
 	struct uv_window windows[2];
 	union {
 		struct {
-			uint64_t addr, iova, length;
+			uint64_t addr, iova, length, registered_at;
 			uint32_t rkey;
 		} mr;
 		struct {

@@ -55,6 +55,7 @@ bool preload_trap(void *addr, size_t length, int device, uint64_t key,
 void preload_untrap(const void *addr);
 
 void preload_note_registration(uint64_t addr, uint64_t length);
-void preload_note_unmapping(const void *addr, size_t length);
+/* After a call that began at that time of sim_clock() has succeeded. */
+void preload_note_unmapping(const void *addr, size_t length, uint64_t began);
 
 #endif /* EFA_SIM_PRELOAD_H */

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "../device/common.h"
 #include "../efa_sim_ctl.h"
 #include "message.h"
 #include "preload.h"
@@ -208,16 +209,14 @@ open_apart(int fd)
 }
 
 static void *
-any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
+map(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 {
 	struct uv_reply reply = {0};
 	int memory = -1;
 	int error;
 
-	if ((flags & MAP_FIXED) != 0)
-		preload_note_unmapping(addr, length);
 	if (fd < 0 || (flags & MAP_SHARED) == 0 || preload_device_of(fd) < 0)
-		return NEXT(any_mmap, mmap)(addr, length, prot, flags, fd, offset);
+		return NEXT(map, mmap)(addr, length, prot, flags, fd, offset);
 	error = preload_call(fd, (struct uv_request){UV_MMAP, offset, length}, &memory, &reply);
 	if (error != 0) {
 		errno = error;
@@ -225,7 +224,7 @@ any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 	}
 	memory = open_apart(memory);
 	/* On x86 a writable page is readable too, and valgrind does not know that. */
-	addr = NEXT(any_mmap, mmap)(addr, length, prot | PROT_READ, flags, memory, offset);
+	addr = NEXT(map, mmap)(addr, length, prot | PROT_READ, flags, memory, offset);
 	NEXT(close, close)(memory);
 	if (addr == MAP_FAILED || reply.trap == UV_TRAP_NONE ||
 	    preload_trap(addr, length, fd, offset, &reply))
@@ -233,6 +232,17 @@ any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 	munmap(addr, length);
 	errno = EOPNOTSUPP;
 	return MAP_FAILED;
+}
+
+static void *
+any_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
+{
+	uint64_t began = sim_clock();
+
+	addr = map(addr, length, prot, flags, fd, offset);
+	if (addr != MAP_FAILED && (flags & MAP_FIXED) != 0)
+		preload_note_unmapping(addr, length, began);
+	return addr;
 }
 HOOK(any_mmap, mmap);
 HOOK(any_mmap, mmap64);

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "../device/common.h"
 #include "../efa_sim_ctl.h"
 #include "preload.h"
 
@@ -48,17 +49,17 @@ was_registered(uint64_t start, uint64_t end)
 }
 
 void
-preload_note_unmapping(const void *addr, size_t length)
+preload_note_unmapping(const void *addr, size_t length, uint64_t began)
 {
-	char command[80], path[PATH_SIZE], reply[8];
+	char command[96], path[PATH_SIZE], reply[8];
 	int saved = errno;
 
 	length = roundup(length, (size_t)getpagesize());
 	if (!was_registered((uintptr_t)addr, (uintptr_t)addr + length) ||
 	    !preload_path(path, sizeof(path), UV_CONTROL_PATH))
 		return;
-	snprintf(command, sizeof(command), "unmapped=%" PRIuPTR ",length=%zu", (uintptr_t)addr,
-		 length);
+	snprintf(command, sizeof(command), "unmapped=%" PRIuPTR ",length=%zu,began=%" PRIu64,
+		 (uintptr_t)addr, length, began);
 	efa_sim_exchange(path, command, reply, sizeof(reply));
 	errno = saved;
 }
@@ -66,8 +67,13 @@ preload_note_unmapping(const void *addr, size_t length)
 static int
 any_munmap(void *addr, size_t length)
 {
+	uint64_t began = sim_clock();
+	int ret;
+
 	preload_untrap(addr);
-	preload_note_unmapping(addr, length);
-	return NEXT(any_munmap, munmap)(addr, length);
+	ret = NEXT(any_munmap, munmap)(addr, length);
+	if (ret == 0)
+		preload_note_unmapping(addr, length, began);
+	return ret;
 }
 HOOK(any_munmap, munmap);
