@@ -14,7 +14,7 @@ Install what is missing, build, and run COMMAND on simulated EFA devices.
 With no COMMAND, measure the latency between two ports and show their statistics.
 
   --devices N                number of devices (2): 0000:00:06.0, 0000:00:07.0, ...
-  --profile efa0..efa3       what the devices can do (efa3)
+  --profile NAME             what the devices can do (efa3; see doc/simulator.rst)
   --fault NAME[=VALUE]       inject a fault; repeatable (see doc/simulator.rst)
   --seed N                   seed of the faults
   --lenient                  do not fail when COMMAND breaks a rule of the device

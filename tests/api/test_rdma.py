@@ -39,13 +39,16 @@ def test_default_device(fabric, case):
     fabric.run_case(PROGRAM, case)
 
 
-# rdma-core 44 has neither RDMA write nor counters, so to it efa2 and efa3 offer what efa1 does.
+# rdma-core 44 has neither RDMA write nor counters, so to it later devices only read.
 OFFERS = {
     ("efa0", "latest"): "any",
-    ("efa1", "latest"): "any rdma",
-    ("efa2", "latest"): "any rdma write",
+    ("efa0-read", "latest"): "any rdma",
+    ("efa1-read", "latest"): "any rdma",
+    ("efa1", "latest"): "any rdma write",
+    ("efa2", "latest"): EVERYTHING,
     ("efa3", "latest"): EVERYTHING,
     ("efa0", "system"): "any",
+    ("efa0-read", "system"): "any rdma",
     ("efa1", "system"): "any rdma",
     ("efa2", "system"): "any rdma",
     ("efa3", "system"): "any rdma",
@@ -56,7 +59,7 @@ OFFERS = {
 def test_profile_offers(efa, profile, rdma_core):
     fabric = efa(profile=profile)
     offers = OFFERS[profile, rdma_core]
-    if fabric.rdma_core >= RDMA_CORE_WITH_WRITE and profile >= "efa2":
+    if fabric.rdma_core >= RDMA_CORE_WITH_WRITE and profile in ("efa1", "efa2", "efa3"):
         offers += " write"
     fabric.run_case(PROGRAM, "any_missing_capability_is_enotsup", offers)
 

@@ -54,8 +54,9 @@ def test_verbs(efa, case):
 
 
 @pytest.mark.parametrize("profile, case", [
-    *(("efa2", case) for case in cases("fault") if "small_writes" in case),
-    *(("efa1", case) for case in cases("any rdma fault") if "small_writes" not in case),
+    *(("efa1", case) for case in cases("fault") if "small_writes" in case),
+    *(("efa1-read", case) for case in cases("any rdma fault") if "small_writes" not in case),
+    *(("efa0-read", case) for case in cases("rdma")),
     *(("efa0", case) for case in cases("any"))
 ])
 def test_older_device(efa, profile, case):

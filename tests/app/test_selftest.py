@@ -88,7 +88,7 @@ def test_with_a_server_the_text_says_what_is_broken(efa):
 @pytest.mark.simulator
 @pytest.mark.exclusive
 def test_the_sweep_finds_a_ceiling_in_the_queue_pair(efa):
-    report, = records(efa(profile="efa1", faults=["message-rate=2000"]).run(
+    report, = records(efa(profile="efa1-read", faults=["message-rate=2000"]).run(
         [TOOL, *SELFTEST, "--json"], timeout=120).stdout)
     assert report["sweep"]["ceiling"].startswith("in the queue pair: 8 queues")
     assert unseen(verdicts_of(report)) == NEED_COUNTERS | NEED_WRITE

@@ -158,7 +158,7 @@ def test_both_ways(efa):
 
 
 def test_a_sweep_skips_what_is_impossible(efa):
-    fabric = efa(profile="efa1")
+    fabric = efa(profile="efa1-read")
     sweep = ["lat", "--op", "send,write,read", "--size", "8,64,64K", "--iters", 5, "--json"]
     done = on_efa(fabric, *sweep)
     assert [(result["op"], result["size"]) for result in records(done.stdout)] == \
@@ -207,8 +207,8 @@ def test_rdma_corruption_is_counted(fabric, command, op, fault, corrupted):
 @needs_write
 @pytest.mark.parametrize("profile, arguments, message", [
     ("efa0", ["--op", "read"], "has no RDMA read"),
-    ("efa1", ["--op", "write-imm"], "has no RDMA write"),
-    ("efa2", ["--op", "write", "--echo"], "has no hardware counters"),
+    ("efa1-read", ["--op", "write-imm"], "has no RDMA write"),
+    ("efa1", ["--op", "write", "--echo"], "has no hardware counters"),
     ("efa3", ["--size", "64K"], "too long"),
     ("efa3", ["--op", "write", "--size", "1G"], "lower --size"),
 ])
@@ -333,7 +333,7 @@ def test_absent_server(fabric):
 
 @both_rdma_cores
 def test_info(efa):
-    fabric = efa(profile="efa1")
+    fabric = efa(profile="efa1-read")
     host, *devices = records(fabric.run([TOOL, "--", "info", "--json"]).stdout)
     status = {check["check"]: check["status"] for check in host["checks"]}
     assert (host["rdma_core"], host["simulated"]) == (fabric.rdma_core, True)

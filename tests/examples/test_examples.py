@@ -43,7 +43,7 @@ def run_both(fabric, program, *roles):
     return [process.output for process in processes]
 
 
-@pytest.mark.parametrize("profile, means", [("efa3", "counter"), ("efa2", "immediates")])
+@pytest.mark.parametrize("profile, means", [("efa3", "counter"), ("efa1", "immediates")])
 @pytest.mark.rdma_core(65)
 def test_push(efa, examples, profile, means):
     fabric = efa(profile=profile, faults=["reorder"], seed=1)
@@ -98,7 +98,7 @@ def test_pages(efa, examples):
 
 @pytest.mark.parametrize("profile, program, role", [
     ("efa0", "efa-rdma-read", "reader"),
-    ("efa1", "efa-rdma-push", "sink"),
+    ("efa1-read", "efa-rdma-push", "sink"),
 ])
 def test_device_without_the_operation(efa, examples, profile, program, role):
     fabric = efa(profile=profile)

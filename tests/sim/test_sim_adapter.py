@@ -50,9 +50,12 @@ REPORTS = {
 }
 
 # What each profile lacks; the cases for it are not run there.
+WRITES = {"writes_land_and_notify", "empty_write_needs_a_region", "writable_region_has_a_limit"}
 LACKS = {
-    "efa0": {"retries_run_out", "reads_are_checked", "writes_land_and_notify"},
-    "efa1": {"writes_land_and_notify"},
+    "efa0": {"retries_run_out", "reads_are_checked", *WRITES},
+    "efa0-read": {"retries_run_out", *WRITES},
+    "efa1-read": WRITES,
+    "efa1": set(),
     "efa2": set(),
     "efa3": set(),
 }
@@ -71,6 +74,20 @@ def latest_cases(program):
     if case not in LACKS[profile]])
 def test_traffic(efa, profile, case):
     efa(profile=profile).run_case("test-sim-traffic", case)
+
+
+@pytest.mark.rdma_core(65)
+@pytest.mark.parametrize("profile, offers", [
+    ("efa0", ""),
+    ("efa0-read", "read"),
+    ("efa1-read", "read rnr-retry"),
+    ("efa1", "read rnr-retry write"),
+    ("efa2", "read rnr-retry write unsolicited-write counters"),
+    ("efa3", "read rnr-retry write unsolicited-write counters"),
+])
+def test_profile_has_its_generations_capabilities(efa, profile, offers):
+    printed = efa(profile=profile).run_case("test-sim-traffic", "capabilities_are_told").stdout
+    assert printed.split() == offers.split()
 
 
 @both_rdma_cores

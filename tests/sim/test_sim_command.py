@@ -90,7 +90,7 @@ def test_a_second_sigchld_does_not_undo_the_end():
     ("--devices 201", "not a number from 0 to 200"),
     ("--devices -1", "not a number"),
     ("--seed x", "not a number"),
-    ("--profile efa9", "efa0, efa1, efa2 or efa3"),
+    ("--profile efa9", "efa0, efa0-read, efa1-read, efa1, efa2 or efa3"),
     ("--fault nonsense", "no such fault"),
     ("--fault memlock", "needs a value"),
     ("--fault memlock=99999999999999999999", "not a number"),

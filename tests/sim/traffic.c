@@ -28,6 +28,21 @@ need(uint32_t capability)
 }
 
 static void
+capabilities_are_told(void)
+{
+	/* By efadv's bit numbers, since old headers lack the names. */
+	static const char *const names[] = {
+		"read", "rnr-retry", [3] = "write", "unsolicited-write", [6] = "counters",
+	};
+
+	open_ends();
+	for (size_t bit = 0; bit < sizeof(names) / sizeof(names[0]); bit++) {
+		if (names[bit] != NULL && (a.attr.device_caps >> bit & 1) != 0)
+			puts(names[bit]);
+	}
+}
+
+static void
 sends_arrive_whole(void)
 {
 	static const uint32_t lengths[] = {0, 1, 64, 4097, MTU};
@@ -264,6 +279,44 @@ writes_land_and_notify(void)
 	EQUAL(statistic(1, "rdma_write_recv_bytes"), 300100);
 }
 
+static int
+write_nothing(uint32_t rkey, const uint8_t *addr)
+{
+	ibv_wr_rdma_write(begin(&a, 0), rkey, (uintptr_t)addr);
+	finish(&a, a.buffer, 0);
+	return send_status(&a);
+}
+
+static void
+empty_write_needs_a_region(void)
+{
+	open_pair();
+	need(CAP_RDMA_WRITE);
+	EQUAL(write_nothing(b.mr->rkey, b.buffer), 0);
+	EQUAL(write_nothing(0, b.buffer), 7);
+	EQUAL(write_nothing(b.mr->rkey, NULL), 7);
+	EQUAL(write_nothing(b.mr->rkey, b.buffer + BUFFER_SIZE), 7);
+}
+
+static void
+writable_region_has_a_limit(void)
+{
+	const unsigned int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+	size_t most = (size_t)getpagesize() << 20;
+	void *memory;
+
+	open_ends();
+	need(CAP_RDMA_WRITE);
+	memory = mmap(NULL, most + 1, PROT_READ | PROT_WRITE,
+		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	CHECK(memory != MAP_FAILED);
+	CHECK(ibv_reg_mr(a.pd, memory, most + 1, access) == NULL && errno == EINVAL);
+	CHECK(ibv_reg_mr(a.pd, memory, most, access) != NULL);
+	CHECK(ibv_reg_mr(a.pd, memory, most + 1, IBV_ACCESS_REMOTE_READ) != NULL);
+	FAULT("max-writable-pages=1");
+	CHECK(ibv_reg_mr(a.pd, memory, getpagesize() + 1, access) == NULL);
+}
+
 /* libefa 44 gives munmap() a doorbell's address, which is not that of a page. */
 static void
 failed_unmapping_leaves_no_hole(void)
@@ -345,6 +398,7 @@ killed_process_leaves_nothing(void)
 }
 
 const struct test_case cases[] = {
+	CASE(capabilities_are_told),
 	CASE(sends_arrive_whole),
 	CASE(gather_scatter_and_inline),
 	CASE(order_holds_past_every_wrap),
@@ -356,6 +410,8 @@ const struct test_case cases[] = {
 	CASE(stranger_comes_with_its_gid),
 	CASE(reads_are_checked),
 	CASE(writes_land_and_notify),
+	CASE(empty_write_needs_a_region),
+	CASE(writable_region_has_a_limit),
 	CASE(failed_unmapping_leaves_no_hole),
 	CASE(armed_queue_raises_one_event),
 	CASE(forked_child_disturbs_nothing),

@@ -88,13 +88,13 @@ def test_commands(fabric):
 
 @pytest.mark.parametrize("profile, layout, expected", [
     ("efa0", "hidden", {"dev_stats": "netlink", "direct": 0, "rdma_read": 0, "hw_counters": 0}),
-    ("efa1", "current", {"dev_stats": "sysfs", "direct": 1, "rdma_read": 1, "rdma_write": 0}),
+    ("efa1-read", "current", {"dev_stats": "sysfs", "direct": 1, "rdma_read": 1, "rdma_write": 0}),
     ("efa3", "current", {"rdma_write": 1, "hw_counters": 1, "max_rdma_size": 2**30}),
 ])
 @pytest.mark.rdma_core(65)
 def test_capabilities(efa, profile, layout, expected):
     with subject(efa(profile=profile, faults=[f"hw-counters={layout}"]), "helper_pair") as app:
-        assert {"pci_id": profile, **expected}.items() <= app.cmd("/efa/info", 0).items()
+        assert {"pci_id": profile[:4], **expected}.items() <= app.cmd("/efa/info", 0).items()
 
 
 def test_bad_parameters(fabric):

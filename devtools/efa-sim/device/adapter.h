@@ -19,6 +19,7 @@
 
 #define SIM_GID_SIZE 16
 #define SIM_MAX_DEVICES 200
+#define SIM_PROFILES "efa0, efa0-read, efa1-read, efa1, efa2 or efa3"
 
 struct sim_fabric;
 struct sim_device;
@@ -26,7 +27,7 @@ struct sim_device;
 /* The fabric: all devices, and the network between them. */
 
 struct sim_fabric_config {
-	const char *profile; /* "efa0" to "efa3" */
+	const char *profile; /* one of SIM_PROFILES */
 	unsigned int devices;
 	uint64_t seed;
 	bool lenient; /* report violations, but do not count them */
@@ -105,6 +106,7 @@ struct sim_attr {
 	uint32_t max_ah;
 	uint32_t max_mr;
 	uint32_t max_mr_pages;
+	uint32_t max_writable_pages; /* of one region with remote write; no host is told */
 	uint32_t max_uar;
 	uint32_t max_counters; /* event counters: a completion counter takes two */
 	uint32_t max_eq;       /* 0: no completion notifications */

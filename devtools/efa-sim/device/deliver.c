@@ -79,15 +79,18 @@ find_rdma_memory(const struct sim_qp *qp, const struct sim_delivery *delivery,
 	unsigned int access = delivery->op->opcode == RING_OP_READ ? SIM_ACCESS_REMOTE_READ :
 								     SIM_ACCESS_REMOTE_WRITE;
 	const struct sim_qp *target = delivery->target;
+	struct ring_sge checked = *remote;
 
 	if (target->pd->ah_of_device[qp->dev->index] == RING_UNKNOWN_AH)
 		return RING_REMOTE_UNKNOWN_PEER;
 	if (sim_op_notifies(delivery->op) &&
 	    qp->params.unsolicited_write_recv != target->params.unsolicited_write_recv)
 		return RING_FEATURE_MISMATCH;
-	*span = (struct sim_span){sim_find_mr(target, remote, true, access), NULL, remote->addr,
+	/* Even a request of no bytes needs a valid key, and an address inside the region. */
+	checked.length = MAX(checked.length, 1);
+	*span = (struct sim_span){sim_find_mr(target, &checked, true, access), NULL, remote->addr,
 				  remote->length};
-	return span->mr != NULL || remote->length == 0 ? RING_OK : RING_REMOTE_BAD_ADDRESS;
+	return span->mr != NULL ? RING_OK : RING_REMOTE_BAD_ADDRESS;
 }
 
 static bool

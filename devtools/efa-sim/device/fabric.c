@@ -13,10 +13,11 @@
 
 #define MAX_REPORTS 50
 
-#define EFA1_CAPS (SIM_CAP_RDMA_READ | SIM_CAP_RNR_RETRY)
-#define EFA2_CAPS (EFA1_CAPS | SIM_CAP_RDMA_WRITE | SIM_CAP_DATA_POLLING_128)
-#define EFA3_CAPS                                                                                  \
-	(EFA2_CAPS | SIM_CAP_UNSOLICITED_WRITE_RECV | SIM_CAP_COUNTERS | SIM_CAP_64_BIT_REQ_ID)
+#define EFA1_READ_CAPS (SIM_CAP_RDMA_READ | SIM_CAP_RNR_RETRY)
+#define EFA1_CAPS (EFA1_READ_CAPS | SIM_CAP_RDMA_WRITE)
+#define EFA2_CAPS                                                                                  \
+	(EFA1_CAPS | SIM_CAP_DATA_POLLING_128 | SIM_CAP_UNSOLICITED_WRITE_RECV | SIM_CAP_COUNTERS)
+#define EFA3_CAPS (EFA2_CAPS | SIM_CAP_64_BIT_REQ_ID)
 
 /* Batch limits and least depths are not published; they differ here so that all kinds are met. */
 static const struct profile {
@@ -24,6 +25,8 @@ static const struct profile {
 	uint32_t pci_device_id, caps, gbps, sub_cqs, max_tx_batch, min_sq_depth;
 } profiles[] = {
 	{"efa0", 0xefa0, 0, 100, 2, 0, 0},
+	{"efa0-read", 0xefa0, SIM_CAP_RDMA_READ, 100, 2, 0, 0},
+	{"efa1-read", 0xefa1, EFA1_READ_CAPS, 100, 1, 16, 16},
 	{"efa1", 0xefa1, EFA1_CAPS, 100, 1, 16, 16},
 	{"efa2", 0xefa2, EFA2_CAPS, 200, 1, 32, 16},
 	{"efa3", 0xefa3, EFA3_CAPS, 400, 1, 64, 16},
@@ -40,6 +43,7 @@ static const struct sim_attr common_attr = {
 	.max_ah = 1024,
 	.max_mr = 256 << 10,
 	.max_mr_pages = 24 << 20,
+	.max_writable_pages = 1 << 20,
 	.max_uar = 256,
 	.max_eq = 4,
 	.max_sq_depth = 4096,
@@ -69,13 +73,15 @@ describe(struct sim_device *dev, const struct profile *profile)
 		attr->max_rdma_size = 1 << 30;
 		attr->max_rdma_sge = 1;
 	}
+	if ((attr->caps & SIM_CAP_COUNTERS) != 0) {
+		attr->max_counters = 1024;
+		attr->counter_max = INT32_MAX;
+	}
 	if (profile->caps == EFA3_CAPS) {
 		attr->max_qp = 768;
 		attr->max_cq = 1536;
 		attr->max_mr = 512 << 10;
 		attr->max_sq_depth = 2048;
-		attr->max_counters = 1024;
-		attr->counter_max = INT32_MAX;
 		attr->inline_size_ex = RING_INLINE_128;
 	}
 }

@@ -56,6 +56,7 @@ static const struct limit {
 	{"max-ah", ATTR(max_ah), 0, UINT16_MAX},
 	{"max-mr", ATTR(max_mr), 0, 1 << SIM_MR_INDEX_BITS},
 	{"max-mr-pages", ATTR(max_mr_pages), 0, UINT32_MAX},
+	{"max-writable-pages", ATTR(max_writable_pages), 0, UINT32_MAX},
 	{"max-uar", ATTR(max_uar), 0, UINT16_MAX},
 	{"max-eq", ATTR(max_eq), 0, 32},
 	{"max-sq-depth", ATTR(max_sq_depth), 1, 32768},

@@ -169,6 +169,9 @@ mr_is_valid(const struct sim_device *dev, const struct sim_mr_params *params)
 	if ((params->access & ~allowed) != 0 || params->page_shift >= 32 || params->length == 0 ||
 	    params->iova + params->length < params->iova)
 		return false;
+	if ((params->access & SIM_ACCESS_REMOTE_WRITE) != 0 &&
+	    params->page_count > dev->attr.max_writable_pages)
+		return false;
 	page_size = UINT64_C(1) << params->page_shift;
 	return (dev->attr.page_size_cap & page_size) != 0 &&
 	       params->iova % page_size + params->length <= params->page_count * page_size;

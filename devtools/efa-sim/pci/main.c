@@ -80,7 +80,7 @@ create_fabric(const struct options *options)
 	struct sim_fabric *fabric = sim_fabric_create(&options->fabric);
 
 	if (fabric == NULL) {
-		fprintf(stderr, "efa-sim-pci: no profile \"%s\"; there are efa0 to efa3\n",
+		fprintf(stderr, "efa-sim-pci: no profile \"%s\"; it is " SIM_PROFILES "\n",
 			options->fabric.profile);
 		return NULL;
 	}

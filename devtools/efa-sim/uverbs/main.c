@@ -34,7 +34,7 @@ static const char usage[] =
 	"Runs COMMAND on simulated EFA devices.\n"
 	"\n"
 	"  --devices N           how many: efa_0 at 0000:00:06.0, and so on (2)\n"
-	"  --profile NAME        efa0, efa1, efa2 or efa3 (efa3)\n"
+	"  --profile NAME        " SIM_PROFILES " (efa3)\n"
 	"  --fault NAME[=VALUE]  repeatable; such as reorder or memlock=BYTES\n"
 	"  --seed N              for the random choices of faults (1)\n"
 	"  --lenient             report broken rules, but do not fail the run\n"
@@ -201,7 +201,7 @@ main(int argc, char **argv)
 	}
 	kernel.fabric = sim_fabric_create(&options.config);
 	if (kernel.fabric == NULL) {
-		fprintf(stderr, "efa-sim: --profile %s: it is efa0, efa1, efa2 or efa3\n",
+		fprintf(stderr, "efa-sim: --profile %s: it is " SIM_PROFILES "\n",
 			options.config.profile);
 		return EXIT_USAGE;
 	}
