@@ -50,9 +50,12 @@ REPORTS = {
 }
 
 # What each profile lacks; the cases for it are not run there.
+WRITES = {"writes_land_and_notify", "empty_write_needs_a_region", "writable_region_has_a_limit"}
 LACKS = {
-    "efa0": {"retries_run_out", "reads_are_checked", "writes_land_and_notify"},
-    "efa1": {"writes_land_and_notify"},
+    "efa0": {"retries_run_out", "reads_are_checked", *WRITES},
+    "efa0-read": {"retries_run_out", *WRITES},
+    "efa1-read": WRITES,
+    "efa1": set(),
     "efa2": set(),
     "efa3": set(),
 }
@@ -73,15 +76,30 @@ def test_traffic(efa, profile, case):
     efa(profile=profile).run_case("test-sim-traffic", case)
 
 
+@pytest.mark.rdma_core(65)
+@pytest.mark.parametrize("profile, offers", [
+    ("efa0", ""),
+    ("efa0-read", "read"),
+    ("efa1-read", "read rnr-retry"),
+    ("efa1", "read rnr-retry write"),
+    ("efa2", "read rnr-retry write unsolicited-write counters"),
+    ("efa3", "read rnr-retry write unsolicited-write counters"),
+])
+def test_profile_has_its_generations_capabilities(efa, profile, offers):
+    printed = efa(profile=profile).run_case("test-sim-traffic", "capabilities_are_told").stdout
+    assert printed.split() == offers.split()
+
+
 @both_rdma_cores
 @pytest.mark.parametrize("case", c_cases("test-sim-faults"))
 def test_fault(fabric, case):
     fabric.run_case("test-sim-faults", case)
 
 
-def test_the_seed_decides_the_order(efa):
-    orders = [efa(seed=seed).run_case("test-sim-faults", "reorder").stdout for seed in (5, 5, 6)]
-    assert orders[0] == orders[1] != orders[2]
+@pytest.mark.parametrize("case", ["reorder", "inject_at_random"])
+def test_the_seed_decides(efa, case):
+    runs = [efa(seed=seed).run_case("test-sim-faults", case).stdout for seed in (5, 5, 6)]
+    assert runs[0] == runs[1] != runs[2]
 
 
 @pytest.mark.parametrize("case", latest_cases("test-sim-counters"))

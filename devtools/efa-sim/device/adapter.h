@@ -19,6 +19,7 @@
 
 #define SIM_GID_SIZE 16
 #define SIM_MAX_DEVICES 200
+#define SIM_PROFILES "efa0, efa0-read, efa1-read, efa1, efa2 or efa3"
 
 struct sim_fabric;
 struct sim_device;
@@ -26,7 +27,7 @@ struct sim_device;
 /* The fabric: all devices, and the network between them. */
 
 struct sim_fabric_config {
-	const char *profile; /* "efa0" to "efa3" */
+	const char *profile; /* one of SIM_PROFILES */
 	unsigned int devices;
 	uint64_t seed;
 	bool lenient; /* report violations, but do not count them */
@@ -44,6 +45,8 @@ bool sim_fabric_poll(struct sim_fabric *fabric);
 void sim_device_poll(struct sim_device *dev);
 /* Whether requests wait for a retry or a timer, so that polling must go on with no doorbell. */
 bool sim_fabric_busy(const struct sim_fabric *fabric);
+/* Cuts a nap after a poll, in nanoseconds, so that it ends when the next request falls due. */
+uint64_t sim_fabric_nap(const struct sim_fabric *fabric, uint64_t ns);
 
 /* Applies "NAME[=VALUE]". Returns 0, -ENOENT for an unknown name, or -EINVAL and says why. */
 int sim_fabric_fault(struct sim_fabric *fabric, const char *fault, FILE *why);
@@ -103,6 +106,7 @@ struct sim_attr {
 	uint32_t max_ah;
 	uint32_t max_mr;
 	uint32_t max_mr_pages;
+	uint32_t max_writable_pages; /* of one region with remote write; no host is told */
 	uint32_t max_uar;
 	uint32_t max_counters; /* event counters: a completion counter takes two */
 	uint32_t max_eq;       /* 0: no completion notifications */
@@ -297,6 +301,7 @@ struct sim_qp_activity {
 	uint64_t sends_posted, sends_completed, recvs_completed;
 	uint64_t sends_inline, sends_hinted, sends_low_latency;
 	uint64_t sq_doorbells, rq_doorbells;
+	uint64_t refusals; /* how often a message has found no buffer here */
 };
 
 const struct sim_qp_activity *sim_qp_activity(struct sim_device *dev, uint32_t handle);

@@ -77,6 +77,7 @@ add_activity(struct sim_qp_activity *sum, const struct sim_qp_activity *qp)
 	sum->sends_low_latency += qp->sends_low_latency;
 	sum->sq_doorbells += qp->sq_doorbells;
 	sum->rq_doorbells += qp->rq_doorbells;
+	sum->refusals += qp->refusals;
 }
 
 static void
@@ -156,10 +157,10 @@ query_activity(struct sim_spec *spec, FILE *out)
 			"sends_posted=%" PRIu64 " sends_completed=%" PRIu64
 			" recvs_completed=%" PRIu64 " sq_doorbells=%" PRIu64
 			" rq_doorbells=%" PRIu64 " sends_inline=%" PRIu64 " sends_hinted=%" PRIu64
-			" sends_low_latency=%" PRIu64 "\n",
+			" sends_low_latency=%" PRIu64 " refusals=%" PRIu64 "\n",
 			sum.sends_posted, sum.sends_completed, sum.recvs_completed,
 			sum.sq_doorbells, sum.rq_doorbells, sum.sends_inline, sum.sends_hinted,
-			sum.sends_low_latency);
+			sum.sends_low_latency, sum.refusals);
 }
 
 static void
@@ -263,12 +264,16 @@ query_counter_file(struct sim_spec *spec, FILE *out)
 		sim_spec_error(spec, "unreadable");
 }
 
-/* From the preloaded library. */
+/*
+ * From the preloaded library, after the call. By then another thread may have mapped and
+ * registered the same addresses, so regions newer than the call are spared.
+ */
 static void
 note_unmapping(struct sim_spec *spec, pid_t pid)
 {
 	uint64_t start = sim_spec_required(spec, 0, INT64_MAX);
 	uint64_t end = start + sim_spec_number(spec, "length", 0, INT64_MAX);
+	uint64_t began = sim_spec_number(spec, "began", UINT64_MAX, UINT64_MAX);
 	const struct uv_context *context;
 
 	LIST_FOREACH(context, &kernel.contexts, link) {
@@ -276,7 +281,8 @@ note_unmapping(struct sim_spec *spec, pid_t pid)
 			const struct uv_object *mr = sim_table_get(&context->objects, handle);
 
 			if (mr != NULL && mr->kind == SIM_OBJ_MR && mr->owner->pid == pid &&
-			    start < mr->mr.addr + mr->mr.length && end > mr->mr.addr)
+			    mr->mr.registered_at <= began && start < mr->mr.addr + mr->mr.length &&
+			    end > mr->mr.addr)
 				sim_mr_unmapped(context->dev->sim, mr->id, start, end);
 		}
 	}
