@@ -10,17 +10,17 @@ usage() {
 	cat <<EOF
 Usage: test.sh soak [--frames N] [--round N] [--restarts N] [--seed N]
 
-On the simulator, run random traffic, faults, reconfiguration and restarts among four ports. Then
-restart one peer again and again.
+On the simulator, run random traffic, faults, reconfiguration and restarts among four ports, under
+reorder, latency and rnr-backoff. Then restart one peer again and again.
 
   --frames N    how many frames (100000000)
-  --round N     about how many of them in each round (200000); more make a long run quicker
+  --round N     about how many of them in each round (a 200th, and at least 200000)
   --restarts N  how many restarts (10000; 0 for none)
   --seed N      fixes the order and the kind of the faults (a random one)
 EOF
 }
 
-declare -A options=([frames]=100000000 [round]=200000 [restarts]=10000 [seed]=$RANDOM)
+declare -A options=([frames]=100000000 [restarts]=10000 [seed]=$RANDOM)
 while (($# > 0)); do
 	case $1 in
 	-h | --help)
@@ -36,6 +36,8 @@ while (($# > 0)); do
 	esac
 done
 
+# Most rounds also wait for a timeout or two, which would outweigh the frames of many short ones.
+: "${options[round]:=$((options[frames] > 200 * 200000 ? options[frames] / 200 : 200000))}"
 ((options[round] >= 1000)) || die "--round needs 1000 or more"
 
 simulate() {

@@ -56,14 +56,6 @@ silence_watch(unsigned int stall_ms)
 	books->retries = true;
 }
 
-void
-silence_excuse(const struct station *from, const struct station *to)
-{
-	for (unsigned int i = nb_watched; i-- > 0;)
-		if (&stations[watched[i].path.from] == from && &stations[watched[i].path.to] == to)
-			watched[i] = watched[--nb_watched];
-}
-
 bool
 silence_wants(unsigned int from, uint16_t tx_queue, struct target *target)
 {

@@ -7,7 +7,8 @@
  * devices.
  *
  * Each round disturbs the traffic in one way, lets it settle, and balances the books. The seed
- * fixes the rounds; what happens within one also depends on timing.
+ * fixes the rounds; what happens within one also depends on timing. The device always reorders,
+ * delays, and backs off when it is refused.
  */
 
 #include <stdio.h>
@@ -22,7 +23,7 @@
 
 static uint64_t round_frames = 200000;
 
-/* Rounds in which every frame is delivered or counted */
+/* Rounds in which only a slow or stalled reader costs frames, and each of those is counted */
 
 static void
 plain(struct station *station __rte_unused)
@@ -31,33 +32,53 @@ plain(struct station *station __rte_unused)
 	traffic_run_frames(round_frames);
 }
 
-static unsigned int
-failure_status(void)
+/* A send that fails has been lost, or has arrived, or will arrive after those that follow it. */
+static void
+fail_sends(const char *how_often, unsigned int number)
 {
-	static const unsigned int statuses[] = {8, 10, 11, 12, 13, 15};
+	static const unsigned int statuses[] = {8, 10, 12, 13, 15};
+	const unsigned int status = statuses[pick(RTE_DIM(statuses))];
 
-	return statuses[pick(RTE_DIM(statuses))];
+	sim_fault("inject=%u,imm=1,%s=%u", status, how_often, number);
+	sim_fault("inject=13,imm=1,%s=%u,delivered", how_often, number);
+	sim_fault("inject=13,imm=1,%s=%u,late=%u", how_often, number, 1 + pick(50000));
 }
 
 static void
 failed_sends(struct station *station __rte_unused)
 {
 	silence_watch(0);
-	sim_fault("inject=%u,imm=1,every=%u", failure_status(), 100 + pick(5000));
+	fail_sends("one-in", 300 + pick(15000));
 	traffic_run_frames(round_frames / 2);
 	sim_fault("inject=none");
 	traffic_run_frames(round_frames / 2);
 }
 
-/* Too few frames follow a failed one to prove that it is lost. */
+/* No burst of frames follows a failed send soon, so the port must find it by itself. */
 static void
 failed_sends_in_a_trickle(struct station *station __rte_unused)
 {
 	traffic_flush();
 	silence_watch(0);
-	sim_fault("inject=%u,imm=1,count=%u", failure_status(), 1 + pick(8));
+	fail_sends("count", 1 + pick(4));
 	traffic_trickle(SILENCE_MS * 3 / 2);
 	sim_fault("inject=none");
+}
+
+static void
+cut_off(const struct station *station, unsigned int ms)
+{
+	sim_fault("partition=%td%s", station - stations, pick(2) == 0 ? ",one-way" : "");
+	traffic_run_ms(ms);
+	sim_fault("partition=none");
+}
+
+/* It may outlast the stall timeout, and the 200 ms after which the device fails a send. */
+static void
+short_partition(struct station *station)
+{
+	cut_off(station, pick(PEER_TIMEOUT_MS * 2 / 5));
+	traffic_run_frames(round_frames);
 }
 
 static void
@@ -118,7 +139,8 @@ outlast_hung(unsigned int first_ms)
 	traffic_run_for(first_ms);
 	silence_watch(0);
 	traffic_run_for(SILENCE_MS * 3 / 2);
-	TEST_ASSERT(ledger_now().counted > counted, "nothing was dropped for a hung peer");
+	/* On a busy machine, its credit and the backlogs may have lasted until now. */
+	WAIT_FOR((traffic_run_for(10), ledger_now().counted > counted));
 	silence_unwatch();
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		s->read_one_in = 1;
@@ -140,12 +162,12 @@ hung_peers(struct station *station)
 		&stations[(station - stations + 1 + pick(NB_STATIONS - 1)) % NB_STATIONS];
 
 	station->read_one_in = second->read_one_in = 0;
-	/* Until its ring is full, a hung peer looks healthy to every sender. */
+	/* While it has credit left to use, a sender does not ask whether a peer hangs. */
 	traffic_fill_hung();
 	outlast_hung(STALL_TIMEOUT_MS);
 }
 
-/* Rounds that may lose what the rings hold */
+/* Rounds that may lose frames from and to one station, but no others */
 
 static void
 queue_restarts(struct station *station)
@@ -172,22 +194,17 @@ reconfiguration(struct station *station)
 	traffic_run_frames(round_frames);
 }
 
-/* Nobody announces a silent loss, so frames are held behind it while the pool lasts. */
+/* Messages wait behind failed ones, in rings that have nearly all of the pool. */
 static void
 small_shared_pool(struct station *station)
 {
-	const struct station *sender = &stations[(station - stations + 1) % NB_STATIONS];
-
 	station_stop(station);
 	station_use_small_pool(station);
 	station_join(station);
 	traffic_flush();
+	books->excuses[station - stations].disturbed = false;
 	silence_watch(0);
-	silence_excuse(sender, station);
-	/* No message with a header: nobody can count the frames of a pack that is lost in silence.
-	 */
-	sim_fault("inject=0,imm=1,imm-without=32768,device=%td,to=%td,count=%u", sender - stations,
-		  station - stations, 1 + pick(4));
+	fail_sends("one-in", 300);
 	traffic_run_for(2 * SILENCE_MS);
 	sim_fault("inject=none");
 }
@@ -236,11 +253,9 @@ host_failure(struct station *station)
 }
 
 static void
-partition(struct station *station)
+long_partition(struct station *station)
 {
-	sim_fault("partition=%td%s", station - stations, pick(2) == 0 ? ",one-way" : "");
-	traffic_run_ms(pick(2 * PEER_TIMEOUT_MS));
-	sim_fault("partition=none");
+	cut_off(station, PEER_TIMEOUT_MS / 2 + pick(3 * PEER_TIMEOUT_MS / 2));
 	traffic_run_frames(round_frames);
 }
 
@@ -285,6 +300,7 @@ static const struct round {
 	EXACT(plain),
 	EXACT(failed_sends),
 	EXACT(failed_sends_in_a_trickle),
+	EXACT(short_partition),
 	EXACT(lost_control_messages),
 	EXACT(receiver_not_ready),
 	EXACT(paused_device),
@@ -298,7 +314,7 @@ static const struct round {
 	BOUNDED(restart),
 	BOUNDED(kill_and_restart),
 	BOUNDED(host_failure),
-	BOUNDED(partition),
+	BOUNDED(long_partition),
 	BOUNDED(queue_pair_errors),
 };
 
@@ -315,16 +331,14 @@ unexplained(const struct ledger *then)
 }
 
 static int64_t
-ring_sizes(void)
+ring_sizes(const struct station *station)
 {
-	int64_t total = 0;
+	const struct port_conf *conf = &station->conf;
 
-	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
-		total += s->conf.nb_rxq * s->conf.nb_rxd + s->conf.nb_txq * s->conf.nb_txd;
-	return total;
+	return conf->nb_rxq * conf->nb_rxd + conf->nb_txq * conf->nb_txd;
 }
 
-/* Where only the acknowledgements are lost, such a frame is both delivered and counted. */
+/* Where only acknowledgements are lost until the peer is down, frames are delivered and counted. */
 static int64_t
 unanswered_sends(void)
 {
@@ -355,18 +369,50 @@ settle(void)
 
 #define MAX_PACK_FRAMES 64
 
+/* Every frame is delivered, or is counted as dropped for a peer that was slow or had stalled. */
+static void
+balance_exactly(const struct ledger *before)
+{
+	const uint64_t deadline = test_deadline();
+	int64_t difference;
+
+	while ((difference = unexplained(before)) != 0) {
+		TEST_ASSERT(test_pause(deadline), "%" PRId64 " frames are unexplained", difference);
+		traffic_drain();
+	}
+	for (const struct station *s = stations; s < stations + NB_STATIONS; s++) {
+		drops_check(s);
+		losses_check(s, true, 0, 1);
+	}
+}
+
+/* So many frames may have gone uncounted, and so many may be both delivered and counted. */
+static void
+balance_within(const struct ledger *before, int64_t uncounted, int64_t twice, bool has_died)
+{
+	/* A broadcast has no copy for a peer that is down. */
+	const uint64_t broadcasts = ledger_now().broadcasts - before->broadcasts;
+	const int64_t difference = unexplained(before);
+
+	uncounted += (int64_t)broadcasts * (NB_STATIONS - 2);
+	TEST_ASSERT(difference >= -twice && difference <= uncounted,
+		    "%" PRId64 " frames are unexplained, and only -%" PRId64 " to %" PRId64
+		    " may be",
+		    difference, twice, uncounted);
+	/* Only its sender knew how many frames a lost pack had, so after its death it counts one.
+	 */
+	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
+		losses_check(s, false, broadcasts + (uint64_t)untold_drops,
+			     has_died ? MAX_PACK_FRAMES : 1);
+}
+
 static void
 play(const struct round *round, unsigned int number)
 {
-	struct ledger before = ledger_now(), after;
+	const struct ledger before = ledger_now();
 	struct station *station = &stations[pick(NB_STATIONS)];
-	int64_t rings = ring_sizes(), uncertain, difference;
-	int64_t twice = -unanswered_sends();
-	/* Only its sender knows how many frames a lost pack had, so after its death a pack counts
-	 * one. */
-	const bool dies_with_packs =
-		round->run == kill_and_restart || (round->run == host_failure && station->packs);
-	uint64_t deadline;
+	const int64_t unanswered = unanswered_sends();
+	int64_t uncounted = 0, twice;
 
 	printf("round %u, after %" PRIu64 " frames: %s at station %td\n", number, before.taken,
 	       round->name, station - stations);
@@ -374,9 +420,20 @@ play(const struct round *round, unsigned int number)
 	books->first_of_round = books->next_serial;
 	if (!round->exact)
 		books->certain_from = UINT64_MAX;
-	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
+	for (struct station *s = stations; s < stations + NB_STATIONS; s++) {
+		struct excuses *excuses = &books->excuses[s - stations];
+
+		excuses->disturbed = !round->exact && s == station;
+		excuses->paused = false;
+		excuses->drops = !s->blocks;
 		losses_begin(s);
-	sim_fault("reorder=%u", pick(4) != 0);
+		uncounted += ring_sizes(s);
+	}
+	twice = uncounted;
+	/* Nobody can count what the rings and backlogs of a killed process held. */
+	if (round->run == kill_and_restart)
+		uncounted += ring_sizes(station) * MAX_PACK_FRAMES;
+	sim_fault("latency=%u", 1 + pick(50));
 	sim_fault("counter-lag=%u", pick(2) * 2000);
 	sim_fault("unknown-ah=%u", pick(2));
 	traffic_set_mix(round->exact || pick(2) == 0, pick(4) == 0, pick(2) * 8);
@@ -384,26 +441,15 @@ play(const struct round *round, unsigned int number)
 	round->run(station);
 	silence_unwatch();
 	settle();
-	if (!round->exact)
-		books->certain_from = books->next_serial;
-
-	deadline = test_deadline();
-	while (round->exact && (difference = unexplained(&before)) != 0) {
-		TEST_ASSERT(test_pause(deadline), "%" PRId64 " frames are unexplained", difference);
-		traffic_drain();
+	if (round->exact) {
+		balance_exactly(&before);
+		return;
 	}
-	/* A broadcast has no copy for a peer that is down. */
-	after = ledger_now();
-	uncertain = (int64_t)(after.broadcasts - before.broadcasts) * (NB_STATIONS - 2);
-	difference = unexplained(&before);
-	twice = round->run == partition ? twice + unanswered_sends() : 0;
-	TEST_ASSERT(difference >= -rings - twice && difference <= rings + uncertain,
-		    "%" PRId64 " frames are unexplained, and the rings hold %" PRId64, difference,
-		    rings);
-	for (const struct station *s = stations; s < stations + NB_STATIONS; s++)
-		losses_check(s, round->exact,
-			     after.broadcasts - before.broadcasts + (uint64_t)untold_drops,
-			     dies_with_packs ? MAX_PACK_FRAMES : 1);
+	books->certain_from = books->next_serial;
+	if (round->run == long_partition)
+		twice += (unanswered_sends() - unanswered) * MAX_PACK_FRAMES;
+	balance_within(&before, uncounted, twice,
+		       round->run == kill_and_restart || round->run == host_failure);
 }
 
 /* Each kind of round comes once before any comes again. */
@@ -431,7 +477,7 @@ begin(void)
 	}
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		station_join(s);
-	/* A port takes most of its copy buffers when it first needs them, which is not growth. */
+	/* A queue may take its copy buffers when it first needs them, which is not growth. */
 	traffic_set_mix(false, false, 1);
 	traffic_run_frames(WARM_UP_FRAMES);
 }
@@ -441,7 +487,7 @@ TEST_CASE(run)
 	struct usage empty, largest, now;
 	unsigned int number = 0;
 	struct ledger total;
-	uint64_t frames, seed;
+	uint64_t frames, seed, began_ms;
 
 	TEST_ASSERT(test_args[0] != NULL && test_args[1] != NULL, "give FRAMES and SEED");
 	frames = strtoull(test_args[0], NULL, 0);
@@ -450,8 +496,9 @@ TEST_CASE(run)
 		round_frames = strtoull(test_args[2], NULL, 0);
 	rte_log_set_global_level(RTE_LOG_ERR);
 	sim_fault("key-reuse");
-	/* No driver can bound the silence of a sender that a full receiver never serves. */
-	sim_fault("take-turns");
+	sim_fault("reorder");
+	sim_fault("rnr-backoff");
+	sim_fault("latency");
 	for (struct station *s = stations; s < stations + NB_STATIONS; s++)
 		station_create_pools(s);
 	books_open(-1);
@@ -462,6 +509,7 @@ TEST_CASE(run)
 	begin();
 	settle();
 	largest = usage_now();
+	began_ms = test_now_ms();
 	do {
 		/* Apart from what the traffic has drawn, so that a seed repeats its rounds. */
 		traffic_seed(seed * 1000003 + number);
@@ -480,6 +528,7 @@ TEST_CASE(run)
 	TEST_ASSERT_EQUAL(efa_sim_query("objects", "total"), 0);
 	printf("seed %" PRIu64 ": %u rounds, %" PRIu64 " frames taken (%" PRIu64 " broadcasts)\n",
 	       seed, number, total.taken, total.broadcasts);
+	printf("%" PRIu64 " frames a second\n", total.taken * 1000 / (test_now_ms() - began_ms));
 	printf("%" PRIu64 " delivered (%" PRIu64 " after their round), %" PRIu64 " counted\n",
 	       total.delivered, total.stragglers, total.counted);
 	printf("%" PRIu64

@@ -17,7 +17,7 @@
 #define MAX_LENGTH 1514
 #define PEER_TIMEOUT_MS 1000
 #define STALL_TIMEOUT_MS 250
-/* The driver's 10 or 20 ms, and the wait of a random frame in full rings. Below either timeout. */
+/* Pauses before a send goes again, and the wait of a frame in full rings. Below either timeout. */
 #define SILENCE_MS 150
 /* A port with a new address is a new sender, with streams of its own. So many are told apart. */
 #define NB_LIVES 4
@@ -59,9 +59,13 @@ struct losses {
 	uint64_t missing, flagged;
 };
 
+/* Frames that a port has counted as lost, by reason. */
+struct drops {
+	uint64_t slow, stalled, other;
+};
+
 /* A port on the device with the same index. It keeps its MAC across restarts. */
 struct station {
-	bool packs;
 	uint16_t port;
 	struct rte_mempool *pool;
 	struct rte_mempool *small_pool;
@@ -73,8 +77,10 @@ struct station {
 	unsigned int read_one_in; /* 0 while it does not read */
 	uint64_t counted_before;  /* by its ports that have closed */
 	struct losses reported_before;
+	struct drops drops_before;
 	struct target refused[MAX_QUEUES];
 	bool was_refused[MAX_QUEUES];
+	unsigned int last_taken[MAX_QUEUES];
 };
 
 /* A broadcast is due once at each other station. */
@@ -85,6 +91,14 @@ struct ledger {
 	uint64_t stragglers; /* of those, frames of an earlier round */
 	uint64_t counted;
 	uint64_t gaps; /* each matched to a flag */
+};
+
+/* What may cost a station's streams frames. With none of these, they lose nothing. */
+struct excuses {
+	bool disturbed; /* in this round it has stopped, died or been cut off for long */
+	bool paused;	/* in this round it has not read for about the stall timeout */
+	bool drops;	/* slow_peer=drop */
+	uint64_t read_at_ms;
 };
 
 struct stand_in_books {
@@ -107,6 +121,7 @@ struct books {
 	unsigned int external_one_in; /* 0 for no external buffers */
 	bool retries;		      /* a sender offers a refused frame again before any other */
 	struct stand_in_books stand_in;
+	struct excuses excuses[NB_STATIONS];
 	struct losses losses[NB_STATIONS]; /* that each has seen in this round */
 	/* The Rx queue, by receiver and Tx queue. */
 	uint8_t steering[NB_STATIONS][MAX_QUEUES][NB_TUPLES];
@@ -145,10 +160,10 @@ flow_queue(unsigned int flow)
 
 /* shape.c */
 
-struct rte_mbuf *shape_make(struct rte_mempool *pool, struct frame frame, unsigned int tuple,
-			    bool external);
-/* Asserts that the frame is undamaged, and frees it. */
-struct frame shape_consume(struct rte_mbuf *mbuf);
+/* The mbuf is fresh. */
+void shape_fill(struct rte_mbuf *mbuf, struct frame frame, unsigned int tuple, bool external);
+/* Asserts that the frame is undamaged. */
+struct frame shape_check(const struct rte_mbuf *mbuf);
 /* The Rx queue of each tuple, by the key and the table that the port reports. */
 void shape_rss_queues(uint16_t port, uint8_t queues[NB_TUPLES]);
 
@@ -161,7 +176,6 @@ uint64_t running_ms(void);
  * more if its sender blocks. Senders retry meanwhile, so that a refused frame holds up their queue.
  */
 void silence_watch(unsigned int stall_ms);
-void silence_excuse(const struct station *from, const struct station *to);
 /* Whether chance has long given a stream of this queue no frame; if so, how to send it one. */
 bool silence_wants(unsigned int from, uint16_t tx_queue, struct target *target);
 void silence_unwatch(void);
@@ -187,6 +201,8 @@ void losses_begin(struct station *station);
 /* The station's statistics must come to show the losses and flags that it has seen since. */
 void losses_check(const struct station *station, bool exact, uint64_t uncertain,
 		  uint64_t frames_per_count);
+/* Since losses_begin(), the station has dropped frames only for slow or stalled peers. */
+void drops_check(const struct station *station);
 
 /* station.c */
 
@@ -230,7 +246,7 @@ void traffic_run_for(unsigned int ms);
 void traffic_trickle(unsigned int ms);
 /* Send only to the stations that do not read, until their rings are full and sends wait. */
 void traffic_fill_hung(void);
-/* Returns once a new frame has passed on every path, and all before it have come or failed. */
+/* Returns once a new frame has passed on every path, and all before it have come or gone. */
 void traffic_flush(void);
 /* Receive, and reap completions, but send nothing. */
 void traffic_drain(void);

@@ -66,7 +66,6 @@ station_open(struct station *station)
 		 "stall_timeout_ms=%u,pack=%s",
 		 RTE_ETHER_ADDR_BYTES(&mac), pick(3) == 0 ? "verbs" : "auto",
 		 station->blocks ? "block" : "drop", PEER_TIMEOUT_MS, STALL_TIMEOUT_MS, pack);
-	station->packs = strcmp(pack, "0") != 0;
 	station->port = port_open(station - stations, devargs);
 	streams_forget(station - stations);
 	losses_begin(station);

@@ -108,6 +108,14 @@ streams_is_flagged(const struct rte_mbuf *mbuf)
 	return (mbuf->ol_flags & flag) != 0;
 }
 
+static bool
+may_lose(unsigned int from, unsigned int to)
+{
+	const struct excuses *sender = &books->excuses[from], *receiver = &books->excuses[to];
+
+	return sender->disturbed || sender->drops || receiver->disturbed || receiver->paused;
+}
+
 void
 streams_note_arrival(unsigned int to, uint16_t queue, const struct frame *frame, uint64_t serial,
 		     bool flagged)
@@ -123,6 +131,9 @@ streams_note_arrival(unsigned int to, uint16_t queue, const struct frame *frame,
 		    place.queue);
 	missing = (place.number - stream->arrived - 1) % RTE_BIT32(PLACE_BITS);
 	if (stream->has_carried) {
+		TEST_ASSERT(missing == 0 || may_lose(flow_sender(frame->flow), to),
+			    "%u frames from %u.%u to %u.%u are lost, though both ports are well",
+			    missing, flow_sender(frame->flow), flow_queue(frame->flow), to, queue);
 		TEST_ASSERT(flagged || missing == 0,
 			    "%u frames from %u.%u to %u.%u are lost, and the next has no flag",
 			    missing, flow_sender(frame->flow), flow_queue(frame->flow), to, queue);
@@ -166,11 +177,42 @@ reported_losses(uint16_t port)
 	};
 }
 
+static struct drops
+reported_drops(uint16_t port)
+{
+	const struct rte_eth_stats stats = port_stats(port);
+	struct drops drops = {.slow = port_xstat(port, "tx_drop_slow_peer_packets"),
+			      .stalled = port_xstat(port, "tx_drop_stalled_peer_packets")};
+
+	drops.other = stats.oerrors + stats.ierrors + stats.imissed - drops.slow - drops.stalled;
+	return drops;
+}
+
+void
+drops_check(const struct station *station)
+{
+	const struct drops *before = &station->drops_before;
+	const struct drops now = reported_drops(station->port);
+	bool a_peer_paused = false;
+
+	for (unsigned int i = 0; i < NB_STATIONS; i++)
+		a_peer_paused |= &stations[i] != station && books->excuses[i].paused;
+	TEST_ASSERT(now.other == before->other,
+		    "station %td counts %" PRId64 " lost frames that no slow peer explains",
+		    station - stations, (int64_t)(now.other - before->other));
+	TEST_ASSERT(now.slow == before->slow || !station->blocks,
+		    "station %td blocks, and yet has dropped for a slow peer", station - stations);
+	TEST_ASSERT(now.stalled == before->stalled || a_peer_paused,
+		    "station %td has dropped for a stalled peer, though all kept reading",
+		    station - stations);
+}
+
 void
 losses_begin(struct station *station)
 {
 	books->losses[station - stations] = (struct losses){0};
 	station->reported_before = reported_losses(station->port);
+	station->drops_before = reported_drops(station->port);
 }
 
 void

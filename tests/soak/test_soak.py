@@ -12,5 +12,5 @@ import pytest
 def test_short_soak(efa):
     """One round of each kind. devtools/test.sh soak is the long run."""
     result = efa(devices=4, seed=1).run_case("test-soak", "run", 0, 1, 20000, timeout=300)
-    assert "18 rounds" in result.stdout
+    assert "19 rounds" in result.stdout
     assert re.search(r"^[1-9]\d* gaps, each flagged", result.stdout, re.M)

@@ -43,7 +43,8 @@ traffic_seed(uint64_t seed)
 unsigned int
 pick(unsigned int limit)
 {
-	return rte_rand_max(limit);
+	/* Several for each frame, so the slight bias is worth the division that it saves. */
+	return (rte_rand() & UINT32_MAX) * limit >> 32;
 }
 
 struct rte_ether_addr
@@ -77,8 +78,9 @@ traffic_set_mix(bool broadcasts, bool large_frames, unsigned int external_one_in
 	books->external_one_in = external_one_in;
 }
 
-static struct rte_mbuf *
-make(unsigned int from, uint16_t queue, struct target target, uint64_t serial)
+static void
+fill(struct rte_mbuf *mbuf, unsigned int from, uint16_t queue, struct target target,
+     uint64_t serial)
 {
 	const bool external = books->external_one_in != 0 && pick(books->external_one_in) == 0;
 	const unsigned int to = target.to;
@@ -97,7 +99,17 @@ make(unsigned int from, uint16_t queue, struct target target, uint64_t serial)
 		frame.dst = station_mac(&stations[to]);
 		books->due_at[serial % HISTORY] = RTE_BIT32(to);
 	}
-	return shape_make(stations[from].pool, frame, target.tuple, external);
+	shape_fill(mbuf, frame, target.tuple, external);
+}
+
+/* The pools are far larger than the caches. */
+static void
+prefetch_frames(struct rte_mbuf *const *mbufs, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		rte_prefetch0(rte_pktmbuf_mtod(mbufs[i], void *));
+		rte_prefetch0(rte_pktmbuf_mtod_offset(mbufs[i], void *, RTE_CACHE_LINE_SIZE));
+	}
 }
 
 static unsigned int
@@ -106,20 +118,21 @@ transmit(unsigned int from, uint16_t queue, const struct target *targets, unsign
 	struct rte_mbuf *mbufs[BURST];
 	unsigned int taken;
 
-	/* Full rings, and frames that are held behind gaps, may have the whole pool for a while. */
+	/* Full rings and backlogs may have the whole pool for a while. */
 	count = RTE_MIN(count, rte_mempool_avail_count(stations[from].pool));
+	TEST_ASSERT(count == 0 || rte_pktmbuf_alloc_bulk(stations[from].pool, mbufs, count) == 0);
+	prefetch_frames(mbufs, count);
 	for (unsigned int i = 0; i < count; i++)
-		mbufs[i] = make(from, queue, targets[i], books->next_serial + i);
+		fill(mbufs[i], from, queue, targets[i], books->next_serial + i);
 	taken = rte_eth_tx_burst(stations[from].port, queue, mbufs, count);
 	TEST_ASSERT(taken <= count);
 	for (unsigned int i = 0; i < taken; i++) {
 		streams_note_sent(books->next_serial + i, flow_of(from, queue), targets[i]);
 		books->ledger.broadcasts += targets[i].to == BROADCAST;
 	}
-	for (unsigned int i = taken; i < count; i++) {
+	for (unsigned int i = taken; i < count; i++)
 		books->due_at[(books->next_serial + i) % HISTORY] = 0;
-		rte_pktmbuf_free(mbufs[i]);
-	}
+	rte_pktmbuf_free_bulk(mbufs + taken, count - taken);
 	books->next_serial += taken;
 	books->ledger.taken += taken;
 	return taken;
@@ -132,6 +145,10 @@ transmit_at_random(unsigned int from, uint16_t queue)
 	unsigned int count = pick(BURST + 1), taken;
 	struct target targets[BURST];
 
+	/* Most of the time would go into frames that a full queue refuses. It is still kept full.
+	 */
+	if (station->was_refused[queue])
+		count = RTE_MIN(count, 2 * station->last_taken[queue] + 2);
 	for (unsigned int i = 0; i < count; i++) {
 		targets[i].tuple = pick(4) == 0 ? NOT_IP : pick(NB_TUPLES);
 		if (books->with_broadcasts && pick(64) == 0)
@@ -146,14 +163,16 @@ transmit_at_random(unsigned int from, uint16_t queue)
 	if (books->retries)
 		silence_wants(from, queue, &targets[station->was_refused[queue]]);
 	taken = transmit(from, queue, targets, count);
-	if (count != 0)
+	if (count != 0) {
 		station->was_refused[queue] = taken < count;
+		station->last_taken[queue] = taken;
+	}
 	if (taken < count)
 		station->refused[queue] = targets[taken];
 	return taken;
 }
 
-/* Nothing follows such a flow's last frames, so only time releases those behind a gap. */
+/* No later frame can show that all of such a flow's have come. */
 static bool
 has_ended(unsigned int flow)
 {
@@ -163,10 +182,10 @@ has_ended(unsigned int flow)
 }
 
 static void
-check_arrival(unsigned int index, uint16_t queue, struct rte_mbuf *mbuf)
+check_arrival(unsigned int index, uint16_t queue, const struct rte_mbuf *mbuf)
 {
 	const bool flagged = streams_is_flagged(mbuf);
-	const struct frame frame = shape_consume(mbuf);
+	const struct frame frame = shape_check(mbuf);
 	uint64_t serial = books->next_serial - (uint32_t)(books->next_serial - frame.seq);
 	uint8_t *due = &books->due_at[serial % HISTORY];
 	uint64_t last;
@@ -191,15 +210,23 @@ static unsigned int
 receive(unsigned int index)
 {
 	const struct station *station = &stations[index];
+	struct excuses *excuses = &books->excuses[index];
+	const uint64_t now_ms = test_now_ms();
 	struct rte_mbuf *mbufs[2 * BURST];
 	unsigned int total = 0;
 
+	/* By the wall clock, as for the driver: a busy machine or a call that blocks pauses it too.
+	 */
+	excuses->paused |= now_ms - excuses->read_at_ms > STALL_TIMEOUT_MS * 9 / 10;
+	excuses->read_at_ms = now_ms;
 	for (uint16_t queue = 0; queue < station->conf.nb_rxq; queue++) {
 		uint16_t count =
 			rte_eth_rx_burst(station->port, queue, mbufs, 1 + pick(RTE_DIM(mbufs)));
 
+		prefetch_frames(mbufs, count);
 		for (uint16_t i = 0; i < count; i++)
 			check_arrival(index, queue, mbufs[i]);
+		rte_pktmbuf_free_bulk(mbufs, count);
 		total += count;
 	}
 	books->ledger.delivered += total;
@@ -314,7 +341,7 @@ traffic_trickle(unsigned int ms)
 	}
 }
 
-/* Frames that the device has put into the path's Rx ring. */
+/* Messages that the device has put into the path's Rx ring. */
 static long long
 ring_arrivals(const struct path *path)
 {
