@@ -7,8 +7,8 @@
 
 /* The program's commands. */
 
-#include "options.h"
-#include "port.h"
+#include "common/options.h"
+#include "common/port.h"
 
 /* lat and bw. With two ports, the second is the server. */
 enum status command_client(const struct options *options, struct port *ports,

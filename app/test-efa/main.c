@@ -7,7 +7,7 @@
 #include <getopt.h>
 
 #include "commands.h"
-#include "eal.h"
+#include "common/eal.h"
 
 /* One for each end, and one for everything else. */
 #define AMPLE_CPUS 3

@@ -12,7 +12,7 @@ set -euo pipefail
 
 GUEST_TESTS=(tests/kernel/guest tests/api/test_rdma.py::test_default_device
 	tests/api/test_transfers.py::test_default_device tests/ethdev/test_secondary.py
-	tests/app/test_selftest.py::test_report)
+	tests/tool/test_selftest.py::test_report)
 NO_TESTS_SELECTED=5
 
 # A selection may leave one side with nothing to do.

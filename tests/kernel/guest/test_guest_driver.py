@@ -251,7 +251,7 @@ def test_hardware_suite(fabric, tmp_path):
     """Two ports on one device, as on a machine with one EFA."""
     report = tmp_path / "report.txt"
     result = fabric.run([ROOT / "devtools/test.sh", "hardware", "--device", fabric.devices[1],
-                         "--report", report, ROOT / "tests/app/test_tool_on_efa.py",
+                         "--report", report, ROOT / "tests/tool/test_tool_on_efa.py",
                          "-m", "datapath"], timeout=600)
     verdict = result.stdout.splitlines()[-1]
     assert re.fullmatch(r"[1-9]\d* passed, 0 failed, \d+ skipped", verdict)
