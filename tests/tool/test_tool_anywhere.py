@@ -122,7 +122,7 @@ def test_table():
 
 @pytest.mark.parametrize("command", ["lat", "bw"])
 @pytest.mark.parametrize("fault, count, status", [
-    pytest.param("drop", "lost", 0, marks=pytest.mark.exclusive),
+    pytest.param("drop", "lost", 1, marks=pytest.mark.exclusive),
     ("duplicate", "duplicates", 0), ("swap", "reordered", 0),
     ("flip", "corrupted", 1), ("truncate", "corrupted", 1),
 ])
@@ -132,6 +132,17 @@ def test_damage_is_counted(command, fault, count, status):
                               16, "--size", 99, *patience)
     assert (counts(result), done.returncode) == ({count: 5}, status)
     assert result["samples"] == 100 - result["lost"]
+
+
+@pytest.mark.exclusive
+@pytest.mark.parametrize("bound, status", [("samples>0", 1), ("lost<=5", 0), ("lost=0", 3)])
+def test_loss_fails_unless_a_bound_judges_it(bound, status):
+    done = on_memif("bw", "--iters", 100, "--warmup", 0, "--size", "64,99", "--loss-timeout", 0.2,
+                    "--require", bound, "--json", program=FAULTY,
+                    env=os.environ | {"FAULT": "drop 10 20"}, check=False)
+    assert done.returncode == status
+    assert [result["lost"] for result in records(done.stdout)] == [5, 5]
+    assert done.stderr.count("5 of 101 messages were lost") == (2 if status == 1 else 0)
 
 
 @pytest.mark.parametrize("fault", ["drop-request 0 2", "drop-reply 0 2"])

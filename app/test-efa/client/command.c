@@ -14,6 +14,7 @@ struct sweep_run {
 	struct table table;
 	unsigned int nb_run;
 	bool unmet;
+	bool lost; /* messages that nothing allowed to be lost */
 };
 
 /* Fails for what is known to be impossible before the server is asked. */
@@ -85,6 +86,25 @@ report(struct sweep_run *sweep, const struct result *result)
 	sweep->nb_run++;
 }
 
+/* The sweep goes on after a loss, since its other tests show which sizes or depths lose. */
+static void
+judge_loss(struct sweep_run *sweep, const struct result *result)
+{
+	const struct options *options = sweep->client.options;
+	const bool allowed = result->allowed_drops > 0;
+
+	if (result_lost(result) == 0 || result->error != NULL || result->interrupted)
+		return;
+	for (unsigned int i = 0; i < options->nb_requirements; i++)
+		if (strcmp(options->requirements[i].key, "lost") == 0)
+			return;
+	say("%s of %u bytes: %" PRIu64 " of %" PRIu64 " messages were lost%s",
+	    op_names[result->test.op], result->test.size, result_lost(result), result->sent,
+	    allowed ? ", as slow_peer=drop or rnr_retry allows" :
+		      "; --stats shows the ports' drops, and --require 'lost<=N' accepts some");
+	sweep->lost |= !allowed;
+}
+
 static int
 skip(struct sweep_run *sweep, const struct test *test)
 {
@@ -112,8 +132,10 @@ run_one(struct sweep_run *sweep, unsigned int index)
 	result = client_run(client, &test);
 	if (result == NULL)
 		return -1;
-	if (result->server != NULL)
+	if (result->server != NULL) {
 		report(sweep, result);
+		judge_loss(sweep, result);
+	}
 	if (result->error != NULL)
 		ret = fail("%s", json_string_value(result->error));
 	if (result->refused)
@@ -158,5 +180,7 @@ command_client(const struct options *options, struct port *ports, unsigned int n
 		return STATUS_INTERRUPTED;
 	if (ret < 0)
 		return STATUS_FAILED;
-	return sweep.unmet ? STATUS_UNMET : STATUS_OK;
+	if (sweep.unmet)
+		return STATUS_UNMET;
+	return sweep.lost ? STATUS_FAILED : STATUS_OK;
 }

@@ -313,6 +313,7 @@ end_test(struct run *run)
 	if (reply == NULL)
 		return -1;
 	ret = tally_from_json(&run->server_tally, json_object_get(reply, "tally"));
+	run->result->allowed_drops = object_integer(reply, "allowed_drops");
 	run->result->server_retransmits = json_incref(json_object_get(reply, "retransmits"));
 	json_decref(reply);
 	return ret;
@@ -335,6 +336,7 @@ conduct(struct run *run)
 {
 	const struct port *port = run->session->port;
 	json_t *retransmits = port_retransmits(port);
+	uint64_t allowed_drops = port_allowed_drops(port);
 	int ret;
 
 	progress_start(&run->progress, run->test, run->session->options->progress_ms);
@@ -344,6 +346,7 @@ conduct(struct run *run)
 	if (ret == 0)
 		ret = end_test(run);
 	port_settle_xstats(port);
+	run->result->allowed_drops += port_allowed_drops(port) - allowed_drops;
 	run->result->retransmits = port_retransmits_since(port, retransmits);
 	return ret;
 }

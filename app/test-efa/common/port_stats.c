@@ -87,6 +87,15 @@ port_sent(const struct port *port)
 				  read_xstat(port, "tx_messages")};
 }
 
+uint64_t
+port_allowed_drops(const struct port *port)
+{
+	if (!port->is_efa)
+		return 0;
+	return read_xstat(port, "tx_drop_slow_peer_packets") +
+	       read_xstat(port, "tx_remote_not_ready_errors");
+}
+
 static bool
 tells_of_retransmits(const char *name, uint64_t value __rte_unused)
 {

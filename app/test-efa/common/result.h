@@ -25,6 +25,7 @@ struct result {
 	/* These cover the first message and the warm-up too. */
 	uint64_t sent;
 	struct tally tally;
+	uint64_t allowed_drops; /* of both ends; see port_allowed_drops() */
 
 	/* These cover the measurement alone. */
 	uint64_t messages; /* that arrived */

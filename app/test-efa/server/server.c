@@ -108,6 +108,7 @@ on_begin(struct server *server, json_t *request)
 		}
 	}
 	server->retransmits = port_retransmits(server->port);
+	server->allowed_drops = port_allowed_drops(server->port);
 	snprintf(event, sizeof(event), "%s %s, size %u, depth %u, queues %u",
 		 test.latency ? "lat" : "bw", op_names[test.op], test.size, test.depth,
 		 test.queues);
@@ -177,6 +178,8 @@ on_end(struct server *server, const json_t *request)
 		json_object_set_new(reply, "retransmits",
 				    port_retransmits_since(server->port, server->retransmits));
 		server->retransmits = NULL;
+		object_set_integer(reply, "allowed_drops",
+				   port_allowed_drops(server->port) - server->allowed_drops);
 	}
 	end_test(server);
 	return reply;

@@ -13,7 +13,7 @@
  *   reverse  on                               ->  see responder_reverse()
  *   ping     see pinger_create()
  *   pinged                                    ->  see pinger_result()
- *   end      completed                        ->  tally, retransmits
+ *   end      completed                        ->  tally, retransmits, allowed_drops
  *   probe    see probe_target_serve()
  *   bye
  *
@@ -45,6 +45,7 @@ struct server {
 
 	struct responder *responder; /* NULL between tests */
 	json_t *retransmits;	     /* when the test began */
+	uint64_t allowed_drops;	     /* likewise */
 	json_t *error;		     /* why the test ended early */
 	struct pinger *pinger;
 	struct probe_target target;
