@@ -8,6 +8,9 @@
 
 #define WATCH_MS 100
 #define NAP_US 500
+/* How long a client may be silent between tests, and in a probe if it has given no timeout. */
+#define IDLE_TIMEOUT_MS (2 * MS_PER_S)
+#define DEFAULT_TIMEOUT_MS (10 * MS_PER_S)
 #define MAX_TIMEOUT_MS (3600 * MS_PER_S)
 
 const struct port_shape server_idle_shape = {.queues = 1, .depth = 1};
@@ -220,19 +223,40 @@ dispatch(struct server *server, json_t *request)
 	return NULL;
 }
 
+/* Whether the client has been silent for so long that another may have the server. */
+static bool
+client_is_overdue(const struct server *server)
+{
+	const struct responder *responder = server->responder;
+	bool in_test = responder != NULL || server->target.end != NULL;
+
+	/* Reads and writes pass the server by, so silence means nothing while they are tested. */
+	if (server->heard || (responder != NULL && responder->test.op != OP_SEND &&
+			      responder->test.op != OP_WRITE_IMM))
+		return false;
+	return rte_rdtsc() - server->last_heard >
+	       (in_test ? server->timeout : ticks_from_ms(IDLE_TIMEOUT_MS));
+}
+
 static json_t *
 answer(struct server *server, const struct frame_header *header, json_t *request)
 {
 	const struct rte_ether_addr mac = header->ether.src_addr;
 	uint64_t number = rte_be_to_cpu_64(header->seq);
+	const bool is_new = !server->has_client;
 	json_t *reply;
 
 	if (server->last_reply != NULL && number >> 32 == server->last_request >> 32 &&
 	    number <= server->last_request)
 		return number == server->last_request ? json_incref(server->last_reply) : NULL;
-	if (server->has_client && !rte_is_same_ether_addr(&mac, &server->client))
+	if (server->has_client && !rte_is_same_ether_addr(&mac, &server->client)) {
+		if (client_is_overdue(server))
+			dismiss(server, "has fallen silent");
 		return json_pack("{ss}", "wait", "it is busy with another client");
+	}
 
+	if (is_new)
+		server->timeout = ticks_from_ms(DEFAULT_TIMEOUT_MS);
 	server->has_client = true;
 	server->client = mac;
 	server->heard = true;
@@ -240,6 +264,11 @@ answer(struct server *server, const struct frame_header *header, json_t *request
 	if (reply == NULL) {
 		report(server, failure());
 		reply = json_pack("{ss}", "error", failure());
+		/* Only a request that succeeds makes its sender the client. */
+		if (is_new) {
+			end_test(server);
+			server->has_client = false;
+		}
 	}
 	if (json_object_get(reply, "wait") == NULL) {
 		json_decref(server->last_reply);
@@ -287,8 +316,10 @@ poll_frames(struct server *server, unsigned int queue)
 			responder_take(responder, queue, mbufs[i]);
 			continue;
 		}
-		if (header != NULL && server->pinger != NULL && header->type == FRAME_ECHO)
+		if (header != NULL && server->pinger != NULL && header->type == FRAME_ECHO) {
+			server->heard = true;
 			pinger_take(server->pinger, mbufs[i]);
+		}
 		/* Of several requests the last will do: the others' senders repeat them. */
 		if (header != NULL && header->type == FRAME_REQUEST) {
 			json_decref(request);
@@ -312,7 +343,7 @@ watch_client(struct server *server, uint64_t now)
 		server->last_heard = now;
 	else if (port_has_lost(server->port, &server->client))
 		dismiss(server, "has gone");
-	/* On EFA silence means nothing, since reads and writes pass the server by. */
+	/* Other drivers do not tell when a client has gone. */
 	else if (!server->port->is_efa && now - server->last_heard > server->timeout)
 		dismiss(server, "has fallen silent");
 	server->heard = false;
