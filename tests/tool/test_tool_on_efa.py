@@ -4,15 +4,18 @@
 """dpdk-test-efa on EFA ports."""
 
 import itertools
+import json
 import platform
 import re
 import signal
 import socket
+import struct
 
 import pytest
 
 from harness import both_rdma_cores, free_port, wait_for
 from harness.fabric import RDMA_CORE_WITH_WRITE, needs_write
+from harness.pcap import write_pcap
 from tool import (FAULTY, GENTLE, PATIENT, TOOL, assert_clean, counts, on_efa, records,
                   records_among, serve)
 
@@ -275,6 +278,65 @@ def test_server_is_busy_until_its_client_dies(fabric):
     second.wait()
     assert_clean(records_among(second.output)[0], 10)
     server.expect("has gone")
+
+
+BEGIN = {"version": 1, "request": "begin", "timeout_ms": 500, "shape": [1, 1, 64],
+         "test": {"id": 1, "op": "send", "completion": "queue", "size": 64, "depth": 1, "queues": 1,
+                  "latency": True, "echo": True, "verify": True}}
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("message, logged, holds", [
+    ({}, "malformed request", False),
+    ({"version": 1, "request": "count"}, "no test is running", False),
+    (BEGIN, "lat send, size 64", True),
+], ids=["malformed", "refused", "begun"])
+def test_silent_port_does_not_keep_the_server(efa, tmp_path, message, logged, holds):
+    fabric = efa(devices=3)
+    server, client = serve(fabric)
+    command = client("lat", "--iters", 10, "--timeout", 20)
+    mac = "02:00:00:00:00:77"
+    header = b"\xff" * 6 + bytes.fromhex(mac.replace(":", "")) + \
+        struct.pack(">H9xB18xHBBIQ", 0x0800, socket.IPPROTO_UDP, 0xefa7, 0, 0, 0, 1)
+    write_pcap(tmp_path / "in", [header + json.dumps(message).encode()])
+    stranger = fabric.testpmd(
+        fabric.port(2, f"mac={mac}", f"peer={command[command.index('--peer') + 1]}"),
+        ["--vdev", f"net_pcap0,rx_pcap={tmp_path}/in"])
+    stranger.wait_link(0)
+    stranger.cmd("start")
+    server.expect(f"client {mac}: {logged}")
+    stranger.cmd("stop")
+
+    done = fabric.run(command)
+    assert_clean(records(done.stdout)[0], 10)
+    if holds:
+        server.expect(f"client {mac}: has fallen silent")
+    else:
+        assert "busy" not in done.stderr
+
+
+@pytest.mark.parametrize("fault, status, message", [
+    ("inject=13", 1, "1 of 21 messages were lost"),
+    ("inject=10", 0, "slow_peer=drop or rnr_retry allows"),
+], ids=["by the network", "by rnr_retry"])
+@pytest.mark.parametrize("device", [0, 1], ids=["request", "echo"])
+def test_loss_fails_unless_a_setting_allowed_it(efa, device, fault, status, message):
+    fabric = efa(faults=[f"{fault},device={device},skip=4,min-length=1400"])
+    done = on_efa(fabric, "lat", "--size", 1500, "--iters", 20, "--warmup", 0, "--loss-timeout", 2,
+                  "--json", devargs=["rnr_retry=3"], check=False)
+    assert (done.returncode, records(done.stdout)[0]["lost"]) == (status, 1)
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("line", ["127.0.0.1:7600\u00a0", "\u200b127.0.0.1:7600",
+                                  "fe80::1/5/7\u00a0", "127.0.0.1:7600\x1a"],
+                         ids=["no-break space", "zero-width space", "address", "control"])
+def test_invisible_character_in_a_peer_file_is_named(fabric, tmp_path, line):
+    (tmp_path / "peers").write_bytes(f"{line}\n".encode())
+    done = fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "lat", "--peer",
+                       f"@{tmp_path}/peers"], check=False)
+    assert done.returncode == 1
+    assert re.search("line 1: .*not printable ASCII, such as a no-break space", done.stderr)
 
 
 @needs_write

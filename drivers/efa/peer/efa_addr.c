@@ -13,6 +13,7 @@
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyz-_."
+#define NOT_PRINTABLE "a character is not printable ASCII, such as a no-break space; type it again"
 
 char *
 efa_addr_format(const struct efa_addr *addr, char text[EFA_ADDR_STRLEN])
@@ -38,6 +39,17 @@ static bool
 efa_consists_of(const char *text, const char *characters)
 {
 	return text[0] != '\0' && text[strspn(text, characters)] == '\0';
+}
+
+/* Text that was pasted may hold characters that no message can show. */
+static bool
+efa_is_printable(const char *text)
+{
+	for (const unsigned char *c = (const unsigned char *)text; *c != '\0'; c++) {
+		if (*c < ' ' || *c > '~')
+			return false;
+	}
+	return true;
 }
 
 /* Copy the text from start to end into a string, if it fits. */
@@ -79,6 +91,8 @@ efa_addr_parse(const char *text, struct efa_addr *addr)
 	struct in6_addr gid;
 	uint32_t qpn, qkey;
 
+	if (!efa_is_printable(text))
+		return NOT_PRINTABLE;
 	if (first == NULL || strchr(first + 1, '/') != last)
 		return "an EFA address has the form GID/QPN/QKEY";
 	if (!efa_copy_field(field, sizeof(field), text, first) ||
@@ -158,6 +172,8 @@ efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint)
 	const char *problem;
 	uint32_t port;
 
+	if (!efa_is_printable(text))
+		return NOT_PRINTABLE;
 	if (efa_is_url(text))
 		return "write HOST:PORT, without a scheme such as tcp://";
 	if (colon == NULL || (text[0] == '[' && colon[-1] != ']'))
