@@ -34,6 +34,34 @@ check(int ret, const char *what)
 	return ret;
 }
 
+/* Exit with the remedy, unless a port has these RTE_PMD_EFA_CAP_*. */
+static inline void
+require(uint16_t port, uint32_t caps)
+{
+	struct rte_pmd_efa_library_info library;
+	struct rte_pmd_efa_info info;
+	uint32_t missing;
+
+	if (rte_pmd_efa_info_get(port, &info) < 0)
+		rte_exit(EXIT_FAILURE, "port %u is not an EFA port: name one with -a\n", port);
+	check(rte_pmd_efa_library_info_get(&library), "describe rdma-core");
+	missing = caps & ~info.caps;
+	if ((missing & RTE_PMD_EFA_CAP_RDMA_WRITE) &&
+	    !(library.built & library.loaded & RTE_PMD_EFA_LIB_RDMA_WRITE))
+		rte_exit(EXIT_FAILURE,
+			 "RDMA write needs rdma-core 46, and the driver %s an older one: see "
+			 "\"Which rdma-core\" in the manual. efa-rdma-read runs without it\n",
+			 library.loaded & RTE_PMD_EFA_LIB_RDMA_WRITE ? "was built with" :
+								       "runs on");
+	if (missing & (RTE_PMD_EFA_CAP_RDMA_READ | RTE_PMD_EFA_CAP_RDMA_WRITE))
+		rte_exit(EXIT_FAILURE,
+			 "RDMA %s is not supported by this device: use another instance type\n",
+			 missing & RTE_PMD_EFA_CAP_RDMA_READ ? "read" : "write");
+	if (missing & RTE_PMD_EFA_CAP_RX_INTR)
+		rte_exit(EXIT_FAILURE, "port %u has no interrupts to sleep on%s\n", port,
+			 info.caps & RTE_PMD_EFA_CAP_DIRECT ? ": try datapath=verbs" : "");
+}
+
 static inline bool
 link_is_up(void)
 {

@@ -116,6 +116,7 @@ main(int argc, char **argv)
 	if (!leads && (strcmp(role, "replica") != 0 || nb_hosts != 0))
 		rte_exit(EXIT_FAILURE,
 			 "usage: efa-rdma-log EAL-OPTIONS -- replica|leader HOST:PORT...\n");
+	require(PORT, RTE_PMD_EFA_CAP_RDMA_WRITE | RTE_PMD_EFA_CAP_RX_INTR);
 	check(rte_pmd_efa_region_register(PORT, &memory, &region), "register the log");
 	check(rte_pmd_efa_rails_create(&conf, &rails), "create the rails");
 	if (leads)

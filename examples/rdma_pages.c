@@ -99,6 +99,8 @@ main(int argc, char **argv)
 	if (!sink && strcmp(role, "source") != 0)
 		rte_exit(EXIT_FAILURE, "usage: efa-rdma-pages EAL-OPTIONS -- sink|source\n");
 	for (int i = 0; i < NB_PORTS; i++)
+		require(ports[i], RTE_PMD_EFA_CAP_RDMA_WRITE | RTE_PMD_EFA_CAP_RX_INTR);
+	for (int i = 0; i < NB_PORTS; i++)
 		check(rte_pmd_efa_region_register(ports[i], &memory, &regions[i]),
 		      "register the pages");
 	check(rte_pmd_efa_rails_create(&conf, &rails), "create the rails");

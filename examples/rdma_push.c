@@ -141,6 +141,7 @@ main(int argc, char **argv)
 
 	if (!sink && strcmp(role, "source") != 0)
 		rte_exit(EXIT_FAILURE, "usage: efa-rdma-push EAL-OPTIONS -- sink|source\n");
+	require(PORT, RTE_PMD_EFA_CAP_RDMA_WRITE);
 
 	conf.access = sink ? RTE_PMD_EFA_ACCESS_REMOTE_WRITE : 0;
 	check(rte_pmd_efa_region_register(PORT, &conf, &region), "register the blocks");

@@ -145,6 +145,7 @@ main(int argc, char **argv)
 
 	if (!owner && strcmp(role, "reader") != 0)
 		rte_exit(EXIT_FAILURE, "usage: efa-rdma-read EAL-OPTIONS -- owner|reader\n");
+	require(PORT, RTE_PMD_EFA_CAP_RDMA_READ);
 
 	/* The owner needs a started queue too: every read names one as its target. */
 	check(rte_pmd_efa_rdma_queue_setup(PORT, QUEUE, DEPTH, SOCKET_ID_ANY), "RDMA queue");
