@@ -33,12 +33,13 @@ foreach dep: deps
     endif
 endforeach
 
-# For unit tests and fuzzers, which call functions that the plugin does not export.
+# For programs that link DPDK statically, and for tests of what the plugin does not export.
 efa_static = static_library('rte_net_efa', sources,
         c_args: cflags,
         include_directories: includes,
         dependencies: ext_deps,
         pic: true,
+        install: true,
 )
 efa_internal_dep = declare_dependency(
         link_with: efa_static,

@@ -3,9 +3,6 @@
 
 """A program that links DPDK statically, as the manual says."""
 
-import os
-
-import pytest
 from wire import Wire
 
 from harness import manual, run
@@ -13,15 +10,12 @@ from harness.examples import BUILD_TIMEOUT, example_sources
 
 
 def test_static_program_forwards(fabric, network, tmp_path):
-    if "EFA_BUILD_DIR" not in os.environ:
-        pytest.skip("the driver's archive is only in a build folder")
-    (tmp_path / "build").symlink_to(os.environ["EFA_BUILD_DIR"])
     (tmp_path / "app.c").symlink_to(example_sources() / "skeleton/basicfwd.c")
     run(["sh", "-c", manual.block_with("doc/applications.rst", "--whole-archive")], cwd=tmp_path,
         timeout=BUILD_TIMEOUT)
     assert "librte_" not in run(["ldd", tmp_path / "app"]).stdout
 
     wire = Wire(fabric, network)
-    del fabric.env["EFA_PMD"]
+    fabric.env.pop("EFA_PMD", None)
     wire.start(tmp_path / "app")
     wire.check_both_ways()

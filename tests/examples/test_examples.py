@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, free_port, run
+from harness.fabric import RDMA_CORE_WITH_WRITE
 
 pytestmark = [
     pytest.mark.packaging,
@@ -105,7 +106,38 @@ def test_device_without_the_operation(efa, examples, profile, program, role):
     eal = fabric.eal(fabric.port(0), lcores=1, memory=64)
     result = fabric.run([examples / program, *eal, "--", role], check=False)
     assert result.returncode == 1
-    assert "not supported" in result.stderr
+    assert "not supported by this device" in result.stderr
+
+
+@pytest.mark.parametrize("program, words", [
+    ("efa-rdma-push", ["source"]), ("efa-rdma-push", ["sink"]), ("efa-rdma-pages", ["sink"]),
+    ("efa-rdma-log", ["replica"]), ("efa-rdma-log", ["leader", "127.0.0.1:1"]),
+])
+@pytest.mark.parametrize("rdma_core", ["system"], indirect=True)
+def test_library_without_writes(fabric, examples, program, words):
+    if fabric.rdma_core >= RDMA_CORE_WITH_WRITE:
+        pytest.skip("the system's rdma-core has RDMA write")
+    eal = fabric.eal(fabric.port(0), fabric.port(1), lcores=1, memory=64)
+    result = fabric.run([examples / program, *eal, "--", *words], check=False)
+    assert result.returncode == 1
+    assert "RDMA write needs rdma-core 46" in result.stderr
+
+
+@pytest.mark.rdma_core(65)
+def test_too_few_ports(fabric, examples):
+    eal = fabric.eal(fabric.port(0), lcores=1, memory=64)
+    result = fabric.run([examples / "efa-rdma-pages", *eal, "--", "sink"], check=False)
+    assert result.returncode == 1
+    assert "port 1 is not an EFA port: name one with -a" in result.stderr
+
+
+def test_archive_is_installed_and_packaged(installed):
+    folder = run(["pkg-config", "--variable=plugindir", "libdpdk-efa"], env=installed).stdout
+    archive = Path(folder.strip(), "librte_net_efa.a")
+    # Not a thin archive, which only names the objects in the build folder.
+    assert archive.read_bytes().startswith(b"!<arch>")
+    assert " T rte_pmd_efa_info_get\n" in run(["nm", archive]).stdout
+    assert f"/{archive.name}\n" in (ROOT / "debian/libdpdk-efa-dev.install").read_text()
 
 
 def test_header_works_in_cxx(installed, tmp_path):

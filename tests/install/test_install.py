@@ -62,6 +62,7 @@ def check_installed_copy(folder, prefix):
     libraries = shell("ldd examples/efa-rdma-read", folder).stdout
     assert "librte_net_efa.so" in libraries and "not found" not in libraries
     assert Path(prefix, "share/dpdk-efa/efa-alerts.yml").is_file()
+    shell("test -f $(pkg-config --variable=plugindir libdpdk-efa)/librte_net_efa.a", folder)
 
 
 def installed_files():
