@@ -1,6 +1,11 @@
 groups:
   - name: efa
     rules:
+      - alert: EfaLinkDown
+        expr: dpdk_efa_link_up == 0
+        for: 1m
+        annotations:
+          summary: "{{ $labels.port }} is stopped, or has no peer"
       - alert: EfaSlowPeer
         expr: >
           rate(dpdk_efa_peer_tx_blocked_seconds[5m]) > 0.01

@@ -1,15 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""An endpoint for dpdk-telemetry-exporter.py: the xstats and peers of every EFA port."""
+"""The link, xstats and peers of every EFA port, for Prometheus.
 
+This is an endpoint for dpdk-telemetry-exporter.py. DPDK 22.11 and 23.11 lack that exporter, so it
+also runs by itself, and gives the same metrics.
+"""
+
+import argparse
 import collections
+import http.server
+import json
+import os
 import re
+import socket
+import sys
 from typing import Any, NamedTuple, Optional, Protocol
 
 Labels = dict[str, str]
 Metric = tuple[str, float, Labels]
 
+TIMEOUT_S = 10
 PEER_STATES = ("down", "joining", "up", "stalled")
 QUEUE_XSTAT = re.compile(r"(rx|tx|rdma)_q(\d+)_(\w+)")
 STATUS_XSTAT = re.compile(r"(rx|tx|rdma)_(\w+)_errors")
@@ -204,7 +215,10 @@ PEER_METRICS = {
 }
 
 # The kernel decides which counters there are, so metrics() adds names as it meets them.
-INFO = {"peers": ("Number of peers in each state.", "gauge")}
+INFO = {
+    "link_up": ("1 while the port's link is up, and otherwise 0.", "gauge"),
+    "peers": ("Number of peers in each state.", "gauge"),
+}
 
 
 class Telemetry(Protocol):
@@ -277,6 +291,8 @@ def metrics(sock: Telemetry) -> list[Metric]:
         found += [xstat_metric(name, value, device, port) for name, value in xstats.items()
                   if not (name.startswith("dev_") and port_info["ibdev"] in devices)]
         devices.add(port_info["ibdev"])
+        if (link := sock.cmd("/ethdev/link_status", port_id)) is not None:
+            found.append(("link_up", int(link["status"] == "UP"), port))
         if (peers := all_pages(sock, "/efa/peers", port_id)) is not None:
             states = collections.Counter(peer["state"] for peer in peers.values())
             found += [("peers", states[state], {**port, "state": state}) for state in PEER_STATES]
@@ -284,3 +300,96 @@ def metrics(sock: Telemetry) -> list[Metric]:
                 found += peer_metrics(peer_id, peer, port)
     # The exposition format wants the lines of a metric together.
     return sorted(found, key=lambda metric: metric[0])
+
+
+class TelemetrySocket:
+    def __init__(self, sock: socket.socket) -> None:
+        self.sock = sock
+        self.limit = json.loads(sock.recv(1024))["max_output_len"]
+
+    def cmd(self, uri: str, arg: Any = None) -> Any:
+        self.sock.send((uri if arg is None else f"{uri},{arg}").encode())
+        return json.loads(self.sock.recv(self.limit)).get(uri)
+
+
+def socket_path(file_prefix: str) -> str:
+    """As EAL chooses it."""
+    default = "/var/run" if os.getuid() == 0 else os.environ.get("XDG_RUNTIME_DIR", "/tmp")
+    return f"{os.environ.get('RUNTIME_DIRECTORY', default)}/dpdk/{file_prefix}/dpdk_telemetry.v2"
+
+
+def sample_line(name: str, value: float, labels: Labels) -> str:
+    escapes = {ord("\\"): r"\\", ord('"'): r'\"', ord("\n"): r"\n"}
+    pairs = ",".join(f'{key}="{text.translate(escapes)}"' for key, text in labels.items())
+    return f"dpdk_efa_{name}{{{pairs}}} {value}"
+
+
+def scrape(path: str) -> str:
+    """The metrics in Prometheus's text format. Each call connects, as the program may restart."""
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as sock:
+            sock.settimeout(TIMEOUT_S)
+            sock.connect(path)
+            found = metrics(TelemetrySocket(sock))
+    except (OSError, json.JSONDecodeError) as error:
+        raise ConnectionError(f"cannot read {path}: {error}. Is the program running, as the same "
+                              "user and with this --file-prefix?") from error
+    lines = []
+    previous = None
+    for name, value, labels in found:
+        if name != previous:
+            text, kind = INFO[name]
+            lines += [f"# HELP dpdk_efa_{name} {text}", f"# TYPE dpdk_efa_{name} {kind}"]
+        previous = name
+        lines.append(sample_line(name, value, labels))
+    return "".join(f"{line}\n" for line in lines)
+
+
+def serve(host: str, port: int, path: str) -> None:
+    class Handler(http.server.BaseHTTPRequestHandler):
+        timeout = TIMEOUT_S
+
+        def do_GET(self) -> None:
+            try:
+                status, body = 200, scrape(path).encode()
+            except ConnectionError as error:
+                status, body = 503, f"{error}\n".encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_request(self, code: Any = "-", size: Any = "-") -> None:
+            """A line for each scrape would fill the log."""
+
+    class Server(http.server.ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    with Server((host, port), Handler) as server:
+        print(f"listening on port {port} of {host}", file=sys.stderr, flush=True)
+        server.serve_forever()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--file-prefix", default="rte", help="that of the DPDK program (rte)")
+    parser.add_argument("--listen", metavar="ADDR:PORT",
+                        help="serve over HTTP; without it, print the metrics once")
+    args = parser.parse_args()
+    path = socket_path(args.file_prefix)
+    try:
+        if args.listen is None:
+            sys.stdout.write(scrape(path))
+        elif (address := re.fullmatch(r"(.+):(\d+)", args.listen)) and 0 < int(address[2]) < 65536:
+            serve(address[1].strip("[]"), int(address[2]), path)
+        else:
+            parser.error("--listen takes ADDR:PORT, such as 127.0.0.1:9876")
+    except OSError as error:
+        sys.exit(f"{parser.prog}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
