@@ -34,8 +34,7 @@ NOT_RUN = {
     ("doc/ec2.rst", "efa_installer.sh"): "replaces the system's rdma-core, and reboots",
     ("doc/ec2.rst", "modprobe"): "needs root and an EFA kernel module",
     ("doc/ec2.rst", "limits.d"): "changes the system",
-    ("doc/ec2.rst", "dnf install"): "needs Amazon Linux",
-    ("doc/install.rst", "-Denable_driver_sdk"): "builds and installs all of DPDK",
+    ("doc/install.rst", "-Denable_driver_sdk"): "needs Amazon Linux, and builds all of DPDK",
     ("doc/install.rst", "drivers/net/"): "builds all of DPDK",
     ("doc/tool.rst", "--peer-mac"): "needs two ENA interfaces",
     ("doc/performance.rst", "--update-doc"): "takes minutes, and rewrites the page",
@@ -274,8 +273,7 @@ def test_check_of_the_cluster(shell, serve, check):
 def test_pods_find_each_other_by_the_name_of_their_service(shell):
     manifest = manual.block_with("doc/ec2.rst", "kind: Service")
     service = re.search(r"metadata: {name: ([\w-]+)}", manifest)[1]
-    listen, peer = re.search(r"``(listen=\S+),(peer=\S+)``",
-                             manual.section("doc/ec2.rst", "In Kubernetes")).groups()
+    listen, peer = re.search(r"(listen=\S+),(peer=\S+)", manifest).groups()
     assert peer.startswith(f"peer={service}:")
     # Here the name stands for one pod, the first, which so also finds itself.
     listen, peer = (shell.substitute(text.replace(service, "localhost")) for text in (listen, peer))
@@ -283,6 +281,21 @@ def test_pods_find_each_other_by_the_name_of_their_service(shell):
     testpmd = fabric.testpmd(fabric.port(0, listen, peer), fabric.port(1, peer))
     testpmd.wait_link(0, 1)
     assert [testpmd.xstats(port)["peer_up_events"] for port in (0, 1)] == [1, 1]
+
+
+def test_pod_mounts_hugepages_and_finds_its_device(shell):
+    manifest = manual.block_with("doc/ec2.rst", "kind: Pod")
+    volume = re.search(r"name: (\w+), emptyDir: {medium: HugePages}", manifest)[1]
+    assert f"volumeMounts: [{{name: {volume}, mountPath: " in manifest
+    fabric = shell.plug_devices()
+    # The node has two devices, and the pod was given the second.
+    (shell.folder / "nodes").mkdir()
+    for node in "rdma_cm", "uverbs1":
+        (shell.folder / "nodes" / node).touch()
+    script = manifest.split("- |\n")[1].replace("/dev/infiniband", "nodes")
+    script = script.replace("/sys/", f"{Path(fabric.env['EFA_SIM']).parent}/sys/")
+    assert shell.run(script.replace("PROGRAM", "echo")).stdout.startswith(
+        f"-a {fabric.devices[1]},listen=")
 
 
 @builds

@@ -238,6 +238,13 @@ lend_object(struct sim_spec *spec, const struct uv_context *context, const struc
 		sim_spec_error(spec, "QP %u has requests under way", object->qp.qpn);
 }
 
+/*
+ * The adapter stops serving a process's queue pairs for good, except those that have a completion
+ * channel or sub-CQs, or are trapped. One line for each gives the memory file of its rings, its
+ * qpn, the ah of its own device, and for sq, rq, send_cq and recv_cq: the offsets of ring and
+ * doorbell, entries, entry size and position. A region line gives the lkey, device address and host
+ * address of each region in which the two differ.
+ */
 static void
 query_lend(struct sim_spec *spec, FILE *out)
 {
