@@ -254,6 +254,11 @@ scatter(const struct ring_wqe *wqe, struct recv *recv)
 	struct ring_rx_desc *desc = recv->descs;
 	uint32_t length = 0;
 
+	if ((wqe->ctrl1 & WQE1_INLINE) != 0) {
+		BENCH_REQUIRE(wqe->length <= desc->length);
+		dma(host_memory(desc->key_and_flags, desc->addr), wqe->sge, wqe->length);
+		return wqe->length;
+	}
 	BENCH_REQUIRE(wqe->length <= RING_SEND_SGES);
 	for (unsigned int i = 0; i < wqe->length; i++) {
 		for (uint32_t done = 0, part; done < wqe->sge[i].length; done += part) {
@@ -292,7 +297,7 @@ deliver(struct message message)
 		    host_memory(wqe->rdma.local.key, wqe->rdma.local.addr), wqe->rdma.local.length);
 		return;
 	}
-	BENCH_REQUIRE((wqe->ctrl1 & ~WQE1_IMM) == (WQE1_META | RING_OP_SEND));
+	BENCH_REQUIRE((wqe->ctrl1 & ~(WQE1_IMM | WQE1_INLINE)) == (WQE1_META | RING_OP_SEND));
 	recv = take_recv(target);
 	cqe.req_id = recv.descs[0].req_id;
 	cqe.length = scatter(wqe, &recv);

@@ -113,12 +113,12 @@ write_answer(struct stand_in *peer)
 	struct efa_port_state state = {
 		.timeout_ms = TIMEOUT_MS,
 		.max_frame = RTE_ETHER_MTU + RTE_ETHER_HDR_LEN,
-		.max_vlan_frame = RTE_ETHER_MTU + RTE_ETHER_HDR_LEN,
+		.max_message = RTE_ETHER_MAX_LEN,
 		.nb_macs = 1,
 		.nb_rx_queues = nb_rx_queues,
 		.nb_tx_queues = 1,
 		.macs = {{{0x02, 0, 0, 0, number >> 8, number & 0xff}}},
-		.tx_epoch = {1},
+		.tx = {{1, {1, peer->qp->qp_num}}},
 		.rss.types = nb_rx_queues > 1 ? RTE_ETH_RSS_IPV4 : 0,
 	};
 	struct efa_grants grants = {0};
@@ -127,10 +127,12 @@ write_answer(struct stand_in *peer)
 		state.rss.reta[i] = i % nb_rx_queues;
 	memcpy(grants.tx_epoch, peer->port_epochs, sizeof(grants.tx_epoch));
 	for (unsigned int rx = 0; rx < nb_rx_queues; rx++) {
-		state.rx[rx] = (struct efa_queue_addr){
-			.qkey = 1 + rx, .qpn = peer->qp->qp_num, .tx_window = TX_WINDOW};
-		for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
+		state.rx[rx] = (struct efa_rx_offer){
+			{1 + rx, peer->qp->qp_num}, RTE_ETHER_MAX_LEN, TX_WINDOW};
+		for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++) {
 			grants.tag[tx][rx] = grants.tx_epoch[tx] != 0 ? 1 + tx : 0;
+			grants.first_window[tx] = TX_WINDOW;
+		}
 	}
 	return efa_message_encode(peer->boxes[OUTBOX], &peer->header, &state, &grants);
 }
@@ -166,12 +168,15 @@ read_message(struct stand_in *peer, unsigned int box, size_t size)
 {
 	struct efa_message_header header;
 	struct efa_port_state state;
+	uint32_t epochs[EFA_MAX_TX_QUEUES];
 	struct efa_grants grants;
 
 	BENCH_REQUIRE(efa_message_decode(peer->boxes[box], size, &header, &state, &grants) == 0);
 	post_inbox(peer, box);
-	if (memcmp(peer->port_epochs, state.tx_epoch, sizeof(state.tx_epoch)) != 0) {
-		memcpy(peer->port_epochs, state.tx_epoch, sizeof(state.tx_epoch));
+	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
+		epochs[tx] = state.tx[tx].epoch;
+	if (memcmp(peer->port_epochs, epochs, sizeof(epochs)) != 0) {
+		memcpy(peer->port_epochs, epochs, sizeof(epochs));
 		peer->header.serial++;
 	}
 	peer->port = header.sender;

@@ -103,7 +103,6 @@ efa_parse_pack(struct efa_devargs_parser *p, const char *value)
 static int
 efa_parse_order(struct efa_devargs_parser *p, const char *value)
 {
-	p->order_given = true;
 	p->args->order = strcmp(value, "1") == 0;
 	return p->args->order || strcmp(value, "0") == 0 ? 0 : -EINVAL;
 }
@@ -308,22 +307,6 @@ efa_check_syntax(const char *port_name, const char *text)
 	}
 }
 
-/* A frame that the device may give up on would hold its stream until the timeout. */
-static int
-efa_settle_order(const struct efa_devargs_parser *p)
-{
-	if (p->args->rnr_retry == EFA_RNR_RETRY_FOREVER)
-		return 0;
-	if (p->order_given && p->args->order) {
-		EFA_LOG(ERR, p->port_name,
-			"order=1 conflicts with rnr_retry=%u, which implies order=0; leave one out",
-			p->args->rnr_retry);
-		return -EINVAL;
-	}
-	p->args->order = false;
-	return 0;
-}
-
 struct efa_devargs_parser
 efa_devargs_begin(const char *port_name, struct efa_devargs *args)
 {
@@ -370,8 +353,6 @@ efa_devargs_end(struct efa_devargs_parser *p, int ret)
 {
 	if (p->args->stall_timeout_ms == 0)
 		p->args->stall_timeout_ms = p->args->peer_timeout_ms;
-	if (ret == 0)
-		ret = efa_settle_order(p);
 	if (ret != 0)
 		efa_devargs_free(p->args);
 	return ret;

@@ -25,7 +25,6 @@ struct efa_devargs_parser {
 	const char
 		*problem; /* with the key in hand, if there is more to say than what is allowed */
 	bool logged;
-	bool order_given;
 };
 
 /* Begin with the defaults. */

@@ -9,6 +9,7 @@
 #include "ctrl/efa_run.h"
 #include "ctrl/efa_rxq.h"
 #include "ctrl/efa_txq.h"
+#include "efa_burst.h"
 #include "efa_mp.h"
 #include "hw/efa_shm.h"
 #include "l2/efa_frame.h"
@@ -36,8 +37,7 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
 	info->max_rx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_RX_QUEUES);
 	info->max_tx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_TX_QUEUES);
-	info->max_rx_pktlen = RTE_MAX(efa_max_vlan_frame(port) - (uint32_t)EFA_MAX_VLAN_BYTES,
-				      attr->max_msg_size);
+	info->max_rx_pktlen = EFA_MAX_MTU + RTE_ETHER_HDR_LEN;
 	info->max_mtu = (uint16_t)(info->max_rx_pktlen - RTE_ETHER_HDR_LEN);
 	info->min_mtu = MIN_MTU;
 	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
@@ -57,8 +57,8 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 			RTE_MIN(max_rx_desc, (uint32_t)EFA_MAX_RX_DESC)),
 		.nb_min = EFA_MIN_DESC,
 		.nb_align = 1,
-		.nb_seg_max = attr->max_recv_sge > 1 ? UINT16_MAX : 1,
-		.nb_mtu_seg_max = attr->max_recv_sge > 1 ? UINT16_MAX : 1,
+		.nb_seg_max = UINT16_MAX,
+		.nb_mtu_seg_max = UINT16_MAX,
 	};
 	/* A longer chain than the device takes is copied. */
 	info->tx_desc_lim = (struct rte_eth_desc_lim){
@@ -104,20 +104,10 @@ efa_dev_configure(struct rte_eth_dev *dev)
 	return ret;
 }
 
-/* A burst tests its own queue's offloads, since a queue may be set up later. */
-static void
-efa_set_burst_functions(struct rte_eth_dev *dev)
-{
-	dev->rx_pkt_burst = efa_port_of(dev)->shared->direct ? efa_rx_burst : efa_rx_burst_verbs;
-	dev->tx_pkt_burst = efa_tx_burst;
-	dev->tx_pkt_prepare = efa_tx_prepare;
-	efa_mp_set_burst_functions(dev);
-}
-
 static int
 efa_dev_start(struct rte_eth_dev *dev)
 {
-	efa_set_burst_functions(dev);
+	efa_burst_set_functions(dev);
 	return efa_port_start(efa_port_of(dev));
 }
 
@@ -237,7 +227,7 @@ efa_fw_version_get(struct rte_eth_dev *dev __rte_unused, char *text, size_t size
 	.txq_info_get = efa_tx_queue_info, \
 	.rx_burst_mode_get = efa_burst_mode_get, \
 	.tx_burst_mode_get = efa_burst_mode_get, \
-	.tx_done_cleanup = efa_mp_tx_done_cleanup, \
+	.tx_done_cleanup = efa_burst_tx_done_cleanup, \
 	.stats_get = efa_stats_get, \
 	.stats_reset = efa_stats_reset, \
 	.xstats_get = efa_xstats_get, \
@@ -291,16 +281,13 @@ efa_ethdev_attach(struct rte_eth_dev *dev)
 	/* The bus's handle is of no use: Rx interrupts get one of their own at start. */
 	dev->intr_handle = NULL;
 	efa_set_dummy_fast_path(dev);
+	efa_burst_attach(dev);
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
 		efa_ethdev_set_ops(dev, &secondary_ops);
-		efa_mp_use_gates(dev);
-		efa_set_burst_functions(dev);
+		efa_burst_set_functions(dev);
 		return;
 	}
 	efa_ethdev_set_ops(dev, &primary_ops);
-	dev->rx_queue_count = efa_rx_queue_count;
-	dev->rx_descriptor_status = efa_rx_descriptor_status;
-	dev->tx_descriptor_status = efa_tx_descriptor_status;
 }
 
 void
@@ -308,7 +295,7 @@ efa_ethdev_detach(struct rte_eth_dev *dev)
 {
 	struct efa_port *port = dev->process_private;
 
-	efa_mp_detach(dev);
+	efa_burst_detach(dev);
 	if (port != NULL)
 		efa_devargs_free(&port->args);
 	efa_shm_free(port, sizeof(*port));

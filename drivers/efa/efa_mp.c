@@ -62,7 +62,7 @@ static int
 efa_mp_serve(struct rte_eth_dev *dev, struct efa_port *port, struct message *message,
 	     struct rte_mp_msg *reply)
 {
-	static uint32_t last_token = EFA_PRIMARY_TOKEN;
+	static uint32_t last_token = EFA_GATE_PRIMARY;
 	int ret;
 
 	switch (message->request) {
@@ -77,7 +77,6 @@ efa_mp_serve(struct rte_eth_dev *dev, struct efa_port *port, struct message *mes
 	case SHARE_QUEUE:
 		if (message->queue.index >= EFA_MAX_ETH_QUEUES)
 			return -EINVAL;
-		efa_mp_use_gates(dev);
 		ret = efa_port_share_queue(port, message->queue.index, &message->queue.maps,
 					   &message->queue.start);
 		reply->fds[0] = efa_adapter_fd(port->adapter);
@@ -119,7 +118,6 @@ void
 efa_mp_init(void)
 {
 	RTE_BUILD_BUG_ON(sizeof(struct message) > RTE_MP_MAX_PARAM_LEN);
-	efa_mp_token = EFA_PRIMARY_TOKEN;
 	/* It is not supported where EAL admits no secondary process. */
 	efa_mp_enabled = efa_mp_enabled || rte_mp_action_register(ACTION, efa_mp_on_request) == 0 ||
 			 rte_errno != ENOTSUP;

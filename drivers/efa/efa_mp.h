@@ -5,11 +5,9 @@
 #ifndef EFA_MP_H
 #define EFA_MP_H
 
-/* Secondary processes: what they ask of the primary process, and their bursts. */
+/* Secondary processes: what they ask of the primary process. */
 
 #include "ctrl/efa_port.h"
-
-/* efa_mp.c */
 
 /* In the primary process, before a port is made. */
 void efa_mp_init(void);
@@ -26,15 +24,5 @@ int efa_xstats_reset(struct rte_eth_dev *dev);
 int efa_mp_map_queue(const struct efa_port *port, unsigned int index, uint32_t *start);
 /* What this process is known by in a gate; 0 until it has mapped a queue. */
 extern uint32_t efa_mp_token;
-
-/* efa_mp_burst.c */
-
-/* From now on, pass the port's bursts through the gates. */
-void efa_mp_use_gates(struct rte_eth_dev *dev);
-/* Give the ethdev the gated functions, if it is to use them. */
-void efa_mp_set_burst_functions(struct rte_eth_dev *dev);
-int efa_mp_tx_done_cleanup(void *queue, uint32_t max);
-/* The port is leaving this process. */
-void efa_mp_detach(struct rte_eth_dev *dev);
 
 #endif /* EFA_MP_H */

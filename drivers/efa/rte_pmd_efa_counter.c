@@ -154,7 +154,7 @@ efa_counter_watch(struct efa_port *port, enum rte_pmd_efa_queue_type type, uint1
 	if (queue != NULL)
 		queue->own_is_watched = true;
 	if (queue != NULL && type == RTE_PMD_EFA_QUEUE_TX)
-		efa_txq_publish_pack_mode(port->tx[id]);
+		efa_txq_publish_settings(port->tx[id]);
 	efa_port_unlock(port);
 	if (must_tell)
 		efa_commit(port);
@@ -178,6 +178,8 @@ rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, ui
 		return -EINVAL;
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
 		efa_counter_watch(port, type, queue_id);
+	EFA_STORE(&own->base.is_watched, true);
+	efa_counter_publish(&own->base);
 	*counts = &own->base.counts;
 	return 0;
 }

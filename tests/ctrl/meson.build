@@ -2,9 +2,5 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 executable('test-statuses', 'statuses.c', dependencies: faults_dep)
-executable('test-streams', 'streams.c',
-        objects: efa_objects,
-        dependencies: [faults_dep, efa_internal_dep],
-)
 executable('test-admin-delay', 'admin_delay.c', dependencies: faults_dep)
 executable('test-learning', 'learning.c', dependencies: faults_dep)

@@ -7,7 +7,7 @@ fuzz_support = static_library('fuzz', 'fuzz.c', with_libfuzzer ? [] : 'replay.c'
         dependencies: efa_internal_dep,
 )
 
-foreach target: ['addresses', 'devargs', 'messages', 'packs', 'regions', 'rendezvous']
+foreach target: ['addresses', 'devargs', 'messages', 'regions', 'rendezvous']
     executable('fuzz-' + target, target + '.c',
             link_whole: fuzz_support,
             link_args: with_libfuzzer ? '-fsanitize=fuzzer' : [],

@@ -36,11 +36,12 @@ check_limits(const struct efa_port_state *state, const struct efa_grants *grants
 	for (unsigned int i = 0; i < EFA_RSS_RETA_SIZE && state->rss.types != 0; i++)
 		FUZZ_CHECK(state->rss.reta[i] < state->nb_rx_queues);
 	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
-		const struct efa_queue_addr *queue = &state->rx[rx];
+		const struct efa_rx_offer *offer = &state->rx[rx];
 
-		if (queue->qkey != 0)
-			FUZZ_CHECK(rx < state->nb_rx_queues && queue->tx_window >= 1 &&
-				   queue->tx_window <= EFA_WINDOW);
+		if (offer->addr.qkey != 0)
+			FUZZ_CHECK(rx < state->nb_rx_queues &&
+				   offer->max_message >= EFA_MIN_MESSAGE &&
+				   offer->idle_window >= 1 && offer->idle_window <= EFA_MAX_WINDOW);
 		else
 			for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
 				FUZZ_CHECK(grants->tag[tx][rx] == 0);
@@ -48,20 +49,24 @@ check_limits(const struct efa_port_state *state, const struct efa_grants *grants
 }
 
 static void
-check_notice(const uint8_t *data, size_t size)
+check_asks(const uint8_t *data, size_t size)
 {
+	struct efa_answer answers[EFA_MAX_ANSWERS];
 	uint8_t wire[EFA_MESSAGE_MAX_SIZE];
-	struct efa_loss losses[EFA_NOTICE_MAX_LOSSES];
 	struct efa_message_header header;
-	int count = efa_notice_decode(data, size, &header, losses);
+	struct efa_asks asks;
+	int count;
 
+	if (efa_asks_decode(data, size, &header, &asks) == 0)
+		FUZZ_CHECK(efa_asks_encode(wire, &header, &asks) <= size);
+	count = efa_answers_decode(data, size, &header, answers);
 	if (count < 0)
 		return;
 	for (int i = 0; i < count; i++)
-		FUZZ_CHECK(losses[i].rx_queue < EFA_MAX_RX_QUEUES &&
-			   losses[i].nb_messages <= EFA_WINDOW);
-	FUZZ_CHECK(efa_notice_encode(wire, &header, losses, count) <= size);
-	FUZZ_CHECK(efa_notice_decode(wire, size, &header, losses) == count);
+		FUZZ_CHECK(answers[i].tx_queue < EFA_MAX_TX_QUEUES &&
+			   answers[i].rx_queue < EFA_MAX_RX_QUEUES);
+	FUZZ_CHECK(efa_answers_encode(wire, &header, answers, count) <= size);
+	FUZZ_CHECK(efa_answers_decode(wire, size, &header, answers) == count);
 }
 
 static void
@@ -86,7 +91,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct message message, again;
 	size_t length;
 
-	check_notice(data, size);
+	check_asks(data, size);
 	check_names(data, size);
 	if (decode(data, size, &message) != 0)
 		return 0;

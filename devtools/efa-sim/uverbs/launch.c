@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +80,11 @@ become(char **command, const char *preload, const sigset_t *mask)
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	/* The simulator enforces the limit; this only lets a program read it. */
-	if (kernel.faults.memlock != UINT64_MAX)
+	if (kernel.faults.memlock != UINT64_MAX) {
 		setrlimit(RLIMIT_MEMLOCK, &memlock);
+		/* It holds for root too, so root must not seem to be exempt. */
+		prctl(PR_CAPBSET_DROP, CAP_IPC_LOCK, 0, 0, 0);
+	}
 	set_path("EFA_SIM", UV_CONTROL_PATH);
 	set_path("SYSFS_PATH", "/sys");
 	set_path("SYSFS_PCI_DEVICES", "/sys/bus/pci/devices");

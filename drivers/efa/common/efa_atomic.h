@@ -23,6 +23,8 @@
 	rte_atomic_exchange_explicit(EFA_ATOMIC(ptr), value, rte_memory_order_acq_rel)
 #define EFA_ATOMIC_ADD(ptr, amount)                                                                \
 	rte_atomic_fetch_add_explicit(EFA_ATOMIC(ptr), amount, rte_memory_order_acq_rel)
+#define EFA_ATOMIC_OR(ptr, bits)                                                                   \
+	rte_atomic_fetch_or_explicit(EFA_ATOMIC(ptr), bits, rte_memory_order_acq_rel)
 
 /* Add to a statistic that has one writer at a time and is read with EFA_LOAD(). */
 static inline void

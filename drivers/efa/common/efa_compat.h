@@ -97,6 +97,7 @@ rte_thread_create_internal_control(rte_thread_t *thread, const char *name, rte_t
 #define rte_atomic_store_explicit __atomic_store_n
 #define rte_atomic_exchange_explicit __atomic_exchange_n
 #define rte_atomic_fetch_add_explicit __atomic_fetch_add
+#define rte_atomic_fetch_or_explicit __atomic_fetch_or
 #define rte_atomic_compare_exchange_weak_explicit(ptr, expected, desired, success, failure)        \
 	__atomic_compare_exchange_n(ptr, expected, desired, true, success, failure)
 #define rte_atomic_compare_exchange_strong_explicit(ptr, expected, desired, success, failure)      \

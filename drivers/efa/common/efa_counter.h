@@ -15,6 +15,9 @@ struct efa_counter {
 	struct rte_pmd_efa_counter counts; /* alone on its cache line */
 	uint32_t waiters __rte_cache_aligned;
 	bool closed;
+	bool is_watched; /* the application has the counter, and may be reading it */
+	/* What only xstats show until then, so that bursts keep off the device's cache line. */
+	uint64_t unpublished_successes;
 };
 
 static inline struct efa_counter *
@@ -43,6 +46,33 @@ efa_counter_add(struct efa_counter *counter, uint64_t successes, uint64_t errors
 		EFA_ATOMIC_ADD(&counter->counts.successes.offset, successes);
 	if (errors != 0)
 		EFA_ATOMIC_ADD(&counter->counts.errors.offset, errors);
+}
+
+/* For a burst: add what the device does not count. The amounts may be negative. */
+static inline void
+efa_counter_count(struct efa_counter *counter, uint64_t successes, uint64_t errors)
+{
+	if (!EFA_LOAD(&counter->is_watched)) {
+		EFA_ATOMIC_ADD(&counter->unpublished_successes, successes);
+		successes = 0;
+	}
+	efa_counter_add(counter, successes, errors);
+}
+
+static inline void
+efa_counter_publish(struct efa_counter *counter)
+{
+	if (EFA_LOAD(&counter->is_watched) && EFA_LOAD(&counter->unpublished_successes) != 0)
+		efa_counter_add(counter, EFA_EXCHANGE(&counter->unpublished_successes, 0), 0);
+}
+
+/* The successes, whether or not the counter is watched. */
+static inline uint64_t
+efa_counter_successes(const struct rte_pmd_efa_counter *counts)
+{
+	const struct efa_counter *counter = (const struct efa_counter *)counts;
+
+	return rte_pmd_efa_counter_read(counts) + EFA_LOAD(&counter->unpublished_successes);
 }
 
 /* All that the device has counted, whatever the application has set or added. */

@@ -26,6 +26,11 @@
 #define EFA_DEFAULT_FREE_THRESH 32
 
 #define EFA_MAX_MTU 9216
+/* With its header, and two VLAN tags. */
+#define EFA_MAX_FRAME (EFA_MAX_MTU + 14u + 8u)
+/* The most that the driver puts in one message of a stream, whatever the device takes. */
+#define EFA_MAX_MESSAGE EFA_MAX_FRAME
+#define EFA_MIN_MESSAGE 64u
 
 #define EFA_RSS_KEY_SIZE 40
 #define EFA_RSS_RETA_SIZE 128

@@ -6,9 +6,8 @@
 #define EFA_PACK_H
 
 /*
- * Messages that are not one frame: a pack of several, or a half of one. Each begins with a header.
- * A pack goes on with its frames' lengths, last first, and then the frames; so a sender can build
- * it from the middle outwards, without knowing how many will fit.
+ * Packs and notes. A pack is a count of frames, and then each frame behind its length; all these
+ * numbers have 16 bits. A note is a pack of no frames, in which a sender speaks of its stream.
  */
 
 #include <stdbool.h>
@@ -21,33 +20,41 @@
 #include <rte_vect.h>
 
 enum efa_pack_mode {
-	EFA_PACK_AUTO, /* small frames always, and large ones while the device is behind */
+	EFA_PACK_AUTO, /* small frames of a large burst, and any frames that have to wait */
 	EFA_PACK_NEVER,
 	EFA_PACK_ALWAYS,
 };
 
-enum efa_message_kind {
-	EFA_MESSAGE_FRAME, /* it has no header */
-	EFA_MESSAGE_PACK,
-	EFA_MESSAGE_FIRST_HALF,
-	EFA_MESSAGE_SECOND_HALF, /* it has the next sequence number */
+#define EFA_PACK_MAX_FRAMES 64u
+#define EFA_PACK_NUMBER_SIZE 2u
+
+enum efa_note_type {
+	EFA_NOTE_RELEASE,      /* the sender keeps credit for only so many messages after this */
+	EFA_NOTE_GAP,	       /* so many frames are lost, and any that has been begun */
+	EFA_NOTE_GAP_IN_FRAME, /* this stands for a tail, so the rest of its frame is of no use */
 };
 
-struct efa_header {
-	uint16_t kind;
-	uint16_t nb_frames; /* of a pack; 0 in a half */
+struct efa_note {
+	uint16_t nb_frames; /* 0 */
+	uint16_t type;
+	uint32_t value;
 };
 
-#define EFA_PACK_MAX_FRAMES 64
-/* An Rx queue announces its largest pack in these units. */
-#define EFA_PACK_UNIT 64
-#define EFA_PACK_MAX_SIZE (139 * EFA_PACK_UNIT)
-
-/* The bytes before a pack's first frame. */
-static inline uint32_t
-efa_pack_index_size(uint32_t nb_frames)
+static __rte_always_inline uint32_t
+efa_pack_get_number(const uint8_t *from)
 {
-	return (uint32_t)(sizeof(struct efa_header) + nb_frames * sizeof(uint16_t));
+	uint16_t number;
+
+	memcpy(&number, from, sizeof(number));
+	return number;
+}
+
+static __rte_always_inline void
+efa_pack_put_number(uint8_t *to, size_t value)
+{
+	const uint16_t number = (uint16_t)value;
+
+	memcpy(to, &number, sizeof(number));
 }
 
 /* The loops that copy small frames are compiled a second time, for AVX2. */
@@ -65,34 +72,23 @@ efa_may_use_avx2(void)
 	return efa_has_avx2() && rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256;
 }
 
+/* One register with AVX2, and two with SSE or NEON. */
 #define EFA_COPY_PIECE ((size_t)32)
+typedef uint8_t efa_piece_t __attribute__((vector_size(EFA_COPY_PIECE), aligned(1), may_alias));
 
 /* Whether two pieces, which may overlap, cover a frame. That takes in the smallest of Ethernet. */
 static __rte_always_inline bool
-efa_pack_is_two_pieces(size_t length)
+efa_is_two_pieces(size_t length)
 {
 	return length - EFA_COPY_PIECE <= EFA_COPY_PIECE;
 }
 
-/* One register with AVX2, and two with SSE or NEON. */
-typedef uint8_t efa_piece_t __attribute__((vector_size(EFA_COPY_PIECE), aligned(1), may_alias));
-
 static __rte_always_inline void
-efa_pack_copy_ends(uint8_t *to, const uint8_t *from, size_t length)
+efa_copy_two_pieces(uint8_t *to, const uint8_t *from, size_t length)
 {
 	*(efa_piece_t *)to = *(const efa_piece_t *)from;
 	*(efa_piece_t *)(to + length - EFA_COPY_PIECE) =
 		*(const efa_piece_t *)(from + length - EFA_COPY_PIECE);
-}
-
-/* Copy a frame of at least a header. */
-static __rte_always_inline void
-efa_pack_copy(uint8_t *to, const uint8_t *from, size_t length)
-{
-	if (likely(efa_pack_is_two_pieces(length)))
-		efa_pack_copy_ends(to, from, length);
-	else
-		memcpy(to, from, length);
 }
 
 #endif /* EFA_PACK_H */

@@ -6,8 +6,8 @@
 #define EFA_QUEUE_STATS_H
 
 /*
- * What the data path counts. Each queue's lcore is the only writer, and the numbers never fall:
- * they belong to the port, and outlive the queue. failed[] is by enum efa_status.
+ * What the data path counts. Whoever holds a queue's gate is the only writer, and the numbers never
+ * fall: they belong to the port, and outlive the queue. failed[] is by enum efa_status.
  */
 
 #include <stdint.h>
@@ -27,29 +27,34 @@ struct efa_rx_stats {
 	uint64_t packets __rte_cache_aligned; /* given to the application */
 	uint64_t bytes;
 	uint64_t messages;
-	uint64_t nombuf;      /* buffers that the pool could not give */
-	uint64_t reordered;   /* held until earlier frames had come */
-	uint64_t gaps;	      /* frames that were flagged, as frames before them were lost */
-	uint64_t gap_frames;  /* frames missing in those gaps */
-	uint64_t gaps_forced; /* of gaps, those skipped early, to free buffers */
-	uint64_t bad_cksum;   /* of packets, those flagged for a bad checksum */
-	uint64_t unlearnt;    /* of packets, those whose source found the table of MACs full */
+	uint64_t notes;	     /* of messages */
+	uint64_t duplicates; /* of messages */
+	uint64_t credits;    /* sent */
+	uint64_t credit_errors;
+	uint64_t nombuf;     /* buffers that the pool could not give */
+	uint64_t reordered;  /* held until earlier frames had come */
+	uint64_t gaps;	     /* frames that were flagged, as frames before them were lost */
+	uint64_t gap_frames; /* frames that senders have reported lost */
+	uint64_t bad_cksum;  /* of packets, those flagged for a bad checksum */
+	uint64_t unlearnt;   /* of packets, those whose source found the table of MACs full */
 	/* Frames that arrived and were dropped. */
-	uint64_t drop_late;	      /* came after their gap was skipped */
 	uint64_t drop_unknown_sender; /* of no granted stream or raw peer */
 	uint64_t drop_bad_length;     /* shorter than a header, or above the MTU */
-	uint64_t drop_malformed;      /* messages with a bad header, whatever they claim to hold */
-	uint64_t drop_orphan;	      /* one half came, and the other did not */
+	uint64_t drop_malformed;      /* messages that break the protocol, whatever they hold */
+	uint64_t drop_orphan;	      /* a fragment of it was lost */
 	uint64_t drop_filtered;	      /* for another MAC or VLAN */
 	uint64_t drop_stopped;	      /* unread when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];
 };
 
 struct efa_tx_stats {
-	uint64_t packets __rte_cache_aligned; /* handed to the device; a flooded frame is one */
+	uint64_t packets __rte_cache_aligned; /* taken to be sent; a flooded frame is one */
 	uint64_t bytes;
 	uint64_t messages;
-	uint64_t header_bytes; /* that packs and halves add */
+	uint64_t notes;	       /* of messages */
+	uint64_t resent;       /* of messages */
+	uint64_t credits;      /* received */
+	uint64_t header_bytes; /* that packs and notes add */
 	uint64_t flooded;      /* of packets, those sent to more than one peer */
 	uint64_t flood_copies; /* sends beyond the first of each flooded frame */
 	uint64_t flood_bytes;  /* bytes in those */
@@ -65,10 +70,7 @@ struct efa_tx_stats {
 	uint64_t drop_offload;	     /* asked for what the queue or the frame does not allow */
 	uint64_t drop_slow_peer;
 	uint64_t drop_stalled_peer;
-	uint64_t drop_no_memory;      /* could be neither registered nor copied */
-	uint64_t drop_ring_too_small; /* its copies or segments need more entries than the ring has
-				       */
-	/* Sends that were counted above as handed to the device, and then did not succeed. */
+	uint64_t drop_failed;  /* its send failed, and could not be tried again */
 	uint64_t drop_stopped; /* unfinished when the queue stopped */
 	uint64_t failed[EFA_STATUS_COUNT];
 };

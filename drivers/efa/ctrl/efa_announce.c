@@ -29,7 +29,7 @@ efa_publish_tables(struct efa_port *port)
 	if (!port->control.tables_stale)
 		return;
 	efa_grants_retry(port);
-	if (efa_grants_balance(port))
+	if (efa_grants_update_offers(port))
 		efa_mark_all_dirty(port);
 	ret = efa_routes_publish(port);
 	ret |= port->rdma_ops->publish_tables(port);
@@ -40,22 +40,16 @@ efa_publish_tables(struct efa_port *port)
 }
 
 static void
-efa_announce_frame_limits(struct efa_port *port)
+efa_announce_mtu(struct efa_port *port)
 {
-	uint32_t max_frame = (uint32_t)port->mtu + RTE_ETHER_HDR_LEN;
-	uint32_t max_vlan_frame = max_frame + (uint32_t)EFA_MAX_VLAN_BYTES;
-	struct efa_port_state *local = &port->peers.local;
-	const struct efa_rxq_ctrl *rxq_ctrl;
+	const uint32_t max_frame = (uint32_t)port->mtu + RTE_ETHER_HDR_LEN;
+	struct efa_rxq_ctrl *ctrl;
 
-	memset(local->rx_max_pack, 0, sizeof(local->rx_max_pack));
-	EFA_FOREACH_STARTED(rxq_ctrl, port->rx) {
-		max_vlan_frame = RTE_MIN(max_vlan_frame, (uint32_t)rxq_ctrl->rxq.max_frame);
-		if (efa_queue_packs(&rxq_ctrl->base))
-			local->rx_max_pack[rxq_ctrl->base.id] =
-				(uint8_t)(rxq_ctrl->rxq.max_pack / EFA_PACK_UNIT);
-	}
-	local->max_frame = (uint16_t)max_frame;
-	local->max_vlan_frame = (uint16_t)max_vlan_frame;
+	/* Frames that were sent under a higher MTU may still come. */
+	EFA_FOREACH_STARTED(ctrl, port->rx)
+		EFA_STORE(&ctrl->rxq.max_frame,
+			  RTE_MAX(ctrl->rxq.max_frame, max_frame + (uint32_t)EFA_MAX_VLAN_BYTES));
+	port->peers.local.max_frame = (uint16_t)max_frame;
 	EFA_STORE(&port->shared->filter.max_frame, max_frame);
 }
 
@@ -78,17 +72,16 @@ efa_announce(struct efa_port *port)
 	struct efa_port_state *local = &port->peers.local;
 	struct efa_shared *shared = port->shared;
 
-	efa_announce_frame_limits(port);
+	efa_announce_mtu(port);
 	efa_announce_macs(local, &shared->filter);
 	local->rss = shared->rss;
 	/* With one queue a sender has nothing to choose, and need not hash. */
 	if (local->nb_rx_queues < 2)
 		local->rss.types = 0;
-	local->features = EFA_FEATURE_MARKS | EFA_FEATURE_NAMES;
 	EFA_STORE(&shared->self, efa_queue_addr_pack(port->peers.self.qpn, port->peers.self.qkey));
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
 		EFA_STORE(&shared->rx_addrs[id],
-			  efa_queue_addr_pack(local->rx[id].qpn, local->rx[id].qkey));
+			  efa_queue_addr_pack(local->rx[id].addr.qpn, local->rx[id].addr.qkey));
 
 	EFA_FOREACH_PEER(peer, &port->peers)
 		if (peer->session != NULL && peer->phase >= EFA_PEER_ADMITTED)
@@ -135,7 +128,7 @@ efa_announce_configuration(struct efa_port *port)
 	efa_announce(port);
 }
 
-/* To the peers, a link that is off is a port whose queues have stopped. Any release knows that. */
+/* To the peers, a link that is off is a port whose queues have stopped. */
 void
 efa_announce_link(struct efa_port *port, bool off)
 {

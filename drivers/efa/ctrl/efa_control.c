@@ -23,6 +23,7 @@
 #define POLL_INTERVAL_MS 2u
 /* A wake-up this late means that the thread was kept from running. */
 #define STARVED_MS 10
+#define US_PER_MS (US_PER_S / MS_PER_S)
 
 static void
 efa_control_on_peer_updated(void *arg, struct efa_peer *peer)
@@ -32,7 +33,7 @@ efa_control_on_peer_updated(void *arg, struct efa_peer *peer)
 
 	/* As a switch does when a link goes down. */
 	for (unsigned int id = 0; id < peer->state.nb_rx_queues; id++)
-		receives |= peer->state.rx[id].qkey != 0;
+		receives |= peer->state.rx[id].addr.qkey != 0;
 	if (port->learnt != NULL && !receives)
 		efa_learn_forget_peer(port->learnt, peer->id);
 	if (efa_grants_update(port, peer))
@@ -88,10 +89,16 @@ efa_control_on_peer_forgotten(void *arg, struct efa_peer *peer)
 	efa_peer_tx_forget(peer);
 }
 
-static void
-efa_control_on_loss(void *arg, const struct efa_loss *loss)
+static bool
+efa_control_answer(void *arg, const struct efa_peer *peer, struct efa_answer *answer)
 {
-	efa_losses_deliver(arg, loss);
+	return efa_reading_answer(arg, peer, answer);
+}
+
+static void
+efa_control_on_answer(void *arg, const struct efa_peer *peer, const struct efa_answer *answer)
+{
+	efa_backlog_take_answer(arg, peer, answer);
 }
 
 static void
@@ -115,7 +122,8 @@ const struct efa_peer_ops efa_control_peer_ops = {
 	.up_or_down = efa_control_on_peer_up_or_down,
 	.created = efa_control_on_peer_created,
 	.forgotten = efa_control_on_peer_forgotten,
-	.lost = efa_control_on_loss,
+	.answer = efa_control_answer,
+	.answered = efa_control_on_answer,
 	.paths_changed = efa_control_on_paths_changed,
 	.frames_from = efa_control_frames_from,
 };
@@ -127,15 +135,12 @@ efa_control_tick(struct efa_port *port, uint64_t now_ms)
 
 	efa_sessions_time_out(&port->peers, now_ms);
 	port->control.tables_stale |= efa_peers_expire(&port->peers, now_ms);
-	port->control.tables_stale |= efa_grants_review_budgets(port);
-	efa_grants_revoke(port, now_ms);
+	efa_reading_tick(port, now_ms);
 	efa_events_schedule(port);
 	port->control.has_unhealthy_peer |= port->rdma_ops->tick(port);
 	efa_stalls_check(port);
-	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
 		efa_routes_collect(txq_ctrl);
-		efa_losses_collect_drops(txq_ctrl);
-	}
 	efa_peer_txs_collect(port);
 	if (port->learnt != NULL && now_ms >= port->control.age_at_ms) {
 		port->control.age_at_ms = now_ms + port->args.learn_timeout_ms / EFA_LEARN_MAX_AGE;
@@ -159,11 +164,9 @@ efa_control_service(struct efa_port *port, uint64_t now_ms, uint64_t *tick_at_ms
 {
 	struct efa_peers *peers = &port->peers;
 	bool more = efa_sessions_receive(peers);
-	struct efa_txq_ctrl *txq_ctrl;
 	uint64_t sleep_ms, send_at_ms;
 
-	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
-		efa_losses_collect_failures(txq_ctrl);
+	efa_backlogs_ask(port);
 	efa_peers_take_dialled(peers);
 	if (now_ms >= *tick_at_ms) {
 		*tick_at_ms = now_ms + efa_control_tick_ms(&port->args);
@@ -189,22 +192,30 @@ efa_control_main(void *arg)
 		{.fd = port->control.wake_fd, .events = POLLIN},
 		{.fd = efa_channel_fd(&port->peers.channel), .events = POLLIN},
 	};
-	uint64_t due_ms = UINT64_MAX - STARVED_MS;
-	uint64_t tick_at_ms = 0;
+	uint64_t due_ms = efa_now_ms(), tick_at_ms = 0;
+	bool is_woken = true;
 
 	efa_port_lock(port);
 	while (!port->control.stop) {
-		uint64_t now_ms = efa_now_ms();
-		uint64_t sleep_ms;
+		const uint64_t now_us = efa_now_us(), now_ms = now_us / US_PER_MS;
+		uint64_t wake_us, sleep_us;
+		struct timespec timeout;
 		eventfd_t ignored;
 
 		if (now_ms > due_ms + STARVED_MS)
 			efa_sessions_extend_timeouts(&port->peers, now_ms - due_ms);
-		sleep_ms = efa_control_service(port, now_ms, &tick_at_ms);
-		due_ms = now_ms + sleep_ms;
+		/* A look at the backlogs is far more frequent than all the rest. */
+		if (is_woken || now_ms >= due_ms)
+			due_ms = now_ms + efa_control_service(port, now_ms, &tick_at_ms);
+		wake_us = efa_backlogs_look(port, now_us);
 		efa_port_unlock(port);
 
-		if (poll(fds, RTE_DIM(fds), (int)sleep_ms) > 0) {
+		wake_us = RTE_MIN(wake_us, due_ms * US_PER_MS);
+		sleep_us = RTE_MAX(wake_us, now_us) - now_us;
+		timeout = (struct timespec){(time_t)(sleep_us / US_PER_S),
+					    (long)(sleep_us % US_PER_S * (NS_PER_S / US_PER_S))};
+		is_woken = ppoll(fds, RTE_DIM(fds), &timeout, NULL) > 0;
+		if (is_woken) {
 			if (fds[0].revents != 0)
 				eventfd_read(fds[0].fd, &ignored);
 			/* A channel whose device has gone is always ready. */

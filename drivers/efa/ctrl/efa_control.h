@@ -29,9 +29,34 @@ void efa_health_check(struct efa_port *port);
 /* Have the event raised again for queue pairs that are still in the error state. */
 void efa_health_forget_reports(struct efa_port *port);
 
+/* efa_reading.c: these need the port's lock. */
+
+/* See how each Rx queue's reading has gone, and end the streams of senders that have left. */
+void efa_reading_tick(struct efa_port *port, uint64_t now_ms);
+/* Fill in the answer about the stream that it names. False if the peer has no such stream. */
+bool efa_reading_answer(struct efa_port *port, const struct efa_peer *peer,
+			struct efa_answer *answer);
+
+/* efa_backlog.c: these need the port's lock, but for the last. */
+
+/* Visit the Tx queues that have work and no bursts. Returns when to look again, or UINT64_MAX. */
+uint64_t efa_backlogs_look(struct efa_port *port, uint64_t now_us);
+void efa_backlog_look_soon(struct efa_txq_ctrl *ctrl);
+/* Pass the Tx queues' questions to the peers, and a peer's answer back. */
+void efa_backlogs_ask(struct efa_port *port);
+void efa_backlog_take_answer(struct efa_port *port, const struct efa_peer *peer,
+			     const struct efa_answer *answer);
+/* With their gates held: send for as long as the peers go on reading. It frees no mbuf. */
+void efa_backlogs_drain(struct efa_txq *const *txqs, unsigned int count);
+
+/* efa_exit.c */
+
+/* Have the port's backlogs drained at exit(), or no longer. */
+void efa_exit_watch(const struct efa_port *port, bool is_open);
+
 /* efa_stall.c */
 
-/* Ask the lcores to run their clocks, and take note of what they have found. It needs the lock. */
+/* Take note of the stalls that the queues have found. It needs the lock. */
 void efa_stalls_check(struct efa_port *port);
 
 /* efa_event.c: events are queued under the port's lock, and delivered by EAL's interrupt thread. */

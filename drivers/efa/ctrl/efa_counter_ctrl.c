@@ -21,6 +21,8 @@ efa_counter_clear(struct efa_counter_ctrl *counter)
 	EFA_STORE(&counter->successes_at_reset, 0);
 	EFA_STORE(&counter->errors_at_reset, 0);
 	EFA_STORE(&counter->base.closed, false);
+	EFA_STORE(&counter->base.unpublished_successes, 0);
+	EFA_STORE(&counter->base.is_watched, !counter->is_own);
 }
 
 int
@@ -94,6 +96,9 @@ efa_counters_advance(struct efa_port *port)
 {
 	struct efa_counter_ctrl *counter;
 
+	/* A burst may not have seen that a counter has just come to be watched. */
+	LIST_FOREACH(counter, &port->counters, link)
+		efa_counter_publish(&counter->base);
 	if (port->shared->attr.cntr_max == 0 || LIST_EMPTY(&port->counters))
 		return UINT64_MAX;
 	LIST_FOREACH(counter, &port->counters, link) {

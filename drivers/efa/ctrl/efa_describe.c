@@ -75,7 +75,7 @@ efa_peer_rx_frames(const struct efa_port *port, const struct efa_peer *peer)
 
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
 		if (port->rx[id] != NULL)
-			frames += EFA_LOAD(&port->rx[id]->rxq.order.peer_frames[peer->id]);
+			frames += EFA_LOAD(&port->rx[id]->rxq.peer_frames[peer->id]);
 	return frames;
 }
 
@@ -120,7 +120,7 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 
 		if (tx_peer == NULL)
 			continue;
-		info->tx_frames += EFA_LOAD(&tx_peer->sent) + EFA_LOAD(&tx_peer->more_frames);
+		info->tx_frames += EFA_LOAD(&tx_peer->frames);
 		info->tx_dropped += EFA_LOAD(&tx_peer->dropped);
 		info->tx_errors += EFA_LOAD(&tx_peer->errors);
 	}
@@ -149,23 +149,21 @@ static void
 efa_peer_describe_load(const struct efa_port *port, const struct efa_peer *peer,
 		       struct rte_pmd_efa_peer_stats *stats)
 {
-	const struct efa_txq_ctrl *ctrl;
+	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES; id++) {
+		const struct efa_tx_peer *tx_peer = peer->tx != NULL ? peer->tx->queues[id] : NULL;
+		const uint32_t held =
+			tx_peer != NULL ? EFA_LOAD(&tx_peer->held[EFA_TX_DESCRIPTORS]) : 0;
 
-	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++) {
-		const struct efa_tx_peer *tx_peer = peer->tx->queues[id];
-		uint64_t completed;
-
-		if (tx_peer == NULL)
-			continue;
-		completed = EFA_LOAD_ACQUIRE(&tx_peer->completed);
-		stats->tx_in_flight +=
-			(uint32_t)(RTE_MAX(EFA_LOAD(&tx_peer->sent), completed) - completed);
-		stats->tx_blocked_us += EFA_LOAD(&tx_peer->blocked_cycles) * MS_PER_S /
-					(rte_get_timer_hz() / MS_PER_S);
+		stats->tx_in_flight += held;
+		if (tx_peer != NULL)
+			stats->tx_blocked_us += EFA_LOAD(&tx_peer->blocked_cycles) * MS_PER_S /
+						(rte_get_tsc_hz() / MS_PER_S);
+		if (efa_queue_is_started(port->tx[id]) && efa_peer_is_reachable(peer) &&
+		    port->routes != NULL)
+			stats->tx_share += efa_share(
+				EFA_LOAD(&port->tx[id]->txq.nb_free[EFA_TX_DESCRIPTORS]) + held,
+				port->routes->nb_up <= 1);
 	}
-	EFA_FOREACH_STARTED(ctrl, port->tx)
-		if (efa_peer_is_reachable(peer) && port->routes != NULL)
-			stats->tx_share += efa_tx_share(ctrl->txq.depth, port->routes->nb_up);
 }
 
 int

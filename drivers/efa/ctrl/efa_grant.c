@@ -2,75 +2,111 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Stream ids and windows: what each peer may send to each of our Rx queues. */
+/* The life of the streams into our Rx queues: from a grant, with its first credit, to their end. */
 
 #include "efa_grant.h"
+#include "hw/efa_shm.h"
 
 /* A frame whose send has completed may show in our ring after the message that ends its stream. */
 #define REVOKE_DELAY_MS 200
-#define MIN_TX_WINDOW 4u
-/* A completed send may not yet show in our ring, so senders stop a little short of EFA_WINDOW. */
-#define MAX_TX_WINDOW (EFA_WINDOW - 64u)
 
-/* How many Rx queues have started in this process. Each may have taken buffers from any pool. */
-static uint32_t efa_rx_starts;
-
-static void
-efa_grant_store(struct efa_rxq_ctrl *ctrl, uint16_t id, union efa_grant grant)
+static size_t
+efa_grant_stream_size(uint32_t max_tail_bytes)
 {
-	/* Pairs with efa_reorder_load_grant(). */
-	EFA_STORE_RELEASE(&ctrl->rxq.order.grants[id].word, grant.word);
+	return sizeof(struct efa_rx_stream) + max_tail_bytes;
 }
 
-/* Ids are taken in turn, so a tag comes round again only after 16,000 others. Returns 0 if none. */
-static uint16_t
-efa_grant_stream(struct efa_rxq_ctrl *ctrl, const struct efa_peer *peer, unsigned int tx)
+static void
+efa_grant_count_streams(struct efa_rxq_ctrl *ctrl, uint32_t nb_streams)
 {
-	union efa_grant grant;
-	uint16_t id;
+	struct efa_ledger *ledger = &ctrl->rxq.ledger;
 
-	if (ctrl->nb_granted == EFA_MAX_STREAMS - 1)
+	EFA_STORE(&ledger->nb_streams, nb_streams);
+	EFA_STORE(&ledger->idle_window, efa_ledger_idle_window(ctrl->rxq.depth, nb_streams));
+}
+
+/* Tags are taken in turn, so one comes round again only after 16,000 others. Returns 0 if none. */
+static uint16_t
+efa_grant_next_tag(struct efa_rxq_ctrl *ctrl)
+{
+	for (uint32_t tries = 0; tries < EFA_MAX_STREAMS; tries++) {
+		ctrl->last_tag = (ctrl->last_tag + 1) & EFA_TAG_MASK;
+		if ((ctrl->last_tag & EFA_STREAM_ID_MASK) != 0 &&
+		    efa_rx_stream_of(&ctrl->rxq, ctrl->last_tag) == ctrl->rxq.nobody)
+			return ctrl->last_tag;
+	}
+	return 0;
+}
+
+/*
+ * Credit cannot be taken back, so the first window allows for the nb_coming streams that are about
+ * to be granted, this one among them. Returns the tag, or 0.
+ */
+static uint16_t
+efa_grant_stream(struct efa_rxq_ctrl *ctrl, struct efa_peer *peer, unsigned int tx,
+		 uint32_t nb_coming)
+{
+	const struct efa_queue_addr *sender = &peer->state.tx[tx].addr;
+	uint16_t *first_window = &peer->session->ours.first_window[tx];
+	struct efa_rxq *rxq = &ctrl->rxq;
+	const uint16_t max_message = RTE_MIN(rxq->max_message, peer->state.max_message);
+	const uint16_t max_tail_bytes = EFA_MAX_FRAME - max_message;
+	const uint16_t tag = efa_grant_next_tag(ctrl);
+	struct efa_rx_stream *stream =
+		tag != 0 ? efa_shm_alloc(efa_grant_stream_size(max_tail_bytes)) : NULL;
+	uint32_t window;
+
+	if (stream == NULL)
 		return 0;
-	do {
-		ctrl->last_granted = ctrl->last_granted % (EFA_MAX_STREAMS - 1) + 1;
-		id = ctrl->last_granted;
-		grant = ctrl->rxq.order.grants[id];
-	} while (grant.state == EFA_GRANT_LIVE);
-	grant.generation++;
-	grant.knows_marks = (peer->state.features & EFA_FEATURE_MARKS) != 0;
-	if (grant.knows_marks)
-		grant.generation &= ~EFA_IMM_MARKS >> EFA_STREAM_ID_BITS;
-	grant.peer_id = peer->id;
-	grant.tx_queue = tx;
-	grant.ordered = ctrl->base.port->args.order && !peer->state.rnr_limited;
-	grant.state = EFA_GRANT_LIVE;
-	efa_grant_store(ctrl, id, grant);
-	ctrl->nb_granted++;
-	return (uint16_t)(grant.generation << EFA_STREAM_ID_BITS | id);
+	*stream = (struct efa_rx_stream){
+		.fast_tag = EFA_RX_NOT_FAST,
+		.peer_id = peer->id,
+		.tag = tag,
+		.tx_queue = (uint8_t)tx,
+		.credit_ctrl = efa_wqe_ctrl(EFA_WQE_HAS_IMM | EFA_WQE_INLINE, sender->qpn,
+					    sizeof(stream->credit)) |
+			       tag,
+		.credit_imm_ah = (uint64_t)efa_ah_handle(peer->ah, rxq->direct)
+					 << EFA_WQE_AH_SHIFT |
+				 (uint32_t)peer->session->theirs.peer_id << EFA_CREDIT_PEER_SHIFT |
+				 ctrl->base.id,
+		.credit_qkey = sender->qkey,
+		.serial = ++ctrl->nb_grants,
+		.ah = efa_ah_hold(peer->ah),
+		.max_tail_bytes = max_tail_bytes,
+		.max_message = max_message,
+	};
+	window = efa_ledger_idle_window(rxq->depth, rxq->ledger.nb_streams + nb_coming);
+	efa_grant_count_streams(ctrl, rxq->ledger.nb_streams + 1);
+	window = efa_ledger_book(&rxq->ledger, stream, rxq->depth, window, 1);
+	efa_rx_stream_set_window(stream, window);
+	*first_window = (uint16_t)RTE_MIN((uint32_t)*first_window, window);
+	LIST_INSERT_HEAD(&ctrl->live_streams, stream, link);
+	/* Pairs with efa_rx_stream_of(). */
+	EFA_STORE_RELEASE(&rxq->streams[tag & EFA_STREAM_ID_MASK], stream);
+	return tag;
 }
 
 static void
 efa_grant_retire_stream(struct efa_rxq_ctrl *ctrl, uint16_t *tag)
 {
-	uint16_t id = *tag & EFA_STREAM_ID_MASK;
-	union efa_grant grant = ctrl->rxq.order.grants[id];
+	struct efa_rx_stream *stream = efa_rx_stream_of(&ctrl->rxq, *tag);
 
-	grant.state = EFA_GRANT_RETIRED;
-	/* If a revocation is already set, it may come too soon for this one, which waits for the
-	 * next. */
-	grant.due = ctrl->revoke_at_ms == 0;
-	if (grant.due)
-		ctrl->revoke_at_ms = efa_now_ms() + REVOKE_DELAY_MS;
-	efa_grant_store(ctrl, id, grant);
-	ctrl->nb_granted--;
+	stream->retired_ms = efa_now_ms();
+	LIST_REMOVE(stream, link);
+	LIST_INSERT_HEAD(&ctrl->retired_streams, stream, link);
+	EFA_STORE(&ctrl->rxq.nb_retired, ctrl->rxq.nb_retired + 1);
+	EFA_STORE(&stream->state, EFA_GRANT_RETIRED);
+	efa_grant_count_streams(ctrl, ctrl->rxq.ledger.nb_streams - 1);
 	*tag = 0;
 }
 
-static bool
-efa_grant_feeds(const struct efa_port_state *local, unsigned int tx, unsigned int rx)
+static void
+efa_grant_free_stream(struct efa_rx_stream *stream)
 {
-	return rx < local->nb_rx_queues && local->rx[rx].qkey != 0 &&
-	       (local->rss.types != 0 || tx % local->nb_rx_queues == rx);
+	LIST_REMOVE(stream, link);
+	efa_ah_put(stream->ah);
+	efa_shm_free(stream, efa_grant_stream_size(stream->max_tail_bytes));
 }
 
 static void
@@ -85,42 +121,54 @@ efa_grant_report_no_stream(struct efa_port *port, unsigned int rx)
 	port->rx[rx]->has_refused = true;
 }
 
-/* epoch is that of the peer's Tx queue, or 0 to end its streams. */
+/* End the streams of a Tx queue that has stopped, or started anew. Says whether it has. */
 static bool
-efa_grant_update_row(struct efa_port *port, struct efa_peer *peer, unsigned int tx, uint32_t epoch)
+efa_grant_follow_epoch(struct efa_port *port, struct efa_grants *grants, unsigned int tx,
+		       uint32_t epoch)
 {
-	struct efa_grants *grants = &peer->session->ours;
-	bool restarted = grants->tx_epoch[tx] != epoch;
-	bool changed = restarted;
-
-	if (epoch == 0 && !restarted)
+	if (grants->tx_epoch[tx] == epoch)
 		return false;
 	grants->tx_epoch[tx] = epoch;
-	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
-		bool wanted = epoch != 0 && efa_grant_feeds(&port->peers.local, tx, rx);
-		uint16_t *tag = &grants->tag[tx][rx];
+	grants->first_window[tx] = EFA_MAX_WINDOW;
+	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++)
+		if (grants->tag[tx][rx] != 0)
+			efa_grant_retire_stream(port->rx[rx], &grants->tag[tx][rx]);
+	return true;
+}
 
-		if (*tag != 0 && (restarted || !wanted)) {
-			efa_grant_retire_stream(port->rx[rx], tag);
-			changed = true;
-		}
-		if (*tag == 0 && wanted) {
-			*tag = efa_grant_stream(port->rx[rx], peer, tx);
-			if (*tag == 0)
-				efa_grant_report_no_stream(port, rx);
-			changed |= *tag != 0;
-		}
-	}
-	return changed;
+/* A stream stays when RSS is turned off, since its sender may have frames for it yet. */
+static bool
+efa_grant_is_missing(const struct efa_port_state *local, const struct efa_grants *grants,
+		     unsigned int tx, unsigned int rx)
+{
+	return grants->tx_epoch[tx] != 0 && grants->tag[tx][rx] == 0 &&
+	       (local->rss.types != 0 || tx % local->nb_rx_queues == rx);
 }
 
 bool
 efa_grants_update(struct efa_port *port, struct efa_peer *peer)
 {
+	const struct efa_port_state *local = &port->peers.local;
+	struct efa_grants *grants = &peer->session->ours;
 	bool changed = false;
 
 	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
-		changed |= efa_grant_update_row(port, peer, tx, peer->state.tx_epoch[tx]);
+		changed |= efa_grant_follow_epoch(port, grants, tx, peer->state.tx[tx].epoch);
+	for (unsigned int rx = 0; rx < local->nb_rx_queues; rx++) {
+		uint32_t nb_coming = 0;
+
+		for (unsigned int tx = 0;
+		     tx < peer->state.nb_tx_queues && local->rx[rx].addr.qkey != 0; tx++)
+			nb_coming += efa_grant_is_missing(local, grants, tx, rx);
+		for (unsigned int tx = 0; nb_coming != 0; tx++) {
+			if (!efa_grant_is_missing(local, grants, tx, rx))
+				continue;
+			grants->tag[tx][rx] = efa_grant_stream(port->rx[rx], peer, tx, nb_coming--);
+			if (grants->tag[tx][rx] == 0)
+				efa_grant_report_no_stream(port, rx);
+			changed |= grants->tag[tx][rx] != 0;
+		}
+	}
 	return changed;
 }
 
@@ -128,84 +176,46 @@ void
 efa_grants_retire_all(struct efa_port *port, struct efa_peer *peer)
 {
 	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
-		efa_grant_update_row(port, peer, tx, 0);
+		efa_grant_follow_epoch(port, &peer->session->ours, tx, 0);
 }
 
-/*
- * A stream holds at most its window while nothing is lost. So if the windows together are within
- * what the queue can spare, reordering alone never runs it out of buffers.
- */
-static uint16_t
-efa_grant_tx_window(const struct efa_rxq_ctrl *ctrl)
+static struct efa_rx_offer
+efa_grant_make_offer(const struct efa_rxq_ctrl *ctrl)
 {
-	uint32_t fair = ctrl->hold_budget / RTE_MAX(ctrl->nb_granted, 1u);
+	const struct efa_rxq *rxq = &ctrl->rxq;
 
-	/* Halves wait for each other, in order or not. */
-	if (!ctrl->base.port->args.order &&
-	    ctrl->rxq.max_frame <= ctrl->base.port->shared->attr.max_msg_size)
-		return MAX_TX_WINDOW;
-	/* Rounded, so that few joins change it for everybody. */
-	return (uint16_t)RTE_MIN(rte_align32prevpow2(RTE_MAX(fair, MIN_TX_WINDOW)), MAX_TX_WINDOW);
-}
-
-/* Each queue may hold most of its own ring, and a part of what its pool has left. */
-static void
-efa_grants_set_budgets(struct efa_port *port)
-{
-	struct efa_rxq_ctrl *ctrl;
-	unsigned int nb_queues = 0;
-
-	EFA_FOREACH_STARTED(ctrl, port->rx)
-		nb_queues++;
-	EFA_FOREACH_STARTED(ctrl, port->rx) {
-		const struct efa_rxq *rxq = &ctrl->rxq;
-		uint32_t spare = RTE_MAX(rte_mempool_avail_count(rxq->pool), rxq->pool_floor) -
-				 rxq->pool_floor;
-
-		ctrl->hold_budget = rxq->depth - rxq->depth / 4u;
-		/* A held message that reaches into the room keeps its request, whatever the pool
-		 * has. */
-		if (rxq->room.base == NULL)
-			ctrl->hold_budget += spare / RTE_MAX(nb_queues, 4u) / rxq->nb_segs;
-	}
-}
-
-void
-efa_grants_begin(struct efa_rxq_ctrl *ctrl)
-{
-	struct efa_port *port = ctrl->base.port;
-
-	port->control.rx_starts_seen = EFA_ATOMIC_ADD(&efa_rx_starts, 1) + 1;
-	efa_grants_set_budgets(port);
-	ctrl->revoke_at_ms = 0;
-	ctrl->rxq.max_tx_window = efa_grant_tx_window(ctrl);
-	efa_grants_offer(ctrl);
+	return (struct efa_rx_offer){
+		.addr = {.qkey = rxq->qp.qkey, .qpn = rxq->qp.qpn},
+		.max_message = rxq->max_message,
+		.idle_window = (uint16_t)efa_ledger_idle_window(rxq->depth, rxq->ledger.nb_streams),
+		.flags = (efa_queue_packs(&ctrl->base) ? EFA_RX_TAKES_PACKS : 0) |
+			 (efa_queue_is_counted(&ctrl->base) ? EFA_RX_IS_COUNTED : 0) |
+			 (ctrl->conf.rx_drop_en != 0 ? EFA_RX_DROP_EN : 0),
+	};
 }
 
 void
 efa_grants_offer(struct efa_rxq_ctrl *ctrl)
 {
-	struct efa_port_state *local = &ctrl->base.port->peers.local;
-	uint64_t bit = RTE_BIT64(ctrl->base.id);
-
-	if (ctrl->base.port->link_is_off)
-		return;
-	local->rx[ctrl->base.id] = (struct efa_queue_addr){.qkey = ctrl->rxq.qp.qkey,
-							   .qpn = ctrl->rxq.qp.qpn,
-							   .tx_window = efa_grant_tx_window(ctrl)};
-	local->rx_drop_mask = (local->rx_drop_mask & ~bit) | (ctrl->conf.rx_drop_en != 0 ? bit : 0);
+	if (!ctrl->base.port->link_is_off)
+		ctrl->base.port->peers.local.rx[ctrl->base.id] = efa_grant_make_offer(ctrl);
 }
 
 bool
-efa_grants_review_budgets(struct efa_port *port)
+efa_grants_update_offers(struct efa_port *port)
 {
-	uint32_t rx_starts = EFA_LOAD(&efa_rx_starts);
+	struct efa_rxq_ctrl *ctrl;
+	bool changed = false;
 
-	if (rx_starts == port->control.rx_starts_seen)
-		return false;
-	port->control.rx_starts_seen = rx_starts;
-	efa_grants_set_budgets(port);
-	return true;
+	EFA_FOREACH_STARTED(ctrl, port->rx) {
+		struct efa_rx_offer *offer = &port->peers.local.rx[ctrl->base.id];
+		const struct efa_rx_offer old = *offer;
+
+		if (old.addr.qkey != 0)
+			*offer = efa_grant_make_offer(ctrl);
+		changed |= offer->idle_window != old.idle_window || offer->flags != old.flags;
+	}
+	return changed;
 }
 
 void
@@ -213,7 +223,7 @@ efa_grants_withdraw(struct efa_rxq_ctrl *ctrl)
 {
 	struct efa_peers *peers = &ctrl->base.port->peers;
 
-	peers->local.rx[ctrl->base.id] = (struct efa_queue_addr){0};
+	peers->local.rx[ctrl->base.id] = (struct efa_rx_offer){0};
 	EFA_FOREACH_PEER(peer, peers)
 		for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES && peer->session != NULL; tx++)
 			if (peer->session->ours.tag[tx][ctrl->base.id] != 0)
@@ -222,14 +232,21 @@ efa_grants_withdraw(struct efa_rxq_ctrl *ctrl)
 }
 
 void
+efa_grants_clear(struct efa_rxq_ctrl *ctrl)
+{
+	while (!LIST_EMPTY(&ctrl->retired_streams))
+		efa_grant_free_stream(LIST_FIRST(&ctrl->retired_streams));
+}
+
+void
 efa_grants_retry(struct efa_port *port)
 {
+	struct efa_rxq_ctrl *ctrl;
 	bool has_room = false;
 
-	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
-		struct efa_rxq_ctrl *ctrl = port->rx[rx];
-
-		if (ctrl != NULL && ctrl->has_refused && ctrl->nb_granted < EFA_MAX_STREAMS - 1) {
+	EFA_FOREACH_STARTED(ctrl, port->rx) {
+		if (ctrl->has_refused &&
+		    ctrl->rxq.ledger.nb_streams + ctrl->rxq.nb_retired < EFA_MAX_STREAMS - 1) {
 			ctrl->has_refused = false;
 			has_room = true;
 		}
@@ -242,52 +259,22 @@ efa_grants_retry(struct efa_port *port)
 			efa_session_mark_dirty(&port->peers, peer);
 }
 
-bool
-efa_grants_balance(struct efa_port *port)
-{
-	struct efa_port_state *local = &port->peers.local;
-	bool changed = false;
-
-	for (unsigned int rx = 0; rx < local->nb_rx_queues; rx++) {
-		uint16_t tx_window =
-			local->rx[rx].qkey != 0 ? efa_grant_tx_window(port->rx[rx]) : 0;
-
-		changed |= tx_window != local->rx[rx].tx_window;
-		local->rx[rx].tx_window = tx_window;
-		if (tx_window != 0 && tx_window > port->rx[rx]->rxq.max_tx_window)
-			EFA_STORE(&port->rx[rx]->rxq.max_tx_window, tx_window);
-	}
-	return changed;
-}
-
-static void
-efa_grant_revoke_retired(struct efa_rxq_ctrl *ctrl, uint64_t now_ms)
-{
-	ctrl->revoke_at_ms = 0;
-	for (uint16_t id = 1; id < EFA_MAX_STREAMS; id++) {
-		union efa_grant grant = ctrl->rxq.order.grants[id];
-
-		if (grant.state != EFA_GRANT_RETIRED)
-			continue;
-		if (grant.due)
-			grant.state = EFA_GRANT_REVOKED;
-		else
-			ctrl->revoke_at_ms = now_ms + REVOKE_DELAY_MS;
-		grant.due = true;
-		efa_grant_store(ctrl, id, grant);
-	}
-	EFA_STORE_RELEASE(&ctrl->rxq.revoked, true);
-	EFA_STORE_RELEASE(&ctrl->rxq.update_pending, 1);
-}
-
 void
-efa_grants_revoke(struct efa_port *port, uint64_t now_ms)
+efa_grants_collect(struct efa_rxq_ctrl *ctrl, uint64_t now_ms)
 {
-	for (unsigned int rx = 0; rx < port->peers.local.nb_rx_queues; rx++) {
-		struct efa_rxq_ctrl *ctrl = port->rx[rx];
+	struct efa_rx_stream *stream, *next;
+	struct efa_rxq *rxq = &ctrl->rxq;
 
-		if (efa_queue_is_started(ctrl) && ctrl->revoke_at_ms != 0 &&
-		    now_ms >= ctrl->revoke_at_ms)
-			efa_grant_revoke_retired(ctrl, now_ms);
+	for (stream = LIST_FIRST(&ctrl->retired_streams); stream != NULL; stream = next) {
+		next = LIST_NEXT(stream, link);
+		if (EFA_LOAD_ACQUIRE(&stream->has_ended)) {
+			efa_grant_free_stream(stream);
+			EFA_STORE(&rxq->nb_retired, rxq->nb_retired - 1);
+			ctrl->base.port->control.tables_stale |= ctrl->has_refused;
+		} else if (stream->state == EFA_GRANT_RETIRED &&
+			   now_ms >= stream->retired_ms + REVOKE_DELAY_MS) {
+			EFA_STORE(&stream->state, EFA_GRANT_REVOKED);
+			EFA_STORE_RELEASE(&rxq->has_revoked, true);
+		}
 	}
 }

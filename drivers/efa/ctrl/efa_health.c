@@ -4,7 +4,9 @@
 
 /* Noticing that the device has gone, or that a queue pair has failed. */
 
+#include "efa_announce.h"
 #include "efa_control.h"
+#include "efa_grant.h"
 #include "efa_link.h"
 #include "efa_queue.h"
 
@@ -42,6 +44,11 @@ efa_health_report_failures(struct efa_port *port)
 		EFA_STORE(&efa_queue_at(port, index)->state, EFA_QUEUE_FAILED);
 	}
 	efa_port_lock(port);
+	/* Their senders would otherwise try again for ever. */
+	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
+		if (port->rx[id] != NULL && port->rx[id]->base.state == EFA_QUEUE_FAILED)
+			efa_grants_withdraw(port->rx[id]);
+	efa_announce(port);
 	efa_event_raise(port, RTE_ETH_EVENT_INTR_RESET);
 	efa_port_unlock(port);
 }

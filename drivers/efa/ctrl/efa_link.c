@@ -35,8 +35,8 @@ efa_link_is_up(const struct efa_port *port)
 		return true;
 	/* A port that only receives is granted nothing. */
 	for (unsigned int id = 0; id < local->nb_rx_queues && local->nb_tx_queues == 0; id++)
-		if (local->rx[id].qkey != 0 &&
-		    (port->rx[id]->nb_granted != 0 || port->nb_raw_sources != 0))
+		if (local->rx[id].addr.qkey != 0 &&
+		    (port->rx[id]->rxq.ledger.nb_streams != 0 || port->nb_raw_sources != 0))
 			return true;
 	return efa_link_has_pure_sender(port);
 }

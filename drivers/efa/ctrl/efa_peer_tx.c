@@ -15,16 +15,6 @@
 
 #define GROUP_SIZE (EFA_TX_STREAM_GROUP * sizeof(struct efa_tx_stream))
 
-/* Make the streams of a group new, with nothing in flight. */
-static void
-efa_peer_tx_init_group(struct efa_tx_peer *peer, struct efa_tx_stream *group, unsigned int first_rx)
-{
-	for (unsigned int i = 0; i < EFA_TX_STREAM_GROUP; i++)
-		group[i] = (struct efa_tx_stream){.peer = peer,
-						  .batch = group[i].batches,
-						  .rx_queue = (uint8_t)(first_rx + i)};
-}
-
 /* A stream exists from its first grant on, so a peer costs only the queues that it uses. */
 static struct efa_tx_stream *
 efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned int rx)
@@ -36,7 +26,6 @@ efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned in
 		peer = efa_shm_alloc(sizeof(*peer));
 		if (peer == NULL)
 			return NULL;
-		peer->peer_id = peer_tx->peer->id;
 		peer_tx->queues[tx] = peer;
 	}
 	if (efa_tx_peer_stream(peer, rx) != NULL)
@@ -44,7 +33,8 @@ efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned in
 	group = efa_shm_alloc(GROUP_SIZE);
 	if (group == NULL)
 		return NULL;
-	efa_peer_tx_init_group(peer, group, RTE_ALIGN_FLOOR(rx, EFA_TX_STREAM_GROUP));
+	for (unsigned int i = 0; i < EFA_TX_STREAM_GROUP; i++)
+		efa_tx_stream_init(&group[i], peer, RTE_ALIGN_FLOOR(rx, EFA_TX_STREAM_GROUP) + i);
 	EFA_STORE_RELEASE(&peer->groups[rx / EFA_TX_STREAM_GROUP], group);
 	return efa_tx_peer_stream(peer, rx);
 }
@@ -57,22 +47,25 @@ efa_route_add_streams(struct efa_route *route, unsigned int tx, uint32_t epoch)
 	const struct efa_grants *grants = peer->raw ? NULL : &peer->session->theirs;
 	int nb_awaited = 0;
 
-	for (unsigned int index = 0; index < route->nb_streams; index++) {
-		unsigned int rx = efa_route_rx_queue(route, tx, index);
-		uint16_t tag =
+	for (unsigned int rx = 0; rx < route->nb_rx_queues; rx++) {
+		const bool is_used =
+			route->rss.types != 0 || rx == efa_route_default_rx_queue(route, tx);
+		const uint16_t tag =
 			grants != NULL && grants->tx_epoch[tx] == epoch ? grants->tag[tx][rx] : 0;
 		struct efa_tx_stream *stream;
 
 		if (tag == 0 && !peer->raw) {
-			nb_awaited += route->rx[rx].qkey != 0;
+			nb_awaited += is_used && route->rx[rx].addr.qkey != 0;
 			continue;
 		}
 		stream = efa_peer_tx_add_stream(route->owner, tx, rx);
 		if (stream == NULL)
 			return -ENOMEM;
-		route->tags[tx * route->nb_streams + index] = tag;
-		route->only[tx] = route->nb_streams == 1 ? stream : NULL;
-		route->has_stream = true;
+		route->tags[tx * route->nb_rx_queues + rx] = tag;
+		route->first_windows[tx] = grants != NULL ? grants->first_window[tx] : 0;
+		if (is_used && route->rss.types == 0)
+			route->only[tx] = stream;
+		route->has_stream |= is_used;
 	}
 	return nb_awaited;
 }
@@ -86,12 +79,12 @@ efa_route_connect(const struct efa_port *port, struct efa_route *route)
 	bool awaits_grant;
 
 	for (unsigned int rx = 0; rx < route->nb_rx_queues; rx++)
-		peer_tx->has_started |= route->rx[rx].qkey != 0;
+		peer_tx->has_started |= route->rx[rx].addr.qkey != 0;
 	route->starting = route->nb_rx_queues != 0 && !peer_tx->has_started;
 	awaits_grant = route->starting;
 	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++) {
-		int ret = local->tx_epoch[tx] != 0 ?
-				  efa_route_add_streams(route, tx, local->tx_epoch[tx]) :
+		int ret = local->tx[tx].epoch != 0 ?
+				  efa_route_add_streams(route, tx, local->tx[tx].epoch) :
 				  0;
 
 		if (ret < 0)
@@ -114,34 +107,17 @@ efa_route_connect(const struct efa_port *port, struct efa_route *route)
 	return 0;
 }
 
-static void
-efa_route_set_limits(struct efa_route *route, const struct efa_port *port,
-		     const struct efa_port_state *state)
-{
-	const uint32_t max_message = port->shared->attr.max_msg_size;
-	uint32_t max_frame = max_message;
-
-	route->knows_marks = (state->features & EFA_FEATURE_MARKS) != 0;
-	if (route->knows_marks) {
-		max_frame = efa_max_vlan_frame(port);
-		memcpy(route->rx_max_pack, state->rx_max_pack, sizeof(route->rx_max_pack));
-	}
-	route->max_payload = RTE_MIN((uint32_t)state->max_frame, max_message) - RTE_ETHER_HDR_LEN;
-	route->max_frame = (uint16_t)RTE_MIN((uint32_t)state->max_frame, max_frame);
-	route->max_vlan_frame = (uint16_t)RTE_MIN((uint32_t)state->max_vlan_frame, max_frame);
-}
-
 static size_t
-efa_route_size(size_t nb_streams)
+efa_route_size(size_t nb_rx_queues)
 {
-	return sizeof(struct efa_route) + sizeof(uint16_t) * EFA_MAX_TX_QUEUES * nb_streams;
+	return sizeof(struct efa_route) + sizeof(uint16_t) * EFA_MAX_TX_QUEUES * nb_rx_queues;
 }
 
 static void
 efa_route_free(struct efa_route *route)
 {
 	efa_toeplitz_put(route->toeplitz);
-	efa_shm_free(route, efa_route_size(route->nb_streams));
+	efa_shm_free(route, efa_route_size(route->nb_rx_queues));
 }
 
 static struct efa_route *
@@ -149,16 +125,16 @@ efa_route_create(const struct efa_port *port, struct efa_peer_tx *peer_tx)
 {
 	const struct efa_peer *peer = peer_tx->peer;
 	const struct efa_port_state *state = &peer->state;
-	uint8_t nb_streams = state->rss.types != 0 ? state->nb_rx_queues : 1;
-	struct efa_route *route = efa_shm_alloc(efa_route_size(nb_streams));
+	struct efa_route *route = efa_shm_alloc(efa_route_size(state->nb_rx_queues));
 
 	if (route == NULL)
 		return NULL;
-	efa_route_set_limits(route, port, state);
+	route->max_message = efa_max_message(port);
+	route->max_frame = state->max_frame;
+	/* A raw peer's limit is the device's, and so has no room for tags beyond it. */
+	route->max_vlan_frame = state->max_frame + (peer->raw ? 0 : EFA_MAX_VLAN_BYTES);
 	route->version = ++peer_tx->route_version;
-	route->rx_drop_mask = state->rx_drop_mask;
 	route->nb_rx_queues = state->nb_rx_queues;
-	route->nb_streams = nb_streams;
 	route->raw = peer->raw;
 	route->departed = !efa_peer_is_reachable(peer);
 	route->rss = state->rss;
@@ -239,22 +215,19 @@ efa_peer_txs_reset(struct efa_port *port, unsigned int tx)
 
 		if (peer == NULL)
 			continue;
-		for (unsigned int i = 0; i < RTE_DIM(peer->groups); i++) {
-			struct efa_tx_stream *group = peer->groups[i];
+		for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
+			struct efa_tx_stream *stream = efa_tx_peer_stream(peer, rx);
 
-			if (group == NULL)
+			if (stream == NULL)
 				continue;
-			efa_peer_tx_init_group(peer, group, i * EFA_TX_STREAM_GROUP);
-			for (unsigned int member = 0; member < EFA_TX_STREAM_GROUP; member++)
-				group[member].after_gap = true;
+			efa_tx_stream_init(stream, peer, rx);
+			stream->has_sent = true;
+			stream->after_gap = peer_tx->peer == NULL || !peer_tx->peer->raw;
 		}
-		peer->completed = peer->sent;
+		memset(peer->held, 0, sizeof(peer->held));
+		memset(peer->nb_streams_by_health, 0, sizeof(peer->nb_streams_by_health));
 		peer->health = EFA_PEER_HEALTHY;
-		peer->listed = false;
-		peer->held = 0;
-		peer->nb_copies = 0;
-		peer->active = 0;
-		peer->blocked_at = 0;
+		peer->nb_busy = 0;
 	}
 }
 
@@ -262,7 +235,8 @@ static bool
 efa_peer_tx_is_idle(const struct efa_peer_tx *peer_tx)
 {
 	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
-		if (peer_tx->queues[tx] != NULL && EFA_LOAD_ACQUIRE(&peer_tx->queues[tx]->listed))
+		if (peer_tx->queues[tx] != NULL &&
+		    EFA_LOAD_ACQUIRE(&peer_tx->queues[tx]->nb_busy) != 0)
 			return false;
 	return true;
 }

@@ -51,12 +51,4 @@ void efa_routes_withdraw(struct efa_txq_ctrl *ctrl);
 /* routes may be NULL. */
 void efa_routes_put(struct efa_routes *routes);
 
-/* efa_losses.c */
-
-/* Tell the peers of the queue's failed sends, and of the frames that it has dropped. */
-void efa_losses_collect_failures(struct efa_txq_ctrl *ctrl);
-void efa_losses_collect_drops(struct efa_txq_ctrl *ctrl);
-/* Pass on to an Rx queue what a peer has told us. */
-void efa_losses_deliver(struct efa_port *port, const struct efa_loss *loss);
-
 #endif /* EFA_PEER_TX_H */

@@ -172,19 +172,19 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 {
 	const struct efa_devargs *args = &port->args;
 	struct efa_peers *peers = &port->peers;
-	int ret = efa_port_add_raw_peers(port);
+	int ret;
 
+	peers->local.max_message = efa_max_message(port);
+	ret = efa_port_add_raw_peers(port);
 	port->learnt = args->learn ? efa_shm_alloc(sizeof(*port->learnt)) : NULL;
 	if (args->learn && port->learnt == NULL) {
 		EFA_LOG(ERR, port->name, "no memory for the table of learnt MACs");
 		return -ENOMEM;
 	}
-	port->mtu = (uint16_t)RTE_MIN((uint32_t)RTE_ETHER_MTU,
-				      port->shared->attr.max_msg_size - RTE_ETHER_HDR_LEN);
+	port->mtu = RTE_ETHER_MTU;
 	data->mtu = port->mtu;
 	memcpy(port->shared->rss.key, efa_default_rss_key, sizeof(port->shared->rss.key));
 	peers->local.timeout_ms = args->peer_timeout_ms;
-	peers->local.rnr_limited = args->rnr_retry != EFA_RNR_RETRY_FOREVER;
 	port->shared->filter.unicast[0] = efa_mac_number(&data->mac_addrs[0]);
 	efa_announce(port);
 
@@ -252,6 +252,7 @@ efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr,
 	ret = efa_admin_start(port);
 	if (ret != 0)
 		goto stop_control;
+	efa_exit_watch(port, true);
 	efa_port_log_summary(port);
 	return 0;
 
@@ -283,6 +284,7 @@ efa_port_end_threads(struct efa_port *port)
 {
 	if (port->control.stop)
 		return;
+	efa_exit_watch(port, false);
 	efa_control_stop(port);
 	efa_admin_stop(port);
 	efa_events_cancel(port);
@@ -305,8 +307,6 @@ efa_port_fini(struct efa_port *port)
 	while (!LIST_EMPTY(&port->counters))
 		efa_counter_close(LIST_FIRST(&port->counters));
 	efa_port_leave_segment(port);
-	rte_mempool_free(port->copy_pools.bulk);
-	rte_mempool_free(port->copy_pools.reserve);
 	close(port->control.wake_fd);
 	efa_adapter_close(port->adapter);
 	efa_port_destroy_locks(port);

@@ -14,16 +14,13 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
-#include <rte_rwlock.h>
-
 #include "common/efa_log.h"
 #include "efa_args.h"
-#include "efa_gate.h"
 #include "peer/efa_peer.h"
 #include "rx/efa_rx.h"
 #include "tx/efa_tx.h"
 
-/* How long a stop waits for what is in flight. */
+/* How long an RDMA queue's stop waits for what is in flight, and any stop for a counter. */
 #define EFA_DRAIN_MS 500
 
 /* A completion counter, as the control path sees it. */
@@ -63,7 +60,7 @@ struct efa_shared {
 	struct efa_control_stats control_stats;
 	struct efa_counter_ctrl own_counters[EFA_MAX_QUEUES]; /* by efa_queue_index() */
 	struct efa_filter filter;
-	struct efa_gate gates[EFA_MAX_ETH_QUEUES]; /* by efa_queue_index() */
+	struct efa_gate gates[EFA_MAX_ETH_QUEUES]; /* if there can be secondary processes */
 	bool link_is_awaited;			   /* it is down, and a peer may yet bring it up */
 	bool removed;
 
@@ -84,7 +81,6 @@ struct efa_control {
 	bool stop;
 	bool tables_stale; /* the lcores have yet to get a change of the peers */
 	bool has_unhealthy_peer;
-	uint32_t rx_starts_seen;
 	uint64_t age_at_ms; /* the learnt MACs */
 };
 
@@ -111,6 +107,7 @@ struct efa_rx_intr {
 	struct efa_cq_events events; /* it has no channel if there are no interrupts */
 	int wake_fd;		     /* lets the driver end the application's sleep */
 	int epoll_fd;		     /* both descriptors as one, for EAL */
+	bool is_enabled;
 };
 
 /* All that the port knows of rdma/, which lies above it. */
@@ -137,8 +134,9 @@ struct efa_rdma_ops {
 };
 
 struct efa_port {
-	/* Fixed at probe. A secondary process has only these three. */
+	/* Fixed at probe. A secondary process has only these four. */
 	struct efa_shared *shared;
+	struct efa_gate *gates; /* by efa_queue_index() */
 	char name[RTE_ETH_NAME_MAX_LEN];
 	uint16_t id;
 
@@ -158,14 +156,8 @@ struct efa_port {
 	uint32_t
 		last_explained; /* a digest of what efa_region_explain() has logged; any thread's */
 
-	/* From the first Tx queue's set-up. */
-	struct efa_copy_pools copy_pools;
-	struct efa_sge half_headers[2];
-
 	/* Held while the port or a queue starts or stops, which the admin thread may do too. */
 	pthread_mutex_t run_lock;
-	/* Keeps the application from looking at rings that one of our threads moves or replaces. */
-	rte_rwlock_t rings_lock;
 	/*
 	 * Held while a queue pair or a counter is made, destroyed or asked about, which takes
 	 * firmware calls. Neither the control thread nor a reader of statistics ever takes it.
@@ -197,7 +189,7 @@ struct efa_port {
 	bool link_is_off; /* by rte_eth_dev_set_link_down() */
 	bool has_hinted;  /* that it has no way to get a peer */
 
-	/* Each Rx queue's lcore has its row, which outlives a new set-up. A new peer clears its
+	/* Each Rx queue has its row, which outlives a new set-up. A new peer clears its
 	 * column. */
 	uint32_t gaps_owed[EFA_MAX_RX_QUEUES][EFA_MAX_PEERS];
 };
@@ -290,17 +282,11 @@ efa_wants_ptypes(const struct efa_port *port, uint64_t offloads)
 	       (port->shared->ptypes_wanted || (offloads & ~RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0);
 }
 
-/* The largest frame, with its VLAN tags. Halves need two buffers in a request, at either end. */
-static inline uint32_t
-efa_max_vlan_frame(const struct efa_port *port)
+/* The longest message of a stream that the device carries. */
+static inline uint16_t
+efa_max_message(const struct efa_port *port)
 {
-	const struct efa_adapter_attr *attr = &port->shared->attr;
-	uint32_t in_halves = RTE_MIN(2 * (attr->max_msg_size - sizeof(struct efa_header)),
-				     EFA_MAX_MTU + RTE_ETHER_HDR_LEN + EFA_MAX_VLAN_BYTES);
-
-	return attr->max_send_sge > 1 && attr->max_recv_sge > 1 ?
-		       RTE_MAX(in_halves, attr->max_msg_size) :
-		       attr->max_msg_size;
+	return (uint16_t)RTE_MIN(port->shared->attr.max_msg_size, EFA_MAX_MESSAGE);
 }
 
 /* The largest Tx or RDMA ring. */

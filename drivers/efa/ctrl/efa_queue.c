@@ -49,14 +49,26 @@ efa_queue_counter(const struct efa_queue *queue, uint32_t op)
 	return counter != NULL ? &counter->base : NULL;
 }
 
+static bool
+efa_queue_counter_is_in_use(const struct efa_queue *queue)
+{
+	return queue->own_is_watched || queue->attached[rte_bsf32(queue->own_ops)] != NULL;
+}
+
 bool
 efa_queue_packs(const struct efa_queue *queue)
 {
 	enum efa_pack_mode mode = queue->port->args.pack;
 
-	if (mode != EFA_PACK_AUTO)
-		return mode == EFA_PACK_ALWAYS;
-	return !queue->own_is_watched && queue->attached[rte_bsf32(queue->own_ops)] == NULL;
+	return mode != EFA_PACK_AUTO ? mode == EFA_PACK_ALWAYS :
+				       !efa_queue_counter_is_in_use(queue);
+}
+
+bool
+efa_queue_is_counted(const struct efa_queue *queue)
+{
+	return efa_queue_counter_is_in_use(queue) &&
+	       efa_counter_is_hardware(efa_queue_counter(queue, queue->own_ops));
 }
 
 struct efa_qp_conf

@@ -86,6 +86,8 @@ void efa_queue_set_state(struct efa_queue *queue, enum efa_queue_state state);
 struct efa_counter *efa_queue_counter(const struct efa_queue *queue, uint32_t op);
 /* Whether an Rx or Tx queue should pack. A device counts a pack as one, with nobody polling. */
 bool efa_queue_packs(const struct efa_queue *queue);
+/* Whether the application watches a hardware counter of an Rx or Tx queue. */
+bool efa_queue_is_counted(const struct efa_queue *queue);
 /* What all the port's data queue pairs have in common, with this queue's counters. */
 struct efa_qp_conf efa_queue_qp_conf(const struct efa_queue *queue);
 /* It needs the device lock. The queue's own counter may become a software one here. */

@@ -5,6 +5,7 @@
 /* Building the table of routes, and handing it to the Tx queues. Only changed peers get a new
  * route. */
 
+#include "efa_control.h"
 #include "efa_peer_tx.h"
 #include "efa_rxq.h"
 #include "hw/efa_shm.h"
@@ -46,7 +47,6 @@ void
 efa_routes_withdraw(struct efa_txq_ctrl *ctrl)
 {
 	ctrl->txq.routes = NULL;
-	ctrl->txq.attention = 1;
 	efa_table_clear(&ctrl->txq.route_table, efa_routes_free_version);
 }
 
@@ -136,19 +136,6 @@ efa_routes_create(struct efa_port *port)
 	return NULL;
 }
 
-static void
-efa_routes_report_ring_size(struct efa_txq_ctrl *ctrl, uint32_t nb_up)
-{
-	bool too_small = nb_up > ctrl->txq.depth;
-
-	if (too_small && !ctrl->too_small_reported)
-		EFA_LOG(WARNING, ctrl->base.port->name,
-			"Tx queue %u has %u descriptors for %u peers, so flooded frames are "
-			"dropped; give it at least one for each peer",
-			ctrl->base.id, ctrl->txq.depth, nb_up);
-	ctrl->too_small_reported = too_small;
-}
-
 int
 efa_routes_publish(struct efa_port *port)
 {
@@ -159,7 +146,7 @@ efa_routes_publish(struct efa_port *port)
 	if (routes == NULL)
 		return -ENOMEM;
 	EFA_FOREACH_STARTED(rxq_ctrl, port->rx)
-		EFA_STORE(&rxq_ctrl->rxq.order.learnt, routes->learnt);
+		EFA_STORE(&rxq_ctrl->rxq.learnt, routes->learnt);
 	EFA_FOREACH_STARTED(ctrl, port->tx) {
 		struct efa_routes_version *hold = efa_shm_alloc(sizeof(*hold));
 
@@ -171,7 +158,7 @@ efa_routes_publish(struct efa_port *port)
 		routes->refs++;
 		efa_table_publish(&ctrl->txq.route_table, &hold->version, efa_routes_free_version);
 		EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
-		efa_routes_report_ring_size(ctrl, routes->nb_up);
+		efa_backlog_look_soon(ctrl);
 	}
 	/* The link follows this table, so it must not come up before every queue has the routes. */
 	efa_routes_put(port->routes);

@@ -7,6 +7,7 @@
 #include "efa_run.h"
 #include "efa_announce.h"
 #include "efa_control.h"
+#include "efa_gate_ctrl.h"
 #include "efa_grant.h"
 #include "efa_link.h"
 #include "efa_txq.h"
@@ -14,6 +15,7 @@
 
 /* A process that is still in its burst after so long is not just waiting for a processor. */
 #define BURST_WAIT_MS 2000
+#define SHARE_WAIT_MS 10
 
 static bool
 efa_run_is_rx(unsigned int index)
@@ -28,10 +30,13 @@ efa_run_start_queue(struct efa_port *port, unsigned int index)
 	const uint16_t id = efa_queue_at(port, index)->id;
 	int ret = efa_run_is_rx(index) ? efa_rxq_start(port->rx[id]) : efa_txq_start(port->tx[id]);
 
-	if (ret == 0)
-		efa_gate_open(&port->shared->gates[index],
-			      efa_run_is_rx(index) ? data->rx_queues[id] : data->tx_queues[id]);
-	return ret;
+	if (ret != 0)
+		return ret;
+	if (efa_run_is_rx(index))
+		efa_rx_intr_resume(port->rx[id]);
+	efa_gate_open(&port->gates[index],
+		      efa_run_is_rx(index) ? data->rx_queues[id] : data->tx_queues[id]);
+	return 0;
 }
 
 /* False if the queue is not started, or cannot be stopped. */
@@ -44,13 +49,12 @@ efa_run_shut_gate(struct efa_port *port, unsigned int index, uint64_t deadline_m
 
 	if (!efa_queue_is_started(queue))
 		return false;
-	state = efa_gate_shut(&port->shared->gates[index], deadline_ms);
+	state = efa_gate_shut(&port->gates[index], deadline_ms);
 	queue->is_torn = state == EFA_GATE_TORN;
 	if (state == EFA_GATE_TORN)
 		EFA_LOG(WARNING, port->name,
-			"a secondary process has died in a burst on %s queue %u; the queue's mbufs are "
-			"lost with it",
-			type, queue->id);
+			"a secondary process has died in a burst on %s queue %u; %s mbufs are lost with it",
+			type, queue->id, efa_run_is_rx(index) ? "that burst's" : "the queue's");
 	if (state != EFA_GATE_OCCUPIED)
 		return true;
 	EFA_LOG(ERR, port->name,
@@ -68,16 +72,22 @@ efa_run_shut_gate(struct efa_port *port, unsigned int index, uint64_t deadline_m
 static int
 efa_run_stop_queues(struct efa_port *port, unsigned int first, unsigned int end)
 {
-	uint64_t deadline_ms = efa_now_ms() + BURST_WAIT_MS;
+	const uint64_t deadline_ms = efa_now_ms() + BURST_WAIT_MS;
+	struct efa_txq *txqs[EFA_MAX_TX_QUEUES];
+	unsigned int nb_txqs = 0;
 	bool stops[EFA_MAX_ETH_QUEUES] = {false};
 	int ret = 0;
 
 	for (unsigned int index = first; index < end; index++)
 		stops[index] = efa_run_shut_gate(port, index, deadline_ms, &ret);
-	deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
+	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES; id++)
+		if (stops[efa_queue_index(RTE_PMD_EFA_QUEUE_TX, id)] && !port->tx[id]->base.is_torn)
+			txqs[nb_txqs++] = &port->tx[id]->txq;
+	efa_backlogs_drain(txqs, nb_txqs);
 	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES; id++)
 		if (stops[efa_queue_index(RTE_PMD_EFA_QUEUE_TX, id)])
-			efa_txq_stop(port->tx[id], deadline_ms);
+			efa_txq_stop(port->tx[id]);
+
 	efa_port_lock(port);
 	for (unsigned int id = 0; id < EFA_MAX_RX_QUEUES; id++)
 		if (stops[id])
@@ -192,12 +202,10 @@ efa_run_restart_queue(struct efa_port *port, unsigned int index)
 	struct efa_queue *queue = efa_queue_at(port, index);
 	int ret;
 
-	rte_rwlock_write_lock(&port->rings_lock);
 	queue->is_restarting = true;
 	efa_run_stop_queues(port, index, index + 1);
 	ret = efa_run_start_queue(port, index);
 	queue->is_restarting = false;
-	rte_rwlock_write_unlock(&port->rings_lock);
 	efa_commit(port);
 	if (ret == 0)
 		return;
@@ -215,7 +223,7 @@ efa_port_restart_torn_queues(struct efa_port *port)
 	if (pthread_mutex_trylock(&port->run_lock) != 0)
 		return;
 	for (unsigned int index = 0; index < EFA_MAX_ETH_QUEUES; index++) {
-		if (efa_gate_inspect(&port->shared->gates[index]) == EFA_GATE_TORN)
+		if (efa_gate_inspect(&port->gates[index]) == EFA_GATE_TORN)
 			efa_run_restart_queue(port, index);
 	}
 	pthread_mutex_unlock(&port->run_lock);
@@ -225,23 +233,13 @@ int
 efa_port_share_queue(struct efa_port *port, unsigned int index, struct efa_qp_maps *maps,
 		     uint32_t *start)
 {
-	struct efa_gate *gate = &port->shared->gates[index];
-	void *eth_queue = EFA_LOAD(&gate->queue);
+	struct efa_gate *gate = &port->gates[index];
 	int ret;
 
-	if (eth_queue == NULL || !efa_gate_enter(gate, eth_queue, EFA_PRIMARY_TOKEN))
+	if (!efa_gate_visit(gate, SHARE_WAIT_MS))
 		return -EAGAIN;
-	/* The restart of another queue may take long. */
-	if (rte_rwlock_write_trylock(&port->rings_lock) != 0) {
-		efa_gate_leave(gate);
-		return -EAGAIN;
-	}
 	*start = gate->start;
 	ret = efa_qp_share(efa_queue_at(port, index)->qp, efa_shm_window(port->id, index), maps);
-	rte_rwlock_write_unlock(&port->rings_lock);
-	/* A burst does this at its first pack, but a secondary process can pin nothing. */
-	if (ret == 0 && !efa_run_is_rx(index))
-		efa_tx_packs_prepare(eth_queue);
 	efa_gate_leave(gate);
 	return ret;
 }

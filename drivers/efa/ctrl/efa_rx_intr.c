@@ -12,38 +12,67 @@
 #include <rte_interrupts.h>
 
 #include "efa_rxq.h"
-#include "hw/efa_ring.h"
 
-int
-efa_rx_intr_disable(struct rte_eth_dev *dev, uint16_t id)
+#define BURST_WAIT_MS 2000
+
+/* With the queue's gate held. */
+static void
+efa_rx_intr_arm(struct efa_rxq_ctrl *ctrl)
+{
+	struct efa_rxq *rxq = &ctrl->rxq;
+
+	efa_cq_arm(&rxq->qp);
+	efa_cq_refresh(&rxq->qp);
+	if (efa_cq_has_entry(&rxq->qp.cq) || efa_rx_has_other_work(rxq))
+		efa_rx_intr_raise(ctrl);
+}
+
+void
+efa_rx_intr_raise(const struct efa_rxq_ctrl *ctrl)
+{
+	const struct efa_rx_intr *intr = &ctrl->base.port->rx_intr[ctrl->base.id];
+
+	if (intr->is_enabled)
+		eventfd_write(intr->wake_fd, 1);
+}
+
+void
+efa_rx_intr_resume(struct efa_rxq_ctrl *ctrl)
+{
+	if (ctrl->base.port->rx_intr[ctrl->base.id].is_enabled)
+		efa_rx_intr_arm(ctrl);
+}
+
+static int
+efa_rx_intr_set(struct rte_eth_dev *dev, uint16_t id, bool is_enabled)
 {
 	struct efa_rx_intr *intr = &efa_port_of(dev)->rx_intr[id];
-	struct efa_rxq_ctrl *rxq_ctrl = efa_port_of(dev)->rx[id];
+	struct efa_rxq_ctrl *ctrl = efa_port_of(dev)->rx[id];
 	eventfd_t ignored;
 
-	if (intr->events.channel == NULL || rxq_ctrl == NULL ||
-	    !efa_queue_is_started(&rxq_ctrl->base))
+	if (intr->events.channel == NULL || ctrl == NULL ||
+	    !efa_gate_visit(ctrl->rxq.gate, BURST_WAIT_MS))
 		return -EINVAL;
 	/* A ring cannot be disarmed, so one more event may come. EAL reads neither descriptor. */
-	efa_cq_events_take(&intr->events, &rxq_ctrl->rxq.qp);
+	efa_cq_events_take(&intr->events, &ctrl->rxq.qp);
 	eventfd_read(intr->wake_fd, &ignored);
+	intr->is_enabled = is_enabled;
+	if (is_enabled)
+		efa_rx_intr_arm(ctrl);
+	efa_gate_leave(ctrl->rxq.gate);
 	return 0;
 }
 
 int
 efa_rx_intr_enable(struct rte_eth_dev *dev, uint16_t id)
 {
-	struct efa_rx_intr *intr = &efa_port_of(dev)->rx_intr[id];
-	struct efa_rxq *rxq = dev->data->rx_queues[id];
-	int ret = efa_rx_intr_disable(dev, id);
+	return efa_rx_intr_set(dev, id, true);
+}
 
-	if (ret != 0)
-		return ret;
-	efa_cq_arm(&rxq->qp);
-	efa_cq_refresh(&rxq->qp);
-	if (efa_cq_has_entry(&rxq->qp.cq) || efa_rxq_has_backlog(rxq))
-		eventfd_write(intr->wake_fd, 1);
-	return 0;
+int
+efa_rx_intr_disable(struct rte_eth_dev *dev, uint16_t id)
+{
+	return efa_rx_intr_set(dev, id, false);
 }
 
 static void
@@ -56,6 +85,7 @@ efa_rx_intr_close(struct efa_rx_intr *intr)
 	if (intr->wake_fd >= 0)
 		close(intr->wake_fd);
 	efa_cq_events_close(&intr->events);
+	intr->is_enabled = false;
 }
 
 static int

@@ -13,15 +13,20 @@
 struct efa_rxq_ctrl {
 	struct efa_queue base;
 	struct rte_eth_rxconf conf;
-	bool lack_reported; /* that it has no room */
+	bool lack_reported; /* that it has no overflow buffers */
 	bool keeps_vlan;    /* stripping has been turned off for this queue alone */
 
 	/* For efa_grant.c, under the port's lock. */
-	uint32_t hold_budget; /* how many frames the queue can afford to hold for reordering */
-	uint32_t nb_granted;
-	uint16_t last_granted;
+	LIST_HEAD(, efa_rx_stream) live_streams, retired_streams;
+	uint64_t nb_grants;
+	uint16_t last_tag;
 	bool has_refused;
-	uint64_t revoke_at_ms; /* 0 if no grant is retired */
+
+	/* For efa_reading.c, under the port's lock. */
+	uint64_t progress; /* a number that changes whenever a burst gets on */
+	uint64_t looked_ms;
+	uint64_t idle_since_ms;
+	bool has_unread; /* since idle_since_ms */
 
 	struct efa_rxq rxq __rte_cache_aligned;
 };
@@ -60,6 +65,11 @@ efa_rxq_segments_for(const struct efa_rxq *rxq, uint16_t mtu)
 
 int efa_rx_intr_enable(struct rte_eth_dev *dev, uint16_t id);
 int efa_rx_intr_disable(struct rte_eth_dev *dev, uint16_t id);
+/* These need the queue's gate, and do nothing unless its interrupt is enabled. */
+/* End the application's sleep. */
+void efa_rx_intr_raise(const struct efa_rxq_ctrl *ctrl);
+/* The queue has started again, with a new ring. */
+void efa_rx_intr_resume(struct efa_rxq_ctrl *ctrl);
 /* Give every queue its descriptors, if the application has asked for Rx interrupts. */
 int efa_rx_intr_init(struct rte_eth_dev *dev);
 void efa_rx_intr_fini(struct rte_eth_dev *dev);

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Reporting peers that hang. It is the lcores that find them, and that act on it. */
+/* Reporting peers that hang. It is the queues that find them, and that act on it. */
 
 #include "efa_control.h"
 #include "efa_peer_tx.h"
@@ -45,10 +45,8 @@ efa_stalls_check(struct efa_port *port)
 	bool has_unhealthy_peer = port->control.has_unhealthy_peer;
 	struct efa_txq_ctrl *txq_ctrl;
 
-	EFA_FOREACH_STARTED(txq_ctrl, port->tx) {
+	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
 		has_unhealthy_peer |= EFA_LOAD(&txq_ctrl->txq.has_unhealthy_peer);
-		EFA_STORE_RELEASE(&txq_ctrl->txq.attention, 1);
-	}
 	if (!has_unhealthy_peer)
 		return;
 	port->control.has_unhealthy_peer = false;

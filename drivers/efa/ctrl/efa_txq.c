@@ -7,72 +7,29 @@
 #include <rte_malloc.h>
 
 #include "efa_counter_ctrl.h"
+#include "efa_gate_ctrl.h"
 #include "efa_peer_tx.h"
 #include "efa_txq.h"
 
-#define BULK_COPY_BUFFERS 159
-/* Few, so that a port pins no more than one of the first release did. */
-#define RESERVE_COPY_BUFFERS 11
-
-static struct rte_mempool *
-efa_txq_create_copy_pool(const struct efa_port *port, const char *kind, unsigned int count,
-			 int socket)
-{
-	char name[RTE_MEMPOOL_NAMESIZE];
-
-	snprintf(name, sizeof(name), "efa_%s_%u", kind, port->id);
-	return rte_pktmbuf_pool_create(name, count, 0, 0, (uint16_t)efa_max_vlan_frame(port),
-				       socket);
-}
-
-/* Every split frame has the same two headers, which keep one of the reserve's buffers for good. */
-static void
-efa_txq_init_half_headers(struct efa_port *port)
-{
-	struct efa_header *headers = rte_mbuf_raw_alloc(port->copy_pools.reserve)->buf_addr;
-	struct efa_mr_range range;
-
-	efa_mr_cache_find(&port->adapter->mrs, (uintptr_t)headers, 2 * sizeof(*headers), &range);
-	for (unsigned int i = 0; i < RTE_DIM(port->half_headers); i++) {
-		headers[i] = (struct efa_header){.kind = (uint16_t)(EFA_MESSAGE_FIRST_HALF + i)};
-		port->half_headers[i] =
-			efa_sge_make((uintptr_t)&headers[i], sizeof(*headers), range.lkey);
-	}
-}
-
-/* The reserve is pinned now, so that it is there when nothing more can be. */
-static int
-efa_txq_init_copy_pools(struct efa_port *port, int socket)
-{
-	struct efa_copy_pools *pools = &port->copy_pools;
-	struct efa_mr_range range;
-
-	if (pools->bulk == NULL)
-		pools->bulk = efa_txq_create_copy_pool(port, "copy", BULK_COPY_BUFFERS, socket);
-	if (pools->reserve == NULL)
-		pools->reserve =
-			efa_txq_create_copy_pool(port, "reserve", RESERVE_COPY_BUFFERS, socket);
-	if (pools->bulk != NULL && pools->reserve != NULL)
-		return efa_mr_cache_add_pool(&port->adapter->mrs, pools->reserve, &range);
-	EFA_LOG(ERR, port->name, "no memory for the copy buffers; give DPDK more on socket %d",
-		socket);
-	return -ENOMEM;
-}
+/* Without packs or TSO, buffers are only for the frames that cannot go in place. */
+#define COPY_BUFFERS 128u
+/* What a queue pins however low the memlock limit is, if it can. */
+#define FEW_BUFFERS 8u
+#define FEW_TSO_BUFFERS 64u
+#define MAX_CREDIT_SLOTS 512u
 
 int
 efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	      const struct rte_eth_txconf *conf)
 {
 	struct rte_eth_dev_data *data = efa_dev_of(port)->data;
-	int ret = efa_txq_init_copy_pools(port, socket);
-	struct efa_txq_ctrl *ctrl;
+	struct efa_txq_ctrl *ctrl = rte_zmalloc_socket(
+		"efa_txq",
+		sizeof(*ctrl) + nb_desc * sizeof(struct efa_tx_message) +
+			(EFA_TX_MAX_BUFFERS + nb_desc + 1) * sizeof(struct efa_tx_hold),
+		RTE_CACHE_LINE_SIZE, socket);
 	struct efa_txq *txq;
 
-	if (ret != 0)
-		return ret;
-	if (port->half_headers[0].addr == 0)
-		efa_txq_init_half_headers(port);
-	ctrl = rte_zmalloc_socket("efa_txq", sizeof(*ctrl), RTE_CACHE_LINE_SIZE, socket);
 	if (ctrl == NULL) {
 		EFA_LOG(ERR, port->name, "no memory for Tx queue %u; give DPDK more on socket %d",
 			id, socket);
@@ -84,21 +41,21 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 					.type = RTE_PMD_EFA_QUEUE_TX,
 					.id = id,
 					.own_ops = RTE_PMD_EFA_COUNT_SEND};
-	ctrl->socket = socket;
 	ctrl->conf = *conf;
 	ctrl->conf.offloads |= data->dev_conf.txmode.offloads;
 	if (conf->tx_free_thresh == 0)
 		ctrl->conf.tx_free_thresh = EFA_DEFAULT_FREE_THRESH;
 	efa_qp_init(&txq->qp);
-	txq->attention = 1;
+	txq->gate = &port->gates[efa_queue_index(RTE_PMD_EFA_QUEUE_TX, id)];
+	txq->holds = (void *)(txq->messages + nb_desc);
 	txq->depth = nb_desc;
 	txq->id = id;
 	txq->mrs = &port->adapter->mrs;
 	txq->stats = &port->shared->tx_stats[id];
-	txq->copy_pools = port->copy_pools;
-	txq->half_headers = port->half_headers;
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
-	txq->drop_for_slow_peer = port->args.drop_for_slow_peer;
+	txq->reap_first_at = RTE_MIN(EFA_TX_BEHIND, nb_desc / 4u);
+	txq->cycles_per_ms = rte_get_tsc_hz() / MS_PER_S;
+	txq->drops_for_slow_peer = port->args.drop_for_slow_peer;
 	txq->stall_timeout_ms = port->args.stall_timeout_ms;
 	txq->port_id = port->id;
 
@@ -120,14 +77,13 @@ efa_txq_release(struct rte_eth_dev *dev, uint16_t id)
 
 	if (ctrl == NULL)
 		return;
-	efa_txq_stop(ctrl, 0);
+	efa_txq_stop(ctrl);
 	efa_device_lock(port);
 	efa_port_lock(port);
 	port->tx[id] = NULL;
 	efa_port_unlock(port);
 	efa_counter_close(ctrl->base.own);
 	efa_device_unlock(port);
-	rte_mempool_free(ctrl->tso_pool);
 	dev->data->tx_queues[id] = NULL;
 	rte_free(ctrl);
 }
@@ -139,8 +95,11 @@ efa_txq_announce(struct efa_txq_ctrl *ctrl)
 
 	if (++port->last_tx_epoch == 0)
 		port->last_tx_epoch++;
-	port->peers.local.tx_epoch[ctrl->base.id] =
-		efa_queue_is_started(ctrl) && !port->link_is_off ? port->last_tx_epoch : 0;
+	port->peers.local.tx[ctrl->base.id] =
+		efa_queue_is_started(ctrl) && !port->link_is_off ?
+			(struct efa_tx_offer){port->last_tx_epoch,
+					      {ctrl->txq.qp.qkey, ctrl->txq.qp.qpn}} :
+			(struct efa_tx_offer){0};
 }
 
 static void
@@ -151,10 +110,13 @@ efa_txq_set_state(struct efa_txq_ctrl *ctrl, enum efa_queue_state state)
 }
 
 void
-efa_txq_publish_pack_mode(struct efa_txq_ctrl *ctrl)
+efa_txq_publish_settings(struct efa_txq_ctrl *ctrl)
 {
-	EFA_STORE(&ctrl->txq.pack_mode,
-		  efa_queue_packs(&ctrl->base) ? ctrl->base.port->args.pack : EFA_PACK_NEVER);
+	const struct efa_queue *queue = &ctrl->base;
+
+	EFA_STORE(&ctrl->txq.settings,
+		  (efa_queue_packs(queue) ? queue->port->args.pack : EFA_PACK_NEVER) |
+			  (efa_queue_is_counted(queue) ? EFA_TX_IS_COUNTED : 0));
 	EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
 }
 
@@ -175,69 +137,106 @@ efa_txq_offloads(const struct efa_txq_ctrl *ctrl)
 	return ctrl->conf.offloads | efa_dev_of(ctrl->base.port)->data->dev_conf.txmode.offloads;
 }
 
-/*
- * TSO takes many copy buffers at once, and a queue that goes quiet keeps them. So that it cannot
- * starve the port's other queues, it has its own in place of the bulk pool.
- */
+/* They are pinned now, so that no burst has to, and so that a secondary process has them. */
 static int
-efa_txq_init_tso_pool(struct efa_txq_ctrl *ctrl)
+efa_txq_pin_buffers(struct efa_txq_ctrl *ctrl, uint32_t nb_credit_slots)
 {
 	const struct efa_port *port = ctrl->base.port;
-	char kind[sizeof("tso65535")];
+	const bool has_tso = (efa_txq_offloads(ctrl) & RTE_ETH_TX_OFFLOAD_TCP_TSO) != 0;
+	const size_t slots_size = nb_credit_slots * sizeof(uint64_t);
+	struct efa_txq *txq = &ctrl->txq;
+	uint32_t count =
+		has_tso || efa_queue_packs(&ctrl->base) ? EFA_TX_MAX_BUFFERS : COPY_BUFFERS;
+	int ret;
 
-	if (ctrl->tso_pool != NULL || (efa_txq_offloads(ctrl) & RTE_ETH_TX_OFFLOAD_TCP_TSO) == 0)
-		return 0;
-	snprintf(kind, sizeof(kind), "tso%u", ctrl->base.id);
-	ctrl->tso_pool = efa_txq_create_copy_pool(port, kind, BULK_COPY_BUFFERS, ctrl->socket);
-	if (ctrl->tso_pool == NULL) {
-		EFA_LOG(ERR, port->name,
-			"no memory for the TSO buffers of Tx queue %u; give DPDK more on socket %d",
-			ctrl->base.id, ctrl->socket);
-		return -ENOMEM;
-	}
-	ctrl->txq.copy_pools.bulk = ctrl->tso_pool;
-	return 0;
+	count = RTE_MIN(count, (uint32_t)txq->depth);
+	if (!efa_pinned_is_affordable(count * EFA_TX_BUFFER_SIZE))
+		count = RTE_MIN(count, has_tso ? FEW_TSO_BUFFERS : FEW_BUFFERS);
+	while ((ret = efa_pinned_alloc(&txq->pinned, port->adapter,
+				       count * EFA_TX_BUFFER_SIZE + slots_size,
+				       EFA_MR_LOCAL_WRITE)) != 0 &&
+	       count > 1)
+		count /= 2;
+	if (ret != 0)
+		efa_mr_log_failure(port->adapter, NULL, EFA_TX_BUFFER_SIZE + slots_size, ret);
+	txq->nb_buffers = (uint16_t)count;
+	return ret;
+}
+
+/* Begin with everything free, whatever state the queue was left in. */
+static void
+efa_txq_clear(struct efa_txq *txq)
+{
+	for (uint16_t id = 0; id < txq->depth; id++)
+		txq->free_ids[id] = txq->depth - 1 - id;
+	for (uint16_t i = 0; i < txq->nb_buffers; i++)
+		txq->free_buffers[i] = i;
+	for (uint16_t i = 0; i <= txq->depth; i++)
+		txq->free_mbuf_holds[i] = txq->nb_buffers + i;
+	memset(txq->holds, 0, txq->nb_buffers * sizeof(*txq->holds));
+	EFA_STORE(&txq->nb_free[EFA_TX_DESCRIPTORS], txq->depth);
+	txq->nb_free[EFA_TX_BUFFERS] = txq->nb_buffers;
+	txq->nb_free_mbuf_holds = txq->depth + 1u;
+	txq->nb_open_packs = 0;
+	txq->nb_in_flight = 0;
+	txq->nb_spent = 0;
+	txq->nb_frames_done = 0;
+	txq->counter_successes = 0;
+	txq->counter_errors = 0;
+	txq->ready = NULL;
+	EFA_STORE(&txq->nb_queued, 0);
+	EFA_STORE(&txq->busy, NULL);
+	EFA_STORE(&txq->job.is_active, false);
 }
 
 static void
-efa_txq_prepare(struct efa_txq_ctrl *ctrl)
+efa_txq_prepare(struct efa_txq_ctrl *ctrl, uint32_t nb_credit_slots)
 {
 	const struct efa_queue *queue = &ctrl->base;
 	const uint64_t offloads = efa_txq_offloads(ctrl);
 	struct efa_txq *txq = &ctrl->txq;
 
-	for (uint16_t id = 0; id < txq->depth; id++)
-		txq->ids[id] = id;
-	txq->checked = 0;
-	txq->starved = false;
-	txq->nb_cleaned_ahead = 0;
+	efa_txq_clear(txq);
+	txq->behind_at = EFA_TX_BEHIND;
+	txq->nb_streams_posted = 1;
+	txq->swept_at = rte_rdtsc();
 	txq->avx2 = efa_may_use_avx2();
 	txq->offloads = efa_txq_requests(offloads);
 	txq->fast_free = (offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) != 0;
 	txq->counter = efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND);
-	txq->software_counter = efa_counter_if_software(txq->counter);
+	txq->device_counts = efa_counter_is_hardware(txq->counter);
 	ctrl->counter_at_start = efa_counter_device_total(&queue->own->base);
+	for (uint16_t slot = 0; slot < nb_credit_slots; slot++)
+		efa_tx_post_credit_slot(txq, slot);
+	efa_rq_ring_doorbell(&txq->qp);
 }
 
 int
 efa_txq_start(struct efa_txq_ctrl *ctrl)
 {
 	struct efa_port *port = ctrl->base.port;
+	const struct efa_adapter_attr *attr = &port->shared->attr;
+	const uint32_t max_receives = RTE_MIN(attr->max_rq_descs, attr->max_cq_depth / 2);
 	struct efa_qp_conf conf;
-	int ret = efa_txq_init_tso_pool(ctrl);
+	int ret;
 
-	if (ret != 0)
-		return ret;
 	efa_device_lock(port);
 	conf = efa_queue_qp_conf(&ctrl->base);
 	conf.send_depth = rte_align32pow2(ctrl->txq.depth);
-	ret = efa_queue_create_qp(&ctrl->base, &conf);
+	conf.max_inline_send = sizeof(struct efa_note);
+	conf.recv_depth = rte_align32prevpow2(RTE_MIN(max_receives, MAX_CREDIT_SLOTS));
+	conf.recv_sge = 1;
+	ret = efa_txq_pin_buffers(ctrl, conf.recv_depth);
+	if (ret == 0)
+		ret = efa_queue_create_qp(&ctrl->base, &conf);
 	if (ret == 0) {
-		efa_txq_prepare(ctrl);
+		efa_txq_prepare(ctrl, conf.recv_depth);
 		efa_port_lock(port);
-		efa_txq_publish_pack_mode(ctrl);
+		efa_txq_publish_settings(ctrl);
 		efa_txq_set_state(ctrl, EFA_QUEUE_STARTED);
 		efa_port_unlock(port);
+	} else {
+		efa_pinned_free(&ctrl->txq.pinned, port->adapter);
 	}
 	efa_device_unlock(port);
 	return ret;
@@ -251,56 +250,13 @@ efa_txq_counter_has_caught_up(const struct efa_txq_ctrl *ctrl)
 	uint64_t counted = efa_counter_device_total(counter) - ctrl->counter_at_start;
 
 	return counter != &ctrl->base.own->base || !efa_counter_is_hardware(counter) ||
-	       (int32_t)(counted - ctrl->txq.qp.cq.consumed) >= 0;
-}
-
-/* The mbuf itself is not read, as its pool may have gone with its process. */
-static bool
-efa_txq_owns_buffer(const struct efa_txq *txq, const struct rte_mbuf *mbuf)
-{
-	const struct rte_mempool *const pools[] = {txq->copy_pools.bulk, txq->copy_pools.reserve};
-	const struct rte_mempool_memhdr *chunk;
-
-	for (size_t i = 0; i < RTE_DIM(pools); i++)
-		STAILQ_FOREACH(chunk, &pools[i]->mem_list, next)
-			if ((uintptr_t)mbuf - (uintptr_t)chunk->addr < chunk->len)
-				return true;
-	return false;
-}
-
-/*
- * A process has died in a burst, so any of the application's mbufs here may have been freed
- * already. Forget them. A copy buffer is never freed while its request id is in use.
- */
-static void
-efa_txq_forget_sends(struct efa_txq_ctrl *ctrl)
-{
-	struct efa_port *port = ctrl->base.port;
-	struct efa_txq *txq = &ctrl->txq;
-
-	efa_device_lock(port);
-	efa_qp_destroy(&txq->qp);
-	efa_device_unlock(port);
-	efa_tx_forget_freed(txq);
-	for (uint16_t id = 0; id < txq->depth; id++)
-		if (efa_txq_owns_buffer(txq, txq->mbufs[id]))
-			rte_pktmbuf_free(txq->mbufs[id]);
-	memset(txq->mbufs, 0, sizeof(txq->mbufs));
-	memset(txq->contents, 0, sizeof(txq->contents));
-	for (uint16_t id = 0; id < txq->depth; id++)
-		txq->ids[id] = id;
-	EFA_STORE(&txq->nb_used, 0);
-	txq->active_peers = NULL;
-	txq->loss.nb_messages = 0;
-	efa_port_lock(port);
-	efa_peer_txs_reset(port, ctrl->base.id);
-	efa_port_unlock(port);
-	ctrl->base.is_torn = false;
+	       (int32_t)(counted - (ctrl->txq.qp.sq.produced - ctrl->txq.nb_in_flight)) >= 0;
 }
 
 void
-efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
+efa_txq_stop(struct efa_txq_ctrl *ctrl)
 {
+	const uint64_t deadline_ms = efa_now_ms() + EFA_DRAIN_MS;
 	struct efa_port *port;
 	struct efa_txq *txq;
 
@@ -308,34 +264,33 @@ efa_txq_stop(struct efa_txq_ctrl *ctrl, uint64_t deadline_ms)
 		return;
 	port = ctrl->base.port;
 	txq = &ctrl->txq;
-	if (ctrl->base.is_torn) {
-		efa_txq_forget_sends(ctrl);
-		deadline_ms = 0;
-	}
-	/* Neither of the port's locks is held while mbufs are freed, since an external buffer's
-	 * callback is the application's. */
-	for (;; rte_delay_us_sleep(100)) {
-		efa_tx_free_bufs(txq, UINT32_MAX);
-		if ((txq->nb_used == 0 && efa_txq_counter_has_caught_up(ctrl)) ||
-		    efa_now_ms() >= deadline_ms)
-			break;
-	}
+	efa_gate_shut(txq->gate, UINT64_MAX);
+	while (!ctrl->base.is_torn && !efa_txq_counter_has_caught_up(ctrl) &&
+	       efa_now_ms() < deadline_ms)
+		rte_delay_us_sleep(100);
 	efa_device_lock(port);
 	efa_qp_halt(&txq->qp);
 	efa_device_unlock(port);
-	efa_tx_free_bufs(txq, UINT32_MAX);
-	efa_tx_free_unfinished(txq);
+	/*
+	 * After a process has died in a burst, any mbuf here may have been freed already. Otherwise
+	 * they are freed with no lock held, as an external buffer's callback is the application's.
+	 */
+	if (!ctrl->base.is_torn) {
+		efa_tx_abandon(txq);
+		efa_tx_free_spent(txq);
+	}
 
 	efa_device_lock(port);
 	efa_port_lock(port);
-	efa_losses_collect_failures(ctrl);
-	efa_losses_collect_drops(ctrl);
+	if (ctrl->base.is_torn)
+		efa_peer_txs_reset(port, ctrl->base.id);
+	ctrl->base.is_torn = false;
+	efa_txq_clear(txq);
 	efa_routes_withdraw(ctrl);
 	efa_txq_set_state(ctrl, EFA_QUEUE_STOPPED);
 	efa_port_unlock(port);
 	efa_qp_destroy(&txq->qp);
-	efa_tx_packs_close(txq, port->adapter);
-	txq->software_counter = NULL;
+	efa_pinned_free(&txq->pinned, port->adapter);
 	efa_device_unlock(port);
 }
 
@@ -348,7 +303,8 @@ efa_txqs_destroy_keys(struct efa_port *port)
 	EFA_FOREACH_STARTED(ctrl, port->tx) {
 		uint32_t released = EFA_LOAD_ACQUIRE(&ctrl->txq.keys_released);
 
-		if (EFA_LOAD(&ctrl->txq.nb_used) != 0 && (int32_t)(released - generation) < 0)
+		if (EFA_LOAD(&ctrl->txq.nb_free[EFA_TX_DESCRIPTORS]) != ctrl->txq.depth &&
+		    (int32_t)(released - generation) < 0)
 			generation = released;
 	}
 	efa_mr_cache_destroy_retired(&port->adapter->mrs, generation);

@@ -43,6 +43,7 @@ struct efa_wqe {
 #define EFA_WQE_READ (UINT64_C(1) << 16)
 #define EFA_WQE_WRITE (UINT64_C(2) << 16)
 #define EFA_WQE_HAS_IMM (UINT64_C(1) << 20)
+/* A send's bytes then lie in place of its buffers, and their number in place of the buffers'. */
 #define EFA_WQE_INLINE (UINT64_C(1) << 21)
 #define EFA_WQE_PHASE (UINT64_C(1) << 24)
 /* Meta descriptor, first, last, completion wanted: libefa sets them on every entry. */
@@ -118,6 +119,7 @@ efa_cqe_is_write(uint32_t ctrl)
 }
 
 #define EFA_AH_UNKNOWN 0xffff
+#define EFA_RNR_RETRY_FEW 3
 #define EFA_RNR_RETRY_FOREVER 7
 
 #define EFA_CQ_DB_EVENT_SHIFT 29

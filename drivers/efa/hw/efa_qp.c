@@ -58,9 +58,11 @@ efa_qp_recv_capacity(const struct efa_qp_conf *conf)
 static int
 efa_qp_create_cq(struct efa_qp *qp, const struct efa_qp_conf *conf)
 {
+	/* An entry for each request, so that it cannot overflow. No queue posts past the limit. */
+	const uint32_t nb_entries =
+		RTE_MAX(conf->send_depth + efa_qp_recv_capacity(conf), UNUSED_RING_DEPTH);
 	struct ibv_cq_init_attr_ex attr = {
-		/* An entry for each request that can be outstanding: it cannot overflow. */
-		.cqe = RTE_MAX(conf->send_depth + efa_qp_recv_capacity(conf), UNUSED_RING_DEPTH),
+		.cqe = RTE_MIN(nb_entries, qp->hw->attr.max_cq_depth),
 		.channel = conf->events != NULL ? conf->events->channel : NULL,
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_SRC_QP |
 			    IBV_WC_EX_WITH_SLID,
@@ -108,6 +110,7 @@ efa_qp_create_at_level(struct efa_qp *qp, const struct efa_qp_conf *conf, uint8_
 		.cap = {.max_send_wr = conf->send_depth != 0 ? conf->send_depth : UNUSED_RING_DEPTH,
 			.max_recv_wr = conf->recv_depth != 0 ? conf->recv_depth : UNUSED_RING_DEPTH,
 			.max_send_sge = hw->attr.max_send_sge,
+			.max_inline_data = conf->max_inline_send,
 			/* libefa divides by it. */
 			.max_recv_sge = RTE_MAX(conf->recv_sge, (uint16_t)1)},
 		.qp_type = IBV_QPT_DRIVER,

@@ -81,6 +81,7 @@ struct efa_qp_conf {
 	uint32_t send_depth; /* powers of two, or 0 */
 	uint32_t recv_depth;
 	uint16_t recv_sge;
+	uint16_t max_inline_send; /* bytes */
 	uint8_t rnr_retry;
 	uint8_t sl;
 	bool direct;

@@ -231,7 +231,8 @@ efa_cq_scan(const struct efa_cq *cq, size_t max, uint32_t flip, uint32_t *any)
 			break;
 		seen |= ctrl;
 	}
-	*any = seen;
+	if (any != NULL)
+		*any = seen;
 	/*
 	 * Barrier C: the phase of each entry in the run was checked above, and the rest of them,
 	 * and the data that they announce, is read below.
@@ -244,9 +245,7 @@ efa_cq_scan(const struct efa_cq *cq, size_t max, uint32_t flip, uint32_t *any)
 static __rte_always_inline uint32_t
 efa_cq_ready(const struct efa_cq *cq, uint32_t max)
 {
-	uint32_t any;
-
-	return efa_cq_has_entry(cq) ? efa_cq_scan(cq, max, 0, &any) : 0;
+	return efa_cq_has_entry(cq) ? efa_cq_scan(cq, max, 0, NULL) : 0;
 }
 
 static __rte_always_inline void

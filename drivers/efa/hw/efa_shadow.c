@@ -24,7 +24,6 @@ struct efa_shadow {
 	uint32_t cq_size;
 	uint32_t cq_produced;
 	uint32_t rq_posted;
-	bool only_sends;
 };
 
 int
@@ -40,7 +39,6 @@ efa_shadow_create(struct efa_qp *qp, const struct efa_qp_conf *conf)
 	shadow->qp_ex = ibv_qp_to_qp_ex(qp->verbs);
 	if (conf->want_src_gid)
 		shadow->src_gid_reader = efadv_cq_from_ibv_cq_ex(qp->verbs_cq);
-	shadow->only_sends = conf->recv_depth == 0;
 	shadow->cq_size = rte_align32pow2(conf->send_depth + conf->recv_depth);
 	shadow->cq_ring = calloc(shadow->cq_size, sizeof(*shadow->cq_ring));
 	qp->sq = (struct efa_sq){.ring = calloc(sq_size, sizeof(struct efa_wqe)),
@@ -137,7 +135,11 @@ efa_add_send(const struct efa_qp *qp, const struct efa_wqe *wqe)
 		efa_add_hint(qp_ex, wqe);
 		break;
 	}
-	if (unlikely((wqe->ctrl & EFA_WQE_INLINE) != 0))
+	if (unlikely((wqe->ctrl & (EFA_WQE_INLINE | EFA_WQE_OP_MASK)) ==
+		     (EFA_WQE_INLINE | EFA_WQE_SEND)))
+		ibv_wr_set_inline_data(qp_ex, (void *)(uintptr_t)wqe->sge,
+				       wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT);
+	else if (unlikely((wqe->ctrl & EFA_WQE_INLINE) != 0))
 		ibv_wr_set_inline_data(qp_ex, (void *)(uintptr_t)local->addr, local->length);
 	else if (wqe->ctrl >> EFA_WQE_NB_SGE_SHIFT == 1)
 		ibv_wr_set_sge(qp_ex, local->lkey, local->addr, local->length);
@@ -249,11 +251,7 @@ efa_shadow_poll(struct efa_qp *qp)
 	if (qp->verbs == NULL || ibv_start_poll(cq, &attr) != 0)
 		return;
 	do {
-		/* Each thing that is asked of libefa is a call, so ask no more than is unknown. */
-		if (shadow->only_sends && cq->status == IBV_WC_SUCCESS)
-			efa_push_completion(shadow, (uint16_t)cq->wr_id, 0, EFA_CQE_SEND_QUEUE);
-		else
-			efa_copy_completion(shadow, cq);
+		efa_copy_completion(shadow, cq);
 	} while (ibv_next_poll(cq) == 0);
 	ibv_end_poll(cq);
 }

@@ -163,30 +163,6 @@ efa_take_message(struct efa_peers *peers, const struct message *message, uint64_
 		efa_session_send_soon(peers, peer);
 }
 
-/* Returns as efa_notice_decode() does. */
-static int
-efa_take_notice(struct efa_peers *peers, const struct efa_channel_completion *completion)
-{
-	struct efa_loss losses[EFA_NOTICE_MAX_LOSSES];
-	struct efa_message_header header;
-	int count = efa_notice_decode(completion->data, completion->size, &header, losses);
-	struct efa_peer *peer = count >= 0 ? efa_peers_find(peers, &header.sender) : NULL;
-
-	if (count < 0)
-		return count;
-	/* Frames are lost when a session ends, so a notice counts whichever session it names. */
-	if (peer == NULL) {
-		efa_stat_add(&peers->stats->rx_refused, 1);
-		return 0;
-	}
-	for (int i = 0; i < count && header.serial != peer->notices.remote_serial; i++) {
-		losses[i].peer_id = peer->id;
-		peers->ops->lost(peers->ops_arg, &losses[i]);
-	}
-	peer->notices.remote_serial = header.serial;
-	return 0;
-}
-
 /* A message of any version begins with a magic, the version, flags and its sender's address. */
 static void
 efa_report_other_version(struct efa_peers *peers, const struct efa_channel_completion *completion)
@@ -243,7 +219,7 @@ efa_admission_receive(struct efa_peers *peers, const struct efa_channel_completi
 		efa_stat_add(&stats->rx_rate_limited, 1);
 		return;
 	}
-	ret = efa_take_notice(peers, completion);
+	ret = efa_ask_take(peers, completion);
 	if (ret == -ENOMSG)
 		ret = efa_names_take(peers, completion);
 	if (ret == -ENOMSG) {

@@ -7,9 +7,6 @@
 #include "efa_channel.h"
 #include "hw/efa_ring.h"
 
-/* Finite, so that a stopped peer holds no send for ever. The peer table sends again. */
-#define CHANNEL_RNR_RETRY 3
-
 /*
  * A receive has room for any message that the device can carry: one that did not fit would be an
  * error. What lies beyond the largest that we accept goes to one buffer that all of them share.
@@ -59,7 +56,8 @@ efa_channel_renew(struct efa_channel *channel)
 		.send_depth = channel->send_depth,
 		.recv_depth = EFA_CHANNEL_RECV_DEPTH,
 		.recv_sge = efa_inbox_overflow(channel) != 0 ? 2 : 1,
-		.rnr_retry = CHANNEL_RNR_RETRY,
+		/* So that a stopped peer holds no send for ever. The peer table sends again. */
+		.rnr_retry = EFA_RNR_RETRY_FEW,
 		.events = channel->events.channel != NULL ? &channel->events : NULL,
 	};
 	int ret;

@@ -5,7 +5,8 @@
 #ifndef EFA_MESSAGE_H
 #define EFA_MESSAGE_H
 
-/* The control protocol's messages: the sender's state, a notice of losses, and regions' names. */
+/* The control protocol's messages: the sender's state, questions and answers, and regions' names.
+ */
 
 #include <rte_ether.h>
 
@@ -13,33 +14,23 @@
 #include "efa_addr.h"
 
 #define EFA_MESSAGE_VERSION 2
-#define EFA_MESSAGE_MAX_SIZE 6144
+#define EFA_MESSAGE_MAX_SIZE 6400
 #define EFA_MIN_TIMEOUT_MS 100
-
-/* It sends and takes notices of losses, and knows EFA_IMM_MARKS. */
-#define EFA_FEATURE_MARKS (1u << 0)
-/* It sends and takes the names of regions. */
-#define EFA_FEATURE_NAMES (1u << 1)
 
 /* What a port tells all its peers. */
 struct efa_port_state {
 	uint32_t timeout_ms;
 	uint16_t max_frame;
-	uint16_t max_vlan_frame;
-	bool rnr_limited; /* its device gives up on a full receiver, so its streams have gaps */
+	uint16_t max_message; /* that its device sends */
 	uint8_t nb_macs;
 	uint8_t nb_rx_queues;
 	uint8_t nb_tx_queues;
 	uint8_t nb_rdma_queues;
 	struct rte_ether_addr macs[EFA_MAX_MACS];
-	struct efa_queue_addr rx[EFA_MAX_RX_QUEUES];
-	uint32_t tx_epoch[EFA_MAX_TX_QUEUES]; /* new at each start, and 0 while stopped */
+	struct efa_rx_offer rx[EFA_MAX_RX_QUEUES];
+	struct efa_tx_offer tx[EFA_MAX_TX_QUEUES];
 	struct efa_queue_addr rdma[EFA_MAX_RDMA_QUEUES];
 	struct efa_rss rss;
-	/* These are zero for a port of the first release. */
-	uint32_t features;
-	uint64_t rx_drop_mask;			/* the Rx queues with rx_drop_en */
-	uint8_t rx_max_pack[EFA_MAX_RX_QUEUES]; /* in EFA_PACK_UNIT; 0 if it takes none */
 	uint32_t names_version; /* rises when its regions' names change; 0 before the first */
 };
 
@@ -47,6 +38,8 @@ struct efa_port_state {
 struct efa_grants {
 	uint32_t tx_epoch[EFA_MAX_TX_QUEUES]; /* the start of that Tx queue that they are for */
 	uint16_t tag[EFA_MAX_TX_QUEUES][EFA_MAX_RX_QUEUES]; /* 0 for none */
+	uint16_t first_window[EFA_MAX_TX_QUEUES];	    /* the credit that each begins with */
+	uint16_t peer_id;    /* by which this port knows the other, for the other's credit */
 	uint32_t names_seen; /* the version of the other port's names that this one has */
 };
 
@@ -68,16 +61,24 @@ size_t efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE],
 int efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
 		       struct efa_port_state *state, struct efa_grants *grants);
 
-#define EFA_NOTICE_MAX_LOSSES 256
+/* The streams that a sender asks about: for each of its Tx queues, a bit for each Rx queue. */
+struct efa_asks {
+	uint64_t rx_queues[EFA_MAX_TX_QUEUES];
+};
 
-/* A notice's serial tells it from the last, and it acks nothing. Returns the size. */
-size_t efa_notice_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE],
-			 const struct efa_message_header *header, const struct efa_loss *losses,
-			 unsigned int count);
-/* Returns the number of losses, whose peer_id is left out; -ENOMSG if it is no notice, or as above.
- */
-int efa_notice_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
-		      struct efa_loss losses[EFA_NOTICE_MAX_LOSSES]);
+#define EFA_MAX_ANSWERS 256
+
+/* These return the size. */
+size_t efa_asks_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
+		       const struct efa_asks *asks);
+size_t efa_answers_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE],
+			  const struct efa_message_header *header, const struct efa_answer *answers,
+			  unsigned int count);
+/* These return -ENOMSG for another kind of message, or as above. The second returns how many. */
+int efa_asks_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		    struct efa_asks *asks);
+int efa_answers_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
+		       struct efa_answer answers[EFA_MAX_ANSWERS]);
 
 struct efa_region_names {
 	unsigned int count;

@@ -20,7 +20,7 @@ efa_names_due_at(const struct efa_peers *peers, const struct efa_peer *peer)
 {
 	const struct efa_session *session = peer->session;
 
-	if (peer->phase < EFA_PEER_ADMITTED || (peer->state.features & EFA_FEATURE_NAMES) == 0 ||
+	if (peer->phase < EFA_PEER_ADMITTED ||
 	    session->theirs.names_seen == peers->local.names_version)
 		return UINT64_MAX;
 	return session->names_sent == peers->local.names_version ? session->names_at_ms : 0;
@@ -52,11 +52,9 @@ efa_names_take(struct efa_peers *peers, const struct efa_channel_completion *com
 
 	if (ret != 0)
 		return ret;
-	peer = efa_peers_find(peers, &header.sender);
+	peer = efa_session_of(peers, &header);
 	/* It is sent again if it has overtaken the message that admits its sender. */
-	if (peer == NULL || peer->raw || peer->phase < EFA_PEER_ADMITTED ||
-	    header.session != peer->remote_session || header.echo != peer->session->id ||
-	    header.serial <= peer->session->ours.names_seen)
+	if (peer == NULL || header.serial <= peer->session->ours.names_seen)
 		return 0;
 	if (peer->names == NULL)
 		peer->names = malloc(sizeof(*peer->names));
@@ -83,7 +81,7 @@ efa_peer_find_region(const struct efa_peer *peer, const char *name,
 {
 	if (peer->phase < EFA_PEER_ADMITTED)
 		return peer->admission == 0 ? -EAGAIN : -ESTALE;
-	if ((peer->state.features & EFA_FEATURE_NAMES) == 0)
+	if (peer->raw)
 		return -ENOTSUP;
 	/* An older copy may have a name that has been withdrawn. */
 	if (peer->session->ours.names_seen < peer->state.names_version)

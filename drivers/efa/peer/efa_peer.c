@@ -43,7 +43,6 @@ efa_peer_free(struct efa_peers *peers, struct efa_peer *peer)
 	while (peers->id_limit > 0 && peers->table[peers->id_limit - 1] == NULL)
 		peers->id_limit--;
 	efa_peer_release_path(peers, peer);
-	free(peer->notices.losses);
 	free(peer->names);
 	free(peer->session);
 	free(peer);
@@ -170,11 +169,9 @@ efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr)
 	peer->admission = ++peers->next_number;
 	/* To a sender it is a port with one Rx queue, which takes all that the device can send. */
 	state = &peer->state;
-	state->max_frame = (uint16_t)peers->hw->attr.max_msg_size;
-	state->max_vlan_frame = state->max_frame;
+	state->max_frame = peers->local.max_message;
 	state->nb_rx_queues = 1;
-	state->rx[0] = (struct efa_queue_addr){
-		.qkey = addr->qkey, .qpn = addr->qpn, .tx_window = EFA_WINDOW};
+	state->rx[0] = (struct efa_rx_offer){{addr->qkey, addr->qpn}, state->max_frame};
 	return 0;
 }
 
@@ -315,7 +312,6 @@ efa_peers_renew(struct efa_peers *peers)
 		efa_session_end(peers, peer, "this port has a new address", true);
 		peer->pending_goodbye.goodbye = false;
 		peer->sending_size = 0;
-		peer->notices.in_flight = false;
 		peer->remote_session = 0;
 	}
 	if (ret != 0)

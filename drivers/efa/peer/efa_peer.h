@@ -30,17 +30,6 @@ struct efa_peer_totals {
 	uint64_t rdma_errors;
 };
 
-/* Losses that a peer has yet to hear of. They outlast a session. */
-struct efa_notices {
-	struct efa_loss *losses;
-	uint32_t count;
-	uint32_t nb_sent; /* of the first, in the notice that has not yet got through */
-	uint32_t serial;
-	uint32_t remote_serial;
-	uint64_t send_at_ms;
-	bool in_flight;
-};
-
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
@@ -59,6 +48,11 @@ struct efa_session {
 	uint16_t probes;
 	uint8_t refusals;   /* sends in a row that found no queue pair */
 	bool ack_timed_out; /* so nobody waits for its acks until it sends one */
+	bool has_asks;
+	bool owes_answers;
+	bool has_answered_last;
+	struct efa_asks to_ask;
+	struct efa_asks to_answer;
 	struct efa_grants ours;
 	struct efa_grants theirs;
 };
@@ -88,7 +82,6 @@ struct efa_peer {
 	bool removed;
 	bool error_logged; /* its silence, or its lack of an address handle */
 	bool mac_taken;	   /* by a later peer */
-	struct efa_notices notices;
 	struct efa_port_state state;
 	struct efa_region_names *names; /* good while the session has seen a version */
 
@@ -114,7 +107,7 @@ struct efa_control_stats {
 	uint64_t rx_refused; /* from a removed peer, or with no room in the table */
 	uint64_t rx_errors;
 	uint64_t tx_failed[EFA_STATUS_COUNT];
-	uint64_t rx_gap_frames; /* that peers have reported lost, outside any stream's numbers */
+	uint64_t tx_asks;
 	uint64_t peer_ups;
 	uint64_t peer_downs;
 	uint64_t peer_stalls;
@@ -136,8 +129,10 @@ struct efa_peer_ops {
 	void (*created)(void *arg, struct efa_peer *peer);
 	/* Its record is about to be freed. */
 	void (*forgotten)(void *arg, struct efa_peer *peer);
-	/* It has lost frames that were for us. */
-	void (*lost)(void *arg, const struct efa_loss *loss);
+	/* Fill in the answer about the stream that it names. False if there is no such stream. */
+	bool (*answer)(void *arg, const struct efa_peer *peer, struct efa_answer *answer);
+	/* It has answered about one of our streams. */
+	void (*answered)(void *arg, const struct efa_peer *peer, const struct efa_answer *answer);
 	/* There is work for efa_peers_next_pathless() or efa_peers_take_outbox(). */
 	void (*paths_changed)(void *arg);
 	/* A number that changes while frames from the peer arrive. */
@@ -156,7 +151,7 @@ struct efa_peers {
 	struct efa_region_names names; /* of the version that local gives */
 	struct efa_channel channel;
 	struct efa_rendezvous *rendezvous;
-	uint64_t next_number; /* for keys, sessions, admissions and notices */
+	uint64_t next_number; /* for keys, sessions and admissions */
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
 	/* The senders that the log has named for speaking another version. */
@@ -239,9 +234,10 @@ int efa_peer_find_region(const struct efa_peer *peer, const char *name,
 
 /* Our state or our grants have changed for this peer: send them, and expect an ack. */
 void efa_session_mark_dirty(struct efa_peers *peers, struct efa_peer *peer);
-/* Tell the peer of frames for it that were lost, once it can hear. */
-void efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer,
-			     const struct efa_loss *loss);
+/* Ask about the streams from a Tx queue to these Rx queues of the peer. It is in efa_ask.c. */
+void efa_session_ask(struct efa_peers *peers, struct efa_peer *peer, unsigned int tx,
+		     uint64_t rx_queues);
+uint32_t efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *peer);
 
 /* A peer whose session waits for its path, or NULL. It is not given again. */
 struct efa_peer *efa_peers_next_pathless(struct efa_peers *peers);

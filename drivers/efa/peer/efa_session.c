@@ -23,7 +23,6 @@
 /* A message may take long to act on, and heartbeats go out between two lots. */
 #define RECEIVE_BUDGET 32
 #define SCAN_INTERVAL_MS 5
-#define MAX_UNTOLD_LOSSES 4096
 
 static uint64_t
 efa_silence_ms(const struct efa_session *session, uint64_t now_ms)
@@ -203,46 +202,16 @@ efa_on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_
 	}
 }
 
-void
-efa_session_report_loss(struct efa_peers *peers, struct efa_peer *peer, const struct efa_loss *loss)
+struct efa_peer *
+efa_session_of(const struct efa_peers *peers, const struct efa_message_header *header)
 {
-	struct efa_notices *notices = &peer->notices;
+	struct efa_peer *peer = efa_peers_find(peers, &header->sender);
 
-	if (notices->count > notices->nb_sent &&
-	    efa_loss_merge(&notices->losses[notices->count - 1], loss))
-		return;
-	if (notices->losses == NULL)
-		notices->losses = calloc(MAX_UNTOLD_LOSSES, sizeof(*loss));
-	if (notices->losses == NULL)
-		return;
-	/* What finds no room is left to the peer's timeout, and the last entry only counts it. */
-	if (notices->count < MAX_UNTOLD_LOSSES - 1) {
-		notices->losses[notices->count++] = *loss;
-	} else {
-		if (notices->count < MAX_UNTOLD_LOSSES)
-			notices->losses[notices->count++] = (struct efa_loss){.peer_id = peer->id};
-		notices->losses[notices->count - 1].nb_frames += loss->nb_frames;
-	}
-	efa_peer_bit_set(peers->due, peer);
-}
-
-/* A notice that failed is sent again as it was, so that the peer knows it if it did arrive. */
-static void
-efa_on_notice_sent(struct efa_notices *notices, enum efa_status status, uint64_t now_ms)
-{
-	notices->in_flight = false;
-	if (status != EFA_STATUS_OK) {
-		notices->send_at_ms = now_ms + SCAN_INTERVAL_MS;
-		return;
-	}
-	notices->count -= notices->nb_sent;
-	memmove(notices->losses, notices->losses + notices->nb_sent,
-		notices->count * sizeof(*notices->losses));
-	notices->nb_sent = 0;
-	if (notices->count == 0) {
-		free(notices->losses);
-		notices->losses = NULL;
-	}
+	return peer != NULL && !peer->raw && peer->phase >= EFA_PEER_ADMITTED &&
+			       header->session == peer->remote_session &&
+			       header->echo == peer->session->id ?
+		       peer :
+		       NULL;
 }
 
 static void
@@ -260,8 +229,6 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 	peer->sending_size = 0;
 	peer->last_status = status;
 	efa_peer_bit_set(peers->due, peer);
-	if (peer->notices.in_flight)
-		efa_on_notice_sent(&peer->notices, status, now_ms);
 	if (session == NULL) {
 		efa_peer_release_if_idle(peers, peer);
 		return;
@@ -373,6 +340,7 @@ efa_send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 	struct efa_session *session = peer->session;
 	uint32_t interval_ms = efa_session_heartbeat_ms(peers, peer);
 
+	session->ours.peer_id = peer->id;
 	efa_session_send(peers, peer, &header, &session->ours);
 	session->retry_ms = efa_backoff(session->retry_ms, FIRST_RETRY_MS, interval_ms);
 	if (session->acked != session->serial)
@@ -383,20 +351,11 @@ efa_send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 }
 
 static void
-efa_send_notice(struct efa_peers *peers, struct efa_peer *peer)
+efa_send_ask(struct efa_peers *peers, struct efa_peer *peer)
 {
-	struct efa_message_header header = efa_make_header(peers, peer);
-	struct efa_notices *notices = &peer->notices;
+	const struct efa_message_header header = efa_make_header(peers, peer);
 
-	if (notices->nb_sent == 0) {
-		notices->nb_sent = RTE_MIN(notices->count, (uint32_t)EFA_NOTICE_MAX_LOSSES);
-		/* The receiver may remember the serial of a peer that we have since forgotten. */
-		notices->serial = (uint32_t)(++peers->next_number % UINT32_MAX + 1);
-	}
-	header.serial = notices->serial;
-	notices->in_flight = true;
-	peer->sending_size = (uint32_t)efa_notice_encode(peer->outbox.data, &header,
-							 notices->losses, notices->nb_sent);
+	peer->sending_size = (uint32_t)efa_ask_prepare(peers, peer, &header);
 	efa_channel_send(&peers->channel, peer->id, peer->ah, &peer->addr, &peer->outbox,
 			 peer->sending_size);
 }
@@ -415,7 +374,7 @@ efa_send_names(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 static uint64_t
 efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
-	uint64_t notice_at_ms = UINT64_MAX, names_at_ms;
+	uint64_t names_at_ms;
 
 	/* One at a time, so that no peer holds another up. */
 	if (peer->sending_size != 0 || peer->ah == NULL)
@@ -427,18 +386,15 @@ efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now
 	}
 	if (peer->session == NULL)
 		return UINT64_MAX;
-	if (peer->notices.count != 0 && efa_peer_is_reachable(peer))
-		notice_at_ms = peer->notices.send_at_ms;
 	names_at_ms = efa_names_due_at(peers, peer);
 	if (now_ms >= peer->session->send_at_ms)
 		efa_send_state(peers, peer, now_ms);
-	else if (now_ms >= notice_at_ms)
-		efa_send_notice(peers, peer);
 	else if (now_ms >= names_at_ms)
 		efa_send_names(peers, peer, now_ms);
+	else if (peer->session->has_asks || peer->session->owes_answers)
+		efa_send_ask(peers, peer);
 	else
-		return RTE_MIN(peer->session->send_at_ms,
-			       notice_at_ms < names_at_ms ? notice_at_ms : names_at_ms);
+		return RTE_MIN(peer->session->send_at_ms, names_at_ms);
 	return UINT64_MAX;
 }
 

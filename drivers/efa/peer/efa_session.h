@@ -44,7 +44,17 @@ void efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char 
 /* End it, and call this address no more. */
 void efa_session_give_up_address(struct efa_peers *peers, struct efa_peer *peer, const char *why);
 void efa_session_send_soon(struct efa_peers *peers, struct efa_peer *peer);
-uint32_t efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *peer);
+/* The admitted peer in whose present session a message was sent, or NULL. */
+struct efa_peer *efa_session_of(const struct efa_peers *peers,
+				const struct efa_message_header *header);
+
+/* efa_ask.c */
+
+/* Put our questions or our answers in the peer's outbox. Returns the size. */
+size_t efa_ask_prepare(struct efa_peers *peers, struct efa_peer *peer,
+		       const struct efa_message_header *header);
+/* Take questions or answers. Returns 0, or as efa_asks_decode() does. */
+int efa_ask_take(struct efa_peers *peers, const struct efa_channel_completion *completion);
 
 /* efa_names.c */
 

@@ -5,26 +5,25 @@
 #ifndef EFA_RX_H
 #define EFA_RX_H
 
-/* An Rx queue, as its lcore sees it. */
+/* An Rx queue, as a burst sees it. */
 
 #include "common/efa_counter.h"
-#include "common/efa_loss_ring.h"
+#include "common/efa_gate.h"
+#include "common/efa_pack.h"
+#include "common/efa_queue_stats.h"
 #include "common/efa_table.h"
-#include "efa_reorder.h"
+#include "efa_rx_stream.h"
+#include "hw/efa_pinned.h"
 #include "hw/efa_ring.h"
-#include "hw/efa_room.h"
+#include "l2/efa_filter.h"
+#include "l2/efa_learn.h"
 
-/* The fast path takes a completion that has EFA_CQE_HAS_IMM alone of these bits. */
-#define EFA_RX_KIND_BITS (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
+/* The bits of a completion that say what it is. A stream's message has EFA_CQE_HAS_IMM alone. */
+#define EFA_RX_CQE_KIND                                                                            \
+	(EFA_CQE_STATUS_MASK | EFA_CQE_SEND_QUEUE | EFA_CQE_HAS_IMM | EFA_CQE_OP_MASK)
 
-/* Whether a completion is that of a stream's message, even with an operation that is new to us. */
-static inline bool
-efa_rx_is_of_stream(uint32_t ctrl)
-{
-	return likely((ctrl & EFA_RX_KIND_BITS) == EFA_CQE_HAS_IMM) ||
-	       ((ctrl & (EFA_CQE_STATUS_MASK | EFA_CQE_HAS_IMM)) == EFA_CQE_HAS_IMM &&
-		!efa_cqe_is_write(ctrl));
-}
+#define EFA_RX_HELD_BUCKETS 2048
+#define EFA_RX_NO_REQUEST UINT16_MAX
 
 /* The two words of an mbuf that are the same for every received frame. */
 struct efa_mbuf_initializer {
@@ -47,17 +46,27 @@ struct efa_raw_source {
 	uint16_t peer_id;
 };
 
-/* The pack that is being delivered. */
-struct efa_unpack {
-	struct rte_mbuf *mbuf; /* NULL once the head has been moved out of it */
-	const uint8_t *head;   /* the bytes that landed in the mbuf */
-	const uint8_t *rest;   /* and those in the room, or NULL */
-	uint32_t head_size;
-	uint32_t offset; /* of the next frame */
-	uint16_t nb_left;
+/* A message that has landed in a request. It stays there until it has been delivered. */
+struct efa_rx_message {
+	uint32_t imm;
+	uint16_t length;
+	uint16_t next; /* the next held request of its bucket */
+};
+
+/* The message that is being delivered. A pack may take several bursts. */
+struct efa_rx_current {
+	struct efa_rx_stream
+		*stream;     /* NULL if there is none; the queue's `nobody` for a raw one */
+	const uint8_t *head; /* the bytes that landed in the mbuf */
+	uint32_t length;
+	uint32_t offset;    /* in a pack, of the next frame's length */
+	uint16_t nb_frames; /* yet to be delivered */
 	uint16_t request;
-	uint16_t stream;
-	bool after_gap;
+	uint16_t peer_id;
+	uint8_t kind; /* enum efa_message_kind */
+	bool is_in_turn;
+	bool is_malformed;
+	bool lacks_mbufs; /* so its frames are made one at a time */
 };
 
 /* What a queue adds to its frames. EFA_RX_PTYPE comes with each of the others but the hash. */
@@ -69,193 +78,223 @@ struct efa_unpack {
 #define EFA_RX_UDP_CKSUM (1u << 5)
 #define EFA_RX_CKSUM (EFA_RX_IPV4_CKSUM | EFA_RX_TCP_CKSUM | EFA_RX_UDP_CKSUM)
 
-/* The lcore owns it while the queue is started, and the control path while it is stopped. */
+/*
+ * Whoever holds the gate owns it.
+ *
+ * A request is an mbuf, and an overflow buffer for what the mbuf lacks of a whole message. It is
+ * posted, or has a message, or is empty because its mbuf has gone to the program. mbufs[] is
+ * cleared before an mbuf goes anywhere, so it stays true even if a process dies in a burst.
+ */
 struct efa_rxq {
 	struct efa_qp qp;
-	uint8_t work_pending;	/* there may be work though the ring shows none */
-	uint8_t update_pending; /* the control path sets it once it has revoked grants or reported
-				   losses */
-	uint8_t offloads;	/* EFA_RX_*, which the control path sets at any time */
-	uint32_t nb_empty;	/* requests that have no buffer */
-	uint16_t *empty_ids;	/* a stack */
-	struct rte_mbuf **buffers; /* nb_segs for each request id */
-	uint64_t bytes;		   /* runs ahead of stats->bytes until a burst has been filtered */
+	struct efa_gate *gate;
+	bool has_work;	  /* that no completion will announce */
+	bool has_revoked; /* the control path sets it once it has revoked grants */
+	uint8_t offloads; /* EFA_RX_*, which the control path sets at any time */
+	bool is_ending_streams;
+	bool has_failed; /* the queue pair */
+	uint32_t nb_empty;
+	uint32_t nb_used; /* requests that the device has not had back: the empty ones, and more */
+	uint32_t nb_credits_in_flight;
+	uint16_t *empty_ids;	   /* a stack */
+	struct rte_mbuf **mbufs;   /* by request id */
+	struct efa_rx_stream *due; /* the streams whose credit needs a review */
+	struct efa_rx_current current;
+	/* These run ahead of the statistics and the counter until the burst ends. */
+	uint64_t bytes;
+	uint64_t counter_successes;
 
 	/* Fixed while started. */
 	struct efa_mbuf_initializer mbuf_initializer;
 	struct rte_mempool *pool;
-	struct efa_mr_range pool_mr; /* empty if the pool lies in several */
-	struct efa_room room;	     /* behind each request's mbuf, for the rest of a message */
-	uint16_t room_per_request;
-	uint16_t max_frame;
-	uint16_t max_pack;
+	struct efa_pinned overflow;
+	uint32_t overflow_stride; /* 0 if there are no overflow buffers */
 	uint32_t rx_free_thresh;
+	uint32_t device_counts; /* 1 if the device counts each message in the counter, else 0 */
+	int peer_id_offset;	/* in the mbuf; negative unless asked for */
 	uint16_t buffer_size;
-	uint16_t nb_segs; /* mbufs in a request */
-	uint16_t nb_desc; /* buffers */
-	uint16_t depth;	  /* requests */
-	bool force_slow_path;
+	uint16_t max_message;
+	uint16_t nb_desc;
+	uint16_t depth; /* requests */
+	uint16_t max_credits_in_flight;
+	bool is_ordered;
 	bool direct;
 	bool avx2;
+	uint64_t gap_flag;
 	struct efa_rx_stats *stats;
 	struct efa_counter *counter;
-	struct efa_counter *software_counter; /* the same, or NULL */
 	const struct efa_filter *filter;
 	const struct efa_raw_source *raw_sources;
 	unsigned int nb_raw_sources;
-	uint32_t timeout_ms;
-	uint32_t pool_floor; /* how many of the pool's mbufs held frames must leave */
-	struct efa_counter *own_hardware_counter; /* if it counts this queue */
-	uint64_t counter_at_start;
-
-	struct efa_unpack unpack;
-	uint32_t nb_lent; /* requests whose room holds a message */
-
-	/* For the slow path. */
-	bool starved; /* the pool could not fill the ring */
-	bool failed;
-	bool has_update;     /* it waits until the ring has been read */
-	uint32_t settled_at; /* completions consumed when the ring was last known to be drained */
-	uint32_t aged_ms;
-	struct efa_mr_range last_mr; /* where the last buffer lay */
-	uint32_t cramped_ms; /* since when held frames have had the whole ring, if cramped */
-	bool cramped;
-	const struct efa_rx_rss *rss;
+	struct efa_rx_message *messages; /* by request id */
 
 	/* The control path writes these at any time. */
+	uint32_t max_frame;	   /* with VLAN tags; it does not fall while the queue is started */
+	uint32_t nb_retired;	   /* streams */
+	struct efa_learnt *learnt; /* NULL unless there are several peers to learn from */
+	struct efa_ledger ledger;
 	struct efa_table rss_table;
-	uint32_t max_tx_window; /* the largest that senders have had since the start */
-	bool revoked;		/* some grants have been */
-	struct efa_loss_ring losses;
 
-	struct efa_reorder order;
-	uint8_t spilt_head[EFA_PACK_MAX_SIZE]; /* of a pack whose mbuf was the last in the pool */
+	struct efa_mr_range last_mr; /* where the last mbuf lay */
+	const struct efa_rx_rss *rss;
+	uint32_t ending_at; /* by cq.consumed */
+	uint32_t *
+		gaps_owed; /* by peer id: a bit for each Tx queue whose next frame follows a loss */
+	uint64_t peer_frames[EFA_MAX_PEERS];
+	struct efa_rx_stream *streams[EFA_MAX_STREAMS]; /* by id; `nobody` where there is none */
+	uint16_t held[EFA_RX_HELD_BUCKETS];		/* requests, by their immediates */
+	uint8_t spare_head[EFA_MAX_MESSAGE]; /* for a pack whose mbuf is the last in the pool */
+	struct efa_rx_stream *nobody;
 };
+
+/* The calls that follow need the gate. */
 
 /* efa_rx.c */
 
-/* The port's burst function, for the direct rings and for the verbs back end. */
-uint16_t efa_rx_burst(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
-uint16_t efa_rx_burst_verbs(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
-/* What a burst calls once it has found work, if the queue has no offload. */
-uint16_t efa_rx_receive(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
-/* Give buffers to as many empty requests as the pool allows. */
+uint16_t efa_rx_burst(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
+
+/* Give mbufs to as many empty requests as the pool allows, and pass all used ones to the device. */
 void efa_rx_refill(struct efa_rxq *rxq);
 
-/* efa_rx_offload.c */
+/* efa_rx_order.c */
 
-/* As efa_rx_receive(), with the queue's offloads. */
-uint16_t efa_rx_receive_offloads(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts);
+/*
+ * Take a completion of any kind. A message is dropped, held, or becomes the current one. False if
+ * another has become the current one instead, and this one must be offered again after it.
+ */
+bool efa_rx_accept(struct efa_rxq *rxq, const struct efa_cqe *cqe);
 
-/* efa_rx_slow.c */
+/* The current message has been delivered. The next of its stream follows, if that has come. */
+void efa_rx_next_message(struct efa_rxq *rxq);
 
-/* Take a request's buffers, as many as the length fills. The rest stay for its next use. */
-struct rte_mbuf *efa_rx_take_buffers(struct efa_rxq *rxq, uint16_t id, uint16_t length);
-/* Take completions of any kind, and pass their frames to reordering. */
-void efa_rx_slow(struct efa_rxq *rxq, const struct efa_cqe *cqes, uint32_t count);
-/* Fill the requests one buffer at a time, until only so many are empty. */
-void efa_rx_refill_slow(struct efa_rxq *rxq, uint32_t nb_left);
-/* How many requests must stay empty, because held frames have their buffers and the pool is low. */
-uint32_t efa_rx_nb_withheld(const struct efa_rxq *rxq);
-/* Skip announced losses. A send that failed may have arrived, so the ring must have been read. */
-void efa_rx_take_losses(struct efa_rxq *rxq);
-/* See to losses, timeouts, revoked streams and an empty pool. */
-void efa_rx_service(struct efa_rxq *rxq);
-/* Drop the frames that are for other MACs or VLANs. Returns how many are left. */
-uint32_t efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
+/* End the revoked streams whose messages have all left the ring. It touches no mempool. */
+void efa_rx_end_streams(struct efa_rxq *rxq);
+
+/* The next frame from this stream's Tx queue follows a loss, though it comes on a later stream. */
+void efa_rx_owe_gap(struct efa_rxq *rxq, const struct efa_rx_stream *stream);
 
 /* efa_rx_unpack.c */
 
-/* Take a stream's completion for which efa_rx_needs_unpacking() holds. */
-void efa_rx_take_message(struct efa_rxq *rxq, const struct efa_cqe *cqe);
-/* Take a frame that reaches into the room, as a message that keeps its request. */
-struct rte_mbuf *efa_rx_take_long(struct efa_rxq *rxq, const struct efa_cqe *cqe);
-/* Deliver up to max of the frames that are ready. It gives fewer only if the pool is empty. */
-uint32_t efa_rx_take_ready(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max);
-/* How many frames a stream's completion brings. Any thread may ask. */
-uint32_t efa_rx_peek_frames(const struct efa_rxq *rxq, const struct efa_cqe *cqe);
-/* The queue is stopping: free the pack in hand. Its frames are still counted as ready. */
-void efa_rx_unpack_abandon(struct efa_rxq *rxq);
+/* Make up to max frames of the current message and of those that follow it. Returns how many. */
+uint32_t efa_rx_deliver(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max);
+
+/* efa_rx_credit.c */
+
+/* Review the streams that are due, and send their credit. The ring must have been refilled. */
+void efa_rx_send_credit(struct efa_rxq *rxq);
+void efa_rx_credit_completed(struct efa_rxq *rxq, uint32_t ctrl);
+/* The sender keeps credit for only so many messages after the current one. */
+void efa_rx_release_credit(struct efa_rxq *rxq, struct efa_rx_stream *stream, uint32_t kept);
+
+/* efa_rx_offload.c */
+
+void efa_rx_offload(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
 
 /* efa_rx_status.c */
 
-efa_rx_queue_count_t efa_rx_queue_count(void *queue);
-int efa_rx_descriptor_status(void *queue, uint16_t offset);
+/* How many frames wait to be read, but for those that are held. */
+uint32_t efa_rx_queue_count(struct efa_rxq *rxq);
+int efa_rx_descriptor_status(struct efa_rxq *rxq, uint16_t offset);
+/* The queue is stopping: note that all that is unread is lost. Returns how many frames that is. */
+uint32_t efa_rx_abandon(struct efa_rxq *rxq);
+/* This one is an ethdev op, and needs no gate. */
 int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
 
+/* Whether a burst has work that the ring does not show. It needs no gate. */
 static __rte_always_inline bool
-efa_rx_has_work(const struct efa_rxq *rxq)
+efa_rx_has_other_work(const struct efa_rxq *rxq)
 {
-	return efa_cq_has_entry(&rxq->qp.cq) ||
-	       unlikely((rxq->work_pending | EFA_LOAD(&rxq->update_pending)) != 0);
+	return (EFA_LOAD(&rxq->has_work) | EFA_LOAD(&rxq->has_revoked)) != 0;
 }
 
-/* Whether a burst has work that no new completion will announce. */
+/* Whether a completion is that of a message, even with an operation that is new to us. */
 static inline bool
-efa_rxq_has_backlog(const struct efa_rxq *rxq)
+efa_rx_is_message(uint32_t ctrl)
 {
-	return rxq->order.nb_ready != 0 || rxq->order.nb_held != 0 || rxq->order.nb_halves != 0 ||
-	       rxq->starved || rxq->has_update;
+	return (ctrl & (EFA_CQE_STATUS_MASK | EFA_CQE_SEND_QUEUE)) == 0 && !efa_cqe_is_write(ctrl);
 }
 
-/* To a sender of the first release, the mark is part of the tag. */
-static __rte_always_inline bool
-efa_rx_has_header(const struct efa_rxq *rxq, uint32_t imm)
+static __rte_always_inline struct efa_rx_stream *
+efa_rx_stream_of(const struct efa_rxq *rxq, uint32_t imm)
 {
-	return (imm & EFA_IMM_HEADER) != 0 &&
-	       efa_reorder_load_grant(&rxq->order, imm & EFA_STREAM_ID_MASK).knows_marks;
+	/* Pairs with efa_grant_stream(). */
+	return EFA_LOAD_ACQUIRE(&rxq->streams[imm & EFA_STREAM_ID_MASK]);
 }
 
-/* Whether a stream's completion has a header, or reaches into the room. */
-static __rte_always_inline bool
-efa_rx_needs_unpacking(const struct efa_rxq *rxq, const struct efa_cqe *cqe)
+/* How far a message is ahead of its turn. A duplicate's distance is half the numbers or more. */
+static inline uint32_t
+efa_rx_distance(const struct efa_rx_stream *stream, uint32_t imm)
 {
-	return efa_rx_has_header(rxq, cqe->imm) ||
-	       (cqe->length > rxq->buffer_size && rxq->nb_segs == 1);
+	return ((imm >> EFA_SEQ_SHIFT) - stream->taken) % EFA_SEQ_SPACE;
+}
+
+static __rte_always_inline void
+efa_rx_make_due(struct efa_rxq *rxq, struct efa_rx_stream *stream)
+{
+	if (stream->is_due)
+		return;
+	stream->is_due = true;
+	stream->next_due = rxq->due;
+	rxq->due = stream;
+}
+
+/* Where in an mbuf of the pool the device writes. */
+static __rte_always_inline uint8_t *
+efa_rx_landing(const struct rte_mbuf *mbuf)
+{
+	return RTE_PTR_ADD(mbuf->buf_addr, RTE_PKTMBUF_HEADROOM);
 }
 
 static __rte_always_inline uint8_t *
-efa_rx_room_of(const struct efa_rxq *rxq, size_t request)
+efa_rx_overflow_of(const struct efa_rxq *rxq, size_t request)
 {
-	return rxq->room.base + request * RTE_CACHE_LINE_ROUNDUP((size_t)rxq->room_per_request);
+	return rxq->overflow.base + request * rxq->overflow_stride;
 }
 
-static __rte_always_inline struct efa_rx_desc
-efa_rx_room_desc(const struct efa_rxq *rxq, size_t request)
+/* How many frames the message in a request brings, by its own word. */
+static inline uint32_t
+efa_rx_frames_in(const struct efa_rxq *rxq, uint16_t request, uint32_t imm, uint32_t length)
 {
-	return (struct efa_rx_desc){
-		(uintptr_t)efa_rx_room_of(rxq, request),
-		efa_rx_desc_control(0, rxq->room_per_request, rxq->room.mr.lkey, EFA_RX_DESC_LAST)};
+	if (efa_imm_kind(imm) != EFA_MESSAGE_PACK)
+		return efa_imm_kind(imm) != EFA_MESSAGE_TAIL;
+	if (length < EFA_PACK_NUMBER_SIZE)
+		return 0;
+	return RTE_MIN(efa_pack_get_number(efa_rx_landing(rxq->mbufs[request])),
+		       EFA_PACK_MAX_FRAMES);
+}
+
+/* A request has served. It is posted again if it has kept its mbuf, and is otherwise empty. */
+void efa_rx_reuse_request(struct efa_rxq *rxq, uint16_t request);
+
+/* These frames have come from a peer: learn their sources, and tell the program who that is. */
+void efa_rx_note_sender(struct efa_rxq *rxq, uint16_t peer_id, struct rte_mbuf *const *rx_pkts,
+			uint32_t count);
+
+static __rte_always_inline bool
+efa_rx_notes_senders(const struct efa_rxq *rxq)
+{
+	return EFA_LOAD(&rxq->learnt) != NULL || rxq->peer_id_offset >= 0;
 }
 
 /*
- * Set data_len, and clear the VLAN tags and the hash that follow it. Programs read them without
- * asking the flags: the eventdev Tx adapter takes its queue from the hash.
+ * Make an mbuf fresh from the pool into a segment. The VLAN tags and the hash are cleared, since
+ * programs read them without asking the flags: the eventdev Tx adapter takes its queue from there.
  */
 static __rte_always_inline void
-efa_rx_mbuf_set_data_len(struct rte_mbuf *mbuf, uint64_t length)
+efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint64_t length)
 {
 	const size_t first = offsetof(struct rte_mbuf, data_len);
 	const size_t end = offsetof(struct rte_mbuf, buf_len);
-	const uint64_t word = length;
 
-	RTE_BUILD_BUG_ON(RTE_BYTE_ORDER != RTE_LITTLE_ENDIAN ||
-			 offsetof(struct rte_mbuf, buf_len) - offsetof(struct rte_mbuf, data_len) !=
-				 2 * sizeof(word) - sizeof(mbuf->data_len));
-	memset(RTE_PTR_ADD(mbuf, end - sizeof(word)), 0, sizeof(word));
-	memcpy(RTE_PTR_ADD(mbuf, first), &word, sizeof(word));
-}
-
-/* Make a buffer fresh from the pool into a segment. */
-static __rte_always_inline void
-efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint16_t length)
-{
 	RTE_BUILD_BUG_ON(offsetof(struct rte_mbuf, ol_flags) !=
 			 offsetof(struct rte_mbuf, data_off) + sizeof(start.rearm_data));
+	RTE_BUILD_BUG_ON(offsetof(struct rte_mbuf, buf_len) - offsetof(struct rte_mbuf, data_len) !=
+			 2 * sizeof(length) - sizeof(mbuf->data_len));
 	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)), &start, sizeof(start));
 	mbuf->packet_type = RTE_PTYPE_UNKNOWN;
-	mbuf->pkt_len = length;
-	efa_rx_mbuf_set_data_len(mbuf, length);
+	mbuf->pkt_len = (uint32_t)length;
+	memset(RTE_PTR_ADD(mbuf, end - sizeof(length)), 0, sizeof(length));
+	memcpy(RTE_PTR_ADD(mbuf, first), &length, sizeof(length));
 }
 
 #endif /* EFA_RX_H */

@@ -59,9 +59,6 @@ efa_rx_offload_any(struct efa_rxq *rxq, struct rte_mbuf *pkt, uint32_t offloads)
 	struct efa_headers headers;
 
 	efa_frame_parse(pkt, &headers);
-	if ((offloads & EFA_RX_HASH) != 0 &&
-	    efa_headers_hash(pkt, &headers, rxq->rss->types, rxq->rss->toeplitz, &pkt->hash.rss))
-		pkt->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
 	efa_rx_classify(rxq, pkt, &headers, offloads);
 }
 
@@ -80,9 +77,6 @@ efa_rx_offload_all(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, size_t nb_pkt
 			efa_rx_offload_any(rxq, pkt, offloads);
 			continue;
 		}
-		if ((offloads & EFA_RX_HASH) != 0 &&
-		    efa_frame_hash(pkt, rxq->rss->types, rxq->rss->toeplitz, &pkt->hash.rss))
-			pkt->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
 		efa_rx_classify(rxq, pkt, &headers, offloads);
 	}
 }
@@ -101,19 +95,16 @@ efa_rx_offload_hash(const struct efa_rx_rss *rss, struct rte_mbuf **rx_pkts, siz
 	}
 }
 
-uint16_t
-efa_rx_receive_offloads(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+void
+efa_rx_offload(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
 {
-	const uint16_t nb_rx = efa_rx_receive(rxq, rx_pkts, nb_pkts);
 	const uint32_t offloads = EFA_LOAD(&rxq->offloads);
 
-	if (nb_rx == 0)
-		return 0;
 	if (unlikely(efa_table_update_pending(&rxq->rss_table)))
 		rxq->rss = efa_table_take(&rxq->rss_table);
+	/* The sender chose the queue by the frame with all its tags, so hash before stripping. */
+	if ((offloads & EFA_RX_HASH) != 0)
+		efa_rx_offload_hash(rxq->rss, rx_pkts, nb_pkts);
 	if ((offloads & EFA_RX_PTYPE) != 0)
-		efa_rx_offload_all(rxq, rx_pkts, nb_rx, offloads);
-	else if ((offloads & EFA_RX_HASH) != 0)
-		efa_rx_offload_hash(rxq->rss, rx_pkts, nb_rx);
-	return nb_rx;
+		efa_rx_offload_all(rxq, rx_pkts, nb_pkts, offloads);
 }

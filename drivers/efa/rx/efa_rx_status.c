@@ -2,77 +2,110 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Looking at an Rx queue without taking from it. */
+/* Looking at what an Rx queue has, without taking it. */
 
 #include <rte_power_intrinsics.h>
 
 #include "efa_rx.h"
-#include "hw/efa_ring.h"
 
-/* How many completions wait in the ring. */
+/* How many new frames a completion brings. With is_lost, its stream's next frame gets the flag. */
 static uint32_t
-efa_rx_nb_arrived(struct efa_rxq *rxq)
+efa_rx_peek(struct efa_rxq *rxq, const struct efa_cqe *cqe, bool is_lost)
 {
-	const struct efa_cq *cq = &rxq->qp.cq;
-	uint32_t count = 0;
+	const struct efa_rx_stream *stream = efa_rx_stream_of(rxq, cqe->imm);
+	const uint16_t request = (uint16_t)cqe->ctrl;
+	uint32_t nb_frames;
+
+	if (!efa_rx_is_message(cqe->ctrl))
+		return 0;
+	/* A process may have died between taking the mbuf and consuming the completion. */
+	if ((cqe->ctrl & EFA_CQE_HAS_IMM) == 0 || rxq->mbufs[request] == NULL)
+		return 1;
+	if (stream != rxq->nobody && efa_rx_distance(stream, cqe->imm) >= EFA_SEQ_SPACE / 2)
+		return 0;
+	nb_frames = efa_rx_frames_in(rxq, request, cqe->imm, cqe->length);
+	if (!is_lost)
+		return nb_frames;
+	if (nb_frames == 0 && efa_imm_kind(cqe->imm) == EFA_MESSAGE_PACK) {
+		struct efa_note note;
+
+		memcpy(&note, efa_rx_landing(rxq->mbufs[request]), sizeof(note));
+		if (cqe->length != sizeof(note) || note.type == EFA_NOTE_RELEASE)
+			return 0;
+		efa_stat_add(&rxq->stats->gap_frames, note.value);
+	}
+	efa_rx_owe_gap(rxq, stream);
+	return nb_frames;
+}
+
+static uint32_t
+efa_rx_count_unread(struct efa_rxq *rxq, bool are_lost)
+{
+	uint32_t count = rxq->current.stream != NULL ? rxq->current.nb_frames : 0;
+	const struct efa_cqe *cqe;
+	uint32_t nb_entries = 0;
 
 	efa_cq_refresh(&rxq->qp);
-	/* The counter saves walking the ring. It may lead or lag, so the ring has the last word. */
-	if (rxq->own_hardware_counter != NULL) {
-		count = (uint32_t)(efa_counter_device_total(rxq->own_hardware_counter) -
-				   rxq->counter_at_start) -
-			cq->consumed;
-		if (count == 0 || count > rxq->depth || efa_cq_entry_at(cq, count - 1) == NULL)
-			count = 0;
-	}
-	while (efa_cq_entry_at(cq, count) != NULL)
-		count++;
+	while (efa_cq_entry_at(&rxq->qp.cq, nb_entries) != NULL)
+		nb_entries++;
+	/* Barrier C, as in efa_cq_scan(). */
+	rte_rmb();
+	for (uint32_t i = 0; i < nb_entries && (cqe = efa_cq_entry_at(&rxq->qp.cq, i)) != NULL; i++)
+		count += efa_rx_peek(rxq, cqe, are_lost);
 	return count;
 }
 
-efa_rx_queue_count_t
-efa_rx_queue_count(void *queue)
+uint32_t
+efa_rx_queue_count(struct efa_rxq *rxq)
 {
-	struct efa_rxq *rxq = queue;
-	const uint32_t nb_messages = efa_rx_nb_arrived(rxq);
-	uint32_t count = rxq->order.nb_ready;
+	return efa_rx_count_unread(rxq, false);
+}
 
-	if (nb_messages == 0 ||
-	    (rxq->max_pack == 0 && rxq->max_frame <= rxq->qp.hw->attr.max_msg_size))
-		return (efa_rx_queue_count_t)(count + nb_messages);
-	for (uint32_t i = 0; i < nb_messages; i++) {
-		const struct efa_cqe *cqe = efa_cq_entry_at(&rxq->qp.cq, i);
+uint32_t
+efa_rx_abandon(struct efa_rxq *rxq)
+{
+	uint32_t count = efa_rx_count_unread(rxq, true);
 
-		/* Barrier C, as in efa_cq_scan(). */
-		rte_rmb();
-		if (cqe != NULL)
-			count += efa_rx_is_of_stream(cqe->ctrl) ? efa_rx_peek_frames(rxq, cqe) : 1;
+	if (rxq->current.stream != NULL)
+		efa_rx_owe_gap(rxq, rxq->current.stream);
+	for (uint32_t id = 1; id < EFA_MAX_STREAMS; id++) {
+		const struct efa_rx_stream *stream = rxq->streams[id];
+
+		if (stream->after_gap || stream->nb_early != 0 || stream->nb_tail_bytes != 0)
+			efa_rx_owe_gap(rxq, stream);
 	}
-	return (efa_rx_queue_count_t)count;
+	for (uint32_t bucket = 0; bucket < EFA_RX_HELD_BUCKETS; bucket++) {
+		for (uint16_t id = rxq->held[bucket]; id != EFA_RX_NO_REQUEST;
+		     id = rxq->messages[id].next) {
+			const struct efa_cqe cqe = {.ctrl = EFA_CQE_HAS_IMM | id,
+						    .length = rxq->messages[id].length,
+						    .imm = rxq->messages[id].imm};
+
+			count += efa_rx_peek(rxq, &cqe, true);
+		}
+	}
+	return count;
 }
 
 int
-efa_rx_descriptor_status(void *queue, uint16_t offset)
+efa_rx_descriptor_status(struct efa_rxq *rxq, uint16_t offset)
 {
-	struct efa_rxq *rxq = queue;
-
 	if (offset >= rxq->nb_desc)
 		return -EINVAL;
 	if (offset < efa_rx_queue_count(rxq))
 		return RTE_ETH_RX_DESC_DONE;
-	return offset < rxq->depth - rxq->nb_empty - rxq->nb_lent ? RTE_ETH_RX_DESC_AVAIL :
-								    RTE_ETH_RX_DESC_UNAVAIL;
+	return offset < rxq->depth - rxq->nb_used ? RTE_ETH_RX_DESC_AVAIL : RTE_ETH_RX_DESC_UNAVAIL;
 }
 
 enum {
 	MONITOR_PHASE,
-	MONITOR_BACKLOG
+	MONITOR_HAS_WORK
 };
 
 static int
 efa_rx_monitor_check(const uint64_t ctrl, const uint64_t opaque[RTE_POWER_MONITOR_OPAQUE_SZ])
 {
-	return opaque[MONITOR_BACKLOG] != 0 || (ctrl & EFA_CQE_PHASE) == opaque[MONITOR_PHASE] ?
+	return opaque[MONITOR_HAS_WORK] != 0 || (ctrl & EFA_CQE_PHASE) == opaque[MONITOR_PHASE] ?
 		       -1 :
 		       0;
 }
@@ -91,6 +124,6 @@ efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond)
 	cond->size = sizeof(rxq->qp.cq.next->ctrl);
 	cond->fn = efa_rx_monitor_check;
 	cond->opaque[MONITOR_PHASE] = rxq->qp.cq.phase;
-	cond->opaque[MONITOR_BACKLOG] = efa_rxq_has_backlog(rxq);
+	cond->opaque[MONITOR_HAS_WORK] = efa_rx_has_other_work(rxq);
 	return 0;
 }

@@ -123,8 +123,8 @@ efa_stats_failures(const uint64_t failed[EFA_STATUS_COUNT])
 uint64_t
 efa_stats_rx_errors(const struct efa_rx_stats *stats)
 {
-	return stats->drop_late + stats->drop_unknown_sender + stats->drop_bad_length +
-	       stats->drop_malformed + stats->drop_orphan + efa_stats_failures(stats->failed) -
+	return stats->drop_unknown_sender + stats->drop_bad_length + stats->drop_malformed +
+	       stats->drop_orphan + efa_stats_failures(stats->failed) -
 	       stats->failed[EFA_STATUS_FLUSHED];
 }
 
@@ -133,8 +133,8 @@ efa_stats_tx_errors(const struct efa_tx_stats *stats)
 {
 	return stats->drop_no_peer + stats->drop_peer_departed + stats->drop_queue_stopped +
 	       stats->drop_too_long + stats->drop_malformed + stats->drop_slow_peer +
-	       stats->drop_stalled_peer + stats->drop_no_memory + stats->drop_ring_too_small +
-	       stats->drop_offload + stats->drop_stopped + efa_stats_failures(stats->failed);
+	       stats->drop_stalled_peer + stats->drop_failed + stats->drop_offload +
+	       stats->drop_stopped;
 }
 
 /* From DPDK 25.11 stats may be NULL. */
@@ -172,7 +172,7 @@ efa_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats EFA_QUEUE_STA
 
 	stats->ipackets = rx.packets;
 	stats->ibytes = rx.bytes;
-	/* A full queue loses nothing: the sender's device tries again, or reports the failure. */
+	/* A full queue loses nothing: its senders wait for credit. */
 	stats->imissed = rx.drop_stopped;
 	stats->ierrors = efa_stats_rx_errors(&rx);
 	stats->rx_nombuf = rx.nombuf;
@@ -209,7 +209,7 @@ efa_stats_reset_extended(struct efa_port *port)
 		struct efa_counter_ctrl *counter = &port->shared->own_counters[i];
 
 		EFA_STORE_RELEASE(&counter->successes_at_reset,
-				  rte_pmd_efa_counter_read(&counter->base.counts));
+				  efa_counter_successes(&counter->base.counts));
 		EFA_STORE_RELEASE(&counter->errors_at_reset,
 				  rte_pmd_efa_counter_read_errors(&counter->base.counts));
 	}

@@ -25,9 +25,7 @@ struct field {
 static const struct field rx_fields[] = {
 	{"rx_reordered_packets", RX(reordered)},
 	{"rx_gap_events", RX(gaps)},
-	{"rx_gap_forced_events", RX(gaps_forced)},
 	{"rx_gap_packets", RX(gap_frames)},
-	{"rx_drop_late_packets", RX(drop_late)},
 	{"rx_drop_unknown_sender_packets", RX(drop_unknown_sender)},
 	{"rx_drop_bad_length_packets", RX(drop_bad_length)},
 	{"rx_drop_filtered_packets", RX(drop_filtered)},
@@ -35,8 +33,12 @@ static const struct field rx_fields[] = {
 	{"rx_drop_orphan_packets", RX(drop_orphan)},
 	{"rx_drop_malformed_messages", RX(drop_malformed)},
 	{"rx_messages", RX(messages)},
+	{"rx_note_messages", RX(notes)},
+	{"rx_duplicate_messages", RX(duplicates)},
 	{"rx_bad_checksum_packets", RX(bad_cksum)},
 	{"rx_unlearnt_packets", RX(unlearnt)},
+	{"credit_tx_messages", RX(credits)},
+	{"credit_tx_errors", RX(credit_errors)},
 };
 
 static const struct field tx_fields[] = {
@@ -52,13 +54,15 @@ static const struct field tx_fields[] = {
 	{"tx_drop_malformed_packets", TX(drop_malformed)},
 	{"tx_drop_slow_peer_packets", TX(drop_slow_peer)},
 	{"tx_drop_stalled_peer_packets", TX(drop_stalled_peer)},
-	{"tx_drop_no_memory_packets", TX(drop_no_memory)},
-	{"tx_drop_ring_too_small_packets", TX(drop_ring_too_small)},
+	{"tx_drop_failed_packets", TX(drop_failed)},
 	{"tx_drop_stopped_packets", TX(drop_stopped)},
 	{"tx_messages", TX(messages)},
+	{"tx_note_messages", TX(notes)},
+	{"tx_resent_messages", TX(resent)},
 	{"tx_header_bytes", TX(header_bytes)},
 	{"tx_tso_packets", TX(tso)},
 	{"tx_drop_offload_packets", TX(drop_offload)},
+	{"credit_rx_messages", TX(credits)},
 };
 
 static const struct field rdma_fields[] = {
@@ -100,6 +104,7 @@ static const struct field control_fields[] = {
 	{"control_rx_refused_messages", CONTROL(rx_refused)},
 	{"control_tx_messages", CONTROL(tx_messages)},
 	{"control_tx_bytes", CONTROL(tx_bytes)},
+	{"control_tx_ask_messages", CONTROL(tx_asks)},
 };
 
 static const char *const status_names[EFA_STATUS_COUNT] = {
@@ -257,7 +262,7 @@ efa_emit_queue(struct sink *sink, const struct efa_port *port, enum rte_pmd_efa_
 	uint64_t successes = 0, errors = 0;
 
 	if (EFA_LOAD_ACQUIRE(&own->port) != NULL) {
-		successes = efa_count_since(rte_pmd_efa_counter_read, &own->base.counts,
+		successes = efa_count_since(efa_counter_successes, &own->base.counts,
 					    &own->successes_at_reset);
 		errors = efa_count_since(rte_pmd_efa_counter_read_errors, &own->base.counts,
 					 &own->errors_at_reset);
@@ -286,7 +291,6 @@ efa_emit_all(struct sink *sink, const struct efa_port *port)
 	efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
 	efa_stats_sum_rdma(port, 0, EFA_MAX_RDMA_QUEUES, &rdma);
 	efa_stats_sum_control(port, &control);
-	rx.gap_frames += control.rx_gap_frames;
 
 	efa_emit_fields(sink, &rx, rx_fields, RTE_DIM(rx_fields));
 	efa_emit_fields(sink, &tx, tx_fields, RTE_DIM(tx_fields));

@@ -20,23 +20,20 @@ struct efa_route {
 	/* By Tx queue: the stream that all frames take, or NULL if they take none or several. */
 	struct efa_tx_stream *only[EFA_MAX_TX_QUEUES];
 	struct efa_toeplitz *toeplitz; /* NULL without RSS */
-	uint32_t max_payload;	       /* of a frame that is one message */
+	uint16_t max_message;	       /* that this port's device sends */
 	uint16_t max_frame;
 	uint16_t max_vlan_frame;
 	uint32_t version;	    /* no other route to this peer has it */
 	uint32_t grant_deadline_ms; /* by efa_lcore_ms(): frames wait for a missing grant until then
 				     */
-	uint64_t rx_drop_mask;	    /* the Rx queues with rx_drop_en */
 	uint16_t ah_handle;
 	uint8_t nb_rx_queues;
-	uint8_t nb_streams; /* from each Tx queue: with RSS one for each Rx queue, else one */
 	bool raw;
 	bool departed;
-	bool starting;	  /* it has Rx queues, and has yet to start one */
-	bool knows_marks; /* EFA_FEATURE_MARKS */
+	bool starting; /* it has Rx queues, and has yet to start one */
 	struct efa_rss rss;
-	struct efa_queue_addr rx[EFA_MAX_RX_QUEUES];
-	uint8_t rx_max_pack[EFA_MAX_RX_QUEUES]; /* in EFA_PACK_UNIT */
+	struct efa_rx_offer rx[EFA_MAX_RX_QUEUES];
+	uint16_t first_windows[EFA_MAX_TX_QUEUES]; /* the credit that a new grant comes with */
 	struct efa_tx_peer
 		*peers[EFA_MAX_TX_QUEUES]; /* NULL for a Tx queue that has never started */
 
@@ -45,7 +42,7 @@ struct efa_route {
 	uint32_t refs;
 	bool has_stream;
 
-	uint16_t tags[]; /* nb_streams for each Tx queue: see efa_route_tag() */
+	uint16_t tags[]; /* nb_rx_queues for each Tx queue: see efa_route_tag() */
 };
 
 struct efa_mac_entry {
@@ -58,8 +55,9 @@ struct efa_mac_entry {
 struct efa_routes {
 	struct efa_mac_entry *macs; /* open addressing, at most a quarter full */
 	size_t mac_mask;
-	struct efa_learnt *learnt;     /* NULL unless the port learns, and has several peers */
-	struct efa_route **by_peer_id; /* for learnt MACs; NULL for a peer that is not up */
+	struct efa_learnt *learnt; /* NULL unless the port learns, and has several peers */
+	struct efa_route *
+		*by_peer_id; /* for credit and learnt MACs; NULL for a peer that is not up */
 	uint32_t id_limit;
 	uint32_t refs; /* the control path's */
 	uint32_t nb_up;
@@ -73,11 +71,11 @@ struct efa_routes_version {
 	struct efa_routes *routes;
 };
 
-/* Which Rx queue a Tx queue's stream with this number feeds. */
+/* Which Rx queue a Tx queue's frames go to, unless their hash says otherwise. */
 static inline unsigned int
-efa_route_rx_queue(const struct efa_route *route, unsigned int tx, unsigned int index)
+efa_route_default_rx_queue(const struct efa_route *route, unsigned int tx)
 {
-	return route->rss.types != 0 || route->nb_rx_queues == 0 ? index : tx % route->nb_rx_queues;
+	return route->rss.types != 0 || route->nb_rx_queues == 0 ? 0 : tx % route->nb_rx_queues;
 }
 
 /* Which Rx queue a frame goes to. */
@@ -88,14 +86,14 @@ efa_route_pick_rx_queue(const struct efa_route *route, unsigned int tx, const st
 
 	if (route->rss.types != 0 && efa_frame_hash(pkt, route->rss.types, route->toeplitz, &hash))
 		return route->rss.reta[hash % EFA_RSS_RETA_SIZE];
-	return efa_route_rx_queue(route, tx, 0);
+	return efa_route_default_rx_queue(route, tx);
 }
 
-/* The tag that the peer has granted for a stream that the route has; 0 if none. */
+/* The tag that the peer has granted for a stream; 0 if none. */
 static inline uint16_t
 efa_route_tag(const struct efa_route *route, unsigned int tx, unsigned int rx)
 {
-	return route->tags[tx * route->nb_streams + (route->rss.types != 0 ? rx : 0)];
+	return rx < route->nb_rx_queues ? route->tags[tx * route->nb_rx_queues + rx] : 0;
 }
 
 /*

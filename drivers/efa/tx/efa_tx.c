@@ -3,361 +3,263 @@
  */
 
 /*
- * The Tx burst, and its shortest way: frames of one segment, in the same memory as the last, that
- * go in place, to the only stream or each to its own. Other frames of one segment go through
- * efa_tx_pack.c, and the rest through efa_tx_slow().
+ * The Tx burst: append each frame to its stream's backlog, post what has credit, and take what has
+ * completed. While the stream has credit and the device keeps up, a frame is posted by the burst
+ * that brings it. Frames that need several messages, or may be dropped, go to efa_tx_job.c.
  */
+
+#include <sys/eventfd.h>
+
+#include <rte_cycles.h>
 
 #include "efa_tx.h"
-#include "hw/efa_ring.h"
-#include "l2/efa_frame.h"
 
-/* Up to this size, copying a frame costs less than its descriptors do. */
-#define MAX_SMALL_FRAME 256
-/* Messages in flight. A device that keeps up has fewer: 2 million a second, for 30 us each. */
-#define BEHIND 64u
+/* While the device keeps up, fewer frames than this go cheaper in place than in a pack. */
+#define MIN_PACK_FRAMES 8u
+/* How many of a burst's first frames must be small, for the rest to be taken for small too. */
+#define SAMPLE_FRAMES 4u
+#define REAP_BATCH 64
 
-/* Too few are in flight to be freed, but a failure among them must not wait for that. */
-static __rte_noinline void
-efa_tx_look_for_failures(struct efa_txq *txq)
+int efa_tx_wake_fds[RTE_MAX_ETHPORTS] = {[0 ... RTE_MAX_ETHPORTS - 1] = -1};
+
+/* Completions and credit. */
+
+static __rte_always_inline void
+efa_tx_release(struct efa_txq *txq, uint16_t id)
 {
-	const struct efa_cq *cq = &txq->qp.cq;
-	uint32_t distance = txq->checked - cq->consumed;
-	const struct efa_cqe *cqe;
+	const struct efa_tx_message *message = &txq->messages[id];
+	struct efa_tx_stream *stream = message->stream;
+	const uint32_t nb_free = txq->nb_free[EFA_TX_DESCRIPTORS];
 
+	efa_tx_release_payload(txq, message);
+	efa_tx_charge(stream, EFA_TX_DESCRIPTORS, -1);
+	txq->free_ids[nb_free] = id;
+	EFA_STORE(&txq->nb_free[EFA_TX_DESCRIPTORS], nb_free + 1);
+	if (unlikely((message->content.flags & EFA_TX_IS_RETRIED) != 0)) {
+		stream->nb_retried--;
+		stream->is_failing = false;
+	}
+	/* An open pack, or a message past the credit, may have waited for this. */
+	if (unlikely(stream->nb_queued != 0))
+		efa_tx_make_ready(txq, stream);
+}
+
+void
+efa_tx_release_message(struct efa_txq *txq, uint16_t id)
+{
+	efa_tx_release(txq, id);
+}
+
+static uint64_t *
+efa_tx_credit_slot(const struct efa_txq *txq, uint16_t slot)
+{
+	return (uint64_t *)(void *)efa_tx_buffer(txq, txq->nb_buffers) + slot;
+}
+
+void
+efa_tx_post_credit_slot(struct efa_txq *txq, uint16_t slot)
+{
+	efa_rq_push(
+		&txq->qp.rq, (uintptr_t)efa_tx_credit_slot(txq, slot),
+		efa_rx_desc_control(slot, sizeof(uint64_t), txq->pinned.mr.lkey, EFA_RX_DESC_ONLY));
+}
+
+static __rte_noinline void
+efa_tx_receive_credit(struct efa_txq *txq, const struct efa_cqe *cqe)
+{
+	const uint32_t peer_id = cqe->imm >> EFA_CREDIT_PEER_SHIFT, rx = (uint8_t)cqe->imm;
+	const enum efa_status status = efa_cqe_status(cqe->ctrl);
+	const struct efa_route *route = NULL;
+	struct efa_tx_stream *stream = NULL;
+
+	efa_stat_add(&txq->stats->credits, status == EFA_STATUS_OK);
+	if (status == EFA_STATUS_OK && cqe->length == sizeof(uint64_t) && txq->routes != NULL &&
+	    (cqe->ctrl & EFA_CQE_HAS_IMM) != 0 && peer_id < txq->routes->id_limit)
+		route = txq->routes->by_peer_id[peer_id];
+	if (route != NULL && route->peers[txq->id] != NULL && rx < EFA_MAX_RX_QUEUES)
+		stream = efa_tx_peer_stream(route->peers[txq->id], rx);
+	if (stream != NULL)
+		efa_tx_take_credit(txq, stream, *efa_tx_credit_slot(txq, (uint16_t)cqe->ctrl));
+	/* A queue pair that has failed would flush it straight back. */
+	if (status != EFA_STATUS_FLUSHED && efa_qp_is_live(&txq->qp))
+		efa_tx_post_credit_slot(txq, (uint16_t)cqe->ctrl);
+}
+
+/* Completions come in any order, so each finds its message by request id. */
+__rte_noinline void
+efa_tx_reap(struct efa_txq *txq)
+{
+	const uint32_t slots_posted = txq->qp.rq.produced;
+	struct efa_cq *cq = &txq->qp.cq;
+	uint32_t count;
+
+	txq->wants_credit = false;
 	efa_cq_refresh(&txq->qp);
-	if (distance > txq->nb_used)
-		distance = 0;
-	for (; (cqe = efa_cq_entry_at(cq, distance)) != NULL; distance++) {
-		if (unlikely((efa_cqe_peek(cqe, 0) & EFA_CQE_STATUS_MASK) != 0)) {
-			efa_tx_free_bufs(txq, UINT32_MAX);
-			return;
+	for (; (count = efa_cq_ready(cq, REAP_BATCH)) != 0; efa_cq_consume(cq, count)) {
+		uint32_t nb_done = 0, nb_frames = 0;
+
+		for (const struct efa_cqe *cqe = cq->next, *end = cqe + count; cqe != end; cqe++) {
+			const uint32_t ctrl = cqe->ctrl;
+
+			if (likely((ctrl & (EFA_CQE_RECV_QUEUE | EFA_CQE_STATUS_MASK)) == 0)) {
+				nb_frames += txq->messages[(uint16_t)ctrl].content.nb_frames;
+				nb_done++;
+				efa_tx_release(txq, (uint16_t)ctrl);
+			} else if ((ctrl & EFA_CQE_RECV_QUEUE) != 0) {
+				efa_tx_receive_credit(txq, cqe);
+			} else {
+				efa_tx_send_failed(txq, (uint16_t)ctrl, efa_cqe_status(ctrl));
+			}
 		}
+		txq->nb_in_flight -= nb_done;
+		txq->counter_successes += (uint64_t)nb_frames - nb_done * txq->device_counts;
 	}
-	txq->checked = cq->consumed + distance;
-}
-
-/* The same for the usual case: exactly one more completion has come, and is a success. */
-static __rte_always_inline bool
-efa_tx_check_one(struct efa_txq *txq)
-{
-	const struct efa_cq *cq = &txq->qp.cq;
-	const uint32_t distance = txq->checked - cq->consumed;
-
-	if (distance > txq->nb_used || distance + 1 >= (size_t)(cq->end - cq->next) ||
-	    (efa_cqe_peek(cq->next + distance, cq->phase) &
-	     (EFA_CQE_PHASE | EFA_CQE_STATUS_MASK)) != 0 ||
-	    (efa_cqe_peek(cq->next + distance + 1, cq->phase) & EFA_CQE_PHASE) == 0 ||
-	    txq->qp.shadow != NULL)
-		return false;
-	txq->checked++;
-	return true;
-}
-
-static void
-efa_tx_take_routes(struct efa_txq *txq)
-{
-	const struct efa_routes_version *version = efa_table_take(&txq->route_table);
-	const struct efa_routes *routes = version->routes;
-
-	txq->routes = routes;
-	txq->only = routes->nb_routes == 1 ? routes->routes[0]->only[txq->id] : NULL;
-	txq->sole = routes->nb_routes == 1 && !routes->routes[0]->raw ? routes->routes[0] : NULL;
-	txq->share = efa_tx_share(txq->depth, routes->nb_up);
-	txq->waits_for_ever = routes->nb_up <= 1 && !txq->drop_for_slow_peer;
-	txq->departed_unmarked = routes->nb_routes != routes->nb_up;
-}
-
-static void
-efa_tx_choose_packing(struct efa_txq *txq)
-{
-	enum efa_pack_mode mode = EFA_LOAD(&txq->pack_mode);
-
-	if (mode == EFA_PACK_NEVER || (txq->packs.has_tried && txq->packs.room.base == NULL))
-		txq->max_packed_frame = 0;
-	else
-		txq->max_packed_frame = mode == EFA_PACK_ALWAYS || txq->was_behind ?
-						EFA_PACK_MAX_SIZE :
-						MAX_SMALL_FRAME;
-}
-
-/* Large frames are packed from now until the device has kept up for a whole round of attention. */
-static __rte_noinline void
-efa_tx_note_behind(struct efa_txq *txq)
-{
-	/* What a hung peer keeps in flight says nothing of the device. */
-	txq->was_behind = !txq->has_unhealthy_peer;
-	efa_tx_choose_packing(txq);
-}
-
-/*
- * Do what the control path asks for, about ten times a second: take note of new routes and of
- * memory that has gone, and run the clocks. False if the queue is stopped.
- */
-static __rte_noinline bool
-efa_tx_attend(struct efa_txq *txq, bool may_free)
-{
-	bool has_new_routes;
-
-	if (txq->routes == NULL && !efa_table_update_pending(&txq->route_table))
-		return false;
-	EFA_EXCHANGE(&txq->attention, 0);
-	if (txq->mr_generation != EFA_LOAD(&txq->mrs->generation)) {
-		txq->mr_generation = EFA_LOAD_ACQUIRE(&txq->mrs->generation);
-		txq->last_mr = (struct efa_mr_range){0};
-		memset(txq->earlier_mrs, 0, sizeof(txq->earlier_mrs));
+	if (slots_posted != txq->qp.rq.produced)
+		efa_rq_ring_doorbell(&txq->qp);
+	if (rte_rdtsc() - txq->swept_at >= txq->cycles_per_ms && efa_qp_is_live(&txq->qp))
+		efa_tx_sweep(txq);
+	if ((txq->counter_successes | txq->counter_errors) != 0) {
+		efa_counter_count(txq->counter, txq->counter_successes, txq->counter_errors);
+		txq->counter_successes = 0;
+		txq->counter_errors = 0;
 	}
-	efa_tx_choose_packing(txq);
-	txq->was_behind = false;
-	if (may_free)
-		efa_tx_free_bufs(txq, UINT32_MAX);
-	has_new_routes = efa_table_update_pending(&txq->route_table);
-	if (has_new_routes)
-		efa_tx_take_routes(txq);
-	efa_tx_sweep(txq, has_new_routes);
-	efa_tx_release_keys(txq);
-	return true;
 }
 
-static __rte_always_inline bool
-efa_tx_is_fast_path(const struct efa_txq *txq, const struct rte_mbuf *pkt, uintptr_t data,
-		    uint64_t length)
+/* Posting. */
+
+void
+efa_tx_close_pack(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
-	return likely(pkt->nb_segs == 1) && likely(efa_mr_range_holds(&txq->last_mr, data, length));
+	struct efa_tx_message *message = &txq->messages[stream->tail];
+
+	efa_tx_finish_pack(txq, stream->pack_end, EFA_PACK_MAX_FRAMES - stream->pack_slots,
+			   &message->sges[0], &message->content);
+	message->sges[1] = (struct efa_sge){0};
+	stream->pack_end = NULL;
+	stream->pack_limit = NULL;
+	stream->pack_slots = 0;
+	txq->nb_open_packs--;
 }
 
-/* Account for a run of entries that has just been written. */
+/* Write the send entry of a message that has its number. */
+static __rte_always_inline void
+efa_tx_write_entry(struct efa_txq *txq, const struct efa_tx_stream *stream, size_t id,
+		   uint32_t marks)
+{
+	const struct efa_tx_message *message = &txq->messages[id];
+	const uint32_t imm = message->seq << EFA_SEQ_SHIFT | message->content.kind | marks;
+	const uint64_t data = likely(message->content.nb_sges != 0) ?
+				      (uint64_t)message->content.nb_sges << EFA_WQE_NB_SGE_SHIFT :
+				      EFA_WQE_INLINE | sizeof(struct efa_note)
+							       << EFA_WQE_NB_SGE_SHIFT;
+
+	efa_sq_push(&txq->qp, stream->ctrl | data | id, stream->imm_ah | (imm & stream->imm_mask),
+		    stream->qkey, message->sges[0], message->sges[1]);
+}
+
+void
+efa_tx_resend(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	efa_sq_begin();
+	for (; stream->failed != EFA_TX_NONE; stream->failed = txq->messages[stream->failed].next) {
+		efa_tx_write_entry(txq, stream, stream->failed, 0);
+		efa_stat_add(&txq->stats->messages, 1);
+		efa_stat_add(&txq->stats->resent, 1);
+	}
+	efa_sq_end(&txq->qp);
+}
+
+/* How many messages a stream that has used its credit may post all the same. */
+static __rte_noinline uint32_t
+efa_tx_overdraft(struct efa_tx_stream *stream)
+{
+	if (stream->is_raw) {
+		stream->credit = stream->sent + INT32_MAX / 2;
+		efa_tx_stream_update(stream);
+		return stream->nb_queued;
+	}
+	/* A hardware counter must move though nobody reads the queue, and so gives credit. */
+	return (stream->rx_flags & EFA_RX_IS_COUNTED) != 0 &&
+	       efa_tx_stream_in_flight(stream) == 0 &&
+	       (!stream->has_fence || stream->sent != stream->fence);
+}
+
 static __rte_always_inline uint32_t
-efa_tx_end_run(struct efa_txq *txq, uint32_t count, uint64_t bytes)
+efa_tx_may_post(struct efa_tx_stream *stream)
 {
-	struct efa_tx_stats *stats = txq->stats;
+	const int32_t credit = (int32_t)(stream->limit - stream->sent);
 
-	EFA_STORE(&txq->nb_used, txq->nb_used + count);
-	RTE_ASSERT(txq->nb_used <= txq->depth);
-	efa_stat_add(&stats->packets, count);
-	efa_stat_add(&stats->messages, count);
-	efa_stat_add(&stats->bytes, bytes);
-	efa_sq_advance(&txq->qp, count);
+	return likely(credit > 0) ? (uint32_t)credit : efa_tx_overdraft(stream);
+}
+
+/* Whether the open pack's frames would only wait in the device, so that more may join them. */
+static __rte_always_inline bool
+efa_tx_pack_waits(struct efa_tx_stream *stream, bool is_behind)
+{
+	return stream->nb_queued > efa_tx_may_post(stream) ||
+	       (is_behind && stream->pack_slots != 0 && stream->held[EFA_TX_DESCRIPTORS] > 1);
+}
+
+static __rte_always_inline uint32_t
+efa_tx_post_stream(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	const uint32_t credit = efa_tx_may_post(stream);
+	uint32_t count = stream->nb_queued - (stream->pack_end != NULL);
+	uint32_t sent = stream->sent, nb_frames = 0;
+	size_t id = stream->head;
+
+	count = RTE_MIN(count, credit);
+	for (const uint32_t end = sent + count; sent != end; id = txq->messages[id].next) {
+		txq->messages[id].seq = sent++;
+		nb_frames += txq->messages[id].content.nb_frames;
+		efa_tx_write_entry(txq, stream, id,
+				   (int32_t)(sent - stream->credit) >= 0 ? EFA_IMM_WANTS_MORE : 0);
+	}
+	stream->head = (uint16_t)id;
+	stream->sent = sent;
+	stream->nb_queued -= (uint16_t)count;
+	efa_stat_add(&stream->peer->frames, nb_frames);
+	txq->wants_credit |= credit <= 3 * count + 1;
 	return count;
 }
 
-/*
- * With one peer every frame takes the same stream, and its bytes are never touched. The caller has
- * seen that the stream has credit for max frames, and that min_length is one that the peer takes.
- */
-static __rte_always_inline uint32_t
-efa_tx_post_to_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **tx_pkts,
-		   size_t max, uint64_t min_length, bool numbered)
+/* A stream that is left with a backlog becomes ready again at its next credit or completion. */
+static __rte_noinline uint32_t
+efa_tx_post(struct efa_txq *txq)
 {
-	const uint64_t ctrl = stream->ctrl | efa_sq_phase(&txq->qp.sq);
-	const uint64_t span = txq->routes->routes[0]->max_payload + RTE_ETHER_HDR_LEN - min_length;
-	const uint64_t lkey = (uint64_t)txq->last_mr.lkey << 32;
-	const uint64_t qkey = stream->qkey;
-	const uint16_t *ids = &txq->ids[txq->nb_used];
-	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
-	struct efa_tx_batch *batch = stream->batch;
-	uint64_t imm_ah = stream->imm_ah | (numbered ? stream->sent << EFA_SEQ_SHIFT : 0);
-	uint64_t bytes = 0;
-	size_t i;
+	const bool is_behind = efa_tx_is_behind(txq);
+	uint32_t count = 0, nb_streams = 0;
 
-#pragma GCC unroll 4
-	for (i = 0; i < max; i++, imm_ah += (uint64_t)numbered << EFA_SEQ_SHIFT) {
-		struct rte_mbuf *pkt = tx_pkts[i];
-		uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);
-		uint64_t length = pkt->data_len;
-		size_t id;
-
-		if (unlikely(length - min_length > span) ||
-		    unlikely(!efa_tx_is_fast_path(txq, pkt, data, length)))
-			break;
-		id = ids[i];
-		txq->mbufs[id] = pkt;
-		txq->batches[id] = batch;
-		txq->imms[id] = (uint32_t)imm_ah;
-		bytes += length;
-		efa_wqe_write(wqe++, ctrl | id, imm_ah, qkey, (struct efa_sge){lkey | length, data},
-			      (struct efa_sge){0});
+	/* The device may fetch a payload as soon as it has the entry, so all are whole before S1.
+	 */
+	for (struct efa_tx_stream *stream = txq->ready; stream != NULL && txq->nb_open_packs != 0;
+	     stream = stream->next_ready)
+		if (stream->pack_end != NULL && !efa_tx_pack_waits(stream, is_behind))
+			efa_tx_close_pack(txq, stream);
+	efa_sq_begin();
+	for (struct efa_tx_stream *stream = txq->ready; stream != NULL;
+	     stream = stream->next_ready) {
+		stream->is_ready = false;
+		count += efa_tx_post_stream(txq, stream);
+		nb_streams++;
 	}
-	stream->sent += (uint32_t)i;
-	batch->pending += (uint16_t)i;
-	efa_stat_add(&stream->peer->sent, i);
-	return efa_tx_end_run(txq, (uint32_t)i, bytes);
+	efa_sq_end(&txq->qp);
+	txq->ready = NULL;
+	txq->nb_in_flight += count;
+	EFA_STORE(&txq->nb_queued, txq->nb_queued - count);
+	efa_stat_add(&txq->stats->messages, count);
+	return nb_streams;
 }
 
-/* The loops are functions of their own, so that each has all the registers. */
-static __rte_noinline uint32_t
-efa_tx_post_to_peer(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **tx_pkts,
-		    size_t max, uint32_t min_length)
-{
-	/* A run ends where the sequence number wraps, or it would carry into the address handle. */
-	return efa_tx_post_to_one(txq, stream, tx_pkts,
-				  RTE_MIN(max, (size_t)UINT16_MAX + 1 - (uint16_t)stream->sent),
-				  min_length, true);
-}
-
-static __rte_noinline uint32_t
-efa_tx_post_to_raw_peer(struct efa_txq *txq, struct efa_tx_stream *stream,
-			struct rte_mbuf **tx_pkts, size_t max)
-{
-	return efa_tx_post_to_one(txq, stream, tx_pkts, max, RTE_ETHER_HDR_LEN, false);
-}
-
-/* For bursts in which no two frames share a stream. It stops at the first that does. */
-static __rte_noinline uint32_t
-efa_tx_post_by_mac(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
-{
-	const size_t max = efa_sq_room(&txq->qp.sq, RTE_MIN(nb_pkts, efa_tx_nb_free(txq)));
-	const struct efa_routes *routes = txq->routes;
-	const uint64_t phase = efa_sq_phase(&txq->qp.sq);
-	const uint64_t lkey = (uint64_t)txq->last_mr.lkey << 32;
-	const uint16_t *ids = &txq->ids[txq->nb_used];
-	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
-	const uint8_t run = ++txq->run;
-	uint64_t bytes = 0;
-	size_t i;
-
-	for (i = 0; i < max; i++) {
-		struct rte_mbuf *pkt = tx_pkts[i];
-		uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);
-		uint64_t length = pkt->data_len;
-		const struct efa_route *route;
-		struct efa_tx_stream *stream;
-		uint64_t imm_ah;
-		size_t id;
-
-		if (unlikely(!efa_tx_is_fast_path(txq, pkt, data, length)) ||
-		    unlikely(length < RTE_ETHER_HDR_LEN))
-			break;
-		route = *efa_routes_look_up(routes, efa_destination((void *)data));
-		if (unlikely(route == NULL) ||
-		    unlikely(length - RTE_ETHER_HDR_LEN > route->max_payload))
-			break;
-		stream = route->only[txq->id];
-		if (unlikely(stream == NULL) ||
-		    (unlikely(stream->last_run == run) && txq->max_packed_frame != 0) ||
-		    (unlikely(stream->sent == stream->limit) &&
-		     !efa_tx_stream_advance(txq, route, stream, 1)))
-			break;
-		stream->last_run = run;
-		/* A raw peer has no MAC, so this stream numbers its frames. */
-		imm_ah = stream->imm_ah | stream->sent++ << EFA_SEQ_SHIFT;
-		id = ids[i];
-		txq->mbufs[id] = pkt;
-		txq->batches[id] = stream->batch;
-		txq->imms[id] = (uint32_t)imm_ah;
-		stream->batch->pending++;
-		efa_stat_add(&stream->peer->sent, 1);
-		bytes += length;
-		efa_wqe_write(wqe++, stream->ctrl | phase | id, imm_ah, stream->qkey,
-			      (struct efa_sge){lkey | length, data}, (struct efa_sge){0});
-	}
-	txq->streams_differ = i == max && nb_pkts > 1;
-	return efa_tx_end_run(txq, (uint32_t)i, bytes);
-}
-
-/* Post frames to the only stream while they suit, up to a wrap or a doorbell. Returns how many. */
-static __rte_always_inline uint32_t
-efa_tx_post_run(struct efa_txq *txq, struct efa_tx_stream *only, struct rte_mbuf **tx_pkts,
-		uint32_t nb_pkts)
-{
-	uint32_t max = efa_sq_room(&txq->qp.sq, RTE_MIN(nb_pkts, efa_tx_nb_free(txq)));
-	uint32_t max_packed;
-
-	if (unlikely(only->limit == only->sent))
-		efa_tx_stream_advance(txq, txq->routes->routes[0], only, max);
-	max_packed =
-		nb_pkts > 1 ? RTE_MIN(txq->max_packed_frame, (uint32_t)only->max_packed_frame) : 0;
-	if (tx_pkts[0]->data_len <= max_packed)
-		return max != 0 && only->limit != only->sent ?
-			       efa_tx_post_pack(txq, only, tx_pkts, nb_pkts) :
-			       0;
-	if (unlikely(only->limit - only->sent < max)) {
-		efa_tx_stream_advance(txq, txq->routes->routes[0], only, max);
-		max = RTE_MIN(max, only->limit - only->sent);
-	}
-	if (unlikely((only->ctrl & EFA_WQE_HAS_IMM) == 0))
-		return efa_tx_post_to_raw_peer(txq, only, tx_pkts, max);
-	/* The run ends before a frame that might be packed. */
-	max_packed =
-		RTE_MIN(max_packed, txq->routes->routes[0]->max_payload + RTE_ETHER_HDR_LEN - 1);
-	return efa_tx_post_to_peer(txq, only, tx_pkts, max,
-				   RTE_MAX(max_packed + 1, (uint32_t)RTE_ETHER_HDR_LEN));
-}
-
-/* Returns 0 if the first frame must wait. */
-static __rte_noinline uint32_t
-efa_tx_post_others(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
-{
-	uint32_t taken;
-	bool is_full;
-
-	do {
-		taken = efa_tx_post_by_stream(txq, tx_pkts, nb_pkts, &is_full);
-		if (likely(taken != 0))
-			return taken;
-	} while (is_full && efa_tx_free_bufs(txq, UINT32_MAX) != 0);
-	if (is_full && !txq->was_behind)
-		efa_tx_note_behind(txq);
-	return efa_tx_slow(txq, tx_pkts, nb_pkts);
-}
-
-/* Free what has completed, and bring the peers' statistics and states up to date. */
+/* Do what the control path asks for: take note of new routes, answers, and memory that has gone. */
 static __rte_noinline void
-efa_tx_flush(struct efa_txq *txq)
+efa_tx_attend(struct efa_txq *txq)
 {
-	if (efa_tx_free_bufs(txq, UINT32_MAX) != 0)
-		efa_tx_sweep(txq, false);
-}
-
-static __rte_noinline uint16_t
-efa_tx_xmit_pkts(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
-{
-	uint32_t nb_tx = 0;
-
-	if (unlikely(nb_pkts == 0)) {
-		efa_tx_flush(txq);
-	} else if (txq->nb_used >= txq->tx_free_thresh) {
-		efa_tx_free_bufs(txq, UINT32_MAX);
-		if (unlikely(txq->nb_used >= BEHIND) && !txq->was_behind)
-			efa_tx_note_behind(txq);
-	} else if (txq->nb_used != 0 && !efa_tx_check_one(txq)) {
-		efa_tx_look_for_failures(txq);
-	}
-	efa_sq_begin();
-	while (nb_tx < nb_pkts) {
-		uint32_t taken = 0;
-
-		if (likely(txq->only != NULL))
-			taken = efa_tx_post_run(txq, txq->only, tx_pkts + nb_tx, nb_pkts - nb_tx);
-		else if (txq->streams_differ)
-			taken = efa_tx_post_by_mac(txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
-		if (taken == 0)
-			taken = efa_tx_post_others(txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
-		if (unlikely(taken == 0)) {
-			efa_stat_add(&txq->stats->short_bursts, 1);
-			break;
-		}
-		nb_tx += taken;
-	}
-	efa_sq_end(&txq->qp);
-	return (uint16_t)nb_tx;
-}
-
-/* A lone frame is usually waited for, so no run is planned, and freeing comes after. */
-static __rte_noinline uint16_t
-efa_tx_xmit_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **tx_pkts)
-{
-	efa_sq_begin();
-	if (unlikely(stream->sent == stream->limit) ||
-	    unlikely((stream->ctrl & EFA_WQE_HAS_IMM) == 0) ||
-	    unlikely(efa_tx_post_to_one(txq, stream, tx_pkts, 1, RTE_ETHER_HDR_LEN, true) == 0))
-		return efa_tx_xmit_pkts(txq, tx_pkts, 1);
-	efa_sq_end(&txq->qp);
-	if (txq->nb_used > txq->tx_free_thresh)
-		efa_tx_free_bufs(txq, UINT32_MAX);
-	else if (!efa_tx_check_one(txq))
-		efa_tx_look_for_failures(txq);
-	return 1;
+	EFA_EXCHANGE(&txq->attention, 0);
+	efa_tx_update_streams(txq);
+	efa_tx_reap(txq);
+	efa_tx_sweep(txq);
+	efa_tx_update_keys(txq);
 }
 
 static __rte_always_inline bool
@@ -367,52 +269,353 @@ efa_tx_needs_attention(const struct efa_txq *txq)
 		(txq->mr_generation ^ EFA_LOAD(&txq->mrs->generation))) != 0;
 }
 
-static __rte_always_inline uint16_t
-efa_tx_xmit_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+bool
+efa_tx_advance(struct efa_txq *txq)
 {
-	if (nb_pkts == 1 && txq->only != NULL && txq->nb_used < txq->depth)
-		return efa_tx_xmit_one(txq, txq->only, tx_pkts);
-	return efa_tx_xmit_pkts(txq, tx_pkts, nb_pkts);
+	const uint32_t before = txq->qp.cq.consumed + txq->qp.sq.produced;
+
+	if (unlikely(efa_tx_needs_attention(txq)))
+		efa_tx_attend(txq);
+	else
+		efa_tx_reap(txq);
+	if (unlikely(txq->job.is_active))
+		efa_tx_job_run(txq);
+	if (txq->ready != NULL)
+		efa_tx_post(txq);
+	return txq->qp.cq.consumed + txq->qp.sq.produced != before;
 }
 
-uint16_t
-efa_tx_xmit(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+/* Appending. */
+
+/* The stream of a frame for one peer that is up, or NULL. With one peer the frame is not read. */
+static __rte_always_inline struct efa_tx_stream *
+efa_tx_find_stream(const struct efa_txq *txq, const struct rte_mbuf *pkt)
 {
-	return efa_tx_xmit_any(txq, tx_pkts, nb_pkts);
+	const struct efa_route *route = txq->sole;
+	struct efa_tx_stream *stream;
+
+	if (unlikely(pkt->data_len < RTE_ETHER_HDR_LEN))
+		return NULL;
+	if (route == NULL)
+		route = *efa_routes_look_up(txq->routes,
+					    efa_destination(rte_pktmbuf_mtod(pkt, void *)));
+	if (unlikely(route == NULL))
+		return NULL;
+	stream = route->only[txq->id];
+	if (stream != NULL || unlikely(route->peers[txq->id] == NULL))
+		return stream;
+	return efa_tx_peer_stream(route->peers[txq->id],
+				  efa_route_pick_rx_queue(route, txq->id, pkt));
 }
 
-uint16_t
-efa_tx_burst(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+static __rte_noinline bool
+efa_tx_open_pack(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
-	struct efa_txq *txq = queue;
+	struct efa_tx_content content = {.nb_sges = 1};
 
-	if (unlikely(efa_tx_needs_attention(txq)) && !efa_tx_attend(txq, true))
-		return 0;
-	if (txq->offloads != 0)
-		return efa_tx_xmit_offloads(txq, tx_pkts, nb_pkts);
-	return efa_tx_xmit_any(txq, tx_pkts, nb_pkts);
+	if (efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, 1) == 0 ||
+	    efa_tx_allowance(txq, stream, EFA_TX_BUFFERS, 1) == 0)
+		return false;
+	content.hold = efa_tx_take_buffer(txq);
+	efa_tx_queue_message(txq, stream, content);
+	stream->pack_end = efa_tx_buffer(txq, content.hold) + EFA_PACK_NUMBER_SIZE;
+	stream->pack_limit = efa_tx_buffer(txq, content.hold) + stream->max_message;
+	stream->pack_slots = EFA_PACK_MAX_FRAMES;
+	txq->nb_open_packs++;
+	return true;
 }
 
-int
-efa_tx_done_cleanup(void *queue, uint32_t max)
+/* See that the stream has an open pack with room for a frame. False if it may have no further one.
+ */
+static __rte_always_inline bool
+efa_tx_reserve(struct efa_txq *txq, struct efa_tx_stream *stream, size_t length)
 {
-	struct efa_txq *txq = queue;
-	uint32_t nb_pkts;
+	return (likely(stream->pack_slots != 0) &&
+		likely(stream->pack_end + EFA_PACK_NUMBER_SIZE + length <= stream->pack_limit)) ||
+	       efa_tx_open_pack(txq, stream);
+}
 
-	if (txq == NULL)
-		return -EINVAL;
-	/* A flooded frame is one, however many sends it took. */
-	for (nb_pkts = txq->nb_cleaned_ahead; max == 0 || nb_pkts < max;) {
-		uint32_t sends;
+/* Copy frames of one segment into the open pack, for as long as they suit. Returns how many. */
+static __rte_always_inline size_t
+efa_tx_fill_pack(struct efa_tx_stream *stream, struct rte_mbuf *const *tx_pkts, size_t count,
+		 size_t max_length, uint64_t *bytes)
+{
+	uint8_t *const first = stream->pack_end + EFA_PACK_NUMBER_SIZE;
+	const uint8_t *const limit = stream->pack_limit;
+	uint8_t *to = first;
+	size_t i;
 
-		txq->more_frames_freed = 0;
-		sends = efa_tx_free_bufs(txq, max != 0 ? 1 : UINT32_MAX);
-		if (sends == 0)
+	count = RTE_MIN(count, (size_t)stream->pack_slots);
+#pragma GCC unroll 4
+	for (i = 0; i < count; i++) {
+		const struct rte_mbuf *pkt = tx_pkts[i];
+		const size_t length = pkt->data_len;
+
+		if (unlikely(pkt->nb_segs != 1) || unlikely(to + length > limit))
 			break;
-		nb_pkts += sends + (uint32_t)txq->more_frames_freed;
+		if (likely(efa_is_two_pieces(length)))
+			efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length);
+		else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN)
+			memcpy(to, rte_pktmbuf_mtod(pkt, void *), length);
+		else
+			break;
+		efa_pack_put_number(to - EFA_PACK_NUMBER_SIZE, length);
+		to += length + EFA_PACK_NUMBER_SIZE;
 	}
-	txq->nb_cleaned_ahead = max != 0 && nb_pkts > max ? nb_pkts - max : 0;
-	if (nb_pkts != 0 || efa_tx_needs_attention(txq))
-		efa_tx_attend(txq, false);
-	return (int)(nb_pkts - txq->nb_cleaned_ahead);
+	stream->pack_end = to - EFA_PACK_NUMBER_SIZE;
+	stream->pack_slots -= (uint8_t)i;
+	*bytes += (size_t)(to - first) - i * EFA_PACK_NUMBER_SIZE;
+	return i;
+}
+
+/*
+ * Make a message of each frame, in place, for as long as it has one segment, lies where the last
+ * did, and is no shorter than min_length. Returns how many.
+ */
+static __rte_always_inline size_t
+efa_tx_queue_in_place(struct efa_txq *txq, struct efa_tx_stream *stream,
+		      struct rte_mbuf *const *tx_pkts, size_t count, size_t min_length,
+		      uint64_t *bytes)
+{
+	const uint16_t *ids = &txq->free_ids[txq->nb_free[EFA_TX_DESCRIPTORS]];
+	const struct efa_mr_range range = txq->last_mr;
+	const size_t max_length = stream->max_plain;
+	uint16_t *link;
+	size_t i;
+
+	count = efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, (uint32_t)count);
+	if (unlikely(count == 0))
+		return 0;
+	link = efa_tx_backlog_end(txq, stream);
+	for (i = 0; i < count; i++) {
+		struct rte_mbuf *pkt = tx_pkts[i];
+		const uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);
+		const size_t length = pkt->data_len;
+		struct efa_tx_message *message;
+
+		if (unlikely(pkt->nb_segs != 1) ||
+		    unlikely(length - min_length > max_length - min_length) ||
+		    unlikely(!efa_mr_range_holds(&range, data, length)))
+			break;
+		*link = *--ids;
+		message = &txq->messages[*link];
+		message->sges[0] = efa_sge_make(data, (uint32_t)length, range.lkey);
+		message->sges[1] = (struct efa_sge){0};
+		message->stream = stream;
+		message->mbuf = pkt;
+		message->content =
+			(struct efa_tx_content){.hold = EFA_TX_NONE, .nb_frames = 1, .nb_sges = 1};
+		link = &message->next;
+		*bytes += length;
+	}
+	if (likely(i != 0))
+		efa_tx_backlog_grow(txq, stream, (uint32_t)i);
+	return i;
+}
+
+/*
+ * Append a frame of any number of segments, in any memory, if it makes at most one message.
+ * With a request it must be copied.
+ */
+static __rte_noinline bool
+efa_tx_append_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf *pkt,
+		  const struct efa_tx_request *request)
+{
+	const uint32_t length = pkt->pkt_len + (request != NULL ? request->tag_size : 0);
+	struct efa_tx_payload payload;
+	struct efa_tx_source source;
+	bool must_copy = request != NULL;
+
+	if (length > stream->max_plain || !efa_tx_is_well_formed(pkt))
+		return false;
+	txq->has_chains |= pkt->nb_segs != 1;
+	if (!must_copy && length > efa_tx_pack_limit(txq, stream)) {
+		struct efa_tx_message *message;
+
+		if (efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, 1) == 0)
+			return false;
+		must_copy = !efa_tx_map(txq, pkt, &payload);
+		if (!must_copy) {
+			message = efa_tx_queue_message(txq, stream, payload.content);
+			memcpy(message->sges, payload.sges, sizeof(message->sges));
+			message->mbuf = pkt;
+			efa_stat_add(&txq->stats->bytes, length);
+			return true;
+		}
+	}
+	if (length > stream->max_packed || !efa_tx_reserve(txq, stream, length))
+		return false;
+	efa_tx_source_init(&source, pkt, request);
+	stream->pack_end = efa_tx_copy_to_pack(stream->pack_end, &source);
+	stream->pack_slots--;
+	efa_stat_add(&txq->stats->bytes, length);
+	efa_stat_add(&txq->stats->copied, must_copy);
+	efa_tx_spend(txq, pkt);
+	return true;
+}
+
+/* Append frames for as long as each has one stream, and makes at most one message. */
+static __rte_always_inline uint32_t
+efa_tx_append_plain(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
+		    struct efa_tx_stream *only)
+{
+	uint64_t bytes = 0;
+	uint32_t nb_tx = 0;
+
+	while (nb_tx < nb_pkts) {
+		struct rte_mbuf **next = tx_pkts + nb_tx;
+		struct efa_tx_stream *stream = only != NULL ? only : efa_tx_find_stream(txq, *next);
+		size_t count = only != NULL ? nb_pkts - nb_tx : 1;
+		const uint32_t length = (*next)->data_len;
+		uint32_t max_packed;
+
+		if (unlikely(stream == NULL) || unlikely(length > stream->max_plain) ||
+		    unlikely(length < RTE_ETHER_HDR_LEN))
+			break;
+		max_packed = efa_tx_pack_limit(txq, stream);
+		if (unlikely((*next)->nb_segs != 1)) {
+			count = 0;
+		} else if (length <= max_packed) {
+			if (unlikely(!efa_tx_reserve(txq, stream, length)))
+				break;
+			count = efa_tx_fill_pack(stream, next, count, max_packed, &bytes);
+			if (only != NULL)
+				efa_tx_free_frames(txq, next, (uint32_t)count);
+			else
+				efa_tx_spend(txq, *next);
+		} else {
+			/* Frames past the credit will wait, and are better packed. */
+			if (only != NULL && length <= stream->max_packed)
+				count = RTE_MIN(count, (size_t)efa_tx_stream_spare_credit(stream));
+			count = efa_tx_queue_in_place(
+				txq, stream, next, count,
+				RTE_MAX(max_packed + 1, (uint32_t)RTE_ETHER_HDR_LEN), &bytes);
+		}
+		if (unlikely(count == 0) &&
+		    (count = efa_tx_append_one(txq, stream, *next, NULL)) == 0)
+			break;
+		nb_tx += (uint32_t)count;
+	}
+	efa_stat_add(&txq->stats->packets, nb_tx);
+	efa_stat_add(&txq->stats->bytes, bytes);
+	return nb_tx;
+}
+
+/* The loop is compiled for each case, so that each has all the registers. */
+static __rte_noinline uint32_t
+efa_tx_append_to_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	return efa_tx_append_plain(txq, tx_pkts, nb_pkts, NULL);
+}
+
+static __rte_noinline __attribute__((nonnull)) uint32_t
+efa_tx_append_to_only(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
+		      struct efa_tx_stream *only)
+{
+	return efa_tx_append_plain(txq, tx_pkts, nb_pkts, only);
+}
+
+static __rte_noinline EFA_AVX2 __attribute__((nonnull)) uint32_t
+efa_tx_append_to_only_avx2(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
+			   struct efa_tx_stream *only)
+{
+	return efa_tx_append_plain(txq, tx_pkts, nb_pkts, only);
+}
+
+static __rte_always_inline uint32_t
+efa_tx_append_all(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	uint32_t nb_tx = 0, count;
+
+	do {
+		if (likely(!txq->job.is_active)) {
+			if (txq->only == NULL)
+				nb_tx +=
+					efa_tx_append_to_any(txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
+			else
+				nb_tx += (txq->avx2 ? efa_tx_append_to_only_avx2 :
+						      efa_tx_append_to_only)(
+					txq, tx_pkts + nb_tx, nb_pkts - nb_tx, txq->only);
+			if (likely(nb_tx == nb_pkts))
+				break;
+		}
+		count = efa_tx_append_any(txq, tx_pkts + nb_tx, nb_pkts - nb_tx, NULL);
+		nb_tx += count;
+	} while (count != 0 && nb_tx != nb_pkts);
+	return nb_tx;
+}
+
+uint32_t
+efa_tx_append(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	return efa_tx_append_all(txq, tx_pkts, nb_pkts);
+}
+
+uint32_t
+efa_tx_append_copy(struct efa_txq *txq, struct rte_mbuf *pkt, const struct efa_tx_request *request)
+{
+	struct efa_tx_stream *stream = txq->only != NULL ? txq->only : efa_tx_find_stream(txq, pkt);
+
+	if (txq->job.is_active || stream == NULL || request->header_size != 0 ||
+	    !efa_tx_append_one(txq, stream, pkt, request))
+		return efa_tx_append_any(txq, &pkt, 1, request);
+	efa_stat_add(&txq->stats->packets, 1);
+	return 1;
+}
+
+/* The longest frame of this burst to pack for a stream that has credit. */
+static __rte_always_inline uint32_t
+efa_tx_choose_packing(const struct efa_txq *txq, struct rte_mbuf *const *tx_pkts, uint32_t nb_pkts)
+{
+	if (efa_tx_is_behind(txq) || (efa_tx_pack_mode(txq) == EFA_PACK_ALWAYS && nb_pkts > 1))
+		return UINT16_MAX;
+	if (nb_pkts < MIN_PACK_FRAMES * txq->nb_streams_posted)
+		return 0;
+	for (uint32_t i = 0; i < SAMPLE_FRAMES; i++)
+		if (tx_pkts[i]->pkt_len > EFA_TX_SMALL_FRAME)
+			return 0;
+	return EFA_TX_SMALL_FRAME;
+}
+
+/* The program may never burst again, so the control thread must know of the backlog. */
+static __rte_noinline void
+efa_tx_leave_backlog(struct efa_txq *txq)
+{
+	EFA_STORE(&txq->is_watched, true);
+	/* A system call, but one that never blocks. */
+	eventfd_write(efa_tx_wake_fds[txq->port_id], 1);
+}
+
+uint16_t
+efa_tx_burst(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+{
+	uint32_t nb_tx = 0;
+
+	EFA_STORE(&txq->nb_bursts, txq->nb_bursts + 1);
+	/* Completions can wait until the frames have left, unless they decide how those go. */
+	if (unlikely(efa_tx_needs_attention(txq)) || txq->nb_queued != 0 ||
+	    txq->nb_in_flight >= txq->reap_first_at || nb_pkts == 0 || txq->job.is_active)
+		efa_tx_advance(txq);
+	if (txq->nb_spent != 0)
+		efa_tx_free_spent(txq);
+
+	if (likely(nb_pkts != 0 && txq->routes != NULL)) {
+		txq->max_packed = efa_tx_choose_packing(txq, tx_pkts, nb_pkts);
+		nb_tx = txq->offloads != 0 ? efa_tx_append_offloads(txq, tx_pkts, nb_pkts) :
+					     efa_tx_append_all(txq, tx_pkts, nb_pkts);
+		if (unlikely(nb_tx != nb_pkts))
+			efa_stat_add(&txq->stats->short_bursts, 1);
+		if (txq->ready != NULL)
+			txq->nb_streams_posted = efa_tx_post(txq);
+		if (txq->nb_in_flight >= txq->tx_free_thresh || txq->wants_credit ||
+		    nb_tx != nb_pkts)
+			efa_tx_advance(txq);
+	}
+
+	if (txq->nb_spent != 0)
+		efa_tx_free_spent(txq);
+	txq->nb_frames_done = 0;
+	if (unlikely(efa_tx_has_backlog(txq)) && !EFA_LOAD(&txq->is_watched))
+		efa_tx_leave_backlog(txq);
+	return (uint16_t)nb_tx;
 }

@@ -5,377 +5,471 @@
 #ifndef EFA_TX_H
 #define EFA_TX_H
 
-/* A Tx queue, as its lcore sees it. */
+/* A Tx queue, as a burst sees it. */
 
 #include "common/efa_counter.h"
-#include "common/efa_loss_ring.h"
+#include "common/efa_gate.h"
 #include "common/efa_pack.h"
-#include "efa_tx_peer.h"
-#include "hw/efa_qp.h"
-#include "hw/efa_room.h"
+#include "common/efa_share.h"
+#include "efa_tx_copy.h"
+#include "efa_tx_stream.h"
+#include "hw/efa_pinned.h"
+#include "hw/efa_ring.h"
 
-/* In a request id: the message has a header, or its mbuf is shared, chained or a copy. */
-#define EFA_TX_ID_NO_FAST_FREE 0x8000u
-/* In a request id: this send is a copy of a flooded frame, and not its first. */
-#define EFA_TX_ID_FLOOD_COPY 0x4000u
-#define EFA_TX_ID_MASK (EFA_MAX_SEND_DESC - 1u)
+/* Messages in flight. A device that keeps up has fewer: 2 million a second, for 30 us each. */
+#define EFA_TX_BEHIND 64u
+/* Up to this size, copying a frame costs less than its descriptors do. */
+#define EFA_TX_SMALL_FRAME 256u
 
-/* Where frames may be dropped for a slow peer, it may make the others wait this long. */
-#define EFA_TX_LAG_MS 10
-
-/*
- * For frames that cannot be sent from where they lie. A port's Tx queues share them, but a queue
- * with TSO has a bulk pool of its own.
- */
-struct efa_copy_pools {
-	struct rte_mempool *bulk;    /* pinned only once it is needed, which may fail */
-	struct rte_mempool *reserve; /* small, and pinned from the start */
-};
-
-#define EFA_TX_PACK_BUFFERS 128
+#define EFA_TX_BUFFER_SIZE RTE_CACHE_LINE_ROUNDUP(EFA_MAX_FRAME + 2 * EFA_PACK_NUMBER_SIZE)
+/* Enough for a sole stream's share of them to fill a shared window. */
+#define EFA_TX_MAX_BUFFERS 288u
 #define EFA_TX_KEY_CACHE 4
-/* A lone peer may have so many times the buffers that are free; one of several, as many. */
-#define EFA_TX_LONE_FACTOR 7
-#define EFA_TX_NO_ID UINT16_MAX
-/* In place of a pack buffer's number: the pack lies in a copy buffer. */
-#define EFA_TX_IN_MBUF UINT16_MAX
+/* How many copied frames' mbufs are freed together. */
+#define EFA_TX_FREE_BATCH 64u
 
 /* Among a queue's offloads, which are otherwise the RTE_MBUF_F_TX_* requests that it honours. */
 #define EFA_TX_TCP_CKSUM UINT64_C(1)
 #define EFA_TX_UDP_CKSUM UINT64_C(2)
 
-/* Where a queue builds packs. It is pinned at the first, so after all that the port needs. */
-struct efa_tx_packs {
-	struct efa_room room;
-	bool has_tried;
-	uint8_t nb_free;
-	uint8_t many; /* a stream with more in flight waits for one, rather than go unpacked */
-	uint8_t free[EFA_TX_PACK_BUFFERS];
-	uint16_t nb_sends[EFA_TX_PACK_BUFFERS];
+#define EFA_TX_IS_RETRIED (1u << 0)
+#define EFA_TX_IS_ORPHAN (1u << 1) /* its grant has ended since it was posted */
+
+/* A message, from its append to its completion. Its number in the queue is its request id. */
+struct efa_tx_message {
+	struct efa_sge sges[EFA_WQE_MAX_SGE]; /* or a struct efa_note */
+	struct efa_tx_stream *stream;
+	struct rte_mbuf *mbuf; /* if the message alone has it; else NULL */
+	uint32_t seq;
+	uint16_t next;
+	struct efa_tx_content {
+		uint16_t hold; /* or EFA_TX_NONE */
+		uint16_t kind; /* enum efa_message_kind, as it lies in an immediate */
+		uint8_t nb_frames;
+		uint8_t nb_sges; /* 0 for a note */
+		uint16_t flags;	 /* EFA_TX_IS_* */
+	} content;
+} __rte_cache_aligned;
+
+/*
+ * Bytes that any number of messages may name: one of the queue's buffers, whose number is the
+ * hold's, or an mbuf that is flooded or sent in fragments.
+ */
+struct efa_tx_hold {
+	struct rte_mbuf *mbuf;
+	uint16_t refs;
+	uint8_t nb_frames;
 };
 
-/* What a message with a header holds. */
-struct efa_tx_content {
-	uint8_t kind;	   /* enum efa_message_kind */
-	uint8_t nb_frames; /* of two halves, the later to complete has the frame, or the first to
-			      fail */
-	union {
-		uint16_t buffer;     /* of a pack */
-		uint16_t other_half; /* its request id, or EFA_TX_NO_ID once it has completed */
-	};
+/* A frame or a pack, as it lies in memory that the device can read. */
+struct efa_tx_payload {
+	struct efa_sge sges[EFA_WQE_MAX_SGE];
+	uint32_t length;
+	struct efa_tx_content content;
 };
 
-/* The lcore owns it while the queue is started, and the control path while it is stopped. */
+/*
+ * A frame that a burst has taken, and that needs several messages, or a buffer to itself. Each of
+ * its payloads in turn goes to each target. If descriptors or buffers run out the job waits, and
+ * bursts are short until it has finished. So no frame is too large for a ring.
+ */
+struct efa_tx_job {
+	bool is_active;
+	bool needs_secondary; /* the frame may lie in memory that only a secondary process has */
+	struct efa_tx_source source;   /* of the payloads that are yet to be copied */
+	struct efa_tx_payload payload; /* its hold is EFA_TX_NONE until it has been copied */
+	uint32_t max_pack;	       /* 0 if its segments are not to be packed */
+	uint32_t nb_targets;
+	uint32_t next_target;
+	uint32_t nb_tail_bytes; /* of the payload, that the next target has had */
+	struct efa_tx_stream *targets[EFA_MAX_PEERS];
+};
+
+/* Whoever holds the gate owns it. */
 struct efa_txq {
 	struct efa_qp qp;
-	/* The control path sets it to have the lcore take new routes and run the clocks. */
-	uint32_t attention;
+	struct efa_gate *gate;
+	uint32_t nb_bursts;
+	uint32_t attention; /* the control path sets it for new routes, or for a sweep */
 	uint32_t mr_generation;
 	struct efa_mr_range last_mr; /* where the last frame lay */
-	uint32_t nb_used;	     /* request ids */
-	uint32_t checked; /* completions before this one, as cq.consumed counts, were no failures */
-
-	uint32_t max_packed_frame; /* 0 if the queue does not pack */
-	bool was_behind;	   /* the device, since the last attention */
-	bool streams_differ;	   /* each frame of the last burst had a stream to itself */
-	uint8_t run;
-	struct efa_tx_packs packs;
 
 	/* From the routes. */
-	const struct efa_routes *routes; /* NULL while stopped */
+	const struct efa_routes *routes; /* NULL until the first have come */
 	struct efa_tx_stream *only;	 /* if every frame takes this one */
-	const struct efa_route *sole;	 /* if every frame takes this one, and is numbered */
-	uint32_t share;
-	bool waits_for_ever;	/* there is one peer, and no frame may be dropped for it */
-	bool departed_unmarked; /* no flood has passed the departed peers by yet */
+	const struct efa_route *sole;	 /* if every frame takes this one */
+	bool has_several_peers;
+	bool has_unflagged_departures; /* no flood has passed the departed peers by yet */
+
+	uint32_t nb_free[EFA_TX_NB_RESOURCES];
+	uint32_t nb_queued; /* messages in all backlogs */
+	uint32_t nb_open_packs;
+	uint32_t nb_in_flight;
+	uint32_t behind_at; /* EFA_TX_BEHIND, and the messages in flight to peers that hang */
+	uint32_t nb_spent;
+	uint32_t nb_frames_done;     /* for rte_eth_tx_done_cleanup(), since the last burst */
+	uint32_t nb_streams_posted;  /* by the last burst */
+	uint32_t max_packed;	     /* for a stream that need not wait, in the present burst */
+	bool wants_credit;	     /* a stream is about to run out */
+	bool has_chains;	     /* among the mbufs that it holds */
+	bool is_watched;	     /* the control thread will look at the backlog soon */
+	struct efa_tx_stream *ready; /* the streams that may have something to post */
+	struct efa_tx_stream *busy;  /* the streams that hold anything, or have lately */
+	/* These run ahead of the counter until completions have been taken. */
+	uint64_t counter_successes;
+	uint64_t counter_errors;
 
 	/* Fixed while started. */
 	uint64_t offloads;
 	bool fast_free;
 	bool avx2;
-	bool drop_for_slow_peer;
-	uint32_t tx_free_thresh; /* free sent mbufs once nb_used is up to this */
+	bool drops_for_slow_peer;
+	uint32_t tx_free_thresh;
+	uint32_t
+		reap_first_at; /* with so many in flight, a burst takes completions before frames */
+	uint32_t device_counts; /* 1 if the device counts each send in the counter, else 0 */
 	uint16_t depth;
+	uint16_t nb_buffers;
 	uint16_t id;
+	uint16_t port_id;
+	uint32_t stall_timeout_ms;
+	uint64_t cycles_per_ms;
+	struct efa_pinned pinned; /* the buffers, and then the slots that credit lands in */
 	struct efa_mr_cache *mrs;
 	struct efa_tx_stats *stats;
 	struct efa_counter *counter;
-	struct efa_counter *software_counter; /* the same, or NULL */
-	const struct efa_sge *half_headers;
-	struct efa_copy_pools copy_pools;
-	uint32_t stall_timeout_ms;
-	uint16_t port_id;
+	struct efa_tx_hold *holds;
 
-	/* For the slow path. */
-	struct efa_tx_peer *active_peers;
-	uint32_t swept_ms;
-	uint32_t starved_ms; /* since when it has had no ring entry or copy buffer, if starved */
-	uint32_t starved_at; /* how many had completed by then */
-	bool starved;
-	int32_t more_frames_freed; /* than messages; the copies of a flood count it down */
-	uint32_t nb_cleaned_ahead; /* frames of a pack that went beyond a clean-up's limit */
+	/* For sweeps. */
+	uint64_t swept_at;   /* TSC */
+	uint64_t refused_at; /* TSC, at the last short burst */
+	uint32_t clock_ms;
+	uint32_t routes_serial;
+	uint32_t settings_seen;
+	bool only_stalled_hold[EFA_TX_NB_RESOURCES];
+	uint32_t nb_free_mbuf_holds;
 	struct efa_mr_range earlier_mrs[EFA_TX_KEY_CACHE];
-	struct efa_loss loss; /* the latest failures, which more may extend */
-	struct efa_tx_peer *loss_peer;
 
 	/* Shared with the control path. */
 	struct efa_table route_table;
-	enum efa_pack_mode pack_mode;
+	uint32_t settings; /* enum efa_pack_mode, and EFA_TX_IS_COUNTED */
+	bool has_asks;
 	bool has_unhealthy_peer;
-	uint32_t lost;		/* the sum over its peers */
-	uint32_t keys_released; /* no send uses a key that was retired by this generation */
-	struct efa_loss_ring losses;
+	uint32_t keys_released; /* no message uses a key that was retired by this generation */
 
-	/* Request ids; those from nb_used on are free, and the rest of the array means nothing. */
-	uint16_t ids[EFA_MAX_SEND_DESC];
-	/* By request id. They are in the queue, so that a burst needs no register to find them. */
-	struct rte_mbuf *mbufs[EFA_MAX_SEND_DESC];
-	struct efa_tx_batch *batches[EFA_MAX_SEND_DESC];
-	uint32_t imms[EFA_MAX_SEND_DESC];
-	struct efa_tx_content contents[EFA_MAX_SEND_DESC]; /* zero for a frame */
-
-	/* The streams that the frame in hand goes to. */
-	struct efa_tx_stream *targets[EFA_MAX_PEERS];
-	uint8_t verdicts[EFA_MAX_PEERS];
+	/* Stacks of what is free. */
+	uint16_t free_buffers[EFA_TX_MAX_BUFFERS];
+	uint16_t free_ids[EFA_MAX_SEND_DESC];
+	uint16_t free_mbuf_holds[EFA_MAX_SEND_DESC + 1];
+	/* Mbufs that are finished with. Only a burst frees them, as only it may touch a mempool. */
+	struct rte_mbuf *spent[EFA_MAX_SEND_DESC + 2 * EFA_TX_FREE_BATCH + 2];
+	struct efa_tx_job job;
+	struct efa_tx_message messages[];
 };
 
-/* What becomes of a frame, for one peer. */
-enum efa_tx_verdict {
-	SEND_NOW,
-	SEND_LATER,
-	DROP_DEPARTED,
-	DROP_QUEUE_STOPPED,
-	DROP_TOO_LONG,
-	DROP_SLOW,
-	DROP_STALLED,
-};
-
-/* A message's buffers, as a send entry names them. */
-struct efa_tx_payload {
-	struct rte_mbuf *mbuf; /* NULL for a pack in a pack buffer */
-	struct efa_tx_content content;
-	struct efa_sge sges[EFA_WQE_MAX_SGE];
-	uint16_t nb_sges;
-	bool is_copy;
-};
-
-/* The peers that a frame goes to. txq->targets and txq->verdicts have an entry for each. */
-struct efa_tx_targets {
-	struct efa_route *const *routes;
-	uint32_t nb_routes;
-	uint32_t nb_sends; /* how many have the verdict SEND_NOW */
-	bool flooded;
-};
+/* In settings: the program watches a hardware counter of the queue, so it sends no releases. */
+#define EFA_TX_IS_COUNTED (1u << 8)
 
 /* By port id: the eventfd that wakes the control thread, as this process knows it; or -1. */
 extern int efa_tx_wake_fds[RTE_MAX_ETHPORTS];
 
+/* The calls that follow need the gate. Only bursts and efa_tx_free.c touch a mempool. */
+
 /* efa_tx.c */
 
-uint16_t efa_tx_burst(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
-/* The burst of a started queue, for frames that need no more work. */
-uint16_t efa_tx_xmit(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
-int efa_tx_done_cleanup(void *queue, uint32_t max);
+uint16_t efa_tx_burst(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
+/* The part of a burst that takes frames whose offloads have been done. Returns how many. */
+uint32_t efa_tx_append(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts);
+/* The same for a frame that is to be copied, with these offloads. Returns 0 or 1. */
+uint32_t efa_tx_append_copy(struct efa_txq *txq, struct rte_mbuf *pkt,
+			    const struct efa_tx_request *request);
+/* All that a burst does but for taking frames and freeing mbufs. Returns whether anything moved. */
+bool efa_tx_advance(struct efa_txq *txq);
+/* Take the completions and the credit that have come. */
+void efa_tx_reap(struct efa_txq *txq);
+void efa_tx_resend(struct efa_txq *txq, struct efa_tx_stream *stream);
+void efa_tx_close_pack(struct efa_txq *txq, struct efa_tx_stream *stream);
+/* The message is done with, or has been dropped: give back all that it holds. */
+void efa_tx_release_message(struct efa_txq *txq, uint16_t id);
+void efa_tx_post_credit_slot(struct efa_txq *txq, uint16_t slot);
 
-/* efa_tx_offload.c */
-
-/* As efa_tx_xmit(), with the queue's offloads. */
-uint16_t efa_tx_xmit_offloads(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
-uint16_t efa_tx_prepare(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
-
-/* efa_tx_free.c */
-
-/* Free what has completed, up to max sends. Returns how many. */
-uint32_t efa_tx_free_bufs(struct efa_txq *txq, uint32_t max);
-/* Once the queue pair is gone: fail and free every send that has not completed. */
-void efa_tx_free_unfinished(struct efa_txq *txq);
-int efa_tx_descriptor_status(void *queue, uint16_t offset);
-/* As rte_pktmbuf_free_bulk() for single segments, but quick when two pools alternate. */
-void efa_tx_free_mixed(struct rte_mbuf **mbufs, uint32_t count);
-
-/* efa_tx_pack.c */
-
-/* The posting calls come between efa_sq_begin() and efa_sq_end(), and return the frames taken. */
-
-/* Post one pack of the first frames, to a stream that has credit. 0 if fewer than two suit. */
-uint32_t efa_tx_post_pack(struct efa_txq *txq, struct efa_tx_stream *stream,
-			  struct rte_mbuf **tx_pkts, uint32_t nb_pkts);
-/*
- * Post frames of one segment to whichever streams they take, packing those that share one.
- * *is_full tells whether it stopped for want of completions.
- */
-uint32_t efa_tx_post_by_stream(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
-			       bool *is_full);
-/* Pack the first frames for all of txq->targets that are to send now. 0 if fewer than two suit. */
-uint32_t efa_tx_build_flood(struct efa_txq *txq, struct efa_route *const *routes,
-			    uint32_t nb_routes, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
-			    struct efa_tx_payload *payload);
-/* Pin the pack buffers now if the queue packs, so that no burst will try to. */
-void efa_tx_packs_prepare(struct efa_txq *txq);
-void efa_tx_packs_close(struct efa_txq *txq, const struct efa_adapter *hw);
-
-/* efa_tx_slow.c */
+/* efa_tx_job.c */
 
 /*
- * Send or drop a frame of any kind, to any number of peers, between efa_sq_begin() and
- * efa_sq_end(); or flood several as a pack. Returns how many it took: 0 if the first must wait.
+ * Take the first frame whatever it is, to any number of peers, or drop it; or flood several as a
+ * pack. request may be NULL. Returns how many frames it took: 0 if the first must wait.
  */
-uint32_t efa_tx_slow(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts);
+uint32_t efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
+			   const struct efa_tx_request *request);
+/* Go on with the active job. False if it must wait again. */
+bool efa_tx_job_run(struct efa_txq *txq);
+/* Drop what is left of it, because the queue is stopping. */
+void efa_tx_job_abandon(struct efa_txq *txq);
 
-/* Its steps, which efa_tx_segment.c takes too. */
+/* efa_tx_stream.c */
 
-/* Whether the frame has a header, and its segments add up. */
-bool efa_tx_is_well_formed(const struct rte_mbuf *pkt);
-/* The peer that has the frame's destination MAC, or else all that are up. */
-struct efa_tx_targets efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt);
-/* Find the frame's stream to one peer, and say whether it can go. */
-enum efa_tx_verdict efa_tx_check_route(struct efa_txq *txq, const struct efa_route *route,
-				       const struct rte_mbuf *pkt, bool flooded, bool has_more,
-				       struct efa_tx_stream **found);
-/* This target can take no more: drop its copy. False if it must be waited for instead. */
-bool efa_tx_leave_out(struct efa_txq *txq, struct efa_route *const *routes, uint32_t index,
-		      uint32_t *nb_sends);
-/* Of the targets that are to send now, the one with the most copies in flight, and how many. */
-uint32_t efa_tx_greediest(const struct efa_txq *txq, uint32_t nb_targets, uint32_t *most);
-/*
- * The ring or the copy buffers are used up. If nothing comes back for a whole timeout, hung peers
- * hold them, and the others must not wait for ever.
- */
-bool efa_tx_has_starved(struct efa_txq *txq);
-/* Drop what stands for nb_frames, for all its targets, though some would have taken it. */
-bool efa_tx_drop_for_all(struct efa_txq *txq, struct rte_mbuf *pkt, uint32_t nb_frames,
-			 uint32_t nb_targets, uint64_t *counter);
-/* Count the frames as dropped for each target that is not to send now. */
-void efa_tx_count_dropped_copies(struct efa_txq *txq, uint32_t nb_targets, uint32_t nb_frames);
-/* Post to each target that is to send now. The sends take over one reference to the mbuf. */
-void efa_tx_post_copies(struct efa_txq *txq, const struct efa_tx_payload *payload,
-			struct efa_route *const *routes, uint32_t nb_routes, uint32_t nb_sends);
+/* Take new routes or settings, if there are any. */
+void efa_tx_update_streams(struct efa_txq *txq);
+/* Credit has come for the stream, or for an earlier grant of it. */
+void efa_tx_take_credit(struct efa_txq *txq, struct efa_tx_stream *stream, uint64_t credit);
+void efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status);
+/* Count frames as dropped, and have the stream's receiver told. stream may be NULL. */
+void efa_tx_drop_frames(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t nb_frames,
+			enum efa_tx_verdict verdict);
+void efa_tx_drop_backlog(struct efa_txq *txq, struct efa_tx_stream *stream,
+			 enum efa_tx_verdict verdict);
+/* These need a free descriptor. The second tells the receiver of the frames that were dropped. */
+void efa_tx_queue_note(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_note_type type,
+		       uint32_t value);
+void efa_tx_queue_gap_note(struct efa_txq *txq, struct efa_tx_stream *stream);
+/* Once the queue pair has been halted: drop every message that has not completed. */
+void efa_tx_abandon(struct efa_txq *txq);
+
+/* efa_tx_sweep.c */
+
+/* Do all that time makes due: sending again, asking, finding stalls, and releasing credit. */
+void efa_tx_sweep(struct efa_txq *txq);
+/* The stream's next frame finds too little of this resource: is it to wait, or be dropped? */
+enum efa_tx_verdict efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream,
+				      enum efa_tx_resource resource);
+void efa_tx_set_health(struct efa_tx_stream *stream, enum efa_peer_health health);
+/* Whether a message may yet leave: its receiver has read within the last patience_ms. */
+bool efa_tx_is_draining(const struct efa_txq *txq, uint32_t patience_ms);
 
 /* efa_tx_map.c */
 
-/* Make last_mr a range that holds the first of these bytes, and all if one does. */
-bool efa_tx_find_key(struct efa_txq *txq, struct rte_mbuf *seg, uintptr_t data, uint32_t length);
 /* Name the frame's own buffers. False if there are too many, or one cannot be registered. */
-bool efa_tx_map_in_place(struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_tx_payload *payload);
-/* Name a copy, for a peer that has nb_copies in flight. False if no buffer can be spared for it. */
-bool efa_tx_map_copy(struct efa_txq *txq, const struct rte_mbuf *pkt, uint32_t nb_copies,
-		     struct efa_tx_payload *payload);
-/*
- * Name whole copy buffers, all or none, for a peer that has nb_copies in flight. Returns 0,
- * -ENOBUFS if they cannot be spared now, or -ENOMEM if so many cannot be pinned.
- */
-int efa_tx_get_copy_buffers(struct efa_txq *txq, uint32_t nb_copies, struct efa_tx_payload *buffers,
-			    uint32_t count);
-/* Tell the control path if no send uses a retired key any longer. */
-void efa_tx_release_keys(struct efa_txq *txq);
+bool efa_tx_map(struct efa_txq *txq, struct rte_mbuf *pkt, struct efa_tx_payload *payload);
+/* Forget the keys that have been retired, and tell the control path once no message uses one. */
+void efa_tx_update_keys(struct efa_txq *txq);
 
-static inline uint32_t
-efa_tx_nb_free(const struct efa_txq *txq)
+/* efa_tx_free.c */
+
+/* Free the application's frames: at least one. */
+void efa_tx_free_frames(const struct efa_txq *txq, struct rte_mbuf **mbufs, uint32_t count);
+void efa_tx_free_spent(struct efa_txq *txq);
+int efa_tx_done_cleanup(struct efa_txq *txq, uint32_t max);
+int efa_tx_descriptor_status(struct efa_txq *txq, uint16_t offset);
+
+/* efa_tx_offload.c */
+
+/* As efa_tx_append(), with the queue's offloads. */
+uint32_t efa_tx_append_offloads(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts);
+/* This one is an ethdev op, and needs no gate. */
+uint16_t efa_tx_prepare(void *queue, struct rte_mbuf **tx_pkts, uint16_t nb_pkts);
+
+static __rte_always_inline enum efa_pack_mode
+efa_tx_pack_mode(const struct efa_txq *txq)
 {
-	return txq->depth - txq->nb_used;
+	return (enum efa_pack_mode)(uint8_t)txq->settings_seen;
 }
 
-static inline uint32_t
-efa_tx_nb_messages(const struct efa_txq *txq, uint32_t length)
-{
-	return length > txq->qp.hw->attr.max_msg_size ? 2 : 1;
-}
-
-static inline bool
-efa_tx_is_copy_buffer(const struct efa_txq *txq, const struct rte_mbuf *mbuf)
-{
-	return mbuf->pool == txq->copy_pools.bulk || mbuf->pool == txq->copy_pools.reserve;
-}
-
-/* A stream that hangs keeps its packs, so the more it has, the more it must leave. */
 static __rte_always_inline bool
-efa_tx_may_pack(const struct efa_txq *txq, uint32_t nb_packs)
+efa_tx_is_behind(const struct efa_txq *txq)
 {
-	return nb_packs < txq->packs.nb_free * (uint32_t)EFA_TX_LONE_FACTOR;
+	return txq->nb_in_flight >= txq->behind_at;
 }
 
-/*
- * Single frames would only use up the messages that the device is short of. Several streams wait
- * sooner at the start of a burst than within it, so that bursts are taken whole, and pack well.
- */
+/* Whether frames wait to be posted. It needs no gate. */
 static __rte_always_inline bool
-efa_tx_awaits_pack(const struct efa_txq *txq, const struct efa_tx_stream *stream, bool is_first)
+efa_tx_has_backlog(const struct efa_txq *txq)
 {
-	return unlikely(stream->nb_packs > txq->packs.many) &&
-	       (is_first && txq->only == NULL ? stream->nb_packs >= txq->packs.nb_free :
-						!efa_tx_may_pack(txq, stream->nb_packs));
+	return (EFA_LOAD(&txq->nb_queued) | EFA_LOAD(&txq->job.is_active)) != 0;
 }
 
-/* Give a message of a stream that has credit a request id. Returns it, and the entry's second word.
+/* The longest frame that is to be packed for a stream now. One that must wait anyway may be long.
  */
-static __rte_always_inline size_t
-efa_tx_number(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf *mbuf,
-	      uint64_t *imm_ah)
+static __rte_always_inline uint32_t
+efa_tx_pack_limit(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
-	size_t id = txq->ids[txq->nb_used];
-
-	RTE_ASSERT(txq->nb_used < txq->depth && stream->sent != stream->limit);
-	txq->mbufs[id] = mbuf;
-	/* In this order, so that a process that dies here leaves no stale mbuf in use. */
-	EFA_STORE_RELEASE(&txq->nb_used, txq->nb_used + 1);
-	*imm_ah = stream->imm_ah | stream->sent++ << EFA_SEQ_SHIFT;
-	txq->batches[id] = stream->batch;
-	txq->imms[id] = (uint32_t)*imm_ah;
-	stream->batch->pending++;
-	efa_stat_add(&stream->peer->sent, 1);
-	return id;
+	return efa_tx_stream_spare_credit(stream) > 0 ?
+		       RTE_MIN(txq->max_packed, (uint32_t)stream->max_packed) :
+		       stream->max_packed;
 }
 
-/* The message with this id has a header. */
+/* How many more descriptors or buffers the stream may take. */
+static __rte_always_inline uint32_t
+efa_tx_allowance(const struct efa_txq *txq, const struct efa_tx_stream *stream,
+		 enum efa_tx_resource resource, uint32_t wanted)
+{
+	const uint32_t nb_free = txq->nb_free[resource];
+	const uint32_t of_peer = stream->peer->held[resource], held = stream->held[resource];
+	uint32_t share;
+
+	/* A quarter is within any share of a share. */
+	if (likely(4 * (of_peer + wanted) <= nb_free + of_peer))
+		return wanted;
+	share = efa_share(nb_free + of_peer, !txq->has_several_peers);
+	if (txq->only == NULL && stream->peer->has_several_streams)
+		share = efa_share(RTE_MAX(share, of_peer - held) - (of_peer - held), false);
+	share = RTE_MIN(RTE_MAX(share, held) - held, nb_free);
+	return RTE_MIN(share, wanted);
+}
+
+/* Count descriptors or buffers as the stream's; or, with a negative count, no longer. */
 static __rte_always_inline void
-efa_tx_note_content(struct efa_txq *txq, struct efa_tx_stream *stream, size_t id,
-		    struct efa_tx_content content)
+efa_tx_charge(struct efa_tx_stream *stream, enum efa_tx_resource resource, int count)
 {
-	const bool is_pack = content.kind == EFA_MESSAGE_PACK;
+	struct efa_tx_peer *peer = stream->peer;
 
-	txq->contents[id] = content;
-	efa_stat_add(&stream->peer->more_frames,
-		     is_pack ? content.nb_frames - UINT64_C(1) :
-			       -(uint64_t)(content.kind == EFA_MESSAGE_SECOND_HALF));
-	efa_stat_add(&txq->stats->header_bytes,
-		     efa_pack_index_size(is_pack ? content.nb_frames : 0));
-	if (is_pack && content.buffer != EFA_TX_IN_MBUF) {
-		txq->packs.nb_sends[content.buffer]++;
-		stream->nb_packs++;
+	stream->held[resource] += (uint16_t)count;
+	EFA_STORE(&peer->held[resource], (uint16_t)(peer->held[resource] + count));
+}
+
+static __rte_always_inline void
+efa_tx_make_busy(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	if (likely(stream->is_busy))
+		return;
+	stream->is_busy = true;
+	stream->next_busy = txq->busy;
+	EFA_STORE(&txq->busy, stream);
+	EFA_STORE(&stream->peer->nb_busy, stream->peer->nb_busy + 1);
+}
+
+/* Take the stream that this points to out of the list of busy ones. */
+static inline void
+efa_tx_unlink_busy(struct efa_tx_stream **link)
+{
+	struct efa_tx_stream *stream = *link;
+
+	stream->is_busy = false;
+	stream->was_waiting = false;
+	EFA_STORE(link, stream->next_busy);
+	/* Pairs with efa_peer_tx_is_idle(): the peer may be freed after this. */
+	EFA_STORE_RELEASE(&stream->peer->nb_busy, stream->peer->nb_busy - 1);
+}
+
+static __rte_always_inline void
+efa_tx_make_ready(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	if (stream->is_ready)
+		return;
+	stream->is_ready = true;
+	stream->next_ready = txq->ready;
+	txq->ready = stream;
+}
+
+/* Where the number of a further message of the backlog goes. No frame joins its open pack now. */
+static __rte_always_inline uint16_t *
+efa_tx_backlog_end(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	if (unlikely(stream->pack_end != NULL))
+		efa_tx_close_pack(txq, stream);
+	return stream->nb_queued != 0 ? &txq->messages[stream->tail].next : &stream->head;
+}
+
+/* So many messages, from the top of the free ones down, have been linked to the backlog. */
+static __rte_always_inline void
+efa_tx_backlog_grow(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t count)
+{
+	const uint32_t nb_free = txq->nb_free[EFA_TX_DESCRIPTORS] - count;
+
+	EFA_STORE(&txq->nb_free[EFA_TX_DESCRIPTORS], nb_free);
+	EFA_STORE(&txq->nb_queued, txq->nb_queued + count);
+	stream->tail = txq->free_ids[nb_free];
+	stream->nb_queued += (uint16_t)count;
+	efa_tx_charge(stream, EFA_TX_DESCRIPTORS, (int)count);
+	efa_tx_make_ready(txq, stream);
+	efa_tx_make_busy(txq, stream);
+}
+
+/* Add a message to the stream's backlog, for the caller to give its buffers. One must be free. */
+static __rte_always_inline struct efa_tx_message *
+efa_tx_queue_message(struct efa_txq *txq, struct efa_tx_stream *stream,
+		     struct efa_tx_content content)
+{
+	const uint16_t id = txq->free_ids[txq->nb_free[EFA_TX_DESCRIPTORS] - 1];
+	struct efa_tx_message *message = &txq->messages[id];
+
+	*efa_tx_backlog_end(txq, stream) = id;
+	efa_tx_backlog_grow(txq, stream, 1);
+	message->stream = stream;
+	message->mbuf = NULL;
+	message->content = content;
+	if (content.hold != EFA_TX_NONE)
+		txq->holds[content.hold].refs++;
+	if (content.hold < txq->nb_buffers)
+		efa_tx_charge(stream, EFA_TX_BUFFERS, 1);
+	return message;
+}
+
+static __rte_always_inline uint8_t *
+efa_tx_buffer(const struct efa_txq *txq, size_t hold)
+{
+	return txq->pinned.base + hold * EFA_TX_BUFFER_SIZE;
+}
+
+/* One must be free. It has no reference yet. */
+static __rte_always_inline uint16_t
+efa_tx_take_buffer(struct efa_txq *txq)
+{
+	return txq->free_buffers[--txq->nb_free[EFA_TX_BUFFERS]];
+}
+
+static __rte_always_inline void
+efa_tx_put_hold(struct efa_txq *txq, uint16_t index)
+{
+	struct efa_tx_hold *hold = &txq->holds[index];
+
+	if (--hold->refs != 0)
+		return;
+	txq->nb_frames_done += hold->nb_frames;
+	if (index < txq->nb_buffers) {
+		txq->free_buffers[txq->nb_free[EFA_TX_BUFFERS]++] = index;
+	} else {
+		txq->spent[txq->nb_spent++] = hold->mbuf;
+		txq->free_mbuf_holds[txq->nb_free_mbuf_holds++] = index;
 	}
 }
 
-/* Whether these single segments keep the promise of fast free, though it was not made. */
-static __rte_always_inline bool
-efa_tx_can_fast_free(struct rte_mbuf *const *mbufs, size_t count)
-{
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a batch is never empty */
-	const struct rte_mempool *pool = mbufs[0]->pool;
-
-	for (size_t i = 0; i < count; i++)
-		if (rte_mbuf_refcnt_read(mbufs[i]) != 1 || !RTE_MBUF_DIRECT(mbufs[i]) ||
-		    mbufs[i]->pool != pool)
-			return false;
-	return true;
-}
-
-/* Free the application's frames of one segment: at least one. */
+/* Give back the mbuf or the hold that has a message's bytes. */
 static __rte_always_inline void
-efa_tx_free_frames(const struct efa_txq *txq, struct rte_mbuf **mbufs, uint32_t count)
+efa_tx_release_payload(struct efa_txq *txq, const struct efa_tx_message *message)
 {
-	if (txq->fast_free || efa_tx_can_fast_free(mbufs, count))
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a batch is never empty */
-		rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
-	else
-		efa_tx_free_mixed(mbufs, count);
+	if (message->mbuf != NULL) {
+		txq->spent[txq->nb_spent++] = message->mbuf;
+		txq->nb_frames_done++;
+	} else if (message->content.hold != EFA_TX_NONE) {
+		efa_tx_put_hold(txq, message->content.hold);
+		if (message->content.hold < txq->nb_buffers)
+			efa_tx_charge(message->stream, EFA_TX_BUFFERS, -1);
+	}
 }
 
-/* Leave in mbufs[] only those that are in flight. */
-static inline void
-efa_tx_forget_freed(struct efa_txq *txq)
+/* The burst has copied or dropped this frame. */
+static __rte_always_inline void
+efa_tx_spend(struct efa_txq *txq, struct rte_mbuf *pkt)
 {
-	for (uint32_t i = txq->nb_used; i < txq->depth; i++)
-		txq->mbufs[txq->ids[i]] = NULL;
+	txq->spent[txq->nb_spent++] = pkt;
+	if (unlikely(txq->nb_spent >= EFA_TX_FREE_BATCH))
+		efa_tx_free_spent(txq);
+}
+
+/* A buffer holds a pack of so many frames, up to `end`. A pack of one goes as a plain frame. */
+static __rte_always_inline void
+efa_tx_finish_pack(struct efa_txq *txq, const uint8_t *end, uint32_t nb_frames, struct efa_sge *sge,
+		   struct efa_tx_content *content)
+{
+	uint8_t *start = efa_tx_buffer(txq, content->hold);
+
+	efa_pack_put_number(start, nb_frames);
+	if (nb_frames == 1)
+		start += 2 * EFA_PACK_NUMBER_SIZE;
+	else
+		efa_stat_add(&txq->stats->header_bytes, (nb_frames + 1) * EFA_PACK_NUMBER_SIZE);
+	*sge = efa_sge_make((uintptr_t)start, (uint32_t)(end - start), txq->pinned.mr.lkey);
+	content->kind = (nb_frames == 1 ? EFA_MESSAGE_FRAME : EFA_MESSAGE_PACK) << EFA_KIND_SHIFT;
+	content->nb_frames = (uint8_t)nb_frames;
+	txq->holds[content->hold].nb_frames = (uint8_t)nb_frames;
+}
+
+/* Leave a stream only in the messages that are in use. */
+static inline void
+efa_tx_mark_free_messages(struct efa_txq *txq)
+{
+	for (uint32_t i = 0; i < txq->nb_free[EFA_TX_DESCRIPTORS]; i++)
+		txq->messages[txq->free_ids[i]].stream = NULL;
 }
 
 #endif /* EFA_TX_H */

@@ -3,14 +3,22 @@
  */
 
 /*
- * Tx offloads: checking what a frame asks for, and doing it in place where the mbuf is the burst's
- * alone. Any other frame, and one with TSO, goes through efa_tx_send_segments().
+ * Tx offloads: checking what a frame asks for, and filling in its checksums where the mbuf is the
+ * burst's alone. Any other frame is copied, as is one with TSO or a VLAN tag to insert.
  */
 
 #include <rte_errno.h>
 
 #include "common/efa_log.h"
-#include "efa_tx_offload.h"
+#include "efa_tx.h"
+
+/* The mbuf flags that ask for work. The others only say what the frame is. */
+#define EFA_TX_REQUESTS                                                                            \
+	(RTE_MBUF_F_TX_OFFLOAD_MASK &                                                              \
+	 ~(RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 | RTE_MBUF_F_TX_OUTER_IPV4 |                    \
+	   RTE_MBUF_F_TX_OUTER_IPV6 | RTE_MBUF_F_TX_TUNNEL_MASK))
+/* The most that one frame's segments may come to, with their headers. */
+#define EFA_TSO_MAX_BYTES (256u * 1024)
 
 #define EDIT_BATCH 64
 #define IP_REQUESTS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK | RTE_MBUF_F_TX_TCP_SEG)
@@ -23,7 +31,6 @@ struct efa_tx_edit {
 	uint16_t ip_cksum_offset;
 	uint16_t l4_cksum_offset;
 	struct efa_tx_cksums old;
-	bool has_vlan;
 };
 
 /* TSO brings the checksums with it, as on other adapters. */
@@ -114,7 +121,8 @@ efa_tx_check_request(const struct efa_txq *txq, const struct rte_mbuf *pkt,
 		return ENOTSUP;
 	if (!efa_tx_is_well_formed(pkt))
 		return EINVAL;
-	*request = (struct efa_tx_request){.has_vlan = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0};
+	*request = (struct efa_tx_request){
+		.tag_size = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0 ? RTE_VLAN_HLEN : 0};
 	if ((pkt->ol_flags & IP_REQUESTS) == 0)
 		return 0;
 	efa_frame_parse_ip(pkt, pkt->l2_len, &request->headers);
@@ -129,7 +137,8 @@ static __rte_always_inline bool
 efa_tx_check_plain(const struct efa_txq *txq, const struct rte_mbuf *pkt,
 		   struct efa_tx_request *request)
 {
-	*request = (struct efa_tx_request){.has_vlan = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0};
+	*request = (struct efa_tx_request){
+		.tag_size = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0 ? RTE_VLAN_HLEN : 0};
 	if ((pkt->ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0 || pkt->nb_segs != 1 ||
 	    pkt->data_len != pkt->pkt_len || !efa_tx_is_configured(txq, pkt->ol_flags))
 		return false;
@@ -146,10 +155,7 @@ efa_tx_can_edit(const struct rte_mbuf *pkt, const struct efa_tx_request *request
 	const uint32_t last = RTE_MAX(request->ip_cksum_offset, request->l4_cksum_offset);
 
 	return RTE_MBUF_DIRECT(pkt) && rte_mbuf_refcnt_read(pkt) == 1 &&
-	       last + sizeof(uint16_t) <= pkt->data_len &&
-	       (!request->has_vlan ||
-		(pkt->data_len >= EFA_MACS_SIZE && pkt->data_len <= UINT16_MAX - RTE_VLAN_HLEN &&
-		 rte_pktmbuf_headroom(pkt) >= RTE_VLAN_HLEN));
+	       last + sizeof(uint16_t) <= pkt->data_len && request->tag_size == 0;
 }
 
 static __rte_always_inline void
@@ -159,26 +165,8 @@ efa_tx_edit(struct rte_mbuf *pkt, const struct efa_tx_request *request, struct e
 
 	edit->ip_cksum_offset = (uint16_t)request->ip_cksum_offset;
 	edit->l4_cksum_offset = (uint16_t)request->l4_cksum_offset;
-	edit->has_vlan = request->has_vlan;
 	efa_tx_store_cksums(frame, request->ip_cksum_offset, request->l4_cksum_offset,
 			    efa_tx_cksums(pkt, request, &edit->old));
-	if (request->has_vlan) {
-		efa_tx_insert_vlan(frame, pkt->vlan_tci);
-		rte_pktmbuf_prepend(pkt, RTE_VLAN_HLEN);
-	}
-}
-
-static void
-efa_tx_undo(struct rte_mbuf *pkt, const struct efa_tx_edit *edit)
-{
-	uint8_t *frame = rte_pktmbuf_mtod(pkt, uint8_t *);
-
-	if (edit->has_vlan) {
-		efa_move_macs(frame + RTE_VLAN_HLEN, frame);
-		frame += RTE_VLAN_HLEN;
-		rte_pktmbuf_adj(pkt, RTE_VLAN_HLEN);
-	}
-	efa_tx_store_cksums(frame, edit->ip_cksum_offset, edit->l4_cksum_offset, edit->old);
 }
 
 static __rte_noinline bool
@@ -223,7 +211,7 @@ efa_tx_offload_slow(struct efa_txq *txq, struct rte_mbuf *pkt)
 	const int error = efa_tx_check_request(txq, pkt, &request);
 
 	if (error == 0)
-		return efa_tx_send_segments(txq, pkt, &request);
+		return efa_tx_append_copy(txq, pkt, &request) != 0;
 	if (txq->stats->drop_offload == 0)
 		EFA_LOG(WARNING, txq->qp.hw->port_name,
 			"Tx queue %u drops frames with ol_flags %#" PRIx64 ": %s", txq->id,
@@ -236,34 +224,35 @@ efa_tx_offload_slow(struct efa_txq *txq, struct rte_mbuf *pkt)
 	return true;
 }
 
-uint16_t
-efa_tx_xmit_offloads(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
+uint32_t
+efa_tx_append_offloads(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 {
 	uint32_t nb_tx = 0;
 
-	do {
+	while (nb_tx < nb_pkts) {
 		struct rte_mbuf **run = tx_pkts + nb_tx;
 		struct efa_tx_edit edits[EDIT_BATCH];
-		const uint32_t count = efa_tx_edit_run(
-			txq, run, RTE_MIN(nb_pkts - nb_tx, (uint32_t)EDIT_BATCH), edits);
-		uint32_t sent;
+		uint32_t count = 0, taken;
 
-		if (count == 0 && nb_pkts != 0) {
-			if (!efa_tx_offload_slow(txq, run[0])) {
-				efa_stat_add(&txq->stats->short_bursts, 1);
+		if ((run[0]->ol_flags & (RTE_MBUF_F_TX_VLAN | RTE_MBUF_F_TX_TCP_SEG)) == 0)
+			count = efa_tx_edit_run(
+				txq, run, RTE_MIN(nb_pkts - nb_tx, (uint32_t)EDIT_BATCH), edits);
+		if (count == 0) {
+			if (!efa_tx_offload_slow(txq, run[0]))
 				break;
-			}
 			nb_tx++;
 			continue;
 		}
-		sent = efa_tx_xmit(txq, run, (uint16_t)count);
-		nb_tx += sent;
-		for (uint32_t i = sent; i < count; i++)
-			efa_tx_undo(run[i], &edits[i]);
-		if (sent != count)
+		taken = efa_tx_append(txq, run, count);
+		nb_tx += taken;
+		for (uint32_t i = taken; i < count; i++)
+			efa_tx_store_cksums(rte_pktmbuf_mtod(run[i], uint8_t *),
+					    edits[i].ip_cksum_offset, edits[i].l4_cksum_offset,
+					    edits[i].old);
+		if (taken != count)
 			break;
-	} while (nb_tx < nb_pkts);
-	return (uint16_t)nb_tx;
+	}
+	return nb_tx;
 }
 
 /* The burst needs no pseudo-header's sum, so this only checks. */

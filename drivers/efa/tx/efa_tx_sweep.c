@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/*
+ * What time makes due for a Tx queue's streams, and the one clock that says whether a receiver has
+ * stalled. A stream that waits asks the receiver's control thread how the reading has gone, so the
+ * clock runs from when the reading stopped, and a slow reader never runs it out.
+ */
+
+#include <sys/eventfd.h>
+
+#include <rte_bitops.h>
+#include <rte_cycles.h>
+
+#include "efa_tx.h"
+
+/* Sweeps are more frequent while any stream waits. A longer time means that we were paused. */
+#define MAX_STEP_MS 50u
+#define FIRST_ASK_MS 2u
+#define ASKS_PER_TIMEOUT 16u
+#define MAX_ASK_INTERVAL_MS 200u
+
+void
+efa_tx_set_health(struct efa_tx_stream *stream, enum efa_peer_health health)
+{
+	struct efa_tx_peer *peer = stream->peer;
+	uint8_t *counts = peer->nb_streams_by_health;
+
+	if (stream->health == health)
+		return;
+	counts[stream->health]--;
+	counts[health]++;
+	stream->health = (uint8_t)health;
+	EFA_STORE(&peer->health, counts[EFA_PEER_STALLED] != 0	? EFA_PEER_STALLED :
+				 counts[EFA_PEER_BLOCKING] != 0 ? EFA_PEER_BLOCKING :
+								  EFA_PEER_HEALTHY);
+}
+
+static bool
+efa_tx_may_drop(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+{
+	return txq->drops_for_slow_peer || (stream->rx_flags & EFA_RX_DROP_EN) != 0;
+}
+
+static bool
+efa_tx_lacks_credit(const struct efa_tx_stream *stream)
+{
+	return (int32_t)(stream->credit - stream->sent) <= 0 && !stream->is_raw;
+}
+
+/* A queue that has asked for drops may be left unread, and that says nothing of its port. */
+static enum efa_tx_verdict
+efa_tx_stall_verdict(const struct efa_tx_stream *stream)
+{
+	return (stream->rx_flags & EFA_RX_DROP_EN) != 0 ? EFA_TX_DROP_SLOW : EFA_TX_DROP_STALLED;
+}
+
+static bool
+efa_tx_is_recent(const struct efa_txq *txq, uint64_t at, uint64_t now)
+{
+	return now - at < txq->cycles_per_ms * EFA_TX_MAX_RETRY_MS;
+}
+
+enum efa_tx_verdict
+efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_resource resource)
+{
+	struct efa_tx_peer *peer = stream->peer;
+	const uint64_t now = rte_rdtsc();
+
+	/* Sends cannot be taken back from the device, so stalled peers may keep all that there is.
+	 */
+	if (stream->is_stalled || stream->is_shedding ||
+	    (txq->nb_free[resource] == 0 && txq->only_stalled_hold[resource]))
+		return efa_tx_stall_verdict(stream);
+	txq->refused_at = now;
+	/* A device that is behind only makes the burst short. */
+	if (efa_tx_may_drop(txq, stream) && efa_tx_lacks_credit(stream) &&
+	    efa_tx_stream_in_flight(stream) == 0 && stream->creditless_ms >= EFA_TX_LAG_MS)
+		return EFA_TX_DROP_SLOW;
+
+	if (peer->frames == peer->frames_at_refusal && efa_tx_is_recent(txq, peer->refused_at, now))
+		efa_stat_add(&peer->blocked_cycles, now - peer->refused_at);
+	else
+		EFA_STORE(&peer->refused_since, now);
+	EFA_STORE(&peer->refused_at, now);
+	peer->frames_at_refusal = peer->frames;
+	return EFA_TX_WAIT;
+}
+
+/* Returns the stream's answer, if it has a new one. */
+static const struct efa_answer *
+efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	const struct efa_answer *answer = &stream->answer;
+	uint64_t credit;
+	uint32_t idle_ms;
+
+	if (!EFA_LOAD(&stream->has_answer) || !EFA_EXCHANGE(&stream->has_answer, false))
+		return NULL;
+	credit = EFA_LOAD(&answer->credit);
+	idle_ms = EFA_LOAD(&answer->idle_ms);
+	if (efa_credit_tag(credit) != stream->tag)
+		return NULL;
+	efa_tx_take_credit(txq, stream, credit);
+	/* A receiver that reads is of no use to us while the way to it is broken. */
+	if (EFA_LOAD(&answer->has_unread) && efa_tx_lacks_credit(stream))
+		stream->stuck_ms = idle_ms;
+	else if (!stream->is_failing)
+		stream->stuck_ms = RTE_MIN(stream->stuck_ms, idle_ms);
+	return answer;
+}
+
+static void
+efa_tx_ask(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	const uint32_t max_interval_ms =
+		RTE_MIN(RTE_MAX(txq->stall_timeout_ms / ASKS_PER_TIMEOUT, 1u), MAX_ASK_INTERVAL_MS);
+
+	/* With credit in hand, only the clock needs an answer. */
+	if (stream->is_raw || stream->quiet_ms < stream->ask_at_ms ||
+	    (!efa_tx_lacks_credit(stream) && stream->quiet_ms < max_interval_ms))
+		return;
+	stream->ask_at_ms = stream->quiet_ms + RTE_MIN(stream->quiet_ms, max_interval_ms);
+	EFA_ATOMIC_OR(&stream->peer->asks, RTE_BIT64(stream->rx_queue));
+	if (!EFA_EXCHANGE(&txq->has_asks, true))
+		eventfd_write(efa_tx_wake_fds[txq->port_id], 1);
+}
+
+/* Run the stream's clocks, and act on them. Returns whether it has moved since the last sweep. */
+static bool
+efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t step_ms, uint64_t now)
+{
+	const struct efa_tx_peer *peer = stream->peer;
+	const uint32_t in_flight = efa_tx_stream_in_flight(stream);
+	const bool is_refusing = efa_tx_is_recent(txq, peer->refused_at, now);
+	bool has_moved, is_waiting, is_overdue, is_stalled;
+	const struct efa_answer *answer;
+	uint32_t progress;
+
+	stream->stuck_ms += RTE_MIN(step_ms, UINT32_MAX - stream->stuck_ms);
+	answer = efa_tx_take_answer(txq, stream);
+	progress = stream->sent - in_flight + stream->credit;
+	has_moved = progress != stream->progress;
+	is_waiting = in_flight != 0 || (efa_tx_lacks_credit(stream) &&
+					(stream->nb_queued != 0 || stream->is_stalled));
+	stream->creditless_ms =
+		efa_tx_lacks_credit(stream) && stream->credit == stream->credit_seen ?
+			stream->creditless_ms + step_ms :
+			0;
+	stream->credit_seen = stream->credit;
+	stream->progress = progress;
+	if (has_moved || !is_waiting || !stream->was_waiting) {
+		stream->quiet_ms = 0;
+		stream->stuck_ms = 0;
+		stream->ask_at_ms = FIRST_ASK_MS;
+	} else {
+		stream->quiet_ms += RTE_MIN(step_ms, INT32_MAX - stream->quiet_ms);
+		efa_tx_ask(txq, stream);
+	}
+	stream->was_waiting = is_waiting;
+
+	/* A sole peer is waited for, and so is any other until the queue has to refuse frames. */
+	is_overdue = stream->stuck_ms >= txq->stall_timeout_ms;
+	is_stalled = is_overdue && (txq->has_several_peers || efa_tx_may_drop(txq, stream)) &&
+		     (stream->is_stalled || efa_tx_is_recent(txq, txq->refused_at, now));
+	if (is_stalled)
+		efa_tx_drop_backlog(txq, stream, efa_tx_stall_verdict(stream));
+	if (is_stalled != stream->is_stalled) {
+		stream->is_stalled = is_stalled;
+		efa_tx_stream_update(stream);
+	}
+
+	/* Each of two programs may be retrying its burst, and so never read what the other sends.
+	 */
+	if (is_overdue && is_refusing && answer != NULL &&
+	    EFA_LOAD(&answer->refused_ms) >= txq->stall_timeout_ms &&
+	    now - peer->refused_since >= txq->stall_timeout_ms * txq->cycles_per_ms)
+		stream->is_shedding = true;
+	stream->is_shedding &= stream->nb_queued != 0;
+
+	if ((is_stalled || stream->is_shedding) &&
+	    efa_tx_stall_verdict(stream) == EFA_TX_DROP_STALLED)
+		efa_tx_set_health(stream, EFA_PEER_STALLED);
+	else if (is_overdue && !is_stalled && (is_refusing || stream->health != EFA_PEER_HEALTHY))
+		efa_tx_set_health(stream, EFA_PEER_BLOCKING);
+	else
+		efa_tx_set_health(stream, EFA_PEER_HEALTHY);
+	return has_moved;
+}
+
+/* See to a stream that has a grant. Returns whether it needs further sweeps. */
+static bool
+efa_tx_sweep_stream(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t step_ms,
+		    uint64_t now)
+{
+	const bool has_moved = efa_tx_run_clocks(txq, stream, step_ms, now);
+	const bool may_queue = !txq->job.is_active && txq->nb_free[EFA_TX_DESCRIPTORS] != 0;
+	const bool has_excess =
+		efa_tx_stream_has_excess(stream) && (txq->settings_seen & EFA_TX_IS_COUNTED) == 0;
+
+	if (stream->failed != EFA_TX_NONE && (int32_t)(txq->clock_ms - stream->retry_at_ms) >= 0)
+		efa_tx_resend(txq, stream);
+	if (stream->has_fence && stream->nb_retried == 0 &&
+	    (int32_t)(txq->clock_ms - stream->fence_ends_ms) >= 0) {
+		stream->has_fence = false;
+		efa_tx_stream_update(stream);
+		efa_tx_make_ready(txq, stream);
+	}
+
+	if (stream->after_gap && may_queue && !stream->is_stalled &&
+	    efa_tx_stream_spare_credit(stream) > 0) {
+		efa_tx_queue_gap_note(txq, stream);
+	} else if (has_excess && may_queue && !has_moved && step_ms != 0 &&
+		   stream->held[EFA_TX_DESCRIPTORS] == 0 && stream->limit != stream->sent) {
+		efa_tx_queue_note(txq, stream, EFA_NOTE_RELEASE, stream->idle_window);
+		/* Credit that the receiver gave before it had this note no longer holds. */
+		stream->taken = stream->sent + 1;
+		stream->credit = stream->taken + stream->idle_window;
+		efa_tx_stream_update(stream);
+	}
+	return has_moved || has_excess || stream->is_stalled || stream->has_fence ||
+	       (stream->after_gap && !efa_tx_lacks_credit(stream));
+}
+
+void
+efa_tx_sweep(struct efa_txq *txq)
+{
+	const uint64_t now = rte_rdtsc();
+	const uint64_t elapsed_ms =
+		now > txq->swept_at ? (now - txq->swept_at) / txq->cycles_per_ms : 0;
+	const uint32_t step_ms = (uint32_t)RTE_MIN(elapsed_ms, (uint64_t)MAX_STEP_MS);
+	bool healthy_holds[EFA_TX_NB_RESOURCES] = {false},
+	     stalled_holds[EFA_TX_NB_RESOURCES] = {false};
+	struct efa_tx_stream **link = &txq->busy;
+	bool has_unhealthy_peer = false;
+	uint32_t nb_hung = 0;
+
+	txq->swept_at += elapsed_ms * txq->cycles_per_ms;
+	txq->clock_ms += step_ms;
+	while (*link != NULL) {
+		struct efa_tx_stream *stream = *link;
+		const bool needs_sweeps = stream->verdict == EFA_TX_SEND &&
+					  efa_tx_sweep_stream(txq, stream, step_ms, now);
+
+		for (int resource = 0; resource < EFA_TX_NB_RESOURCES; resource++)
+			(stream->is_stalled ? stalled_holds : healthy_holds)[resource] |=
+				stream->held[resource] != 0;
+		/* What a hung peer keeps in flight says nothing of the device. */
+		if (stream->quiet_ms >= EFA_TX_LAG_MS || stream->verdict != EFA_TX_SEND)
+			nb_hung += efa_tx_stream_in_flight(stream);
+		has_unhealthy_peer |= stream->health != EFA_PEER_HEALTHY;
+		if (needs_sweeps || stream->held[EFA_TX_DESCRIPTORS] != 0 || stream->is_ready ||
+		    txq->job.is_active)
+			link = &stream->next_busy;
+		else
+			efa_tx_unlink_busy(link);
+	}
+	for (int resource = 0; resource < EFA_TX_NB_RESOURCES; resource++)
+		txq->only_stalled_hold[resource] =
+			stalled_holds[resource] && !healthy_holds[resource];
+	txq->behind_at = EFA_TX_BEHIND + nb_hung;
+	EFA_STORE(&txq->has_unhealthy_peer, has_unhealthy_peer);
+}
+
+bool
+efa_tx_is_draining(const struct efa_txq *txq, uint32_t patience_ms)
+{
+	for (const struct efa_tx_stream *stream = txq->busy; stream != NULL;
+	     stream = stream->next_busy)
+		if (stream->held[EFA_TX_DESCRIPTORS] != 0 && stream->verdict == EFA_TX_SEND &&
+		    stream->stuck_ms < patience_ms)
+			return true;
+	return false;
+}
