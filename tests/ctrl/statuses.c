@@ -8,29 +8,21 @@
 
 #include "faults.h"
 
-/* More than the window, so that a later frame proves the gap and no timeout is needed. */
-#define FRAMES 600
+#define FRAMES 100
 
 static const struct status {
 	unsigned int code;
 	const char *xstat;
+	bool is_final; /* the same send would only fail again */
 } statuses[] = {
-	{1, "tx_flushed_errors"},
-	{2, "tx_qp_internal_errors"},
-	{3, "tx_unsupported_op_errors"},
-	{4, "tx_bad_ah_errors"},
-	{5, "tx_bad_lkey_errors"},
-	{6, "tx_too_long_errors"},
-	{7, "tx_remote_bad_address_errors"},
-	{8, "tx_remote_abort_errors"},
-	{9, "tx_remote_bad_qpn_errors"},
-	{10, "tx_remote_not_ready_errors"},
-	{11, "tx_remote_too_long_errors"},
-	{12, "tx_remote_bad_status_errors"},
-	{13, "tx_unresponsive_errors"},
-	{14, "tx_remote_unknown_peer_errors"},
-	{15, "tx_unreachable_errors"},
-	{18, "tx_feature_mismatch_errors"},
+	{1, "tx_flushed_errors", true},		 {2, "tx_qp_internal_errors"},
+	{3, "tx_unsupported_op_errors", true},	 {4, "tx_bad_ah_errors"},
+	{5, "tx_bad_lkey_errors", true},	 {6, "tx_too_long_errors", true},
+	{7, "tx_remote_bad_address_errors"},	 {8, "tx_remote_abort_errors"},
+	{9, "tx_remote_bad_qpn_errors"},	 {10, "tx_remote_not_ready_errors"},
+	{11, "tx_remote_too_long_errors", true}, {12, "tx_remote_bad_status_errors"},
+	{13, "tx_unresponsive_errors"},		 {14, "tx_remote_unknown_peer_errors"},
+	{15, "tx_unreachable_errors"},		 {18, "tx_feature_mismatch_errors", true},
 	{200, "tx_other_status_errors"},
 };
 
@@ -60,41 +52,37 @@ watched_pair(uint16_t *a, uint16_t *b, const char *devargs)
 	return lossy_between(*a, *b);
 }
 
-static uint64_t
-failed_sends(struct lossy_flow *lossy)
-{
-	flow_send(&lossy->flow, 0);
-	return port_stats(lossy->flow.tx_port).oerrors;
-}
-
 static void
 fail_with_each_status(bool delivered)
 {
 	uint16_t a, b;
 	struct lossy_flow lossy = watched_pair(&a, &b, "pack=0");
-	unsigned int failed = 0;
+	unsigned int sent = 0, lost = 0;
 
 	for (const struct status *status = statuses; status < statuses + RTE_DIM(statuses);
 	     status++) {
-		sim_fault("inject=%u,imm=1,skip=3%s", status->code, delivered ? ",delivered" : "");
+		sim_fault("inject=%u,device=0,imm=1,skip=3%s", status->code,
+			  delivered ? ",delivered" : "");
 		lossy_send(&lossy, FRAMES);
 		WAIT_FOR((lossy_receive(&lossy, 32), lossy.flow.received == lossy.flow.next.seq));
-		failed++;
-		WAIT_FOR(failed_sends(&lossy) == failed);
-		TEST_ASSERT_EQUAL(lossy.delivered, failed * (delivered ? FRAMES : FRAMES - 1));
-		TEST_ASSERT_EQUAL(lossy.flagged, delivered ? 0 : failed);
-		TEST_ASSERT(port_xstat(a, status->xstat) == 1, "%s", status->xstat);
+		WAIT_FOR(port_xstat(a, status->xstat) == 1);
+		sent += FRAMES;
+		lost += status->is_final && !delivered;
+		TEST_ASSERT(lossy.delivered == sent - lost && lossy.flagged == lost, "%s",
+			    status->xstat);
 	}
+	if (!delivered)
+		TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_failed_packets"), lost);
 	TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
 	TEST_ASSERT_EQUAL(resets_of(a) + resets_of(b), 0);
 }
 
-TEST_CASE(each_status_loses_one_counted_frame)
+TEST_CASE(only_a_status_that_is_final_loses_a_frame)
 {
 	fail_with_each_status(false);
 }
 
-TEST_CASE(a_failed_frame_that_arrived_is_not_sent_again)
+TEST_CASE(a_failed_frame_that_arrived_is_not_delivered_twice)
 {
 	fail_with_each_status(true);
 }
@@ -137,7 +125,7 @@ TEST_CASE(fatal_status_raises_the_reset_event)
 
 	sim_fault("fatal-errors");
 	for (unsigned int code = 2; code <= 6; code++) {
-		sim_fault("inject=%u,imm=1", code);
+		sim_fault("inject=%u,device=0,imm=1", code);
 		reset_and_resume(a, code - 1, &lossy);
 	}
 	TEST_ASSERT_EQUAL(resets_of(b), 0);

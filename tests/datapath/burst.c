@@ -8,7 +8,7 @@
 
 #include <rte_mbuf_dyn.h>
 
-#include "traffic.h"
+#include "feed.h"
 
 #define LARGEST_BURST 4096
 
@@ -70,7 +70,7 @@ TEST_CASE(order_0_delivers_on_arrival)
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_reordered_packets"), 0);
 }
 
-TEST_CASE(a_failed_frame_leaves_a_counted_and_flagged_gap)
+TEST_CASE(a_frame_that_can_never_be_sent_leaves_a_counted_and_flagged_gap)
 {
 	uint64_t gap_flag;
 	uint16_t a, b;
@@ -78,7 +78,7 @@ TEST_CASE(a_failed_frame_leaves_a_counted_and_flagged_gap)
 	pair_start(&a, &b, "peer_timeout_ms=1000", NULL);
 	TEST_ASSERT(rte_mbuf_dynflag_lookup(RTE_PMD_EFA_DYNFLAG_GAP, NULL) >= 0);
 	gap_flag = RTE_BIT64(rte_mbuf_dynflag_lookup(RTE_PMD_EFA_DYNFLAG_GAP, NULL));
-	sim_fault("inject=12,device=0,min-length=1234,max-length=1234");
+	sim_fault("inject=11,device=0,min-length=1234,max-length=1234");
 	for (uint32_t seq = 0; seq < 10; seq++)
 		send_frame(a, 0, (struct frame){.seq = seq, .length = seq == 4 ? 1234 : 64});
 	for (uint32_t seq = 0; seq < 10; seq += seq == 3 ? 2 : 1) {
@@ -137,11 +137,8 @@ TEST_CASE(a_lone_peer_blocks_the_sender_for_as_long_as_it_takes)
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
 }
 
-TEST_CASE(rnr_retry_lets_the_device_give_up)
+TEST_CASE(a_device_that_gives_up_on_a_full_ring_loses_nothing)
 {
-	struct rte_mempool *pool = pool_create(1023, 2048);
-	unsigned int received = 0;
-	struct rte_mbuf *mbuf;
 	struct flow flow;
 	uint16_t a, b;
 
@@ -152,13 +149,11 @@ TEST_CASE(rnr_retry_lets_the_device_give_up)
 	}
 	pair_start(&a, &b, "rnr_retry=0,pack=0", NULL);
 	flow = flow_between(a, b);
-	flow.pool = pool;
-	WAIT_FOR(flow_send(&flow, 1000 - flow.next.seq) == 0 && flow.next.seq == 1000);
-	wait_tx_done(a, pool);
-	TEST_ASSERT(port_stats(a).oerrors >= 1000 - 256);
-	for (; received + port_stats(a).oerrors < 1000; received++)
-		frame_consume(receive_one(b, 0));
-	TEST_ASSERT_EQUAL(rte_eth_rx_burst(b, 0, &mbuf, 1), 0);
+	queue_hang(1, b, 0);
+	WAIT_FOR((flow_send(&flow, 32), port_xstat(a, "tx_remote_not_ready_errors") > 100));
+	sim_fault("rnr=none");
+	flow_run(&flow, 1000);
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
 }
 
 TEST_CASE(frames_with_nowhere_to_go_are_freed_and_counted)
@@ -205,7 +200,8 @@ TEST_CASE(bad_frames_are_freed_and_counted_and_block_nothing)
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 6);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_too_long_packets"), 2);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_malformed_packets"), 4);
-	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), 0);
+	/* A frame that is too long had a stream, and a malformed one had none. */
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), 2);
 }
 
 TEST_CASE(tx_done_cleanup_counts_frames_and_keeps_its_limit)

@@ -151,7 +151,7 @@ TEST_CASE(a_hung_peer_leaves_copy_buffers_for_the_others)
 	TEST_ASSERT_EQUAL(hung.lost + healthy.lost, 0);
 }
 
-TEST_CASE(tx_queues_share_the_copy_buffers)
+TEST_CASE(copying_pins_nothing_in_a_burst)
 {
 	enum {
 		QUEUES = 16
@@ -165,7 +165,7 @@ TEST_CASE(tx_queues_share_the_copy_buffers)
 	}
 	TEST_ASSERT_EQUAL(copied(&feed), QUEUES);
 	pinned = efa_sim_query("objects,device=0", "pinned_bytes") - pinned;
-	TEST_ASSERT(pinned < 2 << 20, "%lld bytes more", pinned);
+	TEST_ASSERT(pinned == 0, "%lld bytes more", pinned);
 }
 
 static void

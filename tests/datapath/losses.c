@@ -6,10 +6,6 @@
 
 #include "feed.h"
 
-/* Control messages have no immediate. */
-#define FAIL_FRAME "inject=13,device=0,imm=1"
-#define LOSE_FRAME_SILENTLY "inject=0,device=0,imm=1"
-
 static struct feed
 running_feed(const char *devargs)
 {
@@ -35,12 +31,23 @@ check_lost(struct feed *feed, uint32_t count)
 	feed_check_accounts(feed);
 }
 
-TEST_CASE(a_failed_send_holds_up_no_later_frame)
+TEST_CASE(a_failed_send_goes_again_and_loses_nothing)
+{
+	struct feed feed = running_feed(NO_TIMEOUT);
+
+	sim_fault(FAIL_ONCE ",every=3");
+	feed_run(&feed, 100);
+	TEST_ASSERT(port_xstat(feed.flow.tx_port, "tx_resent_messages") >= 30);
+	TEST_ASSERT_EQUAL(port_stats(feed.flow.tx_port).oerrors, 0);
+	check_lost(&feed, 0);
+}
+
+TEST_CASE(a_send_that_fails_for_good_holds_up_no_later_frame)
 {
 	struct feed feed = running_feed(NO_TIMEOUT);
 
 	for (uint32_t round = 1; round <= 3; round++) {
-		sim_fault(FAIL_FRAME);
+		sim_fault(FAIL_FOR_GOOD);
 		feed_send(&feed, 1);
 		WAIT_FOR(efa_sim_query("status", "injected") == round);
 		feed_run(&feed, 1);
@@ -52,7 +59,7 @@ TEST_CASE(failed_sends_at_the_end_flag_the_frame_that_comes_much_later)
 {
 	struct feed feed = running_feed(NO_TIMEOUT);
 
-	sim_fault(FAIL_FRAME ",count=20");
+	sim_fault(FAIL_FOR_GOOD ",count=20");
 	feed_send(&feed, 20);
 	wait_failed(&feed, 20);
 	for (int i = 0; i < 10; i++, usleep(10000))
@@ -64,9 +71,9 @@ TEST_CASE(failed_sends_at_the_end_flag_the_frame_that_comes_much_later)
 
 TEST_CASE(news_of_failures_skips_no_frame_that_is_still_unread)
 {
-	struct feed feed = running_feed(NO_TIMEOUT);
+	struct feed feed = running_feed(NO_TIMEOUT ",pack=0");
 
-	sim_fault(FAIL_FRAME ",every=5");
+	sim_fault(FAIL_FOR_GOOD ",every=5");
 	feed_send(&feed, 200);
 	wait_failed(&feed, 40);
 	sim_fault("inject=none");
@@ -79,7 +86,7 @@ TEST_CASE(a_failed_send_is_flagged_across_a_tx_restart)
 {
 	struct feed feed = running_feed(NO_TIMEOUT);
 
-	sim_fault(FAIL_FRAME);
+	sim_fault(FAIL_FOR_GOOD);
 	feed_send(&feed, 1);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(feed.flow.tx_port, 0));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_start(feed.flow.tx_port, 0));
@@ -145,19 +152,17 @@ TEST_CASE(frames_for_a_stopped_rx_queue_are_flagged)
 	check_lost(&feed, 10);
 }
 
-/* The first notices are lost as well. */
-TEST_CASE(losses_in_a_short_partition_are_flagged)
+TEST_CASE(a_short_partition_loses_nothing)
 {
 	struct feed feed = running_feed(NO_TIMEOUT);
 
 	sim_fault("timeout-ms=5");
 	sim_fault("partition=0,to=1");
 	feed_send(&feed, 10);
-	wait_failed(&feed, 10);
-	tx_idle(feed.flow.tx_port, 100);
+	WAIT_FOR(port_xstat(feed.flow.tx_port, "tx_resent_messages") >= 20);
 	sim_fault("partition=none");
 	feed_run(&feed, 1);
-	check_lost(&feed, 10);
+	check_lost(&feed, 0);
 }
 
 TEST_CASE(losses_in_a_partition_that_parts_the_peers_are_flagged)
@@ -168,8 +173,8 @@ TEST_CASE(losses_in_a_partition_that_parts_the_peers_are_flagged)
 	sim_fault("timeout-ms=5");
 	sim_fault("partition=0,to=1");
 	feed_send(&feed, 10);
-	wait_failed(&feed, 10);
 	WAIT_FOR((tx_idle(a, 1), !is_up(a, b) && !is_up(b, a)));
+	wait_failed(&feed, 10);
 	feed_send(&feed, 5);
 	sim_fault("timeout-ms=200");
 	sim_fault("partition=none");
@@ -184,7 +189,7 @@ TEST_CASE(the_flag_passes_over_frames_that_the_filter_drops)
 	struct feed feed = running_feed("");
 
 	TEST_ASSERT_SUCCESS(rte_eth_promiscuous_disable(feed.flow.rx_port));
-	sim_fault(FAIL_FRAME);
+	sim_fault(FAIL_FOR_GOOD);
 	feed_send(&feed, 1);
 	WAIT_FOR(efa_sim_query("status", "injected") == 1);
 	for (int i = 0; i < 3; i++)
@@ -201,7 +206,7 @@ TEST_CASE(an_ended_stream_lets_its_frames_go_while_others_keep_restarting)
 	uint16_t restless = port_join(feed.flow.rx_port, 2, NO_TIMEOUT, NULL);
 	const uint64_t deadline = test_deadline();
 
-	sim_fault(LOSE_FRAME_SILENTLY);
+	sim_fault(LOSE_SILENTLY);
 	feed_send(&feed, 1);
 	WAIT_FOR(efa_sim_query("status", "injected") == 1);
 	feed_send(&feed, 5);
@@ -213,5 +218,6 @@ TEST_CASE(an_ended_stream_lets_its_frames_go_while_others_keep_restarting)
 		usleep(10000);
 		feed_poll(&feed);
 	}
-	check_lost(&feed, 1);
+	TEST_ASSERT_EQUAL(feed.lost, 1);
+	TEST_ASSERT_EQUAL(port_xstat(feed.flow.rx_port, "rx_gap_events"), 1);
 }

@@ -4,8 +4,10 @@
 
 /* Several frames in one message: when it happens, and that the application still sees frames. */
 
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <rte_cpuflags.h>
 #include <rte_mbuf_dyn.h>
@@ -14,9 +16,6 @@
 #include "feed.h"
 
 #define BURST 32
-/* Control messages have no immediate. */
-#define FAIL_MESSAGE "inject=13,device=0,imm=1"
-#define LOSE_MESSAGE_SILENTLY "inject=0,device=0,imm=1"
 
 static uint16_t a, b;
 
@@ -58,14 +57,16 @@ TEST_CASE(a_burst_of_small_frames_is_one_message)
 	TEST_ASSERT_EQUAL(messages_for(&flow, 1, 64), 1);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_header_bytes"), 0);
 	TEST_ASSERT_EQUAL(messages_for(&flow, BURST, 64), 1);
-	TEST_ASSERT_EQUAL(port_xstat(a, "tx_header_bytes"), 4 + 2 * BURST);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_header_bytes"), 2 + 2 * BURST);
 	TEST_ASSERT_EQUAL(port_stats(a).opackets, BURST + 1);
 	TEST_ASSERT_EQUAL(port_stats(b).ipackets, BURST + 1);
 	TEST_ASSERT_EQUAL(port_stats(a).obytes, (BURST + 1) * 64);
 	TEST_ASSERT_EQUAL(port_stats(b).ibytes, (BURST + 1) * 64);
 	TEST_ASSERT_EQUAL(port_peer(a, port_address(b)).tx_frames, BURST + 1);
 	TEST_ASSERT_EQUAL(port_peer(b, port_address(a)).rx_frames, BURST + 1);
-	TEST_ASSERT_EQUAL(messages_for(&flow, 2, 64), 1);
+	TEST_ASSERT_EQUAL(messages_for(&flow, 8, 64), 1);
+	/* A few go cheaper in place, while the device keeps up. */
+	TEST_ASSERT_EQUAL(messages_for(&flow, 2, 64), 2);
 	TEST_ASSERT_EQUAL(messages_for(&flow, BURST, 256), 1);
 }
 
@@ -191,7 +192,7 @@ TEST_CASE(seeded_frames_are_copied_exactly)
 	simd_bitwidth();
 	start_flow("", "", NULL);
 	for (int burst = 0; burst < BURSTS; burst++) {
-		const uint16_t count = draw(2, SEEDED_BURST), at_a_time = draw(1, SEEDED_BURST);
+		const uint16_t count = draw(8, SEEDED_BURST), at_a_time = draw(1, SEEDED_BURST);
 		struct rte_mbuf *mbufs[SEEDED_BURST];
 
 		for (uint16_t i = 0; i < count; i++)
@@ -211,7 +212,8 @@ TEST_CASE(seeded_frames_are_copied_exactly)
 		rte_pktmbuf_free_bulk(mbufs, count);
 		TEST_ASSERT(rte_eth_tx_done_cleanup(a, 0, 0) >= 0);
 	}
-	/* Under a memlock limit there is no room, and a burst may take two or three packs. */
+	/* Under a memlock limit there are no overflow buffers, and a burst may take two or three
+	 * packs. */
 	TEST_ASSERT(port_xstat(a, "tx_messages") < port_stats(a).opackets / 16);
 	TEST_ASSERT_EQUAL(port_stats(a).obytes, bytes);
 	TEST_ASSERT_EQUAL(port_stats(b).ibytes, bytes);
@@ -325,7 +327,7 @@ TEST_CASE(a_lost_pack_is_that_many_lost_frames)
 {
 	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, NO_TIMEOUT, NULL)};
 
-	sim_fault(FAIL_MESSAGE);
+	sim_fault(FAIL_FOR_GOOD);
 	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 20), 20);
 	WAIT_FOR((tx_idle(a, 1), port_stats(a).oerrors != 0));
 	send_burst(&lossy.flow);
@@ -416,7 +418,7 @@ TEST_CASE(an_rx_stop_frees_and_counts_packs_in_every_state)
 	flow->next.length = 200;
 	send_burst(flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) == BURST);
-	sim_fault(LOSE_MESSAGE_SILENTLY);
+	sim_fault(LOSE_SILENTLY);
 	send_burst(flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) == 2 * BURST);
 	send_burst(flow);
@@ -522,6 +524,18 @@ TEST_CASE(counters_count_frames_under_pack_1)
 	TEST_ASSERT_EQUAL(messages_when_counted("pack=1", RTE_PMD_EFA_QUEUE_RX), 1);
 }
 
+/* For this thread, which starts the queues. */
+static void
+lose_memlock_exemption(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	TEST_ASSERT_SUCCESS(syscall(SYS_capget, &header, sets));
+	sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	TEST_ASSERT_SUCCESS(syscall(SYS_capset, &header, sets));
+}
+
 TEST_CASE(a_tight_memlock_limit_gives_one_notice_and_packs_of_one_mbuf)
 {
 	const struct port_conf conf = {.nb_rxd = 64, .nb_txd = 64, .pool = pool_create(255, 2048)};
@@ -531,6 +545,7 @@ TEST_CASE(a_tight_memlock_limit_gives_one_notice_and_packs_of_one_mbuf)
 	TEST_ASSERT_SUCCESS(getrlimit(RLIMIT_MEMLOCK, &limit));
 	limit.rlim_cur = RTE_MIN(limit.rlim_cur, (rlim_t)8 << 20);
 	sim_fault("memlock=%lu", (unsigned long)limit.rlim_cur);
+	lose_memlock_exemption();
 	TEST_ASSERT_SUCCESS(setrlimit(RLIMIT_MEMLOCK, &limit));
 	a = hub_start("", &conf);
 	b = port_join(a, 0, "", &conf);
@@ -541,7 +556,7 @@ TEST_CASE(a_tight_memlock_limit_gives_one_notice_and_packs_of_one_mbuf)
 	TEST_ASSERT_SUCCESS(rte_eth_dev_start(b));
 	WAIT_FOR(port_link_up(a));
 	/* One for each port. */
-	TEST_ASSERT_EQUAL(log_count("takes packs of only 2048 bytes"), 2);
+	TEST_ASSERT_EQUAL(log_count("takes messages of only 2048 bytes"), 2);
 	TEST_ASSERT_EQUAL(log_count("memlock"), 2);
 	TEST_ASSERT_EQUAL(messages_for(&flow, 30, 64), 1);
 	TEST_ASSERT_EQUAL(messages_for(&flow, 28, 256), 4);

@@ -6,23 +6,27 @@
 
 #include "feed.h"
 
-/* The sender never learns of this loss, so the frames behind it are held for as long as may be. */
+/* One frame fails again and again, so that those behind it are held until the sender is full. */
 static void
 hold_frames(struct feed *feed, struct feed *bystander, const struct rte_mempool *pool)
 {
-	feed_run(feed, 4);
-	sim_fault("inject=0,device=0,imm=1");
+	const unsigned int nb_spare = (feed_run(feed, 4), rte_mempool_avail_count(pool));
+
+	sim_fault("inject=13,device=0,imm=1,min-length=777,max-length=777,count=1000000");
+	feed->flow.next.length = 777;
 	feed_send(feed, 1);
-	WAIT_FOR(efa_sim_query("status", "injected") == 1);
+	feed->flow.next.length = 64;
 	for (int i = 0; i < 1000; i++) {
-		WAIT_FOR((feed_poll(feed), feed_offer(feed)));
+		feed_offer(feed);
+		feed_poll(feed);
 		if (bystander != NULL && i % 8 == 0)
 			feed_run(bystander, 1);
-		TEST_ASSERT(!rte_mempool_empty(pool), "after %d frames", i);
+		TEST_ASSERT(rte_mempool_avail_count(pool) + 4 >= nb_spare, "after %d frames", i);
 	}
+	WAIT_FOR((feed_poll(feed), port_xstat(feed->flow.rx_port, "rx_reordered_packets") >= 50));
+	sim_fault("inject=none");
 	feed_drain(feed);
-	TEST_ASSERT_EQUAL(feed->lost, 1);
-	feed_check_accounts(feed);
+	TEST_ASSERT_EQUAL(feed->lost, 0);
 	TEST_ASSERT_EQUAL(port_stats(feed->flow.rx_port).rx_nombuf, 0);
 }
 

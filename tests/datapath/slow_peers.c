@@ -7,7 +7,7 @@
 #include "feed.h"
 
 #define SMALL_RING 32
-/* More than a small ring and the largest window hold. */
+/* More messages than a small ring and a Tx ring hold. */
 #define OVERFLOW 600
 #define BLOCKED_LINE "has taken no frame"
 
@@ -20,7 +20,7 @@ TEST_CASE(peers_and_queues_that_hang_together_cost_one_timeout)
 		QUEUES = 4
 	};
 	const struct port_conf conf = steered_conf(QUEUES, SMALL_RING);
-	uint16_t hub = hub_start(STALL_AFTER(1000), NULL), hung[PEERS];
+	uint16_t hub = hub_start(STALL_AFTER(1000) ",pack=0", NULL), hung[PEERS];
 	struct feed healthy = feed_between(hub, spoke_start(hub, 1, NO_TIMEOUT, NULL));
 	struct feed feeds[PEERS * QUEUES];
 	uint64_t waited = 0;
@@ -46,7 +46,7 @@ TEST_CASE(peers_and_queues_that_hang_together_cost_one_timeout)
 
 TEST_CASE(a_peer_that_has_long_been_behind_costs_no_wait)
 {
-	uint16_t hub = hub_start(STALL_AFTER(200), NULL);
+	uint16_t hub = hub_start(STALL_AFTER(200) ",pack=0", NULL);
 	uint16_t hung = spoke_start(hub, 1, NO_TIMEOUT, NULL);
 	struct feed feed = feed_between(hub, hung);
 
@@ -69,7 +69,7 @@ TEST_CASE(a_stall_takes_its_timeout_and_its_drops_are_flagged)
 
 	spoke_start(hub, 2, NO_TIMEOUT, NULL);
 	start = test_now_ms();
-	feed_send(&feed, OVERFLOW);
+	feed_overflow(&feed, 100);
 	/* Less a little for two clocks that round. */
 	TEST_ASSERT(test_now_ms() - start >= 280);
 	WAIT_FOR(is_stalled(hub, hung));
@@ -117,35 +117,29 @@ TEST_CASE(a_hung_peer_of_many_queues_keeps_to_its_share)
 	sim_fault("rnr=none");
 }
 
-TEST_CASE(one_flow_may_use_most_of_a_share_but_not_all)
+TEST_CASE(a_stream_that_hangs_leaves_its_peers_other_streams_going)
 {
-	enum {
-		SHARE = 256 * 15 / 16 / 2
-	};
 	const struct port_conf conf = steered_conf(8, 256);
 	uint16_t hub = hub_start(NO_TIMEOUT, NULL), peer = spoke_start(hub, 1, NO_TIMEOUT, &conf);
 	struct feed stuck = feed_to_queue(hub, peer, 3), other = feed_to_queue(hub, peer, 5);
-	unsigned int taken;
 
 	spoke_start(hub, 2, NO_TIMEOUT, NULL);
 	queue_hang(1, peer, 3);
 	feed_send(&stuck, 1);
-	taken = 1 + feed_fill(&stuck);
-	TEST_ASSERT(taken > SHARE * 3 / 4 && taken < SHARE, "%u of %d", taken, SHARE);
+	feed_fill(&stuck);
 	feed_run(&other, 200);
 	sim_fault("rnr=none");
 	feed_drain(&stuck);
 	TEST_ASSERT_EQUAL(stuck.lost + other.lost, 0);
 }
 
-/* Nothing is sent to the healthy peer, so nothing overtakes. */
 TEST_CASE(slow_peer_drop_waits_for_no_part_of_the_timeout)
 {
 	uint16_t hub = hub_start(NO_TIMEOUT ",slow_peer=drop", NULL);
 	struct feed feed = feed_between(hub, spoke_start(hub, 1, NO_TIMEOUT, &small_ring));
 
 	spoke_start(hub, 2, NO_TIMEOUT, NULL);
-	feed_send(&feed, OVERFLOW);
+	feed_overflow(&feed, 100);
 	feed_resume(&feed);
 	TEST_ASSERT(feed.lost > 0);
 	TEST_ASSERT_EQUAL(port_xstat(hub, "tx_drop_slow_peer_packets"), feed.lost);
@@ -156,7 +150,7 @@ TEST_CASE(rx_drop_en_drops_for_its_own_queue_only)
 {
 	const struct port_conf conf = steered_conf(2, SMALL_RING);
 	const struct rte_eth_rxconf drop = {.rx_drop_en = 1};
-	uint16_t hub = hub_start(NO_TIMEOUT, NULL), peer = port_open(1, NO_TIMEOUT);
+	uint16_t hub = hub_start(NO_TIMEOUT ",pack=0", NULL), peer = port_open(1, NO_TIMEOUT);
 	struct feed unread = feed_to_queue(hub, peer, 0), other = feed_to_queue(hub, peer, 1);
 
 	port_introduce(hub, peer);

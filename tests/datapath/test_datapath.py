@@ -33,7 +33,7 @@ def test_older_library_with_reordering_and_no_packs(efa, case):
     "a_stream_of_long_chains_loses_nothing",
     "scattered_rx_uses_as_many_segments_as_needed",
     "rss_matches_the_standard_vectors",
-    "rnr_retry_lets_the_device_give_up",
+    "a_device_that_gives_up_on_a_full_ring_loses_nothing",
 ])
 @other_devices
 def test_other_devices(efa, profile, faults, devargs, case):

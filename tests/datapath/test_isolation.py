@@ -21,7 +21,8 @@ def test_isolation(efa, case):
 
 
 @pytest.mark.parametrize("case", [
-    "a_failed_send_holds_up_no_later_frame",
+    "a_failed_send_goes_again_and_loses_nothing",
+    "a_send_that_fails_for_good_holds_up_no_later_frame",
     "news_of_failures_skips_no_frame_that_is_still_unread",
     "a_failed_send_is_flagged_across_a_tx_restart",
     "the_flag_passes_over_frames_that_the_filter_drops",

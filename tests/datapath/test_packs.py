@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""Messages that are not one frame: packs of several, and halves of one."""
+"""Messages that are not one frame: packs of several, and fragments of one."""
 
 import pytest
 

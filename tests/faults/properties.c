@@ -42,8 +42,8 @@ random_traffic(struct lossy_flow *lossy, unsigned int count)
 }
 
 /*
- * For any rings, bursts, shuffle and failures: exactly the failed frames are missing, the rest come
- * in order, and exactly the frames after a gap are flagged.
+ * For any rings, bursts, shuffle and final failures: exactly the failed frames are missing, the
+ * rest come in order, and exactly the frames after a gap are flagged.
  */
 TEST_CASE(reorder_window)
 {
@@ -59,8 +59,8 @@ TEST_CASE(reorder_window)
 		pair_start(&a, &b, "pack=0", &conf);
 		lossy = lossy_between(a, b);
 		for (int phase = 0; phase < 10; phase++) {
-			sim_fault("inject=13,imm=1,skip=%u,every=%u,count=%u", pick(100),
-				  1 + pick(1 << pick(10)), 1 + pick(1 << pick(10)));
+			sim_fault("inject=11,imm=1,min-length=14,skip=%u,every=%u,count=%u",
+				  pick(100), 1 + pick(1 << pick(10)), 1 + pick(1 << pick(10)));
 			random_traffic(&lossy, 1 + pick(2000));
 			sim_fault("inject=none");
 		}
@@ -101,7 +101,7 @@ TEST_CASE(counter_wrap)
 	lossy = lossy_between(a, b);
 
 	for (int step = 0; step < 150; step++) {
-		unsigned int count = pick(256), failures = pick(2) * pick(count + 1);
+		unsigned int count = pick(200), failures = pick(2) * pick(count + 1);
 		uint64_t number = awkward_number();
 
 		if (step % 3 == 0) {
@@ -114,17 +114,18 @@ TEST_CASE(counter_wrap)
 		}
 		sim_fault("counter-lag=%u", pick(2) * 500);
 		if (failures != 0)
-			sim_fault("inject=13,imm=1,delivered,count=%u", failures);
+			sim_fault("inject=11,imm=1,min-length=14,count=%u", failures);
 		lossy_send(&lossy, count);
 		successes += count - failures;
 		errors += failures;
 		failed += failures;
-		WAIT_FOR((lossy_receive(&lossy, 32),
-			  rte_pmd_efa_counter_read(counter) == successes &&
+		WAIT_FOR((lossy_receive(&lossy, 32), flow_send(&lossy.flow, 0),
+			  port_xstat(b, "rx_gap_packets") == failed &&
+				  rte_pmd_efa_counter_read(counter) == successes &&
 				  rte_pmd_efa_counter_read_errors(counter) == errors));
 		/* A real counter takes minutes to wrap, and so cannot outrun the control thread. */
 		WAIT_FOR(__atomic_load_n(&counter->successes.base, __ATOMIC_ACQUIRE) + 512 >
-				 lossy.flow.next.seq - failed &&
+				 lossy.flow.next.seq &&
 			 __atomic_load_n(&counter->errors.base, __ATOMIC_ACQUIRE) + 512 > failed);
 	}
 	TEST_ASSERT(lossy.flow.next.seq - failed > 4 * 1024 && failed > 2 * 1024);

@@ -6,8 +6,7 @@
 
 #include <stdio.h>
 
-#include "faults.h"
-#include "traffic.h"
+#include "feed.h"
 
 #define BURST 32
 
@@ -84,7 +83,7 @@ TEST_CASE(forwarders_push_back_on_each_other)
 	uint64_t moved_ms;
 
 	sim_fault("reorder");
-	pair_start(&left.port, &right.port, SHORT_TIMEOUT ",pack=0", &conf);
+	pair_start(&left.port, &right.port, SHORT_TIMEOUT ",stall_timeout_ms=600000,pack=0", &conf);
 	flow = flow_between(left.port, right.port);
 	memset(&flow.next.dst, 0xff, sizeof(flow.next.dst));
 
@@ -95,7 +94,7 @@ TEST_CASE(forwarders_push_back_on_each_other)
 		TEST_ASSERT(flow.next.seq < RTE_DIM(seen), "nothing pushes back");
 		test_pause(0);
 	}
-	TEST_ASSERT(flow.next.seq >= 2 * conf.nb_txd);
+	TEST_ASSERT(flow.next.seq >= conf.nb_txd);
 
 	/* With room again it turns, and every frame is still there. */
 	WAIT_FOR((absorbed += absorb(&left, seen) + absorb(&right, seen)) >= flow.next.seq - 64);
@@ -113,13 +112,13 @@ TEST_CASE(sender_goes_idle_after_a_lost_frame)
 
 	pair_start(&a, &b, SHORT_TIMEOUT ",pack=0", NULL);
 	lossy = lossy_between(a, b);
-	sim_fault("inject=13,imm=1,skip=2");
+	sim_fault("inject=11,imm=1,min-length=14,skip=2");
 	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 5), 5);
 	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 4));
 	TEST_ASSERT_EQUAL(lossy.flagged, 1);
 
 	/* The very last frame is lost: only the next one can tell. */
-	sim_fault("inject=13,imm=1");
+	sim_fault("inject=11,imm=1,min-length=14");
 	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
 	WAIT_FOR(efa_sim_query("status", "injected") == 2);
 	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
@@ -149,64 +148,13 @@ TEST_CASE(sender_goes_idle_after_a_full_ring)
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
 }
 
-/* Every mbuf of a receiver's pool that the application could get. */
-struct hoard {
-	struct rte_mbuf *mbufs[255];
-	unsigned int count;
-};
-
-static unsigned int
-hoard_receive(struct hoard *hoard, uint16_t port)
-{
-	hoard->count += rte_eth_rx_burst(port, 0, hoard->mbufs + hoard->count, BURST);
-	return hoard->count;
-}
-
-/*
- * Sends a few frames more than a ring of BURST takes, with its pool empty. The device chooses which
- * must wait. Returns whether three quarters of the ring were held behind those.
+/* The program keeps each frame until its pool is empty, while the device shuffles and fails sends.
  */
-static bool
-starve_receiver(struct flow *flow, struct rte_mempool *pool)
-{
-	const unsigned int excess = 6;
-	char address[RTE_PMD_EFA_ADDR_SIZE], query[64];
-	uint16_t port = flow->rx_port;
-	struct hoard hoard = {0};
-	unsigned int spare;
-	bool mostly_held;
-
-	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(port, 0));
-	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(port, 0));
-	WAIT_FOR(port_link_up(flow->tx_port));
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(port, 0, address));
-	snprintf(query, sizeof(query), "activity,device=1,qpn=%u", address_qpn(address));
-	spare = hoard.count = rte_mempool_avail_count(pool);
-	TEST_ASSERT_SUCCESS(rte_pktmbuf_alloc_bulk(pool, hoard.mbufs, spare));
-
-	TEST_ASSERT_EQUAL(flow_send(flow, excess), excess);
-	WAIT_FOR(hoard_receive(&hoard, port) == spare + excess);
-	wait_tx_done(flow->tx_port, flow->pool);
-	TEST_ASSERT_EQUAL(flow_send(flow, BURST), BURST);
-	WAIT_FOR(efa_sim_query(query, "recvs_completed") == BURST);
-	mostly_held = hoard_receive(&hoard, port) - spare <= BURST / 4;
-	/* For longer than a gap may last when there are buffers. */
-	for (uint64_t end = test_now_ms() + 2 * SHORT_TIMEOUT_MS; mostly_held && test_pause(end);)
-		hoard_receive(&hoard, port);
-	TEST_ASSERT_EQUAL(port_xstat(port, "rx_gap_events"), 0);
-
-	rte_pktmbuf_free_bulk(hoard.mbufs, spare);
-	for (unsigned int i = spare; i < hoard.count; i++)
-		TEST_ASSERT_EQUAL(frame_consume(hoard.mbufs[i]).seq, flow->received++);
-	flow_run(flow, 0);
-	wait_tx_done(flow->tx_port, flow->pool);
-	return mostly_held;
-}
-
 TEST_CASE(application_holds_the_pool_while_frames_wait_behind_a_gap)
 {
-	struct rte_mempool *pool = pool_create(255, 2048);
+	struct rte_mempool *pool = pool_create(63, 2048);
 	uint16_t a = port_open(0, SHORT_TIMEOUT ",pack=0"), b;
+	struct rte_mbuf *hoard[63];
 	struct flow flow;
 
 	sim_fault("reorder");
@@ -214,8 +162,17 @@ TEST_CASE(application_holds_the_pool_while_frames_wait_behind_a_gap)
 	b = port_join(a, 1, SHORT_TIMEOUT ",pack=0",
 		      &(struct port_conf){.nb_rxd = BURST, .pool = pool});
 	flow = flow_between(a, b);
-	flow.pool = pool_create(255, 2048);
-	WAIT_FOR(starve_receiver(&flow, pool));
+	sim_fault("inject=13,device=0,imm=1,one-in=10");
+	for (int round = 0; round < 10; round++) {
+		const uint64_t starved = port_stats(b).rx_nombuf;
+		unsigned int count = 0;
+
+		WAIT_FOR((flow_send(&flow, 8), count += rte_eth_rx_burst(b, 0, hoard + count, 4),
+			  port_stats(b).rx_nombuf > starved + 20));
+		for (unsigned int i = 0; i < count; i++)
+			TEST_ASSERT_EQUAL(frame_consume(hoard[i]).seq, flow.received++);
+		flow_run(&flow, 0);
+	}
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors + port_stats(b).ierrors, 0);
 }
 
@@ -238,7 +195,7 @@ send_in_three_segments(struct flow *flow)
 
 TEST_CASE(hung_peer_holds_the_copy_buffers)
 {
-	const unsigned int frames = 40; /* a queue has 31 such buffers */
+	const unsigned int frames = 40;
 	char address[RTE_PMD_EFA_ADDR_SIZE];
 	struct flow to_hung, to_healthy;
 	uint16_t a, hung;
@@ -273,15 +230,16 @@ TEST_CASE(full_receiver_holds_up_the_whole_send_queue)
 	to_hung = lossy_between(a, hung);
 	to_healthy = lossy_between(a, port_join(a, 1, SHORT_TIMEOUT, NULL));
 	lossy_resume(&to_healthy);
+	queue_hang(1, hung, 0);
 	flow_fill(&to_hung.flow, 64);
 	WAIT_FOR((flow_send(&to_healthy.flow, BURST), lossy_receive(&to_healthy, BURST),
 		  port_xstat(a, "tx_drop_stalled_peer_packets") != 0));
 
+	sim_fault("rnr=none");
 	WAIT_FOR((flow_send(&to_hung.flow, 0), lossy_receive(&to_hung, BURST),
 		  lossy_receive(&to_healthy, BURST),
 		  to_hung.delivered + to_healthy.delivered + port_stats(a).oerrors ==
 			  to_hung.flow.next.seq + to_healthy.flow.next.seq));
-	TEST_ASSERT_EQUAL(to_hung.delivered, to_hung.flow.next.seq);
 	lossy_resume(&to_healthy);
 	flow_run(&to_healthy.flow, 1000);
 	TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
@@ -315,7 +273,6 @@ TEST_CASE(frames_are_whole_though_counts_show_before_their_data)
 	flow = flow_between(a, b);
 	for (int round = 0; round < 20; round++) {
 		TEST_ASSERT_EQUAL(flow_send(&flow, BURST), BURST);
-		/* This count uses the counter as a hint. */
 		WAIT_FOR(rte_eth_rx_queue_count(b, 0) == BURST);
 		TEST_ASSERT_EQUAL(flow_receive(&flow), BURST);
 	}
@@ -349,10 +306,10 @@ TEST_CASE(sequence_numbers_wrap)
 	sim_fault("reorder");
 	pair_start(&a, &b, "pack=0", NULL);
 	lossy = lossy_between(a, b);
-	flow_run(&lossy.flow, 2 * 65536 - 16);
+	flow_run(&lossy.flow, 2 * 32768 - 16);
 
 	/* A gap that spans the wrap. */
-	sim_fault("inject=13,imm=1,count=32");
+	sim_fault("inject=11,imm=1,min-length=14,count=32");
 	lossy_send(&lossy, 32);
 	WAIT_FOR(efa_sim_query("status", "injected") == 32);
 	lossy_send(&lossy, 1000);

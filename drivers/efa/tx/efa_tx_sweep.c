@@ -62,12 +62,33 @@ efa_tx_is_recent(const struct efa_txq *txq, uint64_t at, uint64_t now)
 	return now - at < txq->cycles_per_ms * EFA_TX_MAX_RETRY_MS;
 }
 
+/* A sole peer is waited for, unless a setting says otherwise. */
+static bool
+efa_tx_may_stall(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+{
+	return stream->stuck_ms >= txq->stall_timeout_ms &&
+	       (txq->has_several_peers || efa_tx_may_drop(txq, stream));
+}
+
+static void
+efa_tx_set_stalled(struct efa_txq *txq, struct efa_tx_stream *stream, bool is_stalled)
+{
+	if (is_stalled == stream->is_stalled)
+		return;
+	if (is_stalled)
+		efa_tx_drop_backlog(txq, stream, efa_tx_stall_verdict(stream));
+	stream->is_stalled = is_stalled;
+	efa_tx_stream_update(stream);
+}
+
 enum efa_tx_verdict
 efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_resource resource)
 {
 	struct efa_tx_peer *peer = stream->peer;
 	const uint64_t now = rte_rdtsc();
 
+	if (efa_tx_may_stall(txq, stream))
+		efa_tx_set_stalled(txq, stream, true);
 	/* Sends cannot be taken back from the device, so stalled peers may keep all that there is.
 	 */
 	if (stream->is_stalled || stream->is_shedding ||
@@ -160,16 +181,11 @@ efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t st
 	}
 	stream->was_waiting = is_waiting;
 
-	/* A sole peer is waited for, and so is any other until the queue has to refuse frames. */
+	/* A peer that does not read costs nobody anything, until the queue has to refuse frames. */
 	is_overdue = stream->stuck_ms >= txq->stall_timeout_ms;
-	is_stalled = is_overdue && (txq->has_several_peers || efa_tx_may_drop(txq, stream)) &&
+	is_stalled = efa_tx_may_stall(txq, stream) &&
 		     (stream->is_stalled || efa_tx_is_recent(txq, txq->refused_at, now));
-	if (is_stalled)
-		efa_tx_drop_backlog(txq, stream, efa_tx_stall_verdict(stream));
-	if (is_stalled != stream->is_stalled) {
-		stream->is_stalled = is_stalled;
-		efa_tx_stream_update(stream);
-	}
+	efa_tx_set_stalled(txq, stream, is_stalled);
 
 	/* Each of two programs may be retrying its burst, and so never read what the other sends.
 	 */

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Frames that are larger than the device's message, and go as two. */
+/* Frames that are larger than the device's message, and go as fragments. */
 
 #include "feed.h"
 
@@ -44,7 +44,7 @@ orphans(void)
 static void
 lose_frame(struct flow *flow, const char *options)
 {
-	sim_fault("inject=13,device=0,imm=1,%s", options);
+	sim_fault(FAIL_FOR_GOOD ",%s", options);
 	WAIT_FOR(flow_send(flow, 1) == 1);
 	wait_tx_done(a, flow->pool);
 }
@@ -138,19 +138,19 @@ run_unordered(uint16_t nb_rxd)
 	TEST_ASSERT_EQUAL(orphans(), 0);
 }
 
-TEST_CASE(order_0_still_pairs_the_halves)
+TEST_CASE(order_0_still_joins_the_fragments)
 {
 	run_unordered(1024);
 }
 
-TEST_CASE(order_0_pairs_the_halves_on_a_small_ring)
+TEST_CASE(order_0_joins_the_fragments_on_a_small_ring)
 {
 	run_unordered(256);
 }
 
-/* Each half is lost in turn, and the next frame must not be joined to what is left. */
+/* Each fragment is lost in turn, and the next frame must not be joined to what is left. */
 static void
-lose_halves(const char *devargs, bool is_ordered)
+lose_fragments(const char *devargs, bool is_ordered)
 {
 	static const char *const losses[] = {"skip=0", "skip=1"};
 	const struct port_conf conf = jumbo_conf(9216, true);
@@ -158,33 +158,28 @@ lose_halves(const char *devargs, bool is_ordered)
 
 	for (uint32_t lost = 1; lost <= RTE_DIM(losses); lost++) {
 		lose_frame(&lossy.flow, losses[lost - 1]);
-		TEST_ASSERT_EQUAL(port_stats(a).oerrors, lost);
 		TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
 		WAIT_FOR((tx_idle(a, 1), lossy_receive(&lossy, 32) != 0));
 		TEST_ASSERT_EQUAL(lossy.delivered, lost);
 		TEST_ASSERT_EQUAL(lossy.flow.received, 2 * lost);
-		if (is_ordered) {
-			TEST_ASSERT_EQUAL(lossy.flagged, lost);
-			TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), lost);
-		}
+		TEST_ASSERT_EQUAL(lossy.flagged, is_ordered ? lost : 0);
+		/* The end that gives the frame up counts it. */
+		TEST_ASSERT_EQUAL(port_stats(a).oerrors + orphans(), lost);
+		TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), port_stats(a).oerrors);
 	}
-	/* A half may wait for the other until the timeout. */
-	WAIT_FOR((flow_receive(&lossy.flow), orphans() >= 2));
-	flow_run(&lossy.flow, is_ordered ? 300 : 1);
-	TEST_ASSERT_EQUAL(orphans(), 2);
 }
 
-TEST_CASE(a_lost_half_is_one_lost_frame)
+TEST_CASE(a_lost_fragment_is_one_lost_frame)
 {
-	lose_halves("peer_timeout_ms=1000", true);
+	lose_fragments("peer_timeout_ms=1000", true);
 }
 
-TEST_CASE(a_lost_half_is_one_lost_frame_under_order_0)
+TEST_CASE(a_lost_fragment_is_one_lost_frame_under_order_0)
 {
-	lose_halves("peer_timeout_ms=1000,order=0", false);
+	lose_fragments("peer_timeout_ms=1000,order=0", false);
 }
 
-TEST_CASE(two_lost_halves_are_one_lost_frame)
+TEST_CASE(two_lost_fragments_are_one_lost_frame)
 {
 	const struct port_conf conf = jumbo_conf(9216, true);
 	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, &conf)};
@@ -198,26 +193,19 @@ TEST_CASE(two_lost_halves_are_one_lost_frame)
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 1);
 }
 
-/* Sequence numbers have 16 bits, and come round long before a timeout. */
-static void
-lose_halves_a_wrap_apart(const char *devargs)
+TEST_CASE(frames_of_many_fragments_survive_failures_and_reordering)
 {
-	const struct port_conf conf = jumbo_conf(9000, false);
-	struct flow jumbo = start_flow(devargs, &conf), small = flow_between(a, b);
+	/* A queue that takes no packs has no overflow buffers, as long as its MTU needs none. */
+	const struct port_conf conf = {
+		.nb_rxd = 32, .pool = pool_create(127, 1600), .eth.rxmode.mtu = 1500};
+	struct flow flow = start_flow("pack=0", &conf);
 
-	lose_frame(&jumbo, "skip=1");
-	flow_run(&small, UINT16_MAX - 1);
-	lose_frame(&jumbo, "skip=0");
-	flow_run(&small, 1);
-	TEST_ASSERT_EQUAL(port_stats(b).ipackets, small.received);
-}
-
-TEST_CASE(halves_of_two_frames_are_never_joined)
-{
-	lose_halves_a_wrap_apart(NO_TIMEOUT ",pack=0");
-}
-
-TEST_CASE(halves_of_two_frames_are_never_joined_under_order_0)
-{
-	lose_halves_a_wrap_apart(NO_TIMEOUT ",pack=0,order=0");
+	TEST_ASSERT_SUCCESS(rte_eth_dev_set_mtu(b, 9216));
+	WAIT_FOR(port_peer(a, port_address(b)).max_frame_size == LONGEST);
+	sim_fault("reorder");
+	sim_fault(FAIL_ONCE ",one-in=20");
+	for (flow.next.length = 1595; flow.next.length <= LONGEST; flow.next.length += 229)
+		flow_run(&flow, 5);
+	TEST_ASSERT(port_xstat(b, "rx_messages") > 3 * flow.received);
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors + port_stats(b).ierrors, 0);
 }
