@@ -20,6 +20,11 @@ def test_streams(case):
     run(["test-streams", case])
 
 
+@pytest.mark.parametrize("case", c_cases("test-model"))
+def test_model(case):
+    run(["test-model", case])
+
+
 @pytest.mark.simulator
 @pytest.mark.parametrize("case", c_cases("test-admin-delay"))
 def test_slow_firmware(efa, case):
