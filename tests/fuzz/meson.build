@@ -7,10 +7,10 @@ fuzz_support = static_library('fuzz', 'fuzz.c', with_libfuzzer ? [] : 'replay.c'
         dependencies: efa_internal_dep,
 )
 
-foreach target: ['addresses', 'devargs', 'messages', 'regions', 'rendezvous']
+foreach target: ['addresses', 'devargs', 'messages', 'packs', 'regions', 'rendezvous']
     executable('fuzz-' + target, target + '.c',
             link_whole: fuzz_support,
             link_args: with_libfuzzer ? '-fsanitize=fuzzer' : [],
-            dependencies: efa_internal_dep,
+            dependencies: target == 'packs' ? rig_dep : efa_internal_dep,
     )
 endforeach

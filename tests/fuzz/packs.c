@@ -3,486 +3,263 @@
  */
 
 /*
- * An Rx queue refuses just the packs and halves that are malformed, gives only frames that were
- * sent, counts the others, and keeps no mbuf or request.
+ * Whatever comes to an Rx queue, it gives only frames that were sent, each once, and keeps no mbuf
+ * or request. A sound frame or pack that comes in its turn is delivered whole.
  *
  * The input is a byte of QUEUE_* bits, and then steps: each a struct step and its message's first
- * bytes. The rest of a message is made up, so that a short input can reach into the room.
+ * bytes. The rest of a message is made up, so that a short input can reach the overflow buffer.
  */
 
 #include "fuzz.h"
-#include "rx/efa_rx.h"
+#include "rig.h"
 
-#define MAX_MESSAGE 8928
-#define MAX_FRAME (EFA_MAX_MTU + RTE_ETHER_HDR_LEN + EFA_MAX_VLAN_BYTES)
-#define DEPTH 8
-#define MAX_SEGS 2
-#define MAX_STEPS 24
-#define TIMEOUT_MS 2
-#define PLENTY UINT32_MAX
+#define DEPTH 32
+#define MAX_STEPS 48
+#define NB_STREAMS 2
+#define PLENTY 4096
 
-#define QUEUE_LAYOUT 0x07
-#define QUEUE_AVX2 0x08
+#define QUEUE_LAYOUT 0x03
+#define QUEUE_AVX2 0x04
+#define QUEUE_UNORDERED 0x08
 #define QUEUE_FILTERS 0x10
 
-#define STEP_STREAM 0x03
-#define STEP_NO_HEADER 0x04
-#define STEP_AFTER_GAP 0x08
-/* Add the length that the index claims, which a fuzzer would seldom hit by itself. */
-#define STEP_ADD_CLAIM 0x10
-#define STEP_TIME_PASSES 0x20
-#define STEP_POOL_IS_LOW 0x40
-#define STEP_STOP 0x80
-
-enum {
-	STREAM_ORDERED = 1,
-	STREAM_UNORDERED,
-	STREAM_FIRST_RELEASE,
-	STREAM_NOT_GRANTED,
-};
+#define STEP_STREAM 0x01
+#define STEP_ANY_IMM 0x02 /* or else the immediate is added to that of the stream's next message   \
+			   */
+#define STEP_POOL_IS_LOW 0x04
+#define STEP_RESTART 0x08 /* of the sender */
+#define STEP_TIME_PASSES 0x10
+#define STEP_STOP 0x20 /* at the last step: leave the rest unread */
 
 struct step {
-	uint8_t flags;
-	int8_t seq;
+	uint32_t imm;
 	uint16_t size;
-	uint8_t burst;	  /* frames to ask for afterwards */
-	uint8_t nb_spare; /* mbufs for that, if the pool is low */
 	uint16_t nb_given;
+	uint8_t flags;
+	uint8_t burst; /* frames to ask for afterwards */
+	uint16_t nb_spare;
 };
 
-/* What efa_rxq_lay_out_requests() makes of some pools and MTUs. */
-static const struct layout {
-	uint16_t buffer_size;
-	uint16_t nb_segs;
-	bool has_room;
-	uint16_t max_frame;
-	uint16_t max_pack;
-} layouts[QUEUE_LAYOUT + 1] = {
-	{2048, 1, true, 2048, EFA_PACK_MAX_SIZE},
-	{2048, 1, false, 2048, 2048},
-	{2048, 1, true, MAX_FRAME, EFA_PACK_MAX_SIZE},
-	{256, 1, true, MAX_FRAME, EFA_PACK_MAX_SIZE},
-	{301, 1, true, 301, EFA_PACK_MAX_SIZE},
-	{MAX_FRAME, 1, false, MAX_FRAME, EFA_PACK_MAX_SIZE},
-	{1024, MAX_SEGS, false, 2048, 1024},
-	{128, 1, true, 1536, 0},
+static const struct rig_conf layouts[QUEUE_LAYOUT + 1] = {
+	{.buffer_size = 2048, .max_message = 8928, .mtu = EFA_MAX_MTU},
+	{.buffer_size = 301, .max_message = 8928, .mtu = RTE_ETHER_MTU},
+	{.buffer_size = 128, .max_message = 8928, .mtu = EFA_MAX_MTU, .lacks_overflow = true},
+	{.buffer_size = EFA_MAX_FRAME, .max_message = EFA_MAX_MESSAGE, .mtu = RTE_ETHER_MIN_MTU},
 };
 
-/* A frame, or a half of one, that the queue may deliver. */
+/* A frame or a fragment that the queue may deliver. */
 struct piece {
 	const uint8_t *bytes;
 	uint32_t length;
 	uint32_t imm;
-	enum efa_message_kind kind;
-	bool is_delivered;
+	bool is_used;
+	bool is_owed;
 };
 
-struct run {
-	struct efa_rxq rxq;
-	struct efa_rx_stats stats;
-	struct efa_counter counter;
-	struct efa_filter filter;
-	uint32_t gaps_owed;
-	uint8_t *messages[MAX_STEPS];
-	struct piece pieces[MAX_STEPS * EFA_PACK_MAX_FRAMES];
-	uint32_t nb_pieces;
-	uint64_t nb_sent; /* frames; a first half counts as one */
-	uint64_t nb_delivered;
-	uint64_t bytes_delivered;
-};
-
-/* Each mbuf and each buffer is an allocation of its own, so that ASan sees their bounds. */
-static struct {
-	struct rte_mempool mempool;
-	uint16_t buffer_size;
-	uint32_t nb_spare;
-	uint32_t nb_out;
-} pool;
-
-static void *
-allocate(size_t size)
-{
-	void *memory = malloc(RTE_MAX(size, (size_t)1));
-
-	FUZZ_CHECK(memory != NULL);
-	return memory;
-}
-
-static void *
-allocate_lines(size_t size)
-{
-	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, size);
-
-	FUZZ_CHECK(memory != NULL);
-	return memset(memory, 0, size);
-}
-
-static int
-pool_get(struct rte_mempool *mempool, void **objects, unsigned int count)
-{
-	if (count > pool.nb_spare)
-		return -ENOBUFS;
-	pool.nb_spare -= count;
-	pool.nb_out += count;
-	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf *mbuf = allocate_lines(sizeof(*mbuf));
-
-		mbuf->buf_len = RTE_PKTMBUF_HEADROOM + pool.buffer_size;
-		mbuf->buf_addr = allocate(mbuf->buf_len);
-		rte_mbuf_iova_set(mbuf, (uintptr_t)mbuf->buf_addr);
-		mbuf->pool = mempool;
-		mbuf->nb_segs = 1;
-		rte_mbuf_refcnt_set(mbuf, 1);
-		objects[i] = mbuf;
-	}
-	return 0;
-}
-
-static int
-pool_put(struct rte_mempool *mempool __rte_unused, void *const *objects, unsigned int count)
-{
-	FUZZ_CHECK(count <= pool.nb_out);
-	pool.nb_out -= count;
-	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf *mbuf = objects[i];
-
-		FUZZ_CHECK(mbuf->next == NULL && mbuf->nb_segs == 1);
-		free(mbuf->buf_addr);
-		free(mbuf);
-	}
-	return 0;
-}
-
-static int
-pool_create(struct rte_mempool *mempool __rte_unused)
-{
-	return 0;
-}
-
-static unsigned int
-pool_count(const struct rte_mempool *mempool __rte_unused)
-{
-	return pool.nb_spare;
-}
-
-RTE_INIT(register_pool)
-{
-	static const struct rte_mempool_ops ops = {.name = "fuzz",
-						   .alloc = pool_create,
-						   .enqueue = pool_put,
-						   .dequeue = pool_get,
-						   .get_count = pool_count};
-
-	pool.mempool.ops_index = rte_mempool_register_ops(&ops);
-}
-
-static struct run *
-start(uint8_t bits)
-{
-	const struct layout *layout = &layouts[bits & QUEUE_LAYOUT];
-	struct rte_mbuf fresh = {.data_off = RTE_PKTMBUF_HEADROOM, .nb_segs = 1};
-	struct run *run = allocate_lines(sizeof(*run));
-	struct efa_rxq *rxq = &run->rxq;
-	struct efa_reorder *order = &rxq->order;
-
-	pool.buffer_size = layout->buffer_size;
-	run->filter.promiscuous = (bits & QUEUE_FILTERS) == 0;
-	rte_mbuf_refcnt_set(&fresh, 1);
-	memcpy(&rxq->mbuf_initializer, RTE_PTR_ADD(&fresh, offsetof(struct rte_mbuf, data_off)),
-	       sizeof(rxq->mbuf_initializer));
-	rxq->pool = &pool.mempool;
-	rxq->buffer_size = layout->buffer_size;
-	rxq->nb_segs = layout->nb_segs;
-	rxq->max_frame = layout->max_frame;
-	rxq->max_pack = layout->max_pack;
-	rxq->avx2 = (bits & QUEUE_AVX2) != 0 && efa_has_avx2();
-	rxq->stats = &run->stats;
-	rxq->counter = &run->counter;
-	rxq->filter = &run->filter;
-	rxq->depth = DEPTH;
-	rxq->buffers = calloc((size_t)DEPTH * rxq->nb_segs, sizeof(struct rte_mbuf *));
-	FUZZ_CHECK(rxq->buffers != NULL);
-	rxq->empty_ids = allocate(DEPTH * sizeof(*rxq->empty_ids));
-	for (; rxq->nb_empty < DEPTH; rxq->nb_empty++)
-		rxq->empty_ids[rxq->nb_empty] = (uint16_t)rxq->nb_empty;
-	if (layout->has_room) {
-		/* The last request is used first, and its room ends where the allocation does. */
-		rxq->room_per_request = MAX_MESSAGE - rxq->buffer_size;
-		rxq->room.base = allocate(
-			(DEPTH - 1) * RTE_CACHE_LINE_ROUNDUP((size_t)rxq->room_per_request) +
-			rxq->room_per_request);
-	}
-
-	order->stats = &run->stats;
-	order->filter = &run->filter;
-	order->gap_flag = RTE_MBUF_F_FIRST_FREE;
-	order->gaps_owed = &run->gaps_owed;
-	order->max_halves = DEPTH - 1;
-	order->peer_id_offset = -1;
-	efa_reorder_reset(order);
-	for (unsigned int id = STREAM_ORDERED; id < STREAM_NOT_GRANTED; id++)
-		order->grants[id] = (union efa_grant){.tx_queue = id,
-						      .state = EFA_GRANT_LIVE,
-						      .ordered = id != STREAM_UNORDERED,
-						      .knows_marks = id != STREAM_FIRST_RELEASE};
-	return run;
-}
-
-/* The format once more, in 16-bit words: the kind, the number of frames, and their lengths. */
-static uint32_t
-word(const uint8_t *bytes, size_t size, size_t index)
-{
-	return 2 * index + 2 <= size ? bytes[2 * index] | (uint32_t)bytes[2 * index + 1] << 8 : 0;
-}
-
-static uint32_t
-claimed_size(const uint8_t *bytes, size_t size)
-{
-	const uint32_t nb_frames = RTE_MIN(word(bytes, size, 1), 2u * EFA_PACK_MAX_FRAMES);
-	uint32_t total = 4;
-
-	for (uint32_t i = 0; i < nb_frames; i++)
-		total += 2 + word(bytes, size, 2 + i);
-	return total;
-}
-
-static bool
-is_sound(const struct efa_rxq *rxq, const uint8_t *bytes, uint32_t size)
-{
-	const uint32_t kind = word(bytes, size, 0), nb_frames = word(bytes, size, 1);
-
-	if (kind == EFA_MESSAGE_FIRST_HALF || kind == EFA_MESSAGE_SECOND_HALF)
-		return nb_frames == 0 && size > 4 && rxq->nb_segs == 1;
-	if (kind != EFA_MESSAGE_PACK || nb_frames == 0 || nb_frames > EFA_PACK_MAX_FRAMES)
-		return false;
-	for (uint32_t i = 0; i < nb_frames; i++)
-		if (word(bytes, size, 2 + i) < RTE_ETHER_HDR_LEN ||
-		    word(bytes, size, 2 + i) > rxq->max_frame)
-			return false;
-	return size == claimed_size(bytes, size) && size <= rxq->max_pack;
-}
+static struct rig_port *rig;
+static struct piece pieces[MAX_STEPS * EFA_PACK_MAX_FRAMES], *pieces_end;
+static uint64_t bytes_delivered;
 
 static void
-expect(struct run *run, enum efa_message_kind kind, uint32_t imm, const uint8_t *bytes,
-       uint32_t length)
+expect(const uint8_t *bytes, uint32_t length, uint32_t imm, bool is_owed)
 {
-	run->pieces[run->nb_pieces++] = (struct piece){
-		.bytes = bytes, .length = length, .imm = imm & ~EFA_IMM_MARKS, .kind = kind};
-	run->nb_sent += kind != EFA_MESSAGE_SECOND_HALF;
+	*pieces_end++ = (struct piece){.bytes = bytes,
+				       .length = length,
+				       .imm = imm,
+				       .is_owed = is_owed && length >= RTE_ETHER_HDR_LEN &&
+						  length <= rig->rxq->max_frame};
 }
 
+/* The format once more. A pack's frames are good up to the first that is not. */
 static void
-expect_contents(struct run *run, uint32_t imm, const uint8_t *bytes, uint32_t size)
+expect_pack(const uint8_t *bytes, uint32_t size, uint32_t imm, bool is_owed)
 {
-	const uint32_t kind = word(bytes, size, 0), nb_frames = word(bytes, size, 1);
-	uint32_t offset = 4 + 2 * nb_frames;
+	const uint32_t nb_frames = size >= 2 ? bytes[0] | bytes[1] << 8 : 0;
 
-	if (kind != EFA_MESSAGE_PACK)
-		expect(run, kind, imm, bytes + offset, size - offset);
-	for (uint32_t i = nb_frames; i-- > 0; offset += word(bytes, size, 2 + i))
-		expect(run, EFA_MESSAGE_FRAME, imm, bytes + offset, word(bytes, size, 2 + i));
-}
+	for (uint32_t i = 0, at = 4; i < RTE_MIN(nb_frames, EFA_PACK_MAX_FRAMES) && at <= size;
+	     i++) {
+		const uint32_t length = bytes[at - 2] | bytes[at - 1] << 8;
 
-/* Play the device: spread the message over an empty request's buffers. Returns the request. */
-static uint16_t
-land(struct efa_rxq *rxq, const uint8_t *bytes, uint32_t size)
-{
-	const uint16_t request = rxq->empty_ids[--rxq->nb_empty];
-	struct rte_mbuf **buffers = &rxq->buffers[(size_t)request * rxq->nb_segs];
-
-	pool.nb_spare = PLENTY;
-	for (unsigned int i = 0; i < rxq->nb_segs; i++) {
-		const uint32_t part = RTE_MIN(size, (uint32_t)rxq->buffer_size);
-		uint8_t *data;
-
-		if (i == 0 || buffers[i] == NULL)
-			buffers[i] = rte_mbuf_raw_alloc(rxq->pool);
-		FUZZ_CHECK(buffers[i] != NULL);
-		data = RTE_PTR_ADD(buffers[i]->buf_addr, RTE_PKTMBUF_HEADROOM);
-		/* A message too short for a header finds what an earlier half has left. */
-		memcpy(data, &(struct efa_header){EFA_MESSAGE_FIRST_HALF, 0},
-		       sizeof(struct efa_header));
-		memcpy(data, bytes, part);
-		bytes += part;
-		size -= part;
+		if (length < RTE_ETHER_HDR_LEN || length > rig->rxq->max_frame ||
+		    at + length > size)
+			break;
+		expect(bytes + at, length, imm, is_owed);
+		at += length + 2;
 	}
-	if (size != 0)
-		memcpy(efa_rx_room_of(rxq, request), bytes, size);
-	return request;
 }
 
-static void
-receive(struct run *run, const struct step *step, const uint8_t *given, uint32_t number)
-{
-	struct efa_rxq *rxq = &run->rxq;
-	const uint32_t stream = STREAM_ORDERED + (step->flags & STEP_STREAM);
-	const uint32_t imm = (uint32_t)step->seq << EFA_SEQ_SHIFT | stream |
-			     ((step->flags & STEP_NO_HEADER) != 0 ? 0 : EFA_IMM_HEADER) |
-			     ((step->flags & STEP_AFTER_GAP) != 0 ? EFA_IMM_AFTER_GAP : 0);
-	const uint32_t claim =
-		(step->flags & STEP_ADD_CLAIM) != 0 ? claimed_size(given, step->nb_given) : 0;
-	/* The device delivers no more than a request holds. */
-	const uint32_t capacity =
-		RTE_MIN(rxq->nb_segs * rxq->buffer_size + rxq->room_per_request, MAX_MESSAGE);
-	const uint16_t size = (uint16_t)RTE_MIN((step->size + claim) & UINT16_MAX, capacity);
-	uint64_t malformed = run->stats.drop_malformed;
-	uint8_t *bytes = allocate(size);
-	struct efa_cqe cqe = {.length = size, .imm = imm};
-
-	run->messages[number] = bytes;
-	for (uint32_t i = 0; i < size; i++)
-		bytes[i] = i < step->nb_given ? given[i] : (uint8_t)(i + i / 251 + 37 * number);
-	if ((imm & EFA_IMM_HEADER) == 0 || stream >= STREAM_FIRST_RELEASE)
-		expect(run, EFA_MESSAGE_FRAME, imm, bytes, size);
-	else if (is_sound(rxq, bytes, size))
-		expect_contents(run, imm, bytes, size);
-	else
-		malformed++;
-	cqe.ctrl = EFA_CQE_HAS_IMM | land(rxq, bytes, size);
-	efa_rx_slow(rxq, &cqe, 1);
-	FUZZ_CHECK(run->stats.drop_malformed == malformed);
-}
-
+/* Whether these bytes are the tails that went just before the message with this immediate. */
 static bool
-begins_with(const uint8_t *frame, uint32_t length, const struct piece *piece)
+are_tails(const uint8_t *bytes, uint32_t length, uint32_t imm)
 {
-	return piece->length <= length && memcmp(frame, piece->bytes, piece->length) == 0;
-}
-
-static bool
-was_sent(struct run *run, const uint8_t *frame, uint32_t length)
-{
-	struct piece *const end = run->pieces + run->nb_pieces;
-
-	for (struct piece *piece = run->pieces; piece != end; piece++) {
-		if (piece->kind == EFA_MESSAGE_FRAME && !piece->is_delivered &&
-		    piece->length == length && begins_with(frame, length, piece)) {
-			piece->is_delivered = true;
-			return true;
-		}
-	}
-	for (const struct piece *first = run->pieces; first != end; first++) {
-		if (first->kind != EFA_MESSAGE_FIRST_HALF || length < RTE_ETHER_HDR_LEN ||
-		    !begins_with(frame, length, first))
+	for (struct piece *piece = pieces; piece != pieces_end && length != 0; piece++) {
+		if (piece->is_used || efa_imm_kind(piece->imm) != EFA_MESSAGE_TAIL ||
+		    ((piece->imm ^ imm) & EFA_TAG_MASK) != 0 || piece->length - 1 >= length ||
+		    memcmp(bytes, piece->bytes, piece->length) != 0)
 			continue;
-		for (const struct piece *second = run->pieces; second != end; second++)
-			if (second->kind == EFA_MESSAGE_SECOND_HALF &&
-			    second->imm == first->imm + EFA_SEQ_ONE &&
-			    first->length + second->length == length &&
-			    begins_with(frame + first->length, second->length, second))
-				return true;
+		piece->is_used = true;
+		if (are_tails(bytes + piece->length, length - piece->length, imm))
+			return true;
+		piece->is_used = false;
+	}
+	return length == 0;
+}
+
+static bool
+was_sent(const uint8_t *bytes, uint32_t length, bool must_be_owed)
+{
+	for (struct piece *piece = pieces; piece != pieces_end; piece++) {
+		const enum efa_message_kind kind = efa_imm_kind(piece->imm);
+
+		if (piece->is_used || piece->is_owed != must_be_owed || kind == EFA_MESSAGE_TAIL ||
+		    (kind == EFA_MESSAGE_HEAD ? piece->length >= length :
+						piece->length != length) ||
+		    memcmp(bytes, piece->bytes, piece->length) != 0 ||
+		    !are_tails(bytes + piece->length, length - piece->length, piece->imm))
+			continue;
+		piece->is_used = true;
+		return true;
 	}
 	return false;
 }
 
-static void
-consume(struct run *run, struct rte_mbuf *pkt)
+static uint16_t
+deliver(uint8_t max, uint32_t nb_spare)
 {
-	uint8_t copy[MAX_FRAME];
-	const char *reason;
+	struct rte_mbuf **pkts = malloc(max * sizeof(struct rte_mbuf *) + 1);
+	struct rig_send credit;
+	uint16_t count;
 
-	FUZZ_CHECK(rte_mbuf_check(pkt, 1, &reason) == 0);
-	FUZZ_CHECK(pkt->packet_type == RTE_PTYPE_UNKNOWN && pkt->pkt_len <= run->rxq.max_frame);
-	FUZZ_CHECK(was_sent(run, rte_pktmbuf_read(pkt, 0, pkt->pkt_len, copy), pkt->pkt_len));
-	run->nb_delivered++;
-	run->bytes_delivered += pkt->pkt_len;
-	rte_pktmbuf_free(pkt);
-}
+	rig->pool.mempool.size = rig->pool.nb_out + nb_spare;
+	count = rig_rx_burst(rig, pkts, max);
+	FUZZ_CHECK(count <= max && rig_audit(rig) == NULL);
+	for (uint16_t i = 0; i < count; i++) {
+		const uint32_t length = pkts[i]->pkt_len;
+		uint8_t copy[EFA_MAX_FRAME];
+		const uint8_t *bytes;
+		const char *reason;
 
-static void
-deliver(struct run *run, uint32_t max, uint32_t nb_spare)
-{
-	struct rte_mbuf **pkts = allocate(max * sizeof(struct rte_mbuf *));
-	uint32_t count;
-
-	pool.nb_spare = nb_spare;
-	count = efa_rx_take_ready(&run->rxq, pkts, max);
-	FUZZ_CHECK(count <= max);
-	FUZZ_CHECK(count == max || run->rxq.order.nb_ready == 0 || nb_spare != PLENTY);
-	for (uint32_t i = 0; i < count; i++)
-		consume(run, pkts[i]);
-	FUZZ_CHECK(run->rxq.bytes == run->bytes_delivered);
+		FUZZ_CHECK(rte_mbuf_check(pkts[i], 1, &reason) == 0);
+		FUZZ_CHECK(length >= RTE_ETHER_HDR_LEN && length <= rig->rxq->max_frame);
+		bytes = rte_pktmbuf_read(pkts[i], 0, length, copy);
+		FUZZ_CHECK(was_sent(bytes, length, true) || was_sent(bytes, length, false));
+		bytes_delivered += length;
+		rte_pktmbuf_free(pkts[i]);
+	}
+	FUZZ_CHECK(rig->rxq->stats->bytes == bytes_delivered);
+	while (rig_fetch(&rig->rxq->qp, &credit))
+		rig_complete(&credit, EFA_STATUS_OK);
 	free(pkts);
+	return count;
+}
+
+static bool
+has_unread(void)
+{
+	return efa_cq_has_entry(&rig->rxq->qp.cq) || efa_rx_has_other_work(rig->rxq);
+}
+
+/* Returns the message, for the caller to free. */
+static uint8_t *
+receive(const struct step *step, const uint8_t *given, uint32_t number, uint16_t tag)
+{
+	const struct efa_rx_stream *stream = efa_rx_stream_of(rig->rxq, tag);
+	const uint32_t next = stream->taken << EFA_SEQ_SHIFT | tag;
+	const uint32_t imm = step->imm + ((step->flags & STEP_ANY_IMM) != 0 ? 0 : next);
+	const uint32_t size = RTE_MIN(step->size, rig->rxq->max_message);
+	const bool is_owed = (imm & EFA_TAG_MASK) == tag && efa_rx_distance(stream, imm) == 0 &&
+			     !has_unread() && rig->shared.filter.promiscuous;
+	uint8_t *bytes = malloc(size + 1);
+
+	for (uint32_t i = 0; i < size; i++)
+		bytes[i] = i < step->nb_given ? given[i] : (uint8_t)(i + i / 251 + 37 * number);
+	if (rig_land(rig->port.peers.local.rx[0].addr, imm, bytes, size) != EFA_STATUS_OK)
+		return bytes;
+	if (efa_imm_kind(imm) == EFA_MESSAGE_PACK)
+		expect_pack(bytes, size, imm, is_owed);
+	else
+		expect(bytes, size, imm, is_owed && efa_imm_kind(imm) == EFA_MESSAGE_FRAME);
+	return bytes;
 }
 
 static void
-check_requests(const struct efa_rxq *rxq)
+pass_time(void)
 {
-	uint32_t empty = 0;
+	rig_pass_time(US_PER_S);
+	efa_reading_tick(&rig->port, rig_now_us() / (US_PER_S / MS_PER_S));
+}
 
-	FUZZ_CHECK(rxq->nb_empty <= DEPTH && rxq->nb_empty + rxq->nb_lent == DEPTH);
-	for (uint32_t i = 0; i < rxq->nb_empty; i++) {
-		FUZZ_CHECK(rxq->empty_ids[i] < DEPTH && (empty >> rxq->empty_ids[i] & 1) == 0);
-		empty |= 1u << rxq->empty_ids[i];
+/* Once its senders have left, the queue lets go of everything. */
+static void
+drain(struct efa_peer *peer)
+{
+	const struct efa_rxq *rxq = rig->rxq;
+
+	efa_grants_retire_all(&rig->port, peer);
+	pass_time();
+	for (uint32_t round = 0; has_unread(); round++) {
+		FUZZ_CHECK(round < RTE_DIM(pieces));
+		deliver(UINT8_MAX, PLENTY);
 	}
+	FUZZ_CHECK(rxq->ledger.booked == 0 && rig_posted(&rxq->qp) + rxq->nb_used == DEPTH);
+	for (const struct piece *piece = pieces; piece != pieces_end; piece++)
+		FUZZ_CHECK(piece->is_used || !piece->is_owed);
 }
 
-/* Given time and mbufs, the queue lets go of everything. */
-static void
-drain(struct run *run)
+static struct efa_peer *
+start(uint8_t bits)
 {
-	struct efa_rxq *rxq = &run->rxq;
+	struct rig_conf conf = layouts[bits & QUEUE_LAYOUT];
+	struct efa_peer *peer;
 
-	/* Each gap may take one round to start its timer, and one to be skipped. */
-	for (int round = 0; round <= 2 * MAX_STEPS && efa_rxq_has_backlog(rxq); round++) {
-		efa_reorder_age(&rxq->order, TIMEOUT_MS, TIMEOUT_MS, false);
-		deliver(run, run->nb_pieces, PLENTY);
-	}
-	FUZZ_CHECK(!efa_rxq_has_backlog(rxq) && rxq->nb_lent == 0);
-	check_requests(rxq);
-}
-
-static void
-stop(struct run *run)
-{
-	const struct efa_rx_stats *stats = &run->stats;
-	struct efa_rxq *rxq = &run->rxq;
-	uint64_t counted;
-
-	efa_rx_unpack_abandon(rxq);
-	counted = efa_reorder_reset(&rxq->order) + run->nb_delivered + stats->drop_late +
-		  stats->drop_unknown_sender + stats->drop_bad_length;
-	/* An orphan may be either half, and only the first was counted as sent. */
-	FUZZ_CHECK(counted <= run->nb_sent && run->nb_sent <= counted + stats->drop_orphan);
-	for (unsigned int i = 0; i < DEPTH * rxq->nb_segs; i++)
-		if (i % rxq->nb_segs != 0 && rxq->buffers[i] != NULL)
-			rte_mbuf_raw_free(rxq->buffers[i]);
-	FUZZ_CHECK(pool.nb_out == 0);
-
-	for (unsigned int i = 0; i < MAX_STEPS; i++)
-		free(run->messages[i]);
-	free(rxq->room.base);
-	free(rxq->empty_ids);
-	free(rxq->buffers);
-	free(run);
+	conf.nb_rxd = DEPTH;
+	conf.nb_spare = PLENTY;
+	conf.is_unordered = (bits & QUEUE_UNORDERED) != 0;
+	conf.is_direct = true;
+	rig = rig_open(0, &conf);
+	rig_start_rx(rig);
+	rig->rxq->avx2 = (bits & QUEUE_AVX2) != 0 && efa_has_avx2();
+	rig->shared.filter.promiscuous = (bits & QUEUE_FILTERS) == 0;
+	pieces_end = pieces;
+	bytes_delivered = 0;
+	peer = rig_add_peer(rig, 0);
+	for (unsigned int tx = 0; tx < NB_STREAMS; tx++)
+		peer->state.tx[tx].epoch = 1;
+	return peer;
 }
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	uint8_t *messages[MAX_STEPS];
 	struct step step = {0};
+	struct efa_peer *peer;
+	uint32_t count = 0;
 	size_t offset = 1;
-	struct run *run;
 
 	if (size == 0)
 		return 0;
-	run = start(data[0]);
-	for (uint32_t number = 0; number < MAX_STEPS && size - offset >= sizeof(step); number++) {
+	peer = start(data[0]);
+	for (; count < MAX_STEPS && size - offset >= sizeof(step); count++) {
+		unsigned int tx;
+
 		memcpy(&step, data + offset, sizeof(step));
 		offset += sizeof(step);
 		step.nb_given = (uint16_t)RTE_MIN((size_t)step.nb_given, size - offset);
-		if (run->rxq.nb_empty != 0)
-			receive(run, &step, data + offset, number);
+		tx = step.flags & STEP_STREAM;
+		peer->state.tx[tx].epoch += (step.flags & STEP_RESTART) != 0;
+		efa_grants_update(&rig->port, peer);
+		messages[count] =
+			receive(&step, data + offset, count, peer->session->ours.tag[tx][0]);
 		offset += step.nb_given;
-		efa_reorder_skip_losses(&run->rxq.order);
 		if ((step.flags & STEP_TIME_PASSES) != 0)
-			efa_reorder_age(&run->rxq.order, 1, TIMEOUT_MS, false);
-		deliver(run, step.burst,
-			(step.flags & STEP_POOL_IS_LOW) != 0 ? step.nb_spare : PLENTY);
-		check_requests(&run->rxq);
+			pass_time();
+		deliver(step.burst, (step.flags & STEP_POOL_IS_LOW) != 0 ? step.nb_spare : PLENTY);
 	}
 	if ((step.flags & STEP_STOP) == 0)
-		drain(run);
-	stop(run);
+		drain(peer);
+	rig_close(rig);
+	while (count != 0)
+		free(messages[--count]);
 	return 0;
 }
