@@ -572,7 +572,7 @@ take_step(void)
 	rig_pass_time(world.scenario->step_us);
 	if (choice < 20) {
 		if (is_running && (id == 0 || !world.scenario->is_sole))
-			send_frames(id, tx, other, below(one_in(2) ? MAX_BURST + 1 : 3));
+			send_frames(id, tx, other, below(one_in(3) ? 3 : MAX_BURST + 1));
 	} else if (choice < 50) {
 		if (is_running)
 			receive_frames(id, 1 + below(MAX_BURST));
@@ -585,7 +585,7 @@ take_step(void)
 		tell_state(id, other);
 	} else if (choice < 99) {
 		start_or_stop(world.ports[id], (uint16_t)tx);
-	} else if (one_in(8)) {
+	} else if (!world.scenario->is_sole && one_in(8)) {
 		world.paused_until[id] = world.step + below(one_in(4) ? 2000 : 200);
 	}
 	fetch_all_sends();
@@ -618,7 +618,7 @@ run_seeds(const struct scenario *scenario, void (*run)(const struct scenario *, 
 	       totals.answers);
 }
 
-#define STEPS .nb_seeds = 24, .nb_steps = 6000, .step_us = 30
+#define STEPS .nb_seeds = 60, .nb_steps = 6000, .step_us = 30
 
 TEST_CASE(no_frame_is_lost_while_streams_join_pause_and_fail)
 {
