@@ -76,7 +76,7 @@ static struct {
 	struct rig_conf conf;
 	uint32_t seed;
 	uint32_t step;
-	uint32_t nb_ports;
+	uint16_t nb_ports;
 	uint32_t failure_odds; /* one send in so many fails; 0 for none */
 	struct rig_pool pool;
 	struct rig_port *ports[MAX_PORTS];

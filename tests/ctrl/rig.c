@@ -54,6 +54,12 @@ rig_pass_time(uint64_t us)
 	EFA_STORE(&now_us, rig_now_us() + us);
 }
 
+uint64_t
+rig_cycles(void)
+{
+	return rig_now_us();
+}
+
 int
 rig_clock_gettime(struct timespec *now)
 {

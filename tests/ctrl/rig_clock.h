@@ -12,12 +12,12 @@
 #include <rte_config.h>
 #include <rte_cycles.h>
 
-uint64_t rig_now_us(void);
+uint64_t rig_cycles(void);
 int rig_clock_gettime(struct timespec *now);
 
 #define clock_gettime(clock, now) rig_clock_gettime(now)
-#define rte_rdtsc() rig_now_us()
-#define rte_get_timer_cycles() rig_now_us()
+#define rte_rdtsc() rig_cycles()
+#define rte_get_timer_cycles() rig_cycles()
 #define rte_get_tsc_hz() US_PER_S
 #define rte_get_timer_hz() US_PER_S
 

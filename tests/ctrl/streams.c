@@ -76,8 +76,8 @@ TEST_CASE(stream_beyond_the_last_is_refused_until_there_is_room)
 	struct efa_port *port = &rig->port;
 	const uint16_t *last;
 
-	for (uint16_t id = 0; id < NB_PEERS; id++) {
-		struct efa_peer *peer = rig_add_peer(rig, id);
+	for (unsigned int id = 0; id < NB_PEERS; id++) {
+		struct efa_peer *peer = rig_add_peer(rig, (uint16_t)id);
 
 		for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES; tx++)
 			peer->state.tx[tx].epoch = 1;

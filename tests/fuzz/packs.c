@@ -24,8 +24,9 @@
 #define QUEUE_FILTERS 0x10
 
 #define STEP_STREAM 0x01
-#define STEP_ANY_IMM 0x02 /* or else the immediate is added to that of the stream's next message   \
-			   */
+#define STEP_ANY_IMM                                                                               \
+	0x02 /* or else the immediate is added to that of the stream's next message                \
+	      */
 #define STEP_POOL_IS_LOW 0x04
 #define STEP_RESTART 0x08 /* of the sender */
 #define STEP_TIME_PASSES 0x10
