@@ -13,7 +13,7 @@ groups:
         for: 5m
         annotations:
           summary: "{{ $labels.peer }} takes frames more slowly than {{ $labels.port }} sends them"
-      # The device also sends again to a receiver that is full, which is no fault of the network.
+      # The device also sends again to a receiver that is full, as one for RDMA or a raw peer can be.
       - alert: EfaRetransmits
         expr: >
           rate(dpdk_efa_dev_retrans_pkts[5m]) > 0.01 * rate(dpdk_efa_dev_tx_pkts[5m])
@@ -27,6 +27,11 @@ groups:
         expr: increase(dpdk_efa_dev_unresponsive_remote_events[5m]) > 0
         annotations:
           summary: "{{ $labels.device }} got no answer from another device"
+      - alert: EfaSendsFail
+        expr: rate(dpdk_efa_tx_resent_messages[5m]) > 0
+        for: 10m
+        annotations:
+          summary: "{{ $labels.port }} keeps sending failed messages again"
       - alert: EfaPeerStalled
         expr: dpdk_efa_peers{state="stalled"} > 0
         for: 1m

@@ -158,9 +158,9 @@ struct rte_pmd_efa_peer_info {
 	uint16_t nb_tx_queues;
 	uint64_t rdma_queues; /**< Bit i is set if its RDMA queue i is started. */
 	uint64_t rx_frames;   /**< Received from it. */
-	uint64_t tx_frames;   /**< Handed to the device for it. */
+	uint64_t tx_frames;   /**< Handed to the device for it, once each; not its backlog. */
 	uint64_t tx_dropped;  /**< Dropped because it was slow or stalled. */
-	uint64_t tx_errors;   /**< Of tx_frames, those that the device failed. */
+	uint64_t tx_errors;   /**< Of tx_frames, those given up without a successful send. */
 	uint64_t reserved[4];
 };
 
@@ -171,8 +171,8 @@ struct rte_pmd_efa_peer_info {
 struct rte_pmd_efa_peer_stats {
 	/** The "HOST:PORT" that was dialled, or the address given; empty if the peer called us. */
 	char name[RTE_PMD_EFA_NAME_SIZE];
-	uint32_t tx_in_flight;	/**< Messages that the Tx queues have not yet seen complete. */
-	uint32_t tx_share;	/**< How many it may have in flight, over all started Tx queues. */
+	uint32_t tx_in_flight;	/**< Messages in backlogs, or not yet seen to complete. */
+	uint32_t tx_share;	/**< How many of those it may have now, over all Tx queues. */
 	uint64_t tx_blocked_us; /**< For how long it has made bursts short. */
 	uint64_t last_heard_ms; /**< How long ago; UINT64_MAX if never. */
 	uint64_t rdma_ops;	/**< Reads and writes that were taken for it. */
