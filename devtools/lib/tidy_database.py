@@ -11,7 +11,7 @@ from pathlib import Path
 def main(build: Path, output: Path) -> None:
     entries = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        entries[Path(entry["directory"], entry["file"]).resolve()] = entry
+        entries.setdefault(Path(entry["directory"], entry["file"]).resolve(), entry)
     output.mkdir(exist_ok=True)
     (output / "compile_commands.json").write_text(json.dumps(list(entries.values())))
     print(*entries, sep="\n")

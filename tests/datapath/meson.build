@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-executable('test-datapath', 'burst.c', 'mbufs.c', 'rss.c', dependencies: pmd_fixture_dep)
+executable('test-datapath', 'burst.c', 'mbufs.c', 'rss.c', dependencies: faults_dep)
 executable('test-isolation',
         'first_frames.c', 'keys.c', 'losses.c', 'shared_pools.c', 'slow_peers.c',
         dependencies: faults_dep,

@@ -237,6 +237,7 @@ efa_rx_burst(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 
 	/* Credit is for requests that are posted, so the ring is refilled before it goes. */
 	if (rxq->nb_used >= rxq->rx_free_thresh || rxq->due != NULL ||
+	    rxq->nb_used + EFA_LOAD(&rxq->ledger.booked) >= rxq->depth ||
 	    (unlikely(had_work) && rxq->nb_empty != 0)) {
 		efa_rx_refill(rxq);
 		is_starved = rxq->nb_empty != 0 && !rxq->has_failed;

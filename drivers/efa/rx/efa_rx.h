@@ -204,7 +204,7 @@ int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
 static __rte_always_inline bool
 efa_rx_has_other_work(const struct efa_rxq *rxq)
 {
-	return (EFA_LOAD(&rxq->has_work) | EFA_LOAD(&rxq->has_revoked)) != 0;
+	return ((int)EFA_LOAD(&rxq->has_work) | EFA_LOAD(&rxq->has_revoked)) != 0;
 }
 
 /* Whether a completion is that of a message, even with an operation that is new to us. */
@@ -248,7 +248,7 @@ efa_rx_landing(const struct rte_mbuf *mbuf)
 static __rte_always_inline uint8_t *
 efa_rx_overflow_of(const struct efa_rxq *rxq, size_t request)
 {
-	return rxq->overflow.base + request * rxq->overflow_stride;
+	return RTE_PTR_ADD(rxq->overflow.base, request * rxq->overflow_stride);
 }
 
 /* How many frames the message in a request brings, by its own word. */

@@ -185,12 +185,24 @@ efa_tx_replace_by_note(struct efa_txq *txq, struct efa_tx_message *message)
 			  nb_frames);
 }
 
+/* A copy that lands late must not pass for a later message, once the numbers have wrapped. */
+static void
+efa_tx_set_fence(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t failed_seq)
+{
+	const uint32_t fence = failed_seq + EFA_SEQ_SPACE / 2;
+
+	if (!stream->has_fence || (int32_t)(fence - stream->fence) < 0)
+		stream->fence = fence;
+	stream->has_fence = true;
+	stream->fence_ends_ms = txq->clock_ms + FENCE_MS;
+	efa_tx_stream_update(stream);
+}
+
 void
 efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 {
 	struct efa_tx_message *message = &txq->messages[id];
 	struct efa_tx_stream *stream = message->stream;
-	const uint32_t fence = message->seq + EFA_SEQ_SPACE / 2;
 
 	EFA_TX_LOG("queue pair %u: a send failed with status %d", txq->qp.qpn, status);
 	efa_stat_add(&txq->stats->failed[status], 1);
@@ -213,14 +225,8 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 		return;
 	}
 
-	/* A copy that lands late must not pass for a later message, when the numbers have wrapped.
-	 */
-	if (!stream->has_fence || (int32_t)(fence - stream->fence) < 0)
-		stream->fence = fence;
-	stream->has_fence = true;
-	stream->fence_ends_ms = txq->clock_ms + FENCE_MS;
-	efa_tx_stream_update(stream);
-
+	if (status != EFA_STATUS_REMOTE_NOT_READY)
+		efa_tx_set_fence(txq, stream, message->seq);
 	if (efa_tx_is_final(status) && message->content.nb_sges != 0)
 		efa_tx_replace_by_note(txq, message);
 	if (stream->failed == EFA_TX_NONE) {
