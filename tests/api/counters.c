@@ -313,7 +313,9 @@ TEST_CASE(any_rx_monitor_never_sleeps_on_a_frame)
 	flow = flow_between(a, b);
 	/* Enough to lap the ring. */
 	for (int round = 0; round < 20; round++) {
-		WAIT_FOR(rte_eth_get_monitor_addr(b, 0, &cond) == 0 && would_sleep(&cond));
+		/* The burst takes the completions of credit. */
+		WAIT_FOR(flow_receive(&flow) == 0 && rte_eth_get_monitor_addr(b, 0, &cond) == 0 &&
+			 would_sleep(&cond));
 		deliver(&flow, 32);
 		WAIT_FOR(!would_sleep(&cond) && rte_eth_rx_queue_count(b, 0) == 32);
 		while (flow.received < flow.next.seq) {
@@ -539,7 +541,7 @@ TEST_CASE(fault_self_test_fails)
 	check_own_counters(SOFTWARE);
 }
 
-/* The device fails five frames of this length. */
+/* The device fails five frames of this length, for good. */
 TEST_CASE(fault_failed_sends_count_as_errors)
 {
 	const struct frame frame = {.length = 1234};

@@ -102,7 +102,7 @@ def test_fault_of_a_new_device(efa, case, fault):
 
 
 @pytest.mark.parametrize("case, fault", [
-    ("fault_failed_sends_count_as_errors", "inject=13,min-length=1234,max-length=1234,count=5"),
+    ("fault_failed_sends_count_as_errors", "inject=11,min-length=1234,max-length=1234,count=5"),
     ("fault_transfer_above_the_limit", "max-rdma-size=10000"),
 ])
 @both_rdma_cores

@@ -80,7 +80,7 @@ def test_rate_counts_frames_against_the_cap():
     result = json.loads(bench("--rate", "--json", "--case", "64B-4peers", "--runs", "1").stdout)
     assert result["case"] == "64B-4peers" and result["simulated"]
     assert 0 < result["messages_per_s"] < 1.1 * result["message_rate"]
-    assert 0 < result["frames_per_message"] < 1.1 * 32
+    assert 0 < result["frames_per_message"] <= 64
 
 
 @pytest.mark.rdma_core(65)

@@ -210,7 +210,7 @@ TEST_CASE(tx_done_cleanup_counts_frames_and_keeps_its_limit)
 	uint16_t a, b;
 	int freed = 0;
 
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "pack=0", NULL);
 	flow = flow_between(a, b);
 	flow.pool = pool_create(63, 64);
 	flow.next.length = 100;

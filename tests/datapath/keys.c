@@ -54,7 +54,7 @@ pair_feed(const struct port_conf *conf)
 {
 	uint16_t a, b;
 
-	pair_start(&a, &b, NO_TIMEOUT, conf);
+	pair_start(&a, &b, NO_TIMEOUT ",pack=0", conf);
 	return feed_between(a, b);
 }
 

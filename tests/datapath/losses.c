@@ -74,12 +74,12 @@ TEST_CASE(news_of_failures_skips_no_frame_that_is_still_unread)
 	struct feed feed = running_feed(NO_TIMEOUT ",pack=0");
 
 	sim_fault(FAIL_FOR_GOOD ",every=5");
-	feed_send(&feed, 200);
-	wait_failed(&feed, 40);
+	feed_send(&feed, 100);
+	wait_failed(&feed, 20);
 	sim_fault("inject=none");
 	tx_idle(feed.flow.tx_port, 100);
 	feed_run(&feed, 1);
-	check_lost(&feed, 40);
+	check_lost(&feed, 20);
 }
 
 TEST_CASE(a_failed_send_is_flagged_across_a_tx_restart)

@@ -97,7 +97,7 @@ TEST_CASE(random_frames_get_the_right_flags_and_types)
 TEST_CASE(random_chains_get_the_right_flags_and_types)
 {
 	check_random_frames(&(struct port_conf){.pool = pool_create(2047, 67),
-						.nb_rxd = 1024,
+						.nb_rxd = 512,
 						.eth.rxmode.offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM},
 			    1300);
 }
@@ -364,7 +364,7 @@ TEST_CASE(the_gap_flag_passes_over_frames_of_a_filtered_vlan)
 
 	start(RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
 	feed = feed_between(a, b);
-	sim_fault("inject=13,device=0,imm=1");
+	sim_fault(FAIL_FOR_GOOD);
 	feed_send(&feed, 1);
 	WAIT_FOR(efa_sim_query("status", "injected") == 1);
 	send_one(a, 0, packet_mbuf(packet_build(&tagged)));

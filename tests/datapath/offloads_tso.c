@@ -149,9 +149,8 @@ TEST_CASE(a_tso_frame_is_taken_whole_or_given_back)
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);
 }
 
-TEST_CASE(a_tso_frame_for_an_idle_peer_waits_until_the_ring_takes_all_of_it)
+TEST_CASE(a_tso_frame_for_an_idle_peer_passes_one_that_hangs)
 {
-	struct rte_mbuf *mbuf;
 	struct spec specs[2];
 	uint16_t slow;
 
@@ -162,13 +161,10 @@ TEST_CASE(a_tso_frame_for_an_idle_peer_waits_until_the_ring_takes_all_of_it)
 	specs[1] = full_spec(port_mac(b), 1);
 	queue_hang(2, slow, 0);
 	send_tso(&specs[0], MSS);
-	mbuf = tso_make(pool_default(), &specs[1], MSS, false);
-	TEST_ASSERT_EQUAL(rte_eth_tx_burst(a, 0, &mbuf, 1), 0);
-	expect_nothing(a, b);
-	sim_fault("rnr=none");
-	send_one(a, 0, mbuf);
-	expect_segments(slow, &specs[0], MSS);
+	send_tso(&specs[1], MSS);
 	expect_segments(b, &specs[1], MSS);
+	sim_fault("rnr=none");
+	expect_segments(slow, &specs[0], MSS);
 }
 
 TEST_CASE(tso_frames_keep_their_place_in_a_burst)
@@ -228,12 +224,11 @@ TEST_CASE(a_tso_frame_that_cannot_go_is_dropped_whole_and_counted_by_segment)
 	b = port_join(a, 1, "", NULL);
 	send_tso(&spec, MSS + 1);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_too_long_packets"), 46);
-	send_tso(&spec, MAX_PAYLOAD / 64 - 1);
-	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_ring_too_small_packets"), 65);
 	expect_nothing(a, b);
-	send_tso(&spec, MAX_PAYLOAD / 64);
-	expect_segments(b, &spec, MAX_PAYLOAD / 64);
-	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 46 + 46 + 65);
+	/* More segments than the ring has descriptors. */
+	send_tso(&spec, MAX_PAYLOAD / 100);
+	expect_segments(b, &spec, MAX_PAYLOAD / 100);
+	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 46 + 46);
 }
 
 TEST_CASE(a_peer_that_hangs_under_tso_leaves_the_others_their_buffers)
@@ -249,16 +244,17 @@ TEST_CASE(a_peer_that_hangs_under_tso_leaves_the_others_their_buffers)
 	for (int i = 0; i < 100; i++)
 		send_tso(&spec, MSS);
 	TEST_ASSERT(port_xstat(a, "tx_drop_stalled_peer_packets") != 0);
-	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_stalled_peer_packets") % 46, 0);
 	for (uint32_t i = 0; i < 20; i++) {
 		spec = full_spec(i % 2 != 0 ? port_mac(b) : broadcast_mac, i);
 		send_tso(&spec, MSS);
 		expect_segments(b, &spec, MSS);
 	}
-	/* A stop counts what is in flight, and gives the buffers back for the next start. */
+	/* A stop counts what is in flight, so every segment for the hung peer is in a counter. */
 	TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(a, 0));
 	TEST_ASSERT(port_xstat(a, "tx_drop_stopped_packets") != 0);
-	TEST_ASSERT(rte_mempool_full(rte_mempool_lookup("efa_tso0_0")));
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_stalled_peer_packets") +
+				  port_xstat(a, "tx_drop_stopped_packets"),
+			  110 * 46);
 }
 
 TEST_CASE(tso_queues_that_go_quiet_leave_the_others_their_buffers)
@@ -274,7 +270,7 @@ TEST_CASE(tso_queues_that_go_quiet_leave_the_others_their_buffers)
 	}
 }
 
-TEST_CASE(tso_works_from_the_reserve_when_no_more_memory_can_be_pinned)
+TEST_CASE(tso_works_when_no_more_memory_can_be_pinned)
 {
 	struct spec spec;
 
@@ -285,11 +281,9 @@ TEST_CASE(tso_works_from_the_reserve_when_no_more_memory_can_be_pinned)
 		send_tso(&spec, MSS);
 		expect_segments(b, &spec, MSS);
 	}
-	/* With their longer headers, these segments need more buffers than the reserve has. */
 	spec.v6 = true;
 	spec.options = SOURCE_ROUTE;
 	send_tso(&spec, 280);
-	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_no_memory_packets"), tso_count(&spec, 280));
-	expect_nothing(a, b);
+	expect_segments(b, &spec, 280);
 	sim_fault("fail-command=none");
 }

@@ -105,13 +105,13 @@ TEST_CASE(random_flooded_requests_arrive_as_asked)
 	send_random_requests(&conf, 1300, true);
 }
 
-TEST_CASE(a_private_mbuf_is_sent_in_place_unless_it_has_no_headroom)
+TEST_CASE(a_vlan_tag_goes_into_a_copy_and_needs_no_headroom)
 {
 	struct spec spec = {.protocol = IPPROTO_UDP, .payload = 1472};
 	struct rte_mbuf *mbuf;
 
 	offload_pair(&a, &b, "", &conf);
-	for (uint64_t copies = 0; copies < 2; copies++) {
+	for (uint64_t copies = 1; copies <= 2; copies++) {
 		spec.tags[0] = 0;
 		mbuf = request_make(pool_default(), &spec, false);
 		request_tag(mbuf, &spec, 77);

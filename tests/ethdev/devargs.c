@@ -45,8 +45,6 @@ static const struct refusal {
 	{"rnr_retry=8", "rnr_retry=8: invalid value; allowed: 0 to 7"},
 	{"rnr_retry=-1", "rnr_retry=-1: invalid value"},
 	{"rnr_retry=256", "rnr_retry=256: invalid value"},
-	{"rnr_retry=3,order=1", "order=1 conflicts with rnr_retry=3"},
-	{"order=1,rnr_retry=0", "order=1 conflicts with rnr_retry=0"},
 	{"sl=16", "sl=16: invalid value; allowed: 0 to 15"},
 	{"sl=18446744073709551616", "allowed: 0 to 15"},
 	{"peer_timeout_ms=99", "peer_timeout_ms=99: invalid value; allowed: 100 to 3600000"},

@@ -147,25 +147,25 @@ TEST_CASE(an_mtu_change_that_does_not_fit_changes_nothing)
 {
 	uint16_t a, b, mtu;
 
-	pair_start(&a, &b, "", &(struct port_conf){.nb_rxd = 32, .pool = pool_create(255, 400)});
+	pair_start(&a, &b, "", NULL);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(b));
+	port_start(b, &(struct port_conf){.nb_rxd = 32, .pool = pool_create(39, 400)});
+	WAIT_FOR(port_link_up(a) && port_link_up(b));
 	TEST_ASSERT_EQUAL(rte_eth_dev_set_mtu(b, 4000), -EINVAL);
-	TEST_ASSERT(log_count("mbuf size of 630") > 0);
+	TEST_ASSERT(log_count("use a larger pool, or larger mbufs") > 0);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_get_mtu(b, &mtu));
 	TEST_ASSERT_EQUAL(mtu, RTE_ETHER_MTU);
 	TEST_ASSERT(length_passes(a, b, 1514) && !length_passes(a, b, 1600));
 }
 
-TEST_CASE(the_mtu_grows_into_more_segments_once_the_queue_stops)
+TEST_CASE(the_mtu_grows_into_more_segments_while_the_queue_runs)
 {
 	const struct port_conf conf = {.eth.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER};
 	struct flow flow;
 	uint16_t a, b;
 
 	pair_start(&a, &b, "", &conf);
-	TEST_ASSERT_EQUAL(rte_eth_dev_set_mtu(b, 4000), -EBUSY);
-	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(b, 0));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_set_mtu(b, 4000));
-	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(b, 0));
 	flow = flow_between(a, b);
 	flow.next.length = 4014;
 	flow_run(&flow, 1000);

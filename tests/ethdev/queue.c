@@ -315,8 +315,9 @@ TEST_CASE(monitor_address_changes_when_a_frame_arrives)
 	flow = flow_between(a, b);
 	/* Several laps of the completion ring, whose phase flips with each. */
 	for (int round = 0; round < 20; round++) {
-		TEST_ASSERT_SUCCESS(rte_eth_get_monitor_addr(b, 0, &cond));
-		TEST_ASSERT(!monitor_fires(&cond));
+		/* The burst takes the completions of credit. */
+		WAIT_FOR(flow_receive(&flow) == 0 && rte_eth_get_monitor_addr(b, 0, &cond) == 0 &&
+			 !monitor_fires(&cond));
 		WAIT_FOR(flow_send(&flow, 1) == 1);
 		WAIT_FOR(monitor_fires(&cond));
 		flow_run(&flow, 36);
@@ -337,7 +338,9 @@ wait_interrupt(int timeout_ms)
 static void
 check_interrupts(bool arming_is_exact)
 {
-	const struct port_conf conf = {.nb_rxq = 2, .nb_txq = 2, .eth.intr_conf.rxq = 1};
+	/* The rings are too large for these few frames to need credit, which would wake too. */
+	const struct port_conf conf = {
+		.nb_rxq = 2, .nb_txq = 2, .nb_rxd = 1024, .eth.intr_conf.rxq = 1};
 	uint16_t a = port_open(0, ""), b;
 
 	if (!(port_info(a).caps & RTE_PMD_EFA_CAP_RX_INTR)) {
@@ -358,7 +361,7 @@ check_interrupts(bool arming_is_exact)
 		WAIT_FOR(flow_send(&flow, 1) == 1);
 		TEST_ASSERT_EQUAL(wait_interrupt(30000), queue);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_rx_intr_disable(b, queue));
-		flow_run(&flow, 100);
+		flow_run(&flow, 4);
 		/* Once the simulator has answered, no extra event is still on its way. */
 		if (getenv("EFA_SIM") != NULL)
 			sim_objects(1, "cq");

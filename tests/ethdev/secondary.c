@@ -428,21 +428,21 @@ TEST_CASE(helper_dies_with_copies)
 	}
 }
 
-TEST_CASE(the_copy_buffers_of_a_killed_secondary_come_back)
+TEST_CASE(a_queue_works_again_after_a_secondary_died_with_copies)
 {
-	char name[RTE_MEMPOOL_NAMESIZE];
 	int status;
 
 	segment_start("", NULL);
-	snprintf(name, sizeof(name), "efa_copy_%u", far);
 	sim_fault("pause=0");
 	board->halt_signal = SIGKILL;
 	board->halt_at = IN_TX_BURST;
 	waitpid(test_spawn("helper_dies_with_copies", NULL, NULL, 0), &status, 0);
 	TEST_ASSERT_EQUAL(WTERMSIG(status), SIGKILL);
 	WAIT_FOR(log_count("died in a burst on Tx queue 0") == 1);
-	WAIT_FOR(rte_mempool_full(rte_mempool_lookup(name)));
 	sim_fault("resume=0");
+	send_one(far, 0, frame_make(pool_default(), &(struct frame){.seq = 1000}));
+	while (frame_consume(receive_one(near, 0)).seq != 1000)
+		;
 }
 
 TEST_CASE(helper_on_verbs)

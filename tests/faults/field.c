@@ -155,7 +155,7 @@ TEST_CASE(memlock_is_too_low_to_probe)
 
 TEST_CASE(pool_is_registered_once)
 {
-	const struct port_conf many = {.nb_rxq = 4, .nb_txq = 4, .nb_rxd = 64, .nb_txd = 64};
+	const struct port_conf many = {.nb_rxq = 4, .nb_txq = 4, .nb_rxd = 64, .nb_txd = 32};
 	long long pool_bytes = (long long)pool_default()->size * RTE_MBUF_DEFAULT_BUF_SIZE;
 	uint16_t a, b;
 
@@ -163,7 +163,9 @@ TEST_CASE(pool_is_registered_once)
 	for (int i = 0; i < 3; i++) {
 		exchange(a, b, 100);
 		TEST_ASSERT(efa_sim_query("objects,device=0", "pinned_bytes") > pool_bytes);
-		TEST_ASSERT(efa_sim_query("objects,device=0", "pinned_bytes") < 2 * pool_bytes);
+		TEST_ASSERT(efa_sim_query("objects,device=0", "pinned_bytes") < 2 * pool_bytes,
+			    "%lld of %lld", efa_sim_query("objects,device=0", "pinned_bytes"),
+			    pool_bytes);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_stop(a));
 		port_start(a, &many);
 		WAIT_FOR(port_link_up(a) && port_link_up(b));

@@ -200,7 +200,7 @@ TEST_CASE(hung_peer_holds_the_copy_buffers)
 	struct flow to_hung, to_healthy;
 	uint16_t a, hung;
 
-	pair_start(&a, &hung, "", NULL);
+	pair_start(&a, &hung, "pack=0", NULL);
 	to_hung = flow_between(a, hung);
 	to_healthy = flow_between(a, port_join(a, 1, "", NULL));
 	flow_run(&to_healthy, 1);

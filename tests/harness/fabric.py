@@ -49,6 +49,15 @@ def rdma_core_version(rdma_core: str) -> int:
     return int(Path(path).resolve().name.split(".")[4])
 
 
+def memlock_limits(faults: Sequence[str]) -> list[str]:
+    """A prefix that shows a program the memlock fault, as efa-sim does for its own children."""
+    found = re.search(r"memlock=(\d+)(M?)", " ".join(faults))
+    if not found:
+        return []
+    powerless = ["setpriv", "--bounding-set=-ipc_lock"] if os.geteuid() == 0 else []
+    return ["prlimit", f"--memlock={int(found[1]) << 20 * len(found[2])}:", *powerless]
+
+
 class Fabric:
     """Devices that any number of programs share. Made by the `efa` and `fabric` fixtures."""
 
@@ -62,6 +71,7 @@ class Fabric:
         self.simulator: Optional[Process] = None
         self._processes: list[Process] = []
         self._closed = False
+        self._limits = memlock_limits(faults)
         # Short, because DPDK puts Unix sockets below it.
         self._folder = Path(tempfile.mkdtemp(prefix="efa-test-"))
         self.env = environment(rdma_core) | {"RUNTIME_DIRECTORY": str(self._folder)}
@@ -124,7 +134,7 @@ class Fabric:
     def run(self, command: Command, *, env: Optional[Mapping[str, str]] = None,
             **options: Any) -> Result:
         """Like harness.run(), on these devices. `env` adds to the environment."""
-        return run(command, env={**self.env, **(env or {})}, **options)
+        return run([*self._limits, *command], env={**self.env, **(env or {})}, **options)
 
     def run_case(self, program: str, case: str, *arguments: str, **options: Any) -> Result:
         """Run one case of a C test program."""
@@ -137,7 +147,7 @@ class Fabric:
 
     def start(self, command: Command, *, env: Optional[Mapping[str, str]] = None) -> Process:
         """Start a program. It is killed if it outlives the test."""
-        process = Process(command, env={**self.env, **(env or {})})
+        process = Process([*self._limits, *command], env={**self.env, **(env or {})})
         self._processes.append(process)
         return process
 

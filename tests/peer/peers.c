@@ -143,7 +143,7 @@ TEST_CASE(flooding_is_right_under_fast_free)
 TEST_CASE(chains_are_flooded_too)
 {
 	const struct port_conf conf = {.eth.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS};
-	struct star star = star_start("", &conf);
+	struct star star = star_start("pack=0", &conf);
 	struct flow flow = flood_flow(&star, broadcast_mac);
 
 	flow.pool = pool_create(2047, 128);
@@ -166,7 +166,7 @@ TEST_CASE(a_flooded_frame_is_taken_whole_or_not_at_all)
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(stuck.rx_port, 0, address));
 	sim_fault("rnr=0,qpn=%lu", strtoul(strchr(address, '/') + 1, NULL, 10));
 	flow_fill(&stuck, 0);
-	TEST_ASSERT_EQUAL(stuck.next.seq, 256 * 15 / 16 / SPOKES);
+	TEST_ASSERT(stuck.next.seq <= 256 / 2, "it holds %u of 256 descriptors", stuck.next.seq);
 	TEST_ASSERT_EQUAL(flow_send(&flow, 32), 0);
 	run_between(star.hub, star.spokes[0], 1000);
 	sim_fault("rnr=none");

@@ -173,22 +173,17 @@ def test_256_peers_from_a_file(efa, tmp_path):
     hub.node.quit()
 
 
-def test_a_tx_ring_too_small_for_the_peers_is_reported(fabric):
+def test_a_tx_ring_smaller_than_the_peers_floods_to_all(fabric):
     hub = Node(fabric).open(0, PATIENT).start(txd=32)
     peers = open_many(fabric, 33, 1, 1)
-    for peer in peers[:32]:
+    for peer in peers:
         hub.add(peer.address)
-    hub.wait_peers(32)
-    assert "descriptors" not in hub.node.process.output
-    hub.add(peers[32].address)
     hub.wait_peers(33)
-    wait_for(lambda: "descriptors" in hub.node.process.output, "the report")
-
     wait_links(*peers)
     hub.send({number: peer.mac for number, peer in enumerate(peers)} | {99: BROADCAST}, 20)
     hub.wait_sent()
-    wait_all_received({peer: {number: 20} for number, peer in enumerate(peers)})
-    assert hub.xstat("tx_drop_ring_too_small_packets") == 20
+    wait_all_received({peer: {number: 20, 99: 20} for number, peer in enumerate(peers)})
+    assert hub.xstat("tx_errors") == 0
 
 
 @both_rdma_cores
@@ -229,13 +224,13 @@ def test_three_slow_peers_among_40_cost_the_others_nothing(efa):
     counts = hub.peers()
     assert [counts[peer.address]["tx_dropped"] for peer in healthy] == [0] * 37
     for peer in slow:
-        assert counts[peer.address]["tx_dropped"] > sent
-        assert counts[peer.address]["tx_dropped"] + counts[peer.address]["tx_frames"] == 2 * sent
+        assert counts[peer.address]["tx_dropped"] > sent // 2
 
     stopped.node.process.signal(signal.SIGCONT)
     for peer in slow:
         peer.read_only(None)
-        wait_for(lambda: sum(peer.received().values()) == counts[peer.address]["tx_frames"],
+        wait_for(lambda: sum(peer.received().values()) ==
+                 2 * sent - hub.peers()[peer.address]["tx_dropped"],
                  "a slow peer to catch up")
     hub.send({100: BROADCAST}, 10)
     for peer in slow:

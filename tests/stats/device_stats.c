@@ -79,10 +79,10 @@ TEST_CASE(port_shows_every_file_of_the_kernel)
 }
 
 static bool
-is_sum(const char *total, const char *data, const char *control, uint64_t headers)
+is_sum(const char *total, const char *data, const char *control, uint64_t rest)
 {
 	return snapshot_get(&after, total) ==
-	       snapshot_get(&after, data) + snapshot_get(&after, control) + headers;
+	       snapshot_get(&after, data) + snapshot_get(&after, control) + rest;
 }
 
 /* Between two heartbeats, on devices that nothing else has ever used. */
@@ -91,12 +91,21 @@ reconciles(uint16_t port, uint16_t peer)
 {
 	const uint64_t sent = port_xstat(port, "tx_header_bytes");
 	const uint64_t received = port_xstat(peer, "tx_header_bytes");
+	struct rte_mbuf *mbuf;
+	uint64_t credits_sent, credits_received;
 
+	/* Bursts take the completions of what has come lately. */
+	TEST_ASSERT(rte_eth_tx_done_cleanup(port, 0, 0) >= 0);
+	TEST_ASSERT_EQUAL(rte_eth_rx_burst(port, 0, &mbuf, 1), 0);
 	snapshot_take(&after, port);
-	return is_sum("dev_send_wrs", "tx_messages", "control_tx_messages", 0) &&
-	       is_sum("dev_send_bytes", "tx_good_bytes", "control_tx_bytes", sent) &&
-	       is_sum("dev_recv_wrs", "rx_messages", "control_rx_messages", 0) &&
-	       is_sum("dev_recv_bytes", "rx_good_bytes", "control_rx_bytes", received);
+	credits_sent = snapshot_get(&after, "credit_tx_messages");
+	credits_received = snapshot_get(&after, "credit_rx_messages");
+	return is_sum("dev_send_wrs", "tx_messages", "control_tx_messages", credits_sent) &&
+	       is_sum("dev_send_bytes", "tx_good_bytes", "control_tx_bytes",
+		      sent + 8 * credits_sent) &&
+	       is_sum("dev_recv_wrs", "rx_messages", "control_rx_messages", credits_received) &&
+	       is_sum("dev_recv_bytes", "rx_good_bytes", "control_rx_bytes",
+		      received + 8 * credits_received);
 }
 
 TEST_CASE(fresh_device_equals_frames_plus_control)

@@ -25,7 +25,7 @@ stats_of(uint16_t port, uint16_t other)
 static unsigned int
 block_on_one_of_three(struct feed feeds[3])
 {
-	uint16_t hub = hub_start(NO_TIMEOUT, &(struct port_conf){.nb_txd = TX_RING});
+	uint16_t hub = hub_start(NO_TIMEOUT ",pack=0", &(struct port_conf){.nb_txd = TX_RING});
 	unsigned int held;
 
 	for (int i = 0; i < 3; i++)
@@ -57,7 +57,7 @@ TEST_CASE(the_slow_peer_stands_out)
 	slow = stats_of(hub, feeds[2].flow.rx_port);
 	TEST_ASSERT(strcmp(slow.name, port_address(feeds[2].flow.rx_port)) == 0, "%s", slow.name);
 	TEST_ASSERT_EQUAL(slow.tx_in_flight, held);
-	TEST_ASSERT_EQUAL(slow.tx_share, TX_RING * 15 / 16 / 3);
+	TEST_ASSERT_EQUAL(slow.tx_share, held);
 	TEST_ASSERT(slow.tx_blocked_us <= (test_now_ms() - start) * 1000);
 	for (int i = 0; i < 2; i++)
 		TEST_ASSERT(stats_of(hub, feeds[i].flow.rx_port).tx_blocked_us <

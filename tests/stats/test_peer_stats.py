@@ -33,6 +33,7 @@ def test_telemetry_names_the_slow_peer(efa):
     peers.sort(key=lambda peer: peer["tx_blocked_us"])
     assert peers[-1]["name"] == address
     assert [peer["tx_in_flight"] for peer in peers] == [0, 0, held]
+    assert 0 < peers[0]["tx_share"] <= peers[-1]["tx_share"] == held
     for peer in peers:
-        assert (peer["tx_share"], peer["rdma_ops"], peer["rdma_errors"]) == (240 // 3, 0, 0)
+        assert (peer["rdma_ops"], peer["rdma_errors"]) == (0, 0)
         assert peer["last_heard_ms"] < 600000

@@ -75,7 +75,7 @@ def test_a_slow_pair_is_an_outlier(efa, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("fault, message", [
     ("partition=1,to=2", "security groups"),
-    ("inject=13,skip=4,device=1,to=2,min-length=3000", "1 were lost"),
+    ("inject=11,skip=4,device=1,to=2,min-length=3000", "1 were lost"),
 ])
 def test_one_bad_pair_fails_the_mesh(efa, tmp_path, fault, message):
     cluster = Cluster(efa, tmp_path, fault)

@@ -315,17 +315,15 @@ def test_silent_port_does_not_keep_the_server(efa, tmp_path, message, logged, ho
         assert "busy" not in done.stderr
 
 
-@pytest.mark.parametrize("fault, status, message", [
-    ("inject=13", 1, "1 of 21 messages were lost"),
-    ("inject=10", 0, "slow_peer=drop or rnr_retry allows"),
-], ids=["by the network", "by rnr_retry"])
+@pytest.mark.parametrize("fault, lost", [("inject=11", 1), ("inject=13", 0), ("inject=10", 0)],
+                         ids=["for good", "by the network", "by rnr_retry"])
 @pytest.mark.parametrize("device", [0, 1], ids=["request", "echo"])
-def test_loss_fails_unless_a_setting_allowed_it(efa, device, fault, status, message):
+def test_a_failed_send_fails_the_test_only_if_it_is_lost(efa, device, fault, lost):
     fabric = efa(faults=[f"{fault},device={device},skip=4,min-length=1400"])
     done = on_efa(fabric, "lat", "--size", 1500, "--iters", 20, "--warmup", 0, "--loss-timeout", 2,
                   "--json", devargs=["rnr_retry=3"], check=False)
-    assert (done.returncode, records(done.stdout)[0]["lost"]) == (status, 1)
-    assert message in done.stderr
+    assert (done.returncode, records(done.stdout)[0]["lost"]) == (lost, lost)
+    assert ("1 of 21 messages were lost" in done.stderr) == (lost == 1)
 
 
 @pytest.mark.parametrize("line", ["127.0.0.1:7600\u00a0", "\u200b127.0.0.1:7600",

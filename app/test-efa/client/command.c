@@ -100,7 +100,7 @@ judge_loss(struct sweep_run *sweep, const struct result *result)
 			return;
 	say("%s of %u bytes: %" PRIu64 " of %" PRIu64 " messages were lost%s",
 	    op_names[result->test.op], result->test.size, result_lost(result), result->sent,
-	    allowed ? ", as slow_peer=drop or rnr_retry allows" :
+	    allowed ? ", as slow_peer=drop allows" :
 		      "; --stats shows the ports' drops, and --require 'lost<=N' accepts some");
 	sweep->lost |= !allowed;
 }

@@ -87,7 +87,7 @@ struct port_sent {
 /* Zero for other drivers. */
 struct port_sent port_sent(const struct port *port);
 
-/* How often the port has dropped something because slow_peer=drop or rnr_retry told it to. */
+/* How often the port has dropped something because slow_peer=drop told it to. */
 uint64_t port_allowed_drops(const struct port *port);
 
 /* The device's counts of retransmissions and their like; NULL if it has none. */

@@ -92,8 +92,7 @@ port_allowed_drops(const struct port *port)
 {
 	if (!port->is_efa)
 		return 0;
-	return read_xstat(port, "tx_drop_slow_peer_packets") +
-	       read_xstat(port, "tx_remote_not_ready_errors");
+	return read_xstat(port, "tx_drop_slow_peer_packets");
 }
 
 static bool

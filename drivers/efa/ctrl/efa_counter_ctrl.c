@@ -18,8 +18,8 @@ efa_counter_clear(struct efa_counter_ctrl *counter)
 {
 	for (size_t i = 0; i < sizeof(counter->base.counts) / sizeof(uint64_t); i++)
 		EFA_STORE((uint64_t *)&counter->base.counts + i, 0);
-	EFA_STORE(&counter->successes_at_reset, 0);
-	EFA_STORE(&counter->errors_at_reset, 0);
+	efa_counter_xstat_reset(&counter->successes, 0);
+	efa_counter_xstat_reset(&counter->errors, 0);
 	EFA_STORE(&counter->base.closed, false);
 	EFA_STORE(&counter->base.unpublished_successes, 0);
 	EFA_STORE(&counter->base.is_watched, !counter->is_own);

@@ -30,10 +30,18 @@ struct efa_counter_ctrl {
 	struct efa_port *port; /* NULL once the counter has closed */
 	struct efa_cntr *hw;   /* NULL for a software counter */
 	LIST_ENTRY(efa_counter_ctrl) link;
-	/* The baseline of its xstats. */
-	uint64_t successes_at_reset;
-	uint64_t errors_at_reset;
+	struct efa_counter_xstat {
+		uint64_t at_reset;
+		uint64_t highest; /* that has been read */
+	} successes, errors;
 };
+
+static inline void
+efa_counter_xstat_reset(struct efa_counter_xstat *xstat, uint64_t count)
+{
+	EFA_STORE(&xstat->highest, count);
+	EFA_STORE_RELEASE(&xstat->at_reset, count);
+}
 
 struct efa_listed_queue {
 	uint8_t type; /* enum rte_pmd_efa_queue_type */

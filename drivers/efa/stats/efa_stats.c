@@ -208,10 +208,10 @@ efa_stats_reset_extended(struct efa_port *port)
 	for (unsigned int i = 0; i < EFA_MAX_QUEUES; i++) {
 		struct efa_counter_ctrl *counter = &port->shared->own_counters[i];
 
-		EFA_STORE_RELEASE(&counter->successes_at_reset,
-				  efa_counter_successes(&counter->base.counts));
-		EFA_STORE_RELEASE(&counter->errors_at_reset,
-				  rte_pmd_efa_counter_read_errors(&counter->base.counts));
+		efa_counter_xstat_reset(&counter->successes,
+					efa_counter_successes(&counter->base.counts));
+		efa_counter_xstat_reset(&counter->errors,
+					rte_pmd_efa_counter_read_errors(&counter->base.counts));
 	}
 	EFA_STORE_RELEASE(&stats->kernel_read_errors, EFA_LOAD(&stats->kernel.read_errors));
 	for (unsigned int i = 0; i < stats->kernel.count; i++)

@@ -283,7 +283,7 @@ efa_describe_counter(struct rte_tel_data *item, const struct efa_port *port,
 	rte_tel_data_add_dict_string(item, "owner", counter->is_own ? "queue" : "application");
 	rte_tel_data_add_dict_string(item, "first_queue", first_queue);
 	rte_tel_data_add_dict_uint(item, "queues", nb_queues);
-	rte_tel_data_add_dict_uint(item, "successes", rte_pmd_efa_counter_read(counts));
+	rte_tel_data_add_dict_uint(item, "successes", efa_counter_successes(counts));
 	rte_tel_data_add_dict_uint(item, "errors", rte_pmd_efa_counter_read_errors(counts));
 }
 

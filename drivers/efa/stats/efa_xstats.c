@@ -206,18 +206,24 @@ efa_emit_kernel(struct sink *sink, struct efa_stats *stats)
 			"dev_%s", kernel->stats[i].name);
 }
 
-/* A count below its baseline has been set by the application, which overrides the reset. */
 static uint64_t
 efa_count_since(uint64_t (*read)(const struct rte_pmd_efa_counter *),
-		const struct rte_pmd_efa_counter *counts, uint64_t *baseline)
+		const struct efa_counter *counter, struct efa_counter_xstat *xstat)
 {
-	uint64_t since = EFA_LOAD_ACQUIRE(baseline);
-	uint64_t count = read(counts);
+	const bool may_write = rte_eal_process_type() == RTE_PROC_PRIMARY;
+	const uint64_t since = EFA_LOAD_ACQUIRE(&xstat->at_reset);
+	uint64_t count = read(&counter->counts);
 
+	/* The device counts a note or a failed send, and a burst takes that back. */
+	if (!EFA_LOAD(&counter->is_watched))
+		count = RTE_MAX(count, EFA_LOAD(&xstat->highest));
+	if (may_write)
+		EFA_STORE(&xstat->highest, count);
 	if (count >= since)
 		return count - since;
-	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
-		EFA_STORE(baseline, 0);
+	/* The application has set the counter, which overrides the reset. */
+	if (may_write)
+		EFA_STORE(&xstat->at_reset, 0);
 	return count;
 }
 
@@ -262,10 +268,8 @@ efa_emit_queue(struct sink *sink, const struct efa_port *port, enum rte_pmd_efa_
 	uint64_t successes = 0, errors = 0;
 
 	if (EFA_LOAD_ACQUIRE(&own->port) != NULL) {
-		successes = efa_count_since(efa_counter_successes, &own->base.counts,
-					    &own->successes_at_reset);
-		errors = efa_count_since(rte_pmd_efa_counter_read_errors, &own->base.counts,
-					 &own->errors_at_reset);
+		successes = efa_count_since(efa_counter_successes, &own->base, &own->successes);
+		errors = efa_count_since(rte_pmd_efa_counter_read_errors, &own->base, &own->errors);
 	}
 	efa_xstats_emit(sink, totals.ops, "%s_q%u_%s", prefix, id,
 			type == RTE_PMD_EFA_QUEUE_RDMA ? "ops" : "packets");

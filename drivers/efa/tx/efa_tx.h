@@ -300,8 +300,10 @@ efa_tx_allowance(const struct efa_txq *txq, const struct efa_tx_stream *stream,
 	if (likely(4 * (of_peer + wanted) <= nb_free + of_peer))
 		return wanted;
 	share = efa_share(nb_free + of_peer, !txq->has_several_peers);
+	if (share <= of_peer)
+		return 0;
 	if (txq->only == NULL && stream->peer->has_several_streams)
-		share = efa_share(RTE_MAX(share, of_peer - held) - (of_peer - held), false);
+		share = efa_share(share - (of_peer - held), false);
 	share = RTE_MIN(RTE_MAX(share, held) - held, nb_free);
 	return RTE_MIN(share, wanted);
 }
