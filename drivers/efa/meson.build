@@ -126,6 +126,9 @@ sources = files(
 
 # Packing two stores into one vector costs the burst loops more than it saves.
 cflags += cc.get_supported_arguments('-fno-tree-slp-vectorize')
+# gcc would halve each AVX2 copy, for processors that no EFA instance has.
+cflags += cc.get_supported_arguments('-mno-avx256-split-unaligned-load',
+        '-mno-avx256-split-unaligned-store')
 
 check_args = get_variable('efa_check_args', [])
 check_deps = get_variable('efa_check_deps', []) + ext_deps

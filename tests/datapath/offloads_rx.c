@@ -198,7 +198,7 @@ TEST_CASE(a_frame_that_is_cut_anywhere_gets_no_l4_flag)
 {
 	offload_pair(&a, &b, "",
 		     &(struct port_conf){.pool = pool_create(2047, 67),
-					 .nb_rxd = 1024,
+					 .nb_rxd = 512,
 					 .eth.rxmode.offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM});
 	for (int i = 0; i < 2 * NB_OPTIONS; i++) {
 		const struct spec spec = {

@@ -146,7 +146,7 @@ TEST_CASE(port_reset)
 	struct rte_pmd_efa_counter *counter;
 	struct flow flow;
 
-	pair_start(&a, &b, "", NULL);
+	pair_start(&a, &b, "pack=0", NULL);
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(b, RTE_PMD_EFA_QUEUE_RX, 0, &counter));
 	flow = flow_between(a, b);
 	flow_run(&flow, 1000);

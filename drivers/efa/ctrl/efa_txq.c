@@ -186,7 +186,7 @@ efa_txq_clear(struct efa_txq *txq)
 	txq->ready = NULL;
 	EFA_STORE(&txq->nb_queued, 0);
 	EFA_STORE(&txq->busy, NULL);
-	EFA_STORE(&txq->job.is_active, false);
+	txq->job.is_active = false;
 }
 
 static void
@@ -198,7 +198,7 @@ efa_txq_prepare(struct efa_txq_ctrl *ctrl, uint32_t nb_credit_slots)
 
 	efa_txq_clear(txq);
 	txq->behind_at = EFA_TX_BEHIND;
-	txq->nb_streams_posted = 1;
+	txq->nb_streams_used = 1;
 	txq->swept_at = rte_rdtsc();
 	txq->avx2 = efa_may_use_avx2();
 	txq->offloads = efa_txq_requests(offloads);

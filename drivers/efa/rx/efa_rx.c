@@ -21,6 +21,7 @@ struct efa_rx_template {
 	uint64_t overflow_control;
 	uint8_t *overflow;
 	size_t overflow_stride;
+	uintptr_t last_addr; /* of an mbuf that the key covers */
 };
 
 static __rte_always_inline struct efa_rx_template
@@ -34,6 +35,7 @@ efa_rx_make_template(const struct efa_rxq *rxq)
 				    EFA_RX_DESC_LAST),
 		rxq->overflow.base,
 		rxq->overflow_stride,
+		rxq->last_mr.end - rxq->buffer_size,
 	};
 }
 
@@ -43,18 +45,19 @@ efa_rx_post(struct efa_rxq *rxq, const uint16_t *requests, struct rte_mbuf *cons
 	    size_t count)
 {
 	struct efa_rx_template template = efa_rx_make_template(rxq);
+	struct rte_mbuf **const by_request = rxq->mbufs;
 	struct efa_rq rq = rxq->qp.rq;
 
 	for (size_t i = 0; i < count; i++) {
 		const uintptr_t addr = (uintptr_t)efa_rx_landing(mbufs[i]);
 		const size_t id = requests[i];
 
-		if (unlikely(!efa_mr_range_holds(&rxq->last_mr, addr, rxq->buffer_size))) {
+		if (unlikely(addr < rxq->last_mr.start || addr > template.last_addr)) {
 			/* The whole pool was registered at the start. */
 			efa_mr_cache_find(&rxq->qp.hw->mrs, addr, rxq->buffer_size, &rxq->last_mr);
 			template = efa_rx_make_template(rxq);
 		}
-		rxq->mbufs[id] = mbufs[i];
+		by_request[id] = mbufs[i];
 		/* As in libefa, only the first descriptor has the request's id. */
 		efa_rq_push(&rq, addr, template.mbuf_control | id);
 		if (template.overflow_stride != 0)
@@ -168,6 +171,24 @@ efa_rx_take_frames(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_m
 	return (uint32_t)i;
 }
 
+static __rte_noinline uint32_t
+efa_rx_take_run(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf **rx_pkts,
+		size_t count)
+{
+	return efa_rx_take_frames(rxq, cqes, rx_pkts, count);
+}
+
+/* Credit is for requests that are posted, so the ring is refilled before it goes. */
+static __rte_noinline void
+efa_rx_replenish(struct efa_rxq *rxq)
+{
+	efa_rx_refill(rxq);
+	if (unlikely(rxq->nb_empty != 0) && !rxq->has_failed)
+		EFA_STORE(&rxq->has_work, true);
+	if (rxq->due != NULL)
+		efa_rx_send_credit(rxq);
+}
+
 /* Drop the frames that are for other MACs or VLANs. Returns how many are left. */
 static __rte_noinline uint32_t
 efa_rx_filter(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
@@ -204,16 +225,13 @@ efa_rx_resume(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
 	return nb_rx;
 }
 
-uint16_t
-efa_rx_burst(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+/* Take completions of any kind. */
+static __rte_noinline uint32_t
+efa_rx_take_any(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
 {
 	const bool had_work = efa_rx_has_other_work(rxq);
 	struct efa_cq *cq = &rxq->qp.cq;
-	uint32_t nb_rx = 0;
-	bool is_starved = false;
-
-	if (unlikely(had_work))
-		nb_rx = efa_rx_resume(rxq, rx_pkts, nb_pkts);
+	uint32_t nb_rx = unlikely(had_work) ? efa_rx_resume(rxq, rx_pkts, nb_pkts) : 0;
 
 	/* The device gets no request back in this loop, so it ends however fast messages come. */
 	while (nb_rx < nb_pkts && rxq->current.stream == NULL && efa_cq_has_entry(cq)) {
@@ -221,31 +239,52 @@ efa_rx_burst(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 		const struct efa_cqe *const end = first + efa_cq_scan(cq, nb_pkts - nb_rx, 0, NULL);
 
 		do {
-			const uint32_t count =
-				efa_rx_take_frames(rxq, cqe, rx_pkts + nb_rx,
-						   RTE_MIN((uint32_t)(end - cqe), nb_pkts - nb_rx));
+			uint32_t count = 0;
 
+			if (efa_imm_kind(cqe->imm) == EFA_MESSAGE_FRAME)
+				count = efa_rx_take_run(rxq, cqe, rx_pkts + nb_rx,
+							RTE_MIN((uint32_t)(end - cqe), nb_pkts - nb_rx));
+			if (count == 0) {
+				cqe += efa_rx_accept(rxq, cqe);
+				nb_rx += efa_rx_deliver(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
+			}
 			cqe += count;
 			nb_rx += count;
-			if (cqe == end || nb_rx == nb_pkts)
-				break;
-			cqe += efa_rx_accept(rxq, cqe);
-			nb_rx += efa_rx_deliver(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
-		} while (cqe != end && rxq->current.stream == NULL);
+		} while (cqe != end && nb_rx != nb_pkts && rxq->current.stream == NULL);
 		efa_cq_consume(cq, (uint32_t)(cqe - first));
 	}
+	EFA_STORE(&rxq->has_work, rxq->is_ending_streams || rxq->current.stream != NULL);
+	if (unlikely(had_work) && rxq->nb_empty != 0)
+		efa_rx_replenish(rxq);
+	return nb_rx;
+}
 
-	/* Credit is for requests that are posted, so the ring is refilled before it goes. */
+/* Take the ring's only completion if it is a plain frame, with no loop to set up. */
+static __rte_always_inline bool
+efa_rx_take_lone_frame(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
+{
+	struct efa_cq *cq = &rxq->qp.cq;
+
+	if (efa_rx_has_other_work(rxq) || !efa_cq_has_entry(cq) ||
+	    (nb_pkts != 1 && (nb_pkts == 0 || efa_cq_entry_at(cq, 1) != NULL)) ||
+	    efa_imm_kind(cq->next->imm) != EFA_MESSAGE_FRAME ||
+	    efa_rx_take_frames(rxq, cq->next, rx_pkts, efa_cq_scan(cq, 1, 0, NULL) != 0) == 0)
+		return false;
+	efa_cq_consume(cq, 1);
+	return true;
+}
+
+uint16_t
+efa_rx_burst(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+{
+	uint32_t nb_rx = efa_rx_take_lone_frame(rxq, rx_pkts, nb_pkts) ?
+				 1 :
+				 efa_rx_take_any(rxq, rx_pkts, nb_pkts);
+
+	/* Held messages may have all the requests that are not used. */
 	if (rxq->nb_used >= rxq->rx_free_thresh || rxq->due != NULL ||
-	    rxq->nb_used + EFA_LOAD(&rxq->ledger.booked) >= rxq->depth ||
-	    (unlikely(had_work) && rxq->nb_empty != 0)) {
-		efa_rx_refill(rxq);
-		is_starved = rxq->nb_empty != 0 && !rxq->has_failed;
-		if (rxq->due != NULL)
-			efa_rx_send_credit(rxq);
-	}
-	EFA_STORE(&rxq->has_work,
-		  is_starved | rxq->is_ending_streams | (rxq->current.stream != NULL));
+	    rxq->nb_used + EFA_LOAD(&rxq->ledger.booked) >= rxq->depth)
+		efa_rx_replenish(rxq);
 
 	if (unlikely(!efa_filter_is_open(rxq->filter)))
 		nb_rx = efa_rx_filter(rxq, rx_pkts, nb_rx);

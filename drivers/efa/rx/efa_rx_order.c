@@ -110,9 +110,8 @@ efa_rx_take_turn(struct efa_rxq *rxq, struct efa_rx_stream *stream)
 			stream->frame_is_broken = stream->max_tail_bytes > stream->max_message;
 			stream->nb_tail_bytes = 0;
 			stream->after_gap = true;
-			/* Its sender has gone, and alone knew how many frames it had. */
-			efa_stat_add(&rxq->stats->gap_frames,
-				     EFA_LOAD(&stream->state) == EFA_GRANT_REVOKED);
+			/* Only its sender knew how many frames it had. */
+			efa_stat_add(&rxq->stats->gap_frames, 1);
 			continue;
 		}
 		*word &= ~bit;

@@ -3,9 +3,9 @@
  */
 
 /*
- * The Tx burst: append each frame to its stream's backlog, post what has credit, and take what has
- * completed. While the stream has credit and the device keeps up, a frame is posted by the burst
- * that brings it. Frames that need several messages, or may be dropped, go to efa_tx_job.c.
+ * The Tx burst. A frame whose stream has credit is posted at once, from its own mbuf. Otherwise it
+ * joins the stream's backlog, often in a pack, and is posted when it may be. Frames that need several
+ * messages, or may be dropped, go to efa_tx_job.c.
  */
 
 #include <sys/eventfd.h>
@@ -141,20 +141,47 @@ efa_tx_close_pack(struct efa_txq *txq, struct efa_tx_stream *stream)
 	txq->nb_open_packs--;
 }
 
-/* Write the send entry of a message that has its number. */
+/* Write the send entry of a message that has its number. The ring has yet to advance. */
 static __rte_always_inline void
-efa_tx_write_entry(struct efa_txq *txq, const struct efa_tx_stream *stream, size_t id,
-		   uint32_t marks)
+efa_tx_write_entry(struct efa_wqe *wqe, uint64_t phase, const struct efa_tx_stream *stream,
+		   const struct efa_tx_message *message, size_t id, uint32_t marks)
 {
-	const struct efa_tx_message *message = &txq->messages[id];
 	const uint32_t imm = message->seq << EFA_SEQ_SHIFT | message->content.kind | marks;
-	const uint64_t data = likely(message->content.nb_sges != 0) ?
-				      (uint64_t)message->content.nb_sges << EFA_WQE_NB_SGE_SHIFT :
-				      EFA_WQE_INLINE | sizeof(struct efa_note)
-							       << EFA_WQE_NB_SGE_SHIFT;
+	const uint64_t note = EFA_WQE_INLINE | sizeof(struct efa_note) << EFA_WQE_NB_SGE_SHIFT;
+	const uint64_t sges = (uint64_t)message->content.nb_sges << EFA_WQE_NB_SGE_SHIFT;
 
-	efa_sq_push(&txq->qp, stream->ctrl | data | id, stream->imm_ah | (imm & stream->imm_mask),
-		    stream->qkey, message->sges[0], message->sges[1]);
+	efa_wqe_write(wqe, stream->ctrl | phase | (likely(sges != 0) ? sges : note) | id,
+		      stream->imm_ah | (imm & stream->imm_mask), stream->qkey, message->sges[0],
+		      message->sges[1]);
+}
+
+static __rte_always_inline void
+efa_tx_push(struct efa_txq *txq, const struct efa_tx_stream *stream, size_t id, uint32_t marks)
+{
+	efa_tx_write_entry(efa_sq_next(&txq->qp.sq), efa_sq_phase(&txq->qp.sq), stream,
+			   &txq->messages[id], id, marks);
+	efa_sq_advance(&txq->qp, 1);
+}
+
+/* The stream has posted so many messages, of so many frames. */
+static __rte_always_inline void
+efa_tx_count_posted(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t count,
+		    uint32_t nb_frames)
+{
+	stream->sent += count;
+	txq->nb_in_flight += count;
+	efa_stat_add(&txq->stats->messages, count);
+	efa_stat_add(&stream->peer->frames, nb_frames);
+	if (unlikely((int32_t)(stream->limit - stream->sent) <= (int32_t)(2 * count + 1)))
+		txq->wants_credit = true;
+}
+
+/* Packs pay only if a burst has several frames for each stream, so the streams are counted. */
+static __rte_always_inline void
+efa_tx_count_stream(struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	txq->nb_streams_used += stream->last_burst != txq->nb_bursts;
+	stream->last_burst = txq->nb_bursts;
 }
 
 void
@@ -162,7 +189,7 @@ efa_tx_resend(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
 	efa_sq_begin();
 	for (; stream->failed != EFA_TX_NONE; stream->failed = txq->messages[stream->failed].next) {
-		efa_tx_write_entry(txq, stream, stream->failed, 0);
+		efa_tx_push(txq, stream, stream->failed, 0);
 		efa_stat_add(&txq->stats->messages, 1);
 		efa_stat_add(&txq->stats->resent, 1);
 	}
@@ -200,38 +227,33 @@ efa_tx_pack_waits(struct efa_tx_stream *stream, bool is_behind)
 	       (is_behind && stream->pack_slots != 0 && stream->held[EFA_TX_DESCRIPTORS] > 1);
 }
 
-static __rte_always_inline uint32_t
-efa_tx_post_stream(struct efa_txq *txq, struct efa_tx_stream *stream)
+static __rte_always_inline void
+efa_tx_post_backlog(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
 	const uint32_t credit = efa_tx_may_post(stream);
-	uint32_t count = stream->nb_queued - (stream->pack_end != NULL);
+	const uint32_t count = RTE_MIN((uint32_t)stream->nb_queued - (stream->pack_end != NULL), credit);
 	uint32_t sent = stream->sent, nb_frames = 0;
 	size_t id = stream->head;
 
-	count = RTE_MIN(count, credit);
 	for (const uint32_t end = sent + count; sent != end; id = txq->messages[id].next) {
 		txq->messages[id].seq = sent++;
 		nb_frames += txq->messages[id].content.nb_frames;
-		efa_tx_write_entry(txq, stream, id,
-				   (int32_t)(sent - stream->credit) >= 0 ? EFA_IMM_WANTS_MORE : 0);
+		efa_tx_push(txq, stream, id,
+			    (int32_t)(sent - stream->credit) >= 0 ? EFA_IMM_WANTS_MORE : 0);
 	}
 	stream->head = (uint16_t)id;
-	stream->sent = sent;
 	stream->nb_queued -= (uint16_t)count;
-	efa_stat_add(&stream->peer->frames, nb_frames);
-	txq->wants_credit |= credit <= 3 * count + 1;
-	return count;
+	EFA_STORE(&txq->nb_queued, txq->nb_queued - count);
+	efa_tx_count_posted(txq, stream, count, nb_frames);
 }
 
 /* A stream that is left with a backlog becomes ready again at its next credit or completion. */
-static __rte_noinline uint32_t
+static __rte_noinline void
 efa_tx_post(struct efa_txq *txq)
 {
 	const bool is_behind = efa_tx_is_behind(txq);
-	uint32_t count = 0, nb_streams = 0;
 
-	/* The device may fetch a payload as soon as it has the entry, so all are whole before S1.
-	 */
+	/* The device may fetch a payload as soon as it has the entry, so all are whole by S1. */
 	for (struct efa_tx_stream *stream = txq->ready; stream != NULL && txq->nb_open_packs != 0;
 	     stream = stream->next_ready)
 		if (stream->pack_end != NULL && !efa_tx_pack_waits(stream, is_behind))
@@ -240,15 +262,10 @@ efa_tx_post(struct efa_txq *txq)
 	for (struct efa_tx_stream *stream = txq->ready; stream != NULL;
 	     stream = stream->next_ready) {
 		stream->is_ready = false;
-		count += efa_tx_post_stream(txq, stream);
-		nb_streams++;
+		efa_tx_post_backlog(txq, stream);
 	}
 	efa_sq_end(&txq->qp);
 	txq->ready = NULL;
-	txq->nb_in_flight += count;
-	EFA_STORE(&txq->nb_queued, txq->nb_queued - count);
-	efa_stat_add(&txq->stats->messages, count);
-	return nb_streams;
 }
 
 /* Do what the control path asks for: take note of new routes, answers, and memory that has gone. */
@@ -278,7 +295,7 @@ efa_tx_advance(struct efa_txq *txq)
 		efa_tx_attend(txq);
 	else
 		efa_tx_reap(txq);
-	if (unlikely(txq->job.is_active))
+	if (unlikely(efa_tx_has_job(txq)))
 		efa_tx_job_run(txq);
 	if (txq->ready != NULL)
 		efa_tx_post(txq);
@@ -336,9 +353,9 @@ efa_tx_reserve(struct efa_txq *txq, struct efa_tx_stream *stream, size_t length)
 }
 
 /* Copy frames of one segment into the open pack, for as long as they suit. Returns how many. */
-static __rte_always_inline size_t
-efa_tx_fill_pack(struct efa_tx_stream *stream, struct rte_mbuf *const *tx_pkts, size_t count,
-		 size_t max_length, uint64_t *bytes)
+static __rte_always_inline uint32_t
+efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf *const *tx_pkts,
+		 size_t count, size_t max_length)
 {
 	uint8_t *const first = stream->pack_end + EFA_PACK_NUMBER_SIZE;
 	const uint8_t *const limit = stream->pack_limit;
@@ -364,52 +381,66 @@ efa_tx_fill_pack(struct efa_tx_stream *stream, struct rte_mbuf *const *tx_pkts, 
 	}
 	stream->pack_end = to - EFA_PACK_NUMBER_SIZE;
 	stream->pack_slots -= (uint8_t)i;
-	*bytes += (size_t)(to - first) - i * EFA_PACK_NUMBER_SIZE;
-	return i;
+	efa_stat_add(&txq->stats->bytes, (size_t)(to - first) - i * EFA_PACK_NUMBER_SIZE);
+	return (uint32_t)i;
+}
+
+static __rte_noinline EFA_AVX2 uint32_t
+efa_tx_fill_pack_avx2(struct efa_txq *txq, struct efa_tx_stream *stream,
+		      struct rte_mbuf *const *tx_pkts, size_t count, size_t max_length)
+{
+	return efa_tx_fill_pack(txq, stream, tx_pkts, count, max_length);
 }
 
 /*
- * Make a message of each frame, in place, for as long as it has one segment, lies where the last
- * did, and is no shorter than min_length. Returns how many.
+ * Post each frame from its own mbuf, for as long as it has one segment, lies where the last did,
+ * and is no shorter than min_length. Returns how many. The last of the stream's credit is left to
+ * the backlog, which asks for more.
  */
-static __rte_always_inline size_t
-efa_tx_queue_in_place(struct efa_txq *txq, struct efa_tx_stream *stream,
-		      struct rte_mbuf *const *tx_pkts, size_t count, size_t min_length,
-		      uint64_t *bytes)
+static __rte_always_inline uint32_t
+efa_tx_post_in_place(struct efa_txq *txq, struct efa_tx_stream *stream,
+		     struct rte_mbuf *const *tx_pkts, uint32_t count, size_t min_length)
 {
 	const uint16_t *ids = &txq->free_ids[txq->nb_free[EFA_TX_DESCRIPTORS]];
-	const struct efa_mr_range range = txq->last_mr;
-	const size_t max_length = stream->max_plain;
-	uint16_t *link;
-	size_t i;
+	const int32_t credit = (int32_t)(stream->limit - stream->sent) - 1;
+	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
+	const uint64_t phase = efa_sq_phase(&txq->qp.sq);
+	uint64_t bytes = 0;
+	uint32_t i = 0;
 
-	count = efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, (uint32_t)count);
-	if (unlikely(count == 0))
+	if (unlikely(credit <= 0) || unlikely(stream->nb_queued != 0))
 		return 0;
-	link = efa_tx_backlog_end(txq, stream);
-	for (i = 0; i < count; i++) {
+	if (count > 1)
+		count = efa_sq_room(&txq->qp.sq, RTE_MIN(count, (uint32_t)credit));
+	for (count = efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, count); i < count; i++) {
 		struct rte_mbuf *pkt = tx_pkts[i];
 		const uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);
 		const size_t length = pkt->data_len;
 		struct efa_tx_message *message;
+		size_t id;
 
-		if (unlikely(pkt->nb_segs != 1) ||
-		    unlikely(length - min_length > max_length - min_length) ||
-		    unlikely(!efa_mr_range_holds(&range, data, length)))
+		if (unlikely(pkt->nb_segs != 1) || unlikely(length < min_length) ||
+		    unlikely(length > stream->max_plain) ||
+		    unlikely(!efa_mr_range_holds(&txq->last_mr, data, length)))
 			break;
-		*link = *--ids;
-		message = &txq->messages[*link];
-		message->sges[0] = efa_sge_make(data, (uint32_t)length, range.lkey);
-		message->sges[1] = (struct efa_sge){0};
+		id = *--ids;
+		message = &txq->messages[id];
 		message->stream = stream;
 		message->mbuf = pkt;
+		message->seq = stream->sent + i;
+		message->sges[0] = efa_sge_make(data, (uint32_t)length, txq->last_mr.lkey);
+		message->sges[1] = (struct efa_sge){0};
 		message->content =
 			(struct efa_tx_content){.hold = EFA_TX_NONE, .nb_frames = 1, .nb_sges = 1};
-		link = &message->next;
-		*bytes += length;
+		efa_tx_write_entry(wqe++, phase, stream, message, id, 0);
+		bytes += length;
 	}
-	if (likely(i != 0))
-		efa_tx_backlog_grow(txq, stream, (uint32_t)i);
+	if (unlikely(i == 0))
+		return 0;
+	efa_stat_add(&txq->stats->bytes, bytes);
+	efa_tx_take_descriptors(txq, stream, i);
+	efa_tx_count_posted(txq, stream, i, i);
+	efa_sq_advance(&txq->qp, i);
 	return i;
 }
 
@@ -454,88 +485,75 @@ efa_tx_append_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_
 	return true;
 }
 
-/* Append frames for as long as each has one stream, and makes at most one message. */
+/* Take frames for one stream, for as long as they go the same way as the first. */
 static __rte_always_inline uint32_t
-efa_tx_append_plain(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
-		    struct efa_tx_stream *only)
+efa_tx_append_run(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **tx_pkts,
+		  uint32_t nb_pkts)
 {
-	uint64_t bytes = 0;
-	uint32_t nb_tx = 0;
+	const uint32_t max_packed = efa_tx_pack_limit(txq, stream);
+	const uint32_t length = tx_pkts[0]->data_len;
+	uint32_t count = 0;
 
-	while (nb_tx < nb_pkts) {
-		struct rte_mbuf **next = tx_pkts + nb_tx;
-		struct efa_tx_stream *stream = only != NULL ? only : efa_tx_find_stream(txq, *next);
-		size_t count = only != NULL ? nb_pkts - nb_tx : 1;
-		const uint32_t length = (*next)->data_len;
-		uint32_t max_packed;
-
-		if (unlikely(stream == NULL) || unlikely(length > stream->max_plain) ||
-		    unlikely(length < RTE_ETHER_HDR_LEN))
-			break;
-		max_packed = efa_tx_pack_limit(txq, stream);
-		if (unlikely((*next)->nb_segs != 1)) {
-			count = 0;
-		} else if (length <= max_packed) {
-			if (unlikely(!efa_tx_reserve(txq, stream, length)))
-				break;
-			count = efa_tx_fill_pack(stream, next, count, max_packed, &bytes);
-			if (only != NULL)
-				efa_tx_free_frames(txq, next, (uint32_t)count);
-			else
-				efa_tx_spend(txq, *next);
-		} else {
-			/* Frames past the credit will wait, and are better packed. */
-			if (only != NULL && length <= stream->max_packed)
-				count = RTE_MIN(count, (size_t)efa_tx_stream_spare_credit(stream));
-			count = efa_tx_queue_in_place(
-				txq, stream, next, count,
-				RTE_MAX(max_packed + 1, (uint32_t)RTE_ETHER_HDR_LEN), &bytes);
+	if (length > max_packed) {
+		count = efa_tx_post_in_place(txq, stream, tx_pkts, nb_pkts,
+					     RTE_MAX(max_packed + 1, (uint32_t)RTE_ETHER_HDR_LEN));
+	} else if (likely(tx_pkts[0]->nb_segs == 1 && length >= RTE_ETHER_HDR_LEN &&
+			  length <= stream->max_plain)) {
+		if (unlikely(!efa_tx_reserve(txq, stream, length)))
+			return 0;
+		if (nb_pkts == 1) {
+			efa_tx_fill_pack(txq, stream, tx_pkts, 1, max_packed);
+			efa_tx_spend(txq, tx_pkts[0]);
+			return 1;
 		}
-		if (unlikely(count == 0) &&
-		    (count = efa_tx_append_one(txq, stream, *next, NULL)) == 0)
-			break;
-		nb_tx += (uint32_t)count;
+		count = txq->avx2 ? efa_tx_fill_pack_avx2(txq, stream, tx_pkts, nb_pkts, max_packed) :
+				    efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed);
+		efa_tx_free_frames(txq, tx_pkts, count);
 	}
-	efa_stat_add(&txq->stats->packets, nb_tx);
-	efa_stat_add(&txq->stats->bytes, bytes);
-	return nb_tx;
+	return likely(count != 0) ? count : efa_tx_append_one(txq, stream, tx_pkts[0], NULL);
 }
 
-/* The loop is compiled for each case, so that each has all the registers. */
+/* These take frames for as long as each has one stream, and makes at most one message. */
+
 static __rte_noinline uint32_t
-efa_tx_append_to_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
-{
-	return efa_tx_append_plain(txq, tx_pkts, nb_pkts, NULL);
-}
-
-static __rte_noinline __attribute__((nonnull)) uint32_t
-efa_tx_append_to_only(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
-		      struct efa_tx_stream *only)
-{
-	return efa_tx_append_plain(txq, tx_pkts, nb_pkts, only);
-}
-
-static __rte_noinline EFA_AVX2 __attribute__((nonnull)) uint32_t
-efa_tx_append_to_only_avx2(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts,
-			   struct efa_tx_stream *only)
-{
-	return efa_tx_append_plain(txq, tx_pkts, nb_pkts, only);
-}
-
-static __rte_always_inline uint32_t
-efa_tx_append_all(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+efa_tx_append_to_only(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 {
 	uint32_t nb_tx = 0, count;
 
+	do
+		count = efa_tx_append_run(txq, txq->only, tx_pkts + nb_tx, nb_pkts - nb_tx);
+	while ((nb_tx += count) != nb_pkts && count != 0);
+	return nb_tx;
+}
+
+static __rte_noinline uint32_t
+efa_tx_append_to_several(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	uint32_t nb_tx;
+
+	for (nb_tx = 0; nb_tx < nb_pkts; nb_tx++) {
+		struct efa_tx_stream *stream = efa_tx_find_stream(txq, tx_pkts[nb_tx]);
+
+		if (unlikely(stream == NULL) ||
+		    unlikely(efa_tx_append_run(txq, stream, tx_pkts + nb_tx, 1) == 0))
+			break;
+		efa_tx_count_stream(txq, stream);
+	}
+	return nb_tx;
+}
+
+uint32_t
+efa_tx_append(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	uint32_t nb_tx = 0, count;
+
+	efa_sq_begin();
 	do {
-		if (likely(!txq->job.is_active)) {
-			if (txq->only == NULL)
-				nb_tx +=
-					efa_tx_append_to_any(txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
-			else
-				nb_tx += (txq->avx2 ? efa_tx_append_to_only_avx2 :
-						      efa_tx_append_to_only)(
-					txq, tx_pkts + nb_tx, nb_pkts - nb_tx, txq->only);
+		if (likely(!efa_tx_has_job(txq))) {
+			count = (txq->only != NULL ? efa_tx_append_to_only : efa_tx_append_to_several)(
+				txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
+			efa_stat_add(&txq->stats->packets, count);
+			nb_tx += count;
 			if (likely(nb_tx == nb_pkts))
 				break;
 		}
@@ -546,17 +564,11 @@ efa_tx_append_all(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 }
 
 uint32_t
-efa_tx_append(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
-{
-	return efa_tx_append_all(txq, tx_pkts, nb_pkts);
-}
-
-uint32_t
 efa_tx_append_copy(struct efa_txq *txq, struct rte_mbuf *pkt, const struct efa_tx_request *request)
 {
 	struct efa_tx_stream *stream = txq->only != NULL ? txq->only : efa_tx_find_stream(txq, pkt);
 
-	if (txq->job.is_active || stream == NULL || request->header_size != 0 ||
+	if (efa_tx_has_job(txq) || stream == NULL || request->header_size != 0 ||
 	    !efa_tx_append_one(txq, stream, pkt, request))
 		return efa_tx_append_any(txq, &pkt, 1, request);
 	efa_stat_add(&txq->stats->packets, 1);
@@ -569,7 +581,7 @@ efa_tx_choose_packing(const struct efa_txq *txq, struct rte_mbuf *const *tx_pkts
 {
 	if (efa_tx_is_behind(txq) || (efa_tx_pack_mode(txq) == EFA_PACK_ALWAYS && nb_pkts > 1))
 		return UINT16_MAX;
-	if (nb_pkts < MIN_PACK_FRAMES * txq->nb_streams_posted)
+	if (nb_pkts < MIN_PACK_FRAMES * txq->nb_streams_used)
 		return 0;
 	for (uint32_t i = 0; i < SAMPLE_FRAMES; i++)
 		if (tx_pkts[i]->pkt_len > EFA_TX_SMALL_FRAME)
@@ -586,32 +598,60 @@ efa_tx_leave_backlog(struct efa_txq *txq)
 	eventfd_write(efa_tx_wake_fds[txq->port_id], 1);
 }
 
+/* Take as many frames as may be taken, and post all that may be posted. */
+static __rte_noinline uint32_t
+efa_tx_take_frames(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
+{
+	uint32_t nb_tx;
+
+	if (unlikely(nb_pkts == 0 || txq->routes == NULL))
+		return 0;
+	txq->max_packed = efa_tx_choose_packing(txq, tx_pkts, nb_pkts);
+	txq->nb_streams_used = txq->only != NULL;
+	nb_tx = (txq->offloads != 0 ? efa_tx_append_offloads : efa_tx_append)(txq, tx_pkts, nb_pkts);
+	if (txq->ready != NULL)
+		efa_tx_post(txq);
+	if (unlikely(nb_tx != nb_pkts)) {
+		efa_stat_add(&txq->stats->short_bursts, 1);
+		txq->wants_credit = true;
+	}
+	if (txq->nb_streams_used == 0)
+		txq->nb_streams_used = 1;
+	return nb_tx;
+}
+
+/* Whether a frame can go from its mbuf with no look at anything else, as latency would have it. */
+static __rte_always_inline bool
+efa_tx_post_lone_frame(struct efa_txq *txq, struct rte_mbuf **tx_pkts)
+{
+	if (txq->only == NULL || txq->offloads != 0 || efa_tx_has_backlog(txq) || efa_tx_is_behind(txq))
+		return false;
+	efa_sq_begin();
+	if (efa_tx_post_in_place(txq, txq->only, tx_pkts, 1, RTE_ETHER_HDR_LEN) == 0)
+		return false;
+	efa_stat_add(&txq->stats->packets, 1);
+	return true;
+}
+
 uint16_t
 efa_tx_burst(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
 {
-	uint32_t nb_tx = 0;
+	uint32_t nb_tx = 1;
 
 	EFA_STORE(&txq->nb_bursts, txq->nb_bursts + 1);
 	/* Completions can wait until the frames have left, unless they decide how those go. */
 	if (unlikely(efa_tx_needs_attention(txq)) || txq->nb_queued != 0 ||
-	    txq->nb_in_flight >= txq->reap_first_at || nb_pkts == 0 || txq->job.is_active)
+	    txq->nb_in_flight >= txq->reap_first_at || nb_pkts == 0) {
 		efa_tx_advance(txq);
-	if (txq->nb_spent != 0)
 		efa_tx_free_spent(txq);
-
-	if (likely(nb_pkts != 0 && txq->routes != NULL)) {
-		txq->max_packed = efa_tx_choose_packing(txq, tx_pkts, nb_pkts);
-		nb_tx = txq->offloads != 0 ? efa_tx_append_offloads(txq, tx_pkts, nb_pkts) :
-					     efa_tx_append_all(txq, tx_pkts, nb_pkts);
-		if (unlikely(nb_tx != nb_pkts))
-			efa_stat_add(&txq->stats->short_bursts, 1);
-		if (txq->ready != NULL)
-			txq->nb_streams_posted = efa_tx_post(txq);
-		if (txq->nb_in_flight >= txq->tx_free_thresh || txq->wants_credit ||
-		    nb_tx != nb_pkts)
-			efa_tx_advance(txq);
 	}
 
+	if (nb_pkts != 1 || !efa_tx_post_lone_frame(txq, tx_pkts))
+		nb_tx = efa_tx_take_frames(txq, tx_pkts, nb_pkts);
+	efa_sq_end(&txq->qp);
+
+	if (txq->nb_in_flight >= txq->tx_free_thresh || txq->wants_credit)
+		efa_tx_advance(txq);
 	if (txq->nb_spent != 0)
 		efa_tx_free_spent(txq);
 	txq->nb_frames_done = 0;

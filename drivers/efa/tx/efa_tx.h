@@ -102,13 +102,13 @@ struct efa_txq {
 	bool has_unflagged_departures; /* no flood has passed the departed peers by yet */
 
 	uint32_t nb_free[EFA_TX_NB_RESOURCES];
-	uint32_t nb_queued; /* messages in all backlogs */
+	uint32_t nb_queued; /* messages in all backlogs, and one for an active job */
 	uint32_t nb_open_packs;
 	uint32_t nb_in_flight;
 	uint32_t behind_at; /* EFA_TX_BEHIND, and the messages in flight to peers that hang */
 	uint32_t nb_spent;
 	uint32_t nb_frames_done;     /* for rte_eth_tx_done_cleanup(), since the last burst */
-	uint32_t nb_streams_posted;  /* by the last burst */
+	uint32_t nb_streams_used; /* by the last burst */
 	uint32_t max_packed;	     /* for a stream that need not wait, in the present burst */
 	bool wants_credit;	     /* a stream is about to run out */
 	bool has_chains;	     /* among the mbufs that it holds */
@@ -274,7 +274,14 @@ efa_tx_is_behind(const struct efa_txq *txq)
 static __rte_always_inline bool
 efa_tx_has_backlog(const struct efa_txq *txq)
 {
-	return (EFA_LOAD(&txq->nb_queued) | EFA_LOAD(&txq->job.is_active)) != 0;
+	return EFA_LOAD(&txq->nb_queued) != 0;
+}
+
+/* The job lies in a cache line of its own, which this spares. */
+static __rte_always_inline bool
+efa_tx_has_job(const struct efa_txq *txq)
+{
+	return txq->nb_queued != 0 && txq->job.is_active;
 }
 
 /* The longest frame that is to be packed for a stream now. One that must wait anyway may be long.
@@ -352,31 +359,19 @@ efa_tx_make_ready(struct efa_txq *txq, struct efa_tx_stream *stream)
 	txq->ready = stream;
 }
 
-/* Where the number of a further message of the backlog goes. No frame joins its open pack now. */
-static __rte_always_inline uint16_t *
-efa_tx_backlog_end(struct efa_txq *txq, struct efa_tx_stream *stream)
-{
-	if (unlikely(stream->pack_end != NULL))
-		efa_tx_close_pack(txq, stream);
-	return stream->nb_queued != 0 ? &txq->messages[stream->tail].next : &stream->head;
-}
-
-/* So many messages, from the top of the free ones down, have been linked to the backlog. */
+/* So many descriptors, from the top of the free ones down, are now the stream's. */
 static __rte_always_inline void
-efa_tx_backlog_grow(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t count)
+efa_tx_take_descriptors(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t count)
 {
-	const uint32_t nb_free = txq->nb_free[EFA_TX_DESCRIPTORS] - count;
-
-	EFA_STORE(&txq->nb_free[EFA_TX_DESCRIPTORS], nb_free);
-	EFA_STORE(&txq->nb_queued, txq->nb_queued + count);
-	stream->tail = txq->free_ids[nb_free];
-	stream->nb_queued += (uint16_t)count;
+	EFA_STORE(&txq->nb_free[EFA_TX_DESCRIPTORS], txq->nb_free[EFA_TX_DESCRIPTORS] - count);
 	efa_tx_charge(stream, EFA_TX_DESCRIPTORS, (int)count);
-	efa_tx_make_ready(txq, stream);
 	efa_tx_make_busy(txq, stream);
 }
 
-/* Add a message to the stream's backlog, for the caller to give its buffers. One must be free. */
+/*
+ * Add a message to the stream's backlog, for the caller to give its buffers. One must be free.
+ * No frame joins the stream's open pack after this.
+ */
 static __rte_always_inline struct efa_tx_message *
 efa_tx_queue_message(struct efa_txq *txq, struct efa_tx_stream *stream,
 		     struct efa_tx_content content)
@@ -384,8 +379,14 @@ efa_tx_queue_message(struct efa_txq *txq, struct efa_tx_stream *stream,
 	const uint16_t id = txq->free_ids[txq->nb_free[EFA_TX_DESCRIPTORS] - 1];
 	struct efa_tx_message *message = &txq->messages[id];
 
-	*efa_tx_backlog_end(txq, stream) = id;
-	efa_tx_backlog_grow(txq, stream, 1);
+	if (unlikely(stream->pack_end != NULL))
+		efa_tx_close_pack(txq, stream);
+	*(stream->nb_queued != 0 ? &txq->messages[stream->tail].next : &stream->head) = id;
+	stream->tail = id;
+	stream->nb_queued++;
+	EFA_STORE(&txq->nb_queued, txq->nb_queued + 1);
+	efa_tx_take_descriptors(txq, stream, 1);
+	efa_tx_make_ready(txq, stream);
 	message->stream = stream;
 	message->mbuf = NULL;
 	message->content = content;

@@ -256,7 +256,8 @@ efa_tx_job_end(struct efa_txq *txq)
 {
 	if (txq->job.source.pkt != NULL)
 		txq->spent[txq->nb_spent++] = txq->job.source.pkt;
-	EFA_STORE(&txq->job.is_active, false);
+	txq->job.is_active = false;
+	EFA_STORE(&txq->nb_queued, txq->nb_queued - 1);
 }
 
 bool
@@ -416,7 +417,8 @@ efa_tx_job_begin(struct efa_txq *txq, const struct efa_tx_targets *targets,
 	}
 	job->next_target = 0;
 	job->nb_tail_bytes = 0;
-	EFA_STORE(&job->is_active, true);
+	job->is_active = true;
+	EFA_STORE(&txq->nb_queued, txq->nb_queued + 1);
 	return RTE_MAX(nb_packed, 1u);
 }
 

@@ -56,6 +56,7 @@ struct efa_tx_stream {
 	uint32_t limit; /* sent may rise to this: the credit, unless a fence comes first */
 	struct efa_tx_peer *peer;
 	struct efa_tx_stream *next_ready;
+	uint32_t last_burst; /* in which it posted, by the queue's nb_bursts */
 	uint16_t held[EFA_TX_NB_RESOURCES];
 	uint16_t nb_queued;
 	uint16_t head;
