@@ -34,7 +34,8 @@ efa_reading_look(struct efa_rxq_ctrl *ctrl, uint64_t now_ms)
 		ctrl->has_unread = false;
 		return;
 	}
-	if (!has_unread && rxq->ledger.nb_streams + rxq->nb_retired != 0 &&
+	if ((!has_unread || EFA_LOAD(&rxq->has_revoked)) &&
+	    rxq->ledger.nb_streams + rxq->nb_retired != 0 &&
 	    efa_gate_try_enter(rxq->gate, EFA_GATE_VISITOR)) {
 		has_unread = efa_reading_is_owed(ctrl);
 		/* The program may be asleep, and a newcomer needs the credit of those that have

@@ -242,8 +242,9 @@ efa_rx_take_any(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts
 			uint32_t count = 0;
 
 			if (efa_imm_kind(cqe->imm) == EFA_MESSAGE_FRAME)
-				count = efa_rx_take_run(rxq, cqe, rx_pkts + nb_rx,
-							RTE_MIN((uint32_t)(end - cqe), nb_pkts - nb_rx));
+				count = efa_rx_take_run(
+					rxq, cqe, rx_pkts + nb_rx,
+					RTE_MIN((uint32_t)(end - cqe), nb_pkts - nb_rx));
 			if (count == 0) {
 				cqe += efa_rx_accept(rxq, cqe);
 				nb_rx += efa_rx_deliver(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);
@@ -265,9 +266,9 @@ efa_rx_take_lone_frame(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t 
 {
 	struct efa_cq *cq = &rxq->qp.cq;
 
-	if (efa_rx_has_other_work(rxq) || !efa_cq_has_entry(cq) ||
+	/* Before the barrier, the kind is only a hint. */
+	if (efa_imm_kind(cq->next->imm) != EFA_MESSAGE_FRAME || efa_rx_has_other_work(rxq) || !efa_cq_has_entry(cq) ||
 	    (nb_pkts != 1 && (nb_pkts == 0 || efa_cq_entry_at(cq, 1) != NULL)) ||
-	    efa_imm_kind(cq->next->imm) != EFA_MESSAGE_FRAME ||
 	    efa_rx_take_frames(rxq, cq->next, rx_pkts, efa_cq_scan(cq, 1, 0, NULL) != 0) == 0)
 		return false;
 	efa_cq_consume(cq, 1);

@@ -31,6 +31,8 @@ struct efa_mbuf_initializer {
 	uint64_t ol_flags;
 };
 
+typedef uint64_t efa_word_pair_t __attribute__((vector_size(16), may_alias));
+
 /* The port's RSS settings, for a queue that reports hashes. */
 struct efa_rx_rss {
 	struct efa_table_version version;
@@ -137,7 +139,6 @@ struct efa_rxq {
 
 	struct efa_mr_range last_mr; /* where the last mbuf lay */
 	const struct efa_rx_rss *rss;
-	uint32_t ending_at; /* by cq.consumed */
 	uint32_t *
 		gaps_owed; /* by peer id: a bit for each Tx queue whose next frame follows a loss */
 	uint64_t peer_frames[EFA_MAX_PEERS];
@@ -290,7 +291,8 @@ efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint6
 			 offsetof(struct rte_mbuf, data_off) + sizeof(start.rearm_data));
 	RTE_BUILD_BUG_ON(offsetof(struct rte_mbuf, buf_len) - offsetof(struct rte_mbuf, data_len) !=
 			 2 * sizeof(length) - sizeof(mbuf->data_len));
-	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)), &start, sizeof(start));
+	*(efa_word_pair_t *)RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)) =
+		(efa_word_pair_t){start.rearm_data, start.ol_flags};
 	mbuf->packet_type = RTE_PTYPE_UNKNOWN;
 	mbuf->pkt_len = (uint32_t)length;
 	memset(RTE_PTR_ADD(mbuf, end - sizeof(length)), 0, sizeof(length));

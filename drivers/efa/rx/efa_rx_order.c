@@ -178,22 +178,27 @@ efa_rx_close_streams(struct efa_rxq *rxq, const struct efa_rx_stream *successor)
 void
 efa_rx_end_streams(struct efa_rxq *rxq)
 {
-	const struct efa_cq *cq = &rxq->qp.cq;
+	const struct efa_cqe *cqe;
 
-	if (!rxq->is_ending_streams) {
-		(void)EFA_EXCHANGE(&rxq->has_revoked, false);
-		for (uint32_t id = 1; id < EFA_MAX_STREAMS; id++) {
-			struct efa_rx_stream *stream = efa_rx_stream_of(rxq, id);
+	(void)EFA_EXCHANGE(&rxq->has_revoked, false);
+	for (uint32_t id = 1; id < EFA_MAX_STREAMS; id++) {
+		struct efa_rx_stream *stream = efa_rx_stream_of(rxq, id);
 
-			stream->is_ending = EFA_LOAD(&stream->state) == EFA_GRANT_REVOKED;
-		}
-		/* A ring that never runs dry has still turned over by then. */
-		rxq->ending_at = cq->consumed + (uint32_t)(cq->end - cq->ring);
-		rxq->is_ending_streams = true;
-		efa_cq_refresh(&rxq->qp);
+		stream->is_ending = EFA_LOAD(&stream->state) == EFA_GRANT_REVOKED;
 	}
-	if (!efa_cq_has_entry(cq) || (int32_t)(cq->consumed - rxq->ending_at) >= 0)
-		rxq->is_ending_streams = !efa_rx_close_streams(rxq, NULL);
+	rxq->is_ending_streams = false;
+	efa_cq_refresh(&rxq->qp);
+	for (uint32_t i = 0; (cqe = efa_cq_entry_at(&rxq->qp.cq, i)) != NULL; i++) {
+		struct efa_rx_stream *stream;
+
+		rte_rmb();
+		stream = efa_rx_stream_of(rxq, cqe->imm);
+		if (efa_rx_is_message(cqe->ctrl) && stream->is_ending) {
+			stream->is_ending = false;
+			rxq->is_ending_streams = true;
+		}
+	}
+	rxq->is_ending_streams |= !efa_rx_close_streams(rxq, NULL);
 }
 
 /* A stream's first message has come. False if what its Tx queue sent before must come out first. */

@@ -46,7 +46,7 @@ struct efa_rx_stream {
 	uint16_t nb_tail_bytes;
 	uint8_t tx_queue;
 	bool has_begun;
-	bool is_ending; /* once the ring has been read as far as the queue's ending_at */
+	bool is_ending; /* it is revoked, and the ring has none of its messages */
 	bool is_closed; /* it takes no more messages, and skips those that are missing */
 	bool after_gap;
 	bool frame_is_broken; /* a tail of the frame that has been begun is lost */

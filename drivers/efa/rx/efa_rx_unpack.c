@@ -167,15 +167,16 @@ efa_rx_unpack_run(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t c
 		RTE_MIN(EFA_LOAD(&rxq->max_frame), (uint32_t)rxq->buffer_size) - RTE_ETHER_HDR_LEN;
 	const struct efa_mbuf_initializer start = rxq->mbuf_initializer;
 	const uint8_t *from = first + EFA_PACK_NUMBER_SIZE;
-	size_t i;
+	const uintptr_t last_whole = (uintptr_t)end - 2 * EFA_COPY_PIECE;
+	struct rte_mbuf *const *next = rx_pkts;
 
 #pragma GCC unroll 4
-	for (i = 0; i < count; i++) {
-		struct rte_mbuf *pkt = rx_pkts[i];
+	for (; next != rx_pkts + count; next++) {
+		struct rte_mbuf *pkt = *next;
 		size_t length;
 
 		/* Near the end, a frame of two pieces needs its own look too. */
-		if (likely(from + 2 * EFA_COPY_PIECE <= end) &&
+		if (likely((uintptr_t)from <= last_whole) &&
 		    likely(efa_is_two_pieces(
 			    length = efa_pack_get_number(from - EFA_PACK_NUMBER_SIZE)))) {
 			efa_copy_two_pieces(efa_rx_landing(pkt), from, length);
@@ -191,7 +192,7 @@ efa_rx_unpack_run(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t c
 		from += length + EFA_PACK_NUMBER_SIZE;
 	}
 	rxq->current.offset += (uint32_t)(from - EFA_PACK_NUMBER_SIZE - first);
-	return (uint32_t)i;
+	return (uint32_t)(next - rx_pkts);
 }
 
 static __rte_noinline uint32_t
@@ -285,16 +286,17 @@ efa_rx_unpack(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
 		count = efa_rx_get_one_mbuf(rxq, rx_pkts);
 
 	while (done < count) {
-		const bool in_head = current->offset <= head_size;
+		const bool in_head = current->offset < head_size || current->length == head_size;
 		const uint8_t *from = in_head ? current->head + current->offset :
-						overflow + (current->offset - head_size);
-		const uint8_t *end =
-			from + ((in_head ? head_size : current->length) - current->offset);
+						RTE_PTR_ADD(overflow, current->offset - head_size);
+		const uint8_t *end = RTE_PTR_ADD(from, (in_head ? head_size : current->length) -
+							       current->offset);
 
 		done += (rxq->avx2 ? efa_rx_unpack_run_avx2 : efa_rx_unpack_run_scalar)(
 			rxq, rx_pkts + done, count - done, from, end);
-		if (done == count)
-			break;
+		if (done == count ||
+		    (in_head && current->offset == head_size && current->length != head_size))
+			continue;
 		ret = efa_rx_unpack_one(rxq, rx_pkts[done]);
 		if (unlikely(ret != 0)) {
 			rte_mempool_put_bulk(rxq->pool, (void **)rx_pkts + done, count - done);

@@ -4,8 +4,8 @@
 
 /*
  * The Tx burst. A frame whose stream has credit is posted at once, from its own mbuf. Otherwise it
- * joins the stream's backlog, often in a pack, and is posted when it may be. Frames that need several
- * messages, or may be dropped, go to efa_tx_job.c.
+ * joins the stream's backlog, often in a pack, and is posted when it may be. Frames that need
+ * several messages, or may be dropped, go to efa_tx_job.c.
  */
 
 #include <sys/eventfd.h>
@@ -231,7 +231,8 @@ static __rte_always_inline void
 efa_tx_post_backlog(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
 	const uint32_t credit = efa_tx_may_post(stream);
-	const uint32_t count = RTE_MIN((uint32_t)stream->nb_queued - (stream->pack_end != NULL), credit);
+	const uint32_t count =
+		RTE_MIN((uint32_t)stream->nb_queued - (stream->pack_end != NULL), credit);
 	uint32_t sent = stream->sent, nb_frames = 0;
 	size_t id = stream->head;
 
@@ -362,20 +363,26 @@ efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 	uint8_t *to = first;
 	size_t i;
 
+	/* The first has room, and so has each further one, as long as all are of two pieces. */
 	count = RTE_MIN(count, (size_t)stream->pack_slots);
+	if (count > 1)
+		count = RTE_MIN(count, RTE_MAX(efa_pack_room(stream->pack_end, limit), (size_t)1));
 #pragma GCC unroll 4
 	for (i = 0; i < count; i++) {
 		const struct rte_mbuf *pkt = tx_pkts[i];
 		const size_t length = pkt->data_len;
 
-		if (unlikely(pkt->nb_segs != 1) || unlikely(to + length > limit))
+		if (unlikely(pkt->nb_segs != 1))
 			break;
-		if (likely(efa_is_two_pieces(length)))
+		if (likely(efa_is_two_pieces(length))) {
 			efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length);
-		else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN)
+		} else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN &&
+			   to + length <= limit) {
 			memcpy(to, rte_pktmbuf_mtod(pkt, void *), length);
-		else
+			count = RTE_MIN(count, i + 1 + efa_pack_room(to + length, limit));
+		} else {
 			break;
+		}
 		efa_pack_put_number(to - EFA_PACK_NUMBER_SIZE, length);
 		to += length + EFA_PACK_NUMBER_SIZE;
 	}
@@ -427,11 +434,11 @@ efa_tx_post_in_place(struct efa_txq *txq, struct efa_tx_stream *stream,
 		message = &txq->messages[id];
 		message->stream = stream;
 		message->mbuf = pkt;
-		message->seq = stream->sent + i;
 		message->sges[0] = efa_sge_make(data, (uint32_t)length, txq->last_mr.lkey);
 		message->sges[1] = (struct efa_sge){0};
 		message->content =
 			(struct efa_tx_content){.hold = EFA_TX_NONE, .nb_frames = 1, .nb_sges = 1};
+		message->seq = stream->sent + i;
 		efa_tx_write_entry(wqe++, phase, stream, message, id, 0);
 		bytes += length;
 	}
@@ -506,8 +513,9 @@ efa_tx_append_run(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_
 			efa_tx_spend(txq, tx_pkts[0]);
 			return 1;
 		}
-		count = txq->avx2 ? efa_tx_fill_pack_avx2(txq, stream, tx_pkts, nb_pkts, max_packed) :
-				    efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed);
+		count = txq->avx2 ?
+				efa_tx_fill_pack_avx2(txq, stream, tx_pkts, nb_pkts, max_packed) :
+				efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed);
 		efa_tx_free_frames(txq, tx_pkts, count);
 	}
 	return likely(count != 0) ? count : efa_tx_append_one(txq, stream, tx_pkts[0], NULL);
@@ -550,8 +558,9 @@ efa_tx_append(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 	efa_sq_begin();
 	do {
 		if (likely(!efa_tx_has_job(txq))) {
-			count = (txq->only != NULL ? efa_tx_append_to_only : efa_tx_append_to_several)(
-				txq, tx_pkts + nb_tx, nb_pkts - nb_tx);
+			count = (txq->only != NULL ? efa_tx_append_to_only :
+						     efa_tx_append_to_several)(txq, tx_pkts + nb_tx,
+									       nb_pkts - nb_tx);
 			efa_stat_add(&txq->stats->packets, count);
 			nb_tx += count;
 			if (likely(nb_tx == nb_pkts))
@@ -608,7 +617,8 @@ efa_tx_take_frames(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_p
 		return 0;
 	txq->max_packed = efa_tx_choose_packing(txq, tx_pkts, nb_pkts);
 	txq->nb_streams_used = txq->only != NULL;
-	nb_tx = (txq->offloads != 0 ? efa_tx_append_offloads : efa_tx_append)(txq, tx_pkts, nb_pkts);
+	nb_tx = (txq->offloads != 0 ? efa_tx_append_offloads : efa_tx_append)(txq, tx_pkts,
+									      nb_pkts);
 	if (txq->ready != NULL)
 		efa_tx_post(txq);
 	if (unlikely(nb_tx != nb_pkts)) {
@@ -624,7 +634,8 @@ efa_tx_take_frames(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_p
 static __rte_always_inline bool
 efa_tx_post_lone_frame(struct efa_txq *txq, struct rte_mbuf **tx_pkts)
 {
-	if (txq->only == NULL || txq->offloads != 0 || efa_tx_has_backlog(txq) || efa_tx_is_behind(txq))
+	if (txq->only == NULL || txq->offloads != 0 || efa_tx_has_backlog(txq) ||
+	    efa_tx_is_behind(txq))
 		return false;
 	efa_sq_begin();
 	if (efa_tx_post_in_place(txq, txq->only, tx_pkts, 1, RTE_ETHER_HDR_LEN) == 0)

@@ -108,7 +108,7 @@ struct efa_txq {
 	uint32_t behind_at; /* EFA_TX_BEHIND, and the messages in flight to peers that hang */
 	uint32_t nb_spent;
 	uint32_t nb_frames_done;     /* for rte_eth_tx_done_cleanup(), since the last burst */
-	uint32_t nb_streams_used; /* by the last burst */
+	uint32_t nb_streams_used;    /* by the last burst */
 	uint32_t max_packed;	     /* for a stream that need not wait, in the present burst */
 	bool wants_credit;	     /* a stream is about to run out */
 	bool has_chains;	     /* among the mbufs that it holds */
