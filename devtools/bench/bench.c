@@ -5,7 +5,7 @@
 /*
  * The measuring loop, the same for every path. The program sets one case up and prints "ready".
  * Each line of its input, "warm" or "cold", then starts a run, answered by
- * "OPERATIONS TICKS-FOR-EACH".
+ * "OPERATIONS TICKS-FOR-EACH MESSAGES ROUNDS". MESSAGES leaves out credits.
  * Under callgrind a run also makes two dumps: the loop around an empty path, then the real one.
  */
 
@@ -32,6 +32,9 @@
 /* A stretch is short enough to fit between two preemptions, and long enough to hide its check. */
 #define STRETCH_ROUNDS 64
 #define STRETCH_BYTES (256 << 10)
+/* The rounds of a shape that the simulator carries, and those played with every byte checked. */
+#define SIMULATED_ROUNDS 8
+#define THOROUGH_ROUNDS 200
 
 /* Locally administered addresses, and the EtherType for experiments. */
 struct bench_header bench_header = {{2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1, 0x88, 0xb5}};
@@ -53,10 +56,13 @@ struct run {
 	struct sections kept[SECTION_KINDS], stretch[SECTION_KINDS];
 	long preemptions; /* when the stretch began */
 	uint64_t messages;
+	uint64_t frames; /* that have arrived, for a shape */
 	bool cold;
 };
 
 static bool device_is_played;
+/* All the frames of a shape that have arrived. */
+static struct bench_tally arrived;
 static unsigned int longest_stretch = STRETCH_ROUNDS;
 
 void
@@ -251,6 +257,37 @@ exchange_burst(const struct bench_path *path, const struct bench_case *test, str
 	stamp += burst;
 }
 
+static void
+collect(const struct bench_path *path, struct run *run)
+{
+	const struct bench_tally got = carry_and_receive(path, run);
+
+	run->frames += got.messages;
+	arrived.messages += got.messages;
+	arrived.bytes += got.bytes;
+	arrived.stamps += got.stamps;
+}
+
+/* Lets all of a shape's frames arrive, and then what their arrival has made the path post. */
+static void
+settle(const struct bench_path *path)
+{
+	unsigned int steps = 0;
+	struct run run = {0};
+
+	while (!path->has_arrived(arrived)) {
+		path->flush();
+		collect(path, &run);
+		if (!device_is_played || run.frames == 0)
+			bench_pause(&steps, "the last frames");
+		run.frames = 0;
+	}
+	do {
+		path->flush();
+		collect(path, &run);
+	} while (device_is_played && !device_is_idle());
+}
+
 static struct run
 run_path(const struct bench_path *path, const struct bench_case *test, bool cold)
 {
@@ -259,10 +296,14 @@ run_path(const struct bench_path *path, const struct bench_case *test, bool cold
 	struct run run = {.preemptions = preemptions(), .cold = cold};
 
 	for (unsigned int i = 1; i <= test->rounds; i++) {
-		if (path->idle == NULL)
+		if (path->has_arrived != NULL) {
+			measure_send(path, &run, 0);
+			collect(path, &run);
+		} else if (path->idle == NULL) {
 			exchange_burst(path, test, &run);
-		else if (!measure_idle(path, &run))
+		} else if (!measure_idle(path, &run)) {
 			bench_fail("an idle queue or counter showed something new");
+		}
 		if (i % stretch == 0 || i == test->rounds)
 			next_stretch(&run);
 	}
@@ -317,7 +358,8 @@ run_empty(const struct bench_path *path, const struct bench_case *test)
 static void
 report_run(const struct bench_path *path, const struct bench_case *test, bool cold)
 {
-	const unsigned int operations = path->idle != NULL ? BENCH_IDLE_CALLS : test->burst;
+	uint64_t operations =
+		(uint64_t)test->rounds * (path->idle != NULL ? BENCH_IDLE_CALLS : test->burst);
 	struct run overhead, run;
 	double ticks;
 
@@ -330,7 +372,28 @@ report_run(const struct bench_path *path, const struct bench_case *test, bool co
 	/* On a busy machine only shorter stretches go undisturbed. */
 	if (isnan(ticks))
 		longest_stretch = MAX(longest_stretch / 4, 1);
-	printf("%u %f\n", test->rounds * operations, ticks / operations);
+	if (path->has_arrived != NULL)
+		operations = run.frames;
+	printf("%" PRIu64 " %f %" PRIu64 " %u\n", operations, ticks * test->rounds / operations,
+	       run.messages, test->rounds);
+}
+
+static void
+warm_up_shape(const struct bench_path *path, const struct bench_case *test)
+{
+	struct bench_case brief = *test;
+
+	path->set_thorough(true);
+	brief.rounds = SIMULATED_ROUNDS;
+	run_path(path, &brief, false);
+	settle(path);
+	device_take_over(test);
+	device_is_played = true;
+	brief.rounds = THOROUGH_ROUNDS;
+	run_path(path, &brief, false);
+	settle(path);
+	path->set_thorough(false);
+	run_path(path, test, false);
 }
 
 /* Memory gets registered and symbols bound, while the simulator holds the path to its rules. */
@@ -344,7 +407,7 @@ warm_up(const struct bench_path *path, struct bench_case *test)
 	/* Only the simulator reaches other processes. */
 	if (path->relay != NULL)
 		return;
-	device_take_over(test->shuffle);
+	device_take_over(test);
 	device_is_played = true;
 	run = run_path(path, test, false);
 	/* Rings count messages, so a path that packs needs more bursts for as many laps. */
@@ -399,7 +462,12 @@ parse_case(int argc, char **argv)
 		{"burst", required_argument, NULL, 'b'},
 		{"size", required_argument, NULL, 's'},
 		{"rounds", required_argument, NULL, 'r'},
-		{"shuffle", no_argument, NULL, 't'},
+		{"behind", no_argument, NULL, 'B'},
+		{"imix", no_argument, NULL, 'i'},
+		{"chain", no_argument, NULL, 'c'},
+		{"forward", no_argument, NULL, 'F'},
+		{"one-busy", no_argument, NULL, '1'},
+		{"spoil", no_argument, NULL, 'S'},
 		{"peers", required_argument, NULL, 'p'},
 		{"queues", required_argument, NULL, 'q'},
 		{"no-fast-free", no_argument, NULL, 'f'},
@@ -431,13 +499,28 @@ parse_case(int argc, char **argv)
 			break;
 		case 's':
 			test.size =
-				strcmp(optarg, "max") == 0 ? 0 : parse_number(optarg, 64, 16384);
+				strcmp(optarg, "max") == 0 ? 0 : parse_number(optarg, 64, BENCH_MAX_SIZE);
 			break;
 		case 'r':
 			test.rounds = parse_number(optarg, 1, 1000000);
 			break;
-		case 't':
-			test.shuffle = true;
+		case 'B':
+			test.behind = true;
+			break;
+		case 'i':
+			test.imix = true;
+			break;
+		case 'c':
+			test.chain = true;
+			break;
+		case 'F':
+			test.forward = true;
+			break;
+		case '1':
+			test.one_busy = true;
+			break;
+		case 'S':
+			test.spoil = true;
 			break;
 		case 'p':
 			test.peers = parse_number(optarg, 1, 256);
@@ -484,12 +567,17 @@ bench_main(int argc, char **argv, bench_open_t open_path)
 
 	setlinebuf(stdout);
 	path = open_path(&test);
-	warm_up(&path, &test);
+	if (path.has_arrived != NULL)
+		warm_up_shape(&path, &test);
+	else
+		warm_up(&path, &test);
 	CALLGRIND_START_INSTRUMENTATION;
 	puts("ready");
 	while (fgets(line, sizeof(line), stdin) != NULL)
 		report_run(&path, &test, strcmp(line, "cold\n") == 0);
 	CALLGRIND_STOP_INSTRUMENTATION;
+	if (path.has_arrived != NULL)
+		settle(&path);
 	path.close();
 	return EXIT_SUCCESS;
 }

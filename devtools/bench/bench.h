@@ -13,6 +13,7 @@
 
 #define BENCH_DEVICE "efa_0"
 #define BENCH_RING 1024
+#define BENCH_MAX_SIZE 16384
 /* The largest burst. Also how many send completions or receive buffers a path handles together. */
 #define BENCH_BATCH 32
 /* Calls in one measured section of an idle case. */
@@ -34,10 +35,17 @@ struct bench_case {
 	unsigned int burst;
 	unsigned int size; /* 0 asks the path to put the device's largest here */
 	unsigned int rounds;
-	bool shuffle;
-	/* The rest is for the driver alone. */
+	/* For shapes. */
+	bool behind;   /* a round is a microsecond, for a device that keeps virtual time */
+	bool imix;     /* size is the largest */
+	bool chain;    /* a header and a payload, in two mbufs */
+	bool forward;  /* what arrives is sent on, with Rx checksums and RSS hashes */
+	bool one_busy; /* the other peers are idle */
+	bool spoil;    /* the device changes a byte, which must be noticed */
+	/* For shapes and the driver. */
 	unsigned int peers;
 	unsigned int queues; /* receive queues; with BENCH_SEND, several mean RSS */
+	/* For the driver alone. */
 	bool fast_free;
 	bool pktmbuf_calls; /* not the mempool's own, which do for plain mbufs */
 	bool two_pools;
@@ -64,6 +72,14 @@ struct bench_path {
 	/* Measured. Makes BENCH_IDLE_CALLS calls, and returns whether all found nothing new. */
 	bool (*idle)(void);
 	void (*close)(void);
+
+	/* A shape's frames arrive in any later round, so its path stamps and checks them itself. */
+
+	/* Offers again what has been refused, and nothing new. */
+	void (*flush)(void);
+	/* Whether so many frames are all that were made. Fails if they are, but are wrong. */
+	bool (*has_arrived)(struct bench_tally got);
+	void (*set_thorough)(bool is_thorough);
 };
 
 typedef struct bench_path (*bench_open_t)(struct bench_case *test);

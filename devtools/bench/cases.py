@@ -3,6 +3,7 @@
 
 """What the benchmark measures, and the targets that the driver is held to."""
 
+import math
 from dataclasses import dataclass
 from typing import Optional
 
@@ -15,6 +16,9 @@ PATHS = {
     "bare": ["efa-bench-bare"],
     "pmd-old": ["efa-bench-pmd"],
     "verbs-old": ["efa-bench-verbs"],
+}
+SHAPE_PATHS = {
+    "pmd": ["efa-bench-shape-pmd", "--direct"],
 }
 DRIVER = ("pmd", "pmd-verbs", "pmd-old")
 ON_SYSTEM_RDMA_CORE = ("pmd-old", "verbs-old")
@@ -32,6 +36,12 @@ class Case:
     rounds: int = 64
     # Whether the measuring thread plays the device, and so decides what is in the caches.
     played: bool = True
+    # Whether its paths are those of SHAPE_PATHS.
+    shape: bool = False
+
+    @property
+    def behind(self) -> bool:
+        return "--behind" in self.options
 
 
 CASES = {
@@ -40,7 +50,6 @@ CASES = {
     "64B-burst32-no-fast-free": Case("--no-fast-free --pktmbuf", DRIVER),
     "64B-burst32-pktmbuf": Case("--pktmbuf", DRIVER),
     "64B-burst32-two-pools": Case("--no-fast-free --two-pools", DRIVER),
-    "64B-burst32-shuffled": Case("--shuffle"),
     "64B-burst1": Case("--burst=1", rounds=256),
     "1500B-burst32": Case("--size=1500"),
     "max-burst32": Case("--size=max"),
@@ -60,6 +69,42 @@ CASES = {
     "idle-64-queues-counter": Case("--op=poll-counter --queues=64", DRIVER),
     "counter-read": Case("--op=read-counter", DRIVER),
 }
+
+
+def behind(options: str) -> Case:
+    """The program offers more than the device can start. A round is a microsecond."""
+    return Case(f"--behind {options}", tuple(SHAPE_PATHS), rounds=512, shape=True)
+
+
+def light(options: str = "", rounds: int = 256) -> Case:
+    """The device keeps up. A round is a burst."""
+    return Case(options, tuple(SHAPE_PATHS), rounds=rounds, shape=True)
+
+
+SHAPES = {
+    "burst1": behind("--burst=1"),
+    "burst4": behind("--burst=4"),
+    "burst32": behind(""),
+    "8peers": behind("--peers=8"),
+    "32peers": behind("--peers=32"),
+    "64peers": behind("--peers=64"),
+    "rss4": behind("--queues=4"),
+    "rss16": behind("--queues=16"),
+    "chain-128B": behind("--chain --size=128"),
+    "32peers-1500B": behind("--peers=32 --size=1500"),
+    "1of64peers": behind("--peers=64 --one-busy --devargs=pack=0"),
+    "mtu9000-1of16": behind("--peers=16 --one-busy --size=9000"),
+    "light-burst32": light(rounds=1024),
+    "light-burst2": light("--burst=2", rounds=1024),
+    "light-8peers": light("--peers=8"),
+    "light-imix": light("--imix --size=1514"),
+    "light-chain-1500B": light("--chain --size=1500"),
+    "light-9000B": light("--size=9000", rounds=64),
+    "light-l3fwd-1500B": light("--forward --size=1500"),
+    "64B-burst1": CASES["64B-burst1"],
+    HEADLINE: CASES[HEADLINE],
+}
+ALL_CASES = CASES | SHAPES
 
 
 @dataclass(frozen=True)
@@ -89,7 +134,6 @@ TARGETS = [
     Target("64B-burst1", 400),
     Target("64B-burst32-pktmbuf", 1 / 3, ("verbs", HEADLINE)),
     Target("64B-burst32-no-fast-free", 1 / 2, ("verbs", HEADLINE)),
-    Target("64B-burst32-shuffled", 1 / 2, ("verbs", "64B-burst32-shuffled")),
     Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),
     Target("write-64B-burst32", 1 / 3, ("verbs", "write-64B-burst32")),
     Target("transfer-64B-4096", 1.3, ("pmd", "write-64B-burst32")),
@@ -98,6 +142,39 @@ TARGETS = [
     Target("max-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("empty-poll", 25),
     Target("counter-read", 12),
+]
+
+
+def at_least(case: str, metric: str, floor: float) -> Target:
+    return Target(case, math.inf, metric=metric, floor=floor)
+
+
+def cold(case: str, limit: float) -> Target:
+    return Target(case, limit, ("verbs", case), metric="cycles_cold")
+
+
+SHAPE_TARGETS = [
+    *(at_least(case, "frames_per_message", 48)
+      for case in ("burst1", "burst4", "8peers", "32peers", "64peers", "rss4", "rss16",
+                   "chain-128B")),
+    at_least("32peers-1500B", "frames_per_message", 4.8),
+    at_least("1of64peers", "million_messages_per_s", 1.8),
+    at_least("mtu9000-1of16", "million_messages_per_s", 1.8),
+    Target("32peers", 300),
+    Target("rss16", 360),
+    Target("chain-128B", 450),
+    Target("light-burst32", 215),
+    Target("light-burst2", 700),
+    Target("light-8peers", 400),
+    cold("light-8peers", 0.6),
+    Target("light-imix", 300),
+    Target("light-chain-1500B", 450),
+    Target("light-9000B", 800),
+    Target("light-l3fwd-1500B", 800),
+    cold("light-l3fwd-1500B", 1.8),
+    Target("64B-burst1", 490),
+    cold("64B-burst1", 0.9),
+    Target(HEADLINE, 128),
 ]
 
 

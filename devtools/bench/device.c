@@ -16,11 +16,12 @@
 
 #define MAX_QPS 128
 #define MAX_REGIONS 16
-/* A transfer fills its rails. */
-#define MAX_MESSAGES BENCH_RING
+/* Under way at one time. A transfer fills its rails. */
+#define MAX_MESSAGES (2 * BENCH_RING)
+/* For a case that is behind: what each queue pair starts in a round, and the rounds each way. */
+#define MESSAGES_PER_US 2
+#define LATENCY_US 15
 #define RECV_SGES 3
-/* As the simulator's reorder fault: a message takes any of so many receive requests. */
-#define RECV_LOOKAHEAD 8
 #define CACHE_LINE 64
 
 struct ring {
@@ -37,18 +38,22 @@ struct recv {
 struct qp {
 	struct ring *sq, *rq, *send_cq, *recv_cq;
 	unsigned int qpn, ah;
-	struct recv fetched[RECV_LOOKAHEAD];
-	unsigned int nb_fetched;
 };
 
 struct message {
 	const struct qp *sender;
 	const struct ring_wqe *wqe;
+	uint64_t started_us;
 };
 
 static struct qp qps[MAX_QPS];
 static unsigned int nb_qps;
-static bool shuffled;
+static unsigned int messages_per_round, latency_us;
+static bool spoils;
+
+/* All take equally long, so they arrive and complete in the order in which they started. */
+static struct message messages[MAX_MESSAGES];
+static uint64_t nb_started, nb_arrived, nb_completed, now_us;
 
 /* Those whose device addresses are not the host's. */
 static struct region {
@@ -59,7 +64,7 @@ static unsigned int nb_regions;
 
 /* What one pass has written. */
 static struct span {
-	const uint8_t *start;
+	uint8_t *start;
 	size_t length;
 } written[MAX_MESSAGES * (RING_SEND_SGES + RECV_SGES + 2)];
 static unsigned int nb_written;
@@ -152,7 +157,7 @@ add_region(const char *line)
 }
 
 void
-device_take_over(bool shuffle)
+device_take_over(const struct bench_case *test)
 {
 	static char reply[256 * MAX_QPS];
 	char command[32], *rest;
@@ -167,28 +172,9 @@ device_take_over(bool shuffle)
 		else
 			add_qp(line);
 	}
-	shuffled = shuffle;
-}
-
-/* The same sequence in every run, so that instruction counts repeat. */
-static unsigned int
-pick(unsigned int bound)
-{
-	static uint64_t state;
-
-	state = state * UINT64_C(6364136223846793005) + 1;
-	return ((state >> 32) * bound) >> 32;
-}
-
-static void
-shuffle_messages(struct message *messages, unsigned int count)
-{
-	for (; shuffled && count > 1; count--) {
-		struct message *other = &messages[pick(count)], last = messages[count - 1];
-
-		messages[count - 1] = *other;
-		*other = last;
-	}
+	messages_per_round = test->behind ? MESSAGES_PER_US : MAX_MESSAGES;
+	latency_us = test->behind ? LATENCY_US : 0;
+	spoils = test->spoil;
 }
 
 static bool
@@ -230,21 +216,13 @@ complete(struct ring *cq, struct ring_cqe cqe)
 static struct recv
 take_recv(struct qp *qp)
 {
-	struct recv taken, *recv;
+	struct recv recv = {0};
 
-	while (qp->nb_fetched < (shuffled ? RECV_LOOKAHEAD : 1) && has_posted(qp->rq)) {
-		recv = &qp->fetched[qp->nb_fetched++];
-		recv->count = 0;
-		do {
-			BENCH_REQUIRE(recv->count < RECV_SGES && has_posted(qp->rq));
-			recv->descs[recv->count] = *(struct ring_rx_desc *)next_entry(qp->rq);
-		} while ((recv->descs[recv->count++].key_and_flags & RX_DESC_LAST) == 0);
-	}
-	BENCH_REQUIRE(qp->nb_fetched > 0);
-	recv = &qp->fetched[pick(qp->nb_fetched)];
-	taken = *recv;
-	*recv = qp->fetched[--qp->nb_fetched];
-	return taken;
+	do {
+		BENCH_REQUIRE(recv.count < RECV_SGES && has_posted(qp->rq));
+		recv.descs[recv.count] = *(struct ring_rx_desc *)next_entry(qp->rq);
+	} while ((recv.descs[recv.count++].key_and_flags & RX_DESC_LAST) == 0);
+	return recv;
 }
 
 /* Returns the message's length. */
@@ -272,6 +250,8 @@ scatter(const struct ring_wqe *wqe, struct recv *recv)
 		}
 		length += wqe->sge[i].length;
 	}
+	if (spoils)
+		written[nb_written - 1].start[written[nb_written - 1].length - 1] ^= 1;
 	return length;
 }
 
@@ -285,9 +265,9 @@ find_qp(unsigned int qpn)
 }
 
 static void
-deliver(struct message message)
+deliver(const struct message *message)
 {
-	const struct ring_wqe *wqe = message.wqe;
+	const struct ring_wqe *wqe = message->wqe;
 	struct qp *target = find_qp(wqe->dest_qpn);
 	struct ring_cqe cqe = {.flags = CQE_RECV_QUEUE, .qpn = target->qpn};
 	struct recv recv;
@@ -302,7 +282,7 @@ deliver(struct message message)
 	cqe.req_id = recv.descs[0].req_id;
 	cqe.length = scatter(wqe, &recv);
 	cqe.ah = target->ah;
-	cqe.src_qpn = message.sender->qpn;
+	cqe.src_qpn = message->sender->qpn;
 	cqe.imm = wqe->imm;
 	if ((wqe->ctrl1 & WQE1_IMM) != 0)
 		cqe.flags |= CQE_IMM;
@@ -310,16 +290,16 @@ deliver(struct message message)
 }
 
 static void
-complete_send(struct message message)
+complete_send(const struct message *message)
 {
 	struct ring_cqe cqe = {
-		.req_id = message.wqe->req_id,
-		.flags = CQE_SEND_QUEUE | (message.wqe->ctrl1 & WQE1_OPCODE) << CQE_OPCODE_SHIFT,
-		.qpn = message.sender->qpn,
+		.req_id = message->wqe->req_id,
+		.flags = CQE_SEND_QUEUE | (message->wqe->ctrl1 & WQE1_OPCODE) << CQE_OPCODE_SHIFT,
+		.qpn = message->sender->qpn,
 	};
 
-	memcpy(cqe.req_id_high, message.wqe->req_id_high, sizeof(cqe.req_id_high));
-	complete(message.sender->send_cq, cqe);
+	memcpy(cqe.req_id_high, message->wqe->req_id_high, sizeof(cqe.req_id_high));
+	complete(message->sender->send_cq, cqe);
 }
 
 static void
@@ -347,27 +327,55 @@ drain(void)
 #endif
 }
 
+static void
+start_messages(const struct qp *qp)
+{
+	for (unsigned int i = 0; i < messages_per_round && has_posted(qp->sq); i++) {
+		BENCH_REQUIRE(nb_started - nb_completed < MAX_MESSAGES);
+		messages[nb_started++ % MAX_MESSAGES] =
+			(struct message){qp, next_entry(qp->sq), now_us};
+	}
+}
+
+/* The message of this number, if it started so long ago. */
+static const struct message *
+due(uint64_t number, unsigned int age_us)
+{
+	const struct message *message = &messages[number % MAX_MESSAGES];
+
+	return number < nb_started && now_us - message->started_us >= age_us ? message : NULL;
+}
+
 unsigned int
 device_serve(bool cold)
 {
-	struct message messages[MAX_MESSAGES];
+	const struct message *message;
 	unsigned int count = 0;
 
-	for (const struct qp *qp = qps; qp < qps + nb_qps; qp++) {
-		while (has_posted(qp->sq)) {
-			BENCH_REQUIRE(count < MAX_MESSAGES);
-			messages[count++] = (struct message){qp, next_entry(qp->sq)};
-		}
-	}
+	now_us++;
+	/* A device that keeps up then takes little of the cache. */
+	if (nb_completed == nb_started)
+		nb_started = nb_arrived = nb_completed = 0;
 	nb_written = 0;
-	shuffle_messages(messages, count);
-	for (unsigned int i = 0; i < count; i++)
-		deliver(messages[i]);
-	shuffle_messages(messages, count);
-	for (unsigned int i = 0; i < count; i++)
-		complete_send(messages[i]);
+	for (const struct qp *qp = qps; qp < qps + nb_qps; qp++)
+		start_messages(qp);
+	for (; (message = due(nb_arrived, latency_us)) != NULL; nb_arrived++) {
+		deliver(message);
+		count += (message->wqe->ctrl1 & WQE1_INLINE) == 0;
+	}
+	for (; (message = due(nb_completed, 2 * latency_us)) != NULL; nb_completed++)
+		complete_send(message);
 	for (unsigned int i = 0; cold && i < nb_written; i++)
 		evict(written[i]);
 	drain();
 	return count;
+}
+
+bool
+device_is_idle(void)
+{
+	for (const struct qp *qp = qps; qp < qps + nb_qps; qp++)
+		if (has_posted(qp->sq))
+			return false;
+	return nb_completed == nb_started;
 }

@@ -13,11 +13,13 @@ import sys
 from pathlib import Path
 from typing import Callable, Iterable
 
-from cases import CASES, PATHS, RATE_CASES, SCALE_CASES
+from cases import (ALL_CASES, CASES, PATHS, RATE_CASES, SCALE_CASES, SHAPE_PATHS, SHAPE_TARGETS,
+                   SHAPES)
 from chart import chart
 from measure import Result
 from rate import measure_rate
-from report import Results, rate_report, rate_targets, report, scale_report, scale_targets, targets
+from report import (Results, rate_report, rate_targets, report, scale_report, scale_targets,
+                    shapes_report, targets)
 from scale import measure_scale
 
 HERE = Path(__file__).resolve().parent
@@ -34,16 +36,19 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench.sh", description=__doc__,
         epilog=f"Paths: {', '.join(PATHS)}. Cases: {', '.join(CASES)}. "
+               f"Paths of --shapes: {', '.join(SHAPE_PATHS)}. Its cases: {', '.join(SHAPES)}. "
                + " ".join(f"Cases of {mode}: {', '.join(MODES[mode])}." for mode in MODES))
     modes = parser.add_mutually_exclusive_group()
+    modes.add_argument("--shapes", action="store_true",
+                       help="measure shapes of traffic, as an ordinary program sends them")
     modes.add_argument("--scale", dest="mode", action="store_const", const="--scale",
                        help="measure instead what a port with many peers costs")
     modes.add_argument("--rate", dest="mode", action="store_const", const="--rate",
                        help="measure instead the frames delivered under a cap on messages")
-    parser.add_argument("--path", action="append", choices=PATHS, metavar="PATH",
+    parser.add_argument("--path", action="append", choices=PATHS | SHAPE_PATHS, metavar="PATH",
                         help="measure only this path; repeatable")
     parser.add_argument("--case", action="append", metavar="CASE",
-                        choices=[*CASES, *SCALE_CASES, *RATE_CASES],
+                        choices=[*ALL_CASES, *SCALE_CASES, *RATE_CASES],
                         help="measure only this case; repeatable")
     parser.add_argument("--runs", type=int, metavar="N",
                         help=f"timed runs of each path ({RUNS}; {MODE_RUNS} with --scale or "
@@ -69,8 +74,10 @@ def parse_options() -> argparse.Namespace:
         if options.path or options.keep is not None or options.runs == 0:
             parser.error(f"{options.mode} has no paths or profiles, and needs at least one run")
         return options
-    options.work = {case: paths for case in options.case or CASES
-                    if (paths := [p for p in CASES[case].paths if p in (options.path or PATHS)])}
+    options.shapes |= any(case not in CASES for case in options.case or [])
+    options.work = {case: paths for case in options.case or (SHAPES if options.shapes else CASES)
+                    if (paths := [path for path in ALL_CASES[case].paths
+                                  if path in (options.path or [path])])}
     if not options.work:
         parser.error("none of these paths has any of these cases")
     if options.keep is not None:
@@ -84,7 +91,7 @@ def parse_options() -> argparse.Namespace:
 def run_case(case: str, paths: list[str], cpu: int, options: argparse.Namespace) -> list[Result]:
     request = {"case": case, "paths": paths, "runs": options.runs, "keep": options.keep,
                "cpu": cpu}
-    command = ["efa-sim", *CASES[case].simulator.split(), "--",
+    command = ["efa-sim", *ALL_CASES[case].simulator.split(), "--",
                sys.executable, str(HERE / "measure.py"), json.dumps(request)]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode != 0:
@@ -151,6 +158,8 @@ def main() -> None:
         setting += f"\n{choose_pages()}"
         results = run_host_cost(options)
         block, text, verdicts = "figures", report(results, setting), targets(results)
+        if options.shapes:
+            text, verdicts = shapes_report(results, setting), targets(results, SHAPE_TARGETS)
         if options.update_doc:
             CHART.write_text(chart(results))
     if not options.json:

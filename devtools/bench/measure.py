@@ -13,9 +13,9 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Optional, Sequence
+from typing import Any, NamedTuple, Optional, Sequence
 
-from cases import CASES, ON_SYSTEM_RDMA_CORE, PATHS
+from cases import ALL_CASES as CASES, ON_SYSTEM_RDMA_CORE, PATHS, SHAPE_PATHS
 
 Result = dict[str, Any]
 
@@ -34,12 +34,19 @@ class Missing(Exception):
     """This machine cannot run a path."""
 
 
+class Run(NamedTuple):
+    operations: int
+    ticks: float
+    messages: int
+    rounds: int
+
+
 class Worker:
     """The program of one path, set up for one case. See bench.c."""
 
     def __init__(self, path: str, case: str, wrapper: Sequence[str] = ()):
         self.name = f"{path} in {case}"
-        program, *options = PATHS[path]
+        program, *options = (SHAPE_PATHS if CASES[case].shape else PATHS)[path]
         if shutil.which(program) is None:
             raise Missing(f"{program} could not be built here")
         env = dict(os.environ)
@@ -65,15 +72,14 @@ class Worker:
             sys.exit(f"{self.name} ended early, with status {self.process.wait()}")
         return line.strip()
 
-    def run(self, cache: str = "warm") -> tuple[int, float]:
-        """The operations of one run, and the ticks of each."""
+    def run(self, cache: str = "warm") -> Run:
         print(cache, file=self.process.stdin, flush=True)
-        operations, ticks = self._answer().split()
-        return int(operations), float(ticks)
+        operations, ticks, messages, rounds = self._answer().split()
+        return Run(int(operations), float(ticks), int(messages), int(rounds))
 
     def time(self, cache: str) -> float:
         for _ in range(ATTEMPTS):
-            _, ticks = self.run(cache)
+            ticks = self.run(cache).ticks
             if not math.isnan(ticks):
                 return round(ticks, 1)
         sys.exit(f"{self.name} never runs undisturbed here; --runs 0 counts only instructions")
@@ -91,15 +97,25 @@ def total(dump: Path) -> int:
 def count_instructions(path: str, case: str, keep: Optional[str]) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         worker = Worker(path, case, [*CALLGRIND, f"--callgrind-out-file={folder}/dump"])
-        for _ in range(COUNTS):
-            operations, _ticks = worker.run()
+        runs = [worker.run() for _ in range(COUNTS)]
         worker.close()
         dumps = [Path(folder, f"dump.{number + 1}") for number in range(2 * COUNTS)]
-        overhead, profile = min(dumps[::2], key=total), min(dumps[1::2], key=total)
+        overhead = min(map(total, dumps[::2]))
+        instructions, profile, run = min(((total(dump) - overhead) / run.operations, dump, run)
+                                         for dump, run in zip(dumps[1::2], runs))
         if keep is not None:
             shutil.copy(profile, Path(keep, f"callgrind.out.{path}.{case}"))
-        return {"instructions": round((total(profile) - total(overhead)) / operations, 1),
-                "operations": operations}
+    return {"instructions": round(instructions, 1), "operations": run.operations,
+            **device_figures(runs, CASES[case].behind)}
+
+
+def device_figures(runs: list[Run], behind: bool) -> Result:
+    frames, _, messages, rounds = map(sum, zip(*runs))
+    figures = {"frames_per_message": round(frames / messages, 2)} if messages else {}
+    if behind:
+        figures |= {"million_messages_per_s": round(messages / rounds, 2),
+                    "million_frames_per_s": round(frames / rounds, 2)}
+    return figures
 
 
 def count_cycles(paths: list[str], case: str, runs: int) -> dict[str, Result]:

@@ -19,6 +19,14 @@ if is_variable('efa_dep')
             link_with: bench_lib,
             dependencies: efa_dep,
     )
+    executable('efa-bench-shape-pmd', 'shape_pmd.c', 'shape_mbufs.c', 'shape.c', 'port.c',
+            link_with: bench_lib,
+            dependencies: [efa_dep, cc.find_library('dl')],
+    )
+    executable('efa-bench-mirrors', 'mirrors.c',
+            link_with: bench_lib,
+            dependencies: efa_internal_dep,
+    )
     executable('efa-bench-scale', 'scale_port.c', 'port.c',
             link_with: bench_lib,
             dependencies: efa_dep,

@@ -3,10 +3,11 @@
 
 """The benchmark's tables. They are reStructuredText, so the manual takes them as they are."""
 
+import math
 from typing import Optional
 
-from cases import (MESSAGE_RATE, PATHS, RATE_CASES, SCALE_FIGURES, SCALE_TARGETS, TARGETS,
-                   ScaleTarget, Target)
+from cases import (MESSAGE_RATE, PATHS, RATE_CASES, SCALE_FIGURES, SCALE_TARGETS, SHAPE_PATHS,
+                   TARGETS, ScaleTarget, Target)
 from measure import Result
 
 # By (path, case).
@@ -27,37 +28,43 @@ def cell(result: Optional[Result], metrics: list[str], digits: int) -> str:
         return "n/a"
     if "missing" in result:
         return "missing"
-    return " / ".join("-" if result[metric] is None else f"{result[metric]:.{digits}f}"
+    return " / ".join("-" if result.get(metric) is None else f"{result[metric]:.{digits}f}"
                       for metric in metrics)
 
 
 def figures(results: Results, metrics: list[str], digits: int) -> str:
-    paths = [path for path in PATHS if any(path == measured for measured, _ in results)]
+    paths = [path for path in PATHS | SHAPE_PATHS
+             if any(path == measured for measured, _ in results)]
     cases = dict.fromkeys(case for _, case in results)
     rows = [[case, *(cell(results.get((path, case)), metrics, digits) for path in paths)]
-            for case in cases]
+            for case in cases
+            if any(metrics[0] in results.get((path, case), {}) for path in paths)]
     return table([["Case", *paths], *rows], numeric=range(1, len(paths) + 1))
 
 
 def judge(target: Target, results: Results) -> list[str]:
     value = results.get((target.path, target.case), {}).get(target.metric)
-    figure, base, digits = target.metric, 1, 1
+    figure, base, digits = target.metric, 1, 2 if target.floor else 1
     if target.path != "pmd":
         figure += f" of {target.path}"
     if target.against is not None:
         path, case = target.against
         figure += f" / {path}" + ("" if case == target.case else f" {case}")
         base, digits = results.get(target.against, {}).get(target.metric, 0), 3
-    limit = f"{target.floor} to " if target.floor else "at most "
-    row = [target.case, figure, f"{limit}{target.limit:.3g}"]
+    if target.limit == math.inf:
+        limit = f"at least {target.floor}"
+    else:
+        limit = (f"{target.floor} to " if target.floor else "at most ") + f"{target.limit:.3g}"
+    row = [target.case, figure, limit]
     if value is None or not base:
         return [*row, "n/a", "not measured"]
     met = target.floor <= value / base <= target.limit
     return [*row, f"{value / base:.{digits}f}", "met" if met else "MISSED"]
 
 
-def targets(results: Results) -> str:
-    rows = [judge(target, results) for target in TARGETS]
+def targets(results: Results, wanted: list[Target] = TARGETS) -> str:
+    cases = {case for _, case in results}
+    rows = [judge(target, results) for target in wanted if target.case in cases]
     return table([["Case", "Figure of pmd", "Target", "Measured", "Result"], *rows], range(3, 4))
 
 
@@ -69,6 +76,15 @@ def report(results: Results, setting: str) -> str:
     if any(result["cycles"] is not None for result in results.values()):
         parts += ["Cycles, warm / cold:", figures(results, ["cycles", "cycles_cold"], 0)]
     return "\n\n".join([*parts, *missing])
+
+
+def shapes_report(results: Results, setting: str) -> str:
+    parts = [report(results, setting),
+             "Frames a message:", figures(results, ["frames_per_message"], 2)]
+    if any("million_frames_per_s" in result for result in results.values()):
+        parts += ["Millions of messages / frames a second that the modelled device lets through:",
+                  figures(results, ["million_messages_per_s", "million_frames_per_s"], 2)]
+    return "\n\n".join(parts)
 
 
 def rate_report(results: dict[str, Result], setting: str) -> str:
