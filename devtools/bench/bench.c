@@ -498,8 +498,9 @@ parse_case(int argc, char **argv)
 			test.burst = parse_number(optarg, 1, BENCH_BATCH);
 			break;
 		case 's':
-			test.size =
-				strcmp(optarg, "max") == 0 ? 0 : parse_number(optarg, 64, BENCH_MAX_SIZE);
+			test.size = strcmp(optarg, "max") == 0 ?
+					    0 :
+					    parse_number(optarg, 64, BENCH_MAX_SIZE);
 			break;
 		case 'r':
 			test.rounds = parse_number(optarg, 1, 1000000);

@@ -14,9 +14,9 @@ void device_await_simulator(void);
 /* From now on only device_serve() moves this process's data. Control channels are not taken. */
 void device_take_over(const struct bench_case *test);
 /*
- * Carries out all that is posted, or for a case that is behind what one microsecond allows. It makes
- * no system call, and returns how many messages have arrived, but for credits and notes.
- * If cold, what it writes is then in no cache.
+ * Carries out all that is posted, or for a case that is behind what one microsecond allows. It
+ * makes no system call, and returns how many messages have arrived, but for credits and notes. If
+ * cold, what it writes is then in no cache.
  */
 unsigned int device_serve(bool cold);
 /* Whether all that has been posted has completed. */

@@ -83,13 +83,6 @@ efa_is_two_pieces(size_t length)
 	return length - EFA_COPY_PIECE <= EFA_COPY_PIECE;
 }
 
-/* How many such frames surely fit in a pack that ends here. */
-static __rte_always_inline size_t
-efa_pack_room(const uint8_t *end, const uint8_t *limit)
-{
-	return (size_t)(limit - end) / (2 * EFA_COPY_PIECE + EFA_PACK_NUMBER_SIZE);
-}
-
 static __rte_always_inline void
 efa_copy_two_pieces(uint8_t *to, const uint8_t *from, size_t length)
 {

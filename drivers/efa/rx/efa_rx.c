@@ -267,7 +267,8 @@ efa_rx_take_lone_frame(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t 
 	struct efa_cq *cq = &rxq->qp.cq;
 
 	/* Before the barrier, the kind is only a hint. */
-	if (efa_imm_kind(cq->next->imm) != EFA_MESSAGE_FRAME || efa_rx_has_other_work(rxq) || !efa_cq_has_entry(cq) ||
+	if (efa_imm_kind(cq->next->imm) != EFA_MESSAGE_FRAME || efa_rx_has_other_work(rxq) ||
+	    !efa_cq_has_entry(cq) ||
 	    (nb_pkts != 1 && (nb_pkts == 0 || efa_cq_entry_at(cq, 1) != NULL)) ||
 	    efa_rx_take_frames(rxq, cq->next, rx_pkts, efa_cq_scan(cq, 1, 0, NULL) != 0) == 0)
 		return false;

@@ -363,26 +363,20 @@ efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 	uint8_t *to = first;
 	size_t i;
 
-	/* The first has room, and so has each further one, as long as all are of two pieces. */
 	count = RTE_MIN(count, (size_t)stream->pack_slots);
-	if (count > 1)
-		count = RTE_MIN(count, RTE_MAX(efa_pack_room(stream->pack_end, limit), (size_t)1));
 #pragma GCC unroll 4
 	for (i = 0; i < count; i++) {
 		const struct rte_mbuf *pkt = tx_pkts[i];
 		const size_t length = pkt->data_len;
 
-		if (unlikely(pkt->nb_segs != 1))
+		if (unlikely(pkt->nb_segs != 1) || unlikely(to + length > limit))
 			break;
-		if (likely(efa_is_two_pieces(length))) {
+		if (likely(efa_is_two_pieces(length)))
 			efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length);
-		} else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN &&
-			   to + length <= limit) {
+		else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN)
 			memcpy(to, rte_pktmbuf_mtod(pkt, void *), length);
-			count = RTE_MIN(count, i + 1 + efa_pack_room(to + length, limit));
-		} else {
+		else
 			break;
-		}
 		efa_pack_put_number(to - EFA_PACK_NUMBER_SIZE, length);
 		to += length + EFA_PACK_NUMBER_SIZE;
 	}
