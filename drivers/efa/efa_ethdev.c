@@ -231,6 +231,7 @@ efa_fw_version_get(struct rte_eth_dev *dev __rte_unused, char *text, size_t size
 	.stats_get = efa_stats_get, \
 	.stats_reset = efa_stats_reset, \
 	.xstats_get = efa_xstats_get, \
+	.xstats_get_by_id = efa_xstats_get_by_id, \
 	.xstats_get_names = efa_xstats_get_names, \
 	.xstats_reset = efa_xstats_reset, \
 	.promiscuous_enable = efa_promiscuous_enable, \

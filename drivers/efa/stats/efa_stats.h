@@ -68,6 +68,8 @@ void efa_shared_release(struct rte_eth_dev_data *data);
 /* efa_xstats.c */
 
 int efa_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size);
+int efa_xstats_get_by_id(struct rte_eth_dev *dev, const uint64_t *ids, uint64_t *values,
+			 unsigned int nb_ids);
 int efa_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names,
 			 unsigned int size);
 

@@ -9,6 +9,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "efa_stats.h"
 
@@ -133,7 +134,21 @@ struct sink {
 	struct rte_eth_xstat *values;
 	unsigned int size;
 	unsigned int count;
+	const uint64_t *ids; /* if not NULL, the only values that the caller will read */
+	unsigned int nb_ids;
 };
+
+/* Whether the caller will read any value of the next so many entries. */
+static bool
+efa_sink_wants(const struct sink *sink, unsigned int count)
+{
+	if (sink->values == NULL || sink->count >= sink->size)
+		return false;
+	for (unsigned int i = 0; i < sink->nb_ids; i++)
+		if (sink->ids[i] - sink->count < count)
+			return true;
+	return sink->ids == NULL;
+}
 
 static void efa_xstats_emit(struct sink *sink, uint64_t value, const char *format, ...)
 	__rte_format_printf(3, 4);
@@ -188,14 +203,15 @@ efa_emit_kernel(struct sink *sink, struct efa_stats *stats)
 	struct efa_kstats *kernel = &stats->kernel;
 	struct efa_kstats copy;
 
-	/* A secondary process writes nothing that is shared. */
-	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
-		copy = *kernel;
-		kernel = &copy;
-	}
 	/* It waits for the adapter. A failure is an xstat. */
-	if (sink->values != NULL && sink->size != 0)
+	if (efa_sink_wants(sink, 1 + kernel->count)) {
+		/* A secondary process writes nothing that is shared. */
+		if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+			copy = *kernel;
+			kernel = &copy;
+		}
 		efa_kstats_refresh(kernel);
+	}
 	efa_xstats_emit(sink,
 			efa_kernel_count_since(&kernel->read_errors, &stats->kernel_read_errors),
 			"kernel_stats_read_errors");
@@ -226,6 +242,8 @@ efa_count_since(uint64_t (*read)(const struct rte_pmd_efa_counter *),
 		EFA_STORE(&xstat->at_reset, 0);
 	return count;
 }
+
+#define MAX_QUEUE_XSTATS 6
 
 struct queue_totals {
 	uint64_t ops, bytes, errors, short_bursts;
@@ -263,11 +281,13 @@ efa_emit_queue(struct sink *sink, const struct efa_port *port, enum rte_pmd_efa_
 	       unsigned int id)
 {
 	struct efa_counter_ctrl *own = &port->shared->own_counters[efa_queue_index(type, id)];
-	struct queue_totals totals = efa_queue_totals(port, type, id);
+	const bool is_wanted = efa_sink_wants(sink, MAX_QUEUE_XSTATS);
+	const struct queue_totals totals =
+		is_wanted ? efa_queue_totals(port, type, id) : (struct queue_totals){0};
 	const char *prefix = efa_queue_type_name(type);
 	uint64_t successes = 0, errors = 0;
 
-	if (EFA_LOAD_ACQUIRE(&own->port) != NULL) {
+	if (is_wanted && EFA_LOAD_ACQUIRE(&own->port) != NULL) {
 		successes = efa_count_since(efa_counter_successes, &own->base, &own->successes);
 		errors = efa_count_since(rte_pmd_efa_counter_read_errors, &own->base, &own->errors);
 	}
@@ -291,11 +311,13 @@ efa_emit_all(struct sink *sink, const struct efa_port *port)
 	struct efa_rx_stats rx = {0};
 	struct efa_tx_stats tx = {0};
 
-	efa_stats_sum_rx(port, 0, EFA_MAX_RX_QUEUES, &rx);
-	efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
-	efa_stats_sum_rdma(port, 0, EFA_MAX_RDMA_QUEUES, &rdma);
-	efa_stats_sum_control(port, &control);
-
+	/* ethdev counts the entries before each read, so a walk for no values must be cheap. */
+	if (sink->values != NULL) {
+		efa_stats_sum_rx(port, 0, EFA_MAX_RX_QUEUES, &rx);
+		efa_stats_sum_tx(port, 0, EFA_MAX_TX_QUEUES, &tx);
+		efa_stats_sum_rdma(port, 0, EFA_MAX_RDMA_QUEUES, &rdma);
+		efa_stats_sum_control(port, &control);
+	}
 	efa_emit_fields(sink, &rx, rx_fields, RTE_DIM(rx_fields));
 	efa_emit_fields(sink, &tx, tx_fields, RTE_DIM(tx_fields));
 	efa_emit_fields(sink, &rdma, rdma_fields, RTE_DIM(rdma_fields));
@@ -326,6 +348,31 @@ int
 efa_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size)
 {
 	return efa_xstats_walk(dev, (struct sink){.values = xstats, .size = size});
+}
+
+/* Only an id of the kernel's counters makes it ask the kernel. */
+int
+efa_xstats_get_by_id(struct rte_eth_dev *dev, const uint64_t *ids, uint64_t *values,
+		     unsigned int nb_ids)
+{
+	const int count = efa_xstats_walk(dev, (struct sink){0});
+	struct sink sink = {.ids = ids, .nb_ids = nb_ids};
+	int ret;
+
+	if (count < 0)
+		return count;
+	for (unsigned int i = 0; i < nb_ids; i++)
+		if (ids[i] >= (uint64_t)count)
+			return -EINVAL;
+	sink.size = (unsigned int)count;
+	sink.values = calloc(sink.size, sizeof(*sink.values));
+	if (sink.values == NULL)
+		return -ENOMEM;
+	ret = efa_xstats_walk(dev, sink);
+	for (unsigned int i = 0; ret >= 0 && i < nb_ids; i++)
+		values[i] = sink.values[ids[i]].value;
+	free(sink.values);
+	return ret < 0 ? ret : (int)nb_ids;
 }
 
 int
