@@ -19,6 +19,10 @@ PATHS = {
 }
 SHAPE_PATHS = {
     "pmd": ["efa-bench-shape-pmd", "--direct"],
+    "pmd-verbs": ["efa-bench-shape-pmd", "--devargs=datapath=verbs"],
+    "verbs": ["efa-bench-shape-verbs"],
+    "verbs-pack": ["efa-bench-shape-pack"],
+    "memif": ["efa-bench-shape-memif"],
 }
 DRIVER = ("pmd", "pmd-verbs", "pmd-old")
 ON_SYSTEM_RDMA_CORE = ("pmd-old", "verbs-old")
@@ -71,14 +75,20 @@ CASES = {
 }
 
 
-def behind(options: str) -> Case:
+# The paths of a shape. net_memif has one peer, and no device that could be behind.
+PLAIN = ("pmd", "verbs")
+PACKING = (*PLAIN, "verbs-pack")
+ONE_PEER = (*PACKING, "memif")
+
+
+def behind(options: str, paths: tuple[str, ...] = PACKING) -> Case:
     """The program offers more than the device can start. A round is a microsecond."""
-    return Case(f"--behind {options}", tuple(SHAPE_PATHS), rounds=512, shape=True)
+    return Case(f"--behind {options}", paths, rounds=256, shape=True)
 
 
-def light(options: str = "", rounds: int = 256) -> Case:
+def light(options: str, paths: tuple[str, ...] = ONE_PEER, rounds: int = 256) -> Case:
     """The device keeps up. A round is a burst."""
-    return Case(options, tuple(SHAPE_PATHS), rounds=rounds, shape=True)
+    return Case(options, paths, rounds=rounds, shape=True)
 
 
 SHAPES = {
@@ -92,15 +102,16 @@ SHAPES = {
     "rss16": behind("--queues=16"),
     "chain-128B": behind("--chain --size=128"),
     "32peers-1500B": behind("--peers=32 --size=1500"),
-    "1of64peers": behind("--peers=64 --one-busy --devargs=pack=0"),
-    "mtu9000-1of16": behind("--peers=16 --one-busy --size=9000"),
-    "light-burst32": light(rounds=1024),
+    "1of64peers": behind("--peers=64 --one-busy --devargs=pack=0", PLAIN),
+    # A frame of 9000 bytes exceeds a message, which neither verbs program allows for.
+    "mtu9000-1of16": behind("--peers=16 --one-busy --size=9000", ("pmd",)),
+    "light-burst32": light("", (*ONE_PEER, "pmd-verbs"), rounds=1024),
     "light-burst2": light("--burst=2", rounds=1024),
-    "light-8peers": light("--peers=8"),
+    "light-8peers": light("--peers=8", PACKING),
     "light-imix": light("--imix --size=1514"),
     "light-chain-1500B": light("--chain --size=1500"),
-    "light-9000B": light("--size=9000", rounds=64),
-    "light-l3fwd-1500B": light("--forward --size=1500"),
+    "light-9000B": light("--size=9000", ("pmd", "memif"), rounds=64),
+    "light-l3fwd-1500B": light("--forward --size=1500", PLAIN),
     "64B-burst1": CASES["64B-burst1"],
     HEADLINE: CASES[HEADLINE],
 }

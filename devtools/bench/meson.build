@@ -8,7 +8,7 @@ if not cc.has_header('valgrind/callgrind.h')
     subdir_done()
 endif
 
-bench_lib = static_library('bench', 'bench.c', 'device.c', 'srd.c',
+bench_lib = static_library('bench', 'bench.c', 'device.c', 'pair.c', 'srd.c',
         dependencies: [rdma_deps, efa_sim_ctl_dep],
 )
 
@@ -19,9 +19,20 @@ if is_variable('efa_dep')
             link_with: bench_lib,
             dependencies: efa_dep,
     )
-    executable('efa-bench-shape-pmd', 'shape_pmd.c', 'shape_mbufs.c', 'shape.c', 'port.c',
+    shape_lib = static_library('shape', 'shape.c', 'shape_mbufs.c', 'port.c', dependencies: efa_dep)
+    foreach path: ['pmd', 'verbs', 'pack', 'memif']
+        executable('efa-bench-shape-' + path, 'shape_@0@.c'.format(path),
+                link_with: [shape_lib, bench_lib],
+                dependencies: [efa_dep, cc.find_library('dl')],
+        )
+    endforeach
+    executable('efa-bench-calls', 'calls.c', 'port.c',
             link_with: bench_lib,
-            dependencies: [efa_dep, cc.find_library('dl')],
+            dependencies: efa_dep,
+    )
+    executable('efa-bench-delay', 'delay.c', 'port.c',
+            link_with: bench_lib,
+            dependencies: [efa_dep, dependency('threads')],
     )
     executable('efa-bench-mirrors', 'mirrors.c',
             link_with: bench_lib,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <rte_cycles.h>
 #include <rte_dev.h>
 #include <rte_eal.h>
 #include <rte_ip.h>
@@ -156,6 +157,23 @@ port_udp_headers(const void *ether, uint16_t frame_size, unsigned int flow)
 	next = mempcpy(next, &ip, sizeof(ip));
 	memcpy(next, &udp, sizeof(udp));
 	return headers;
+}
+
+static int
+compare_ticks(const void *left, const void *right)
+{
+	const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+double
+port_median_us(uint64_t *ticks, size_t count)
+{
+	const size_t middle = count / 2;
+
+	qsort(ticks, count, sizeof(*ticks), compare_ticks);
+	return (double)ticks[middle] * US_PER_S / rte_get_tsc_hz();
 }
 
 void

@@ -36,6 +36,8 @@ void port_configure(uint16_t port, const struct port_conf *conf);
 void port_await_peers(uint16_t port, unsigned int nb_peers);
 /* The headers of one of many flows, behind the addresses of an Ethernet header. */
 struct udp_headers port_udp_headers(const void *ether, uint16_t frame_size, unsigned int flow);
+/* The median of spans of the time-stamp counter, which it sorts. */
+double port_median_us(uint64_t *ticks, size_t count);
 /* Closes every port, and EAL. */
 void port_close_all(void);
 

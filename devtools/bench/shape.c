@@ -12,6 +12,7 @@
 
 /* While the device is behind: more than it can start in a round, even in the fullest packs. */
 #define FRAMES_PER_ROUND 160
+#define NB_FLOWS 60000
 
 struct shape shape;
 
@@ -65,13 +66,13 @@ shape_init(const struct bench_case *test)
 	for (unsigned int i = 0; i < SHAPE_PERIOD; i++) {
 		struct shape_frame *frame = &shape.frames[i];
 		const unsigned int peer = test->one_busy ? 0 : pick(test->peers);
+		const unsigned int flow = pick(NB_FLOWS);
 		/* A mirror's frame is the one that was sent to it, and must teach no other MAC. */
 		const struct rte_ether_addr macs[] = {shape_peer_mac(peer), shape_peer_mac(peer)};
-		const struct udp_headers headers = port_udp_headers(macs, frame->size, pick(60000));
+		const struct udp_headers headers = port_udp_headers(macs, frame->size, flow);
 
 		memcpy(frame->headers, &headers, sizeof(headers));
-		frame->peer = peer;
-		frame->stream = test->queues > 1 ? pick(test->queues) : peer;
+		frame->stream = test->queues > 1 ? flow % test->queues : peer;
 		if (shape.has_checksums)
 			set_checksums(i);
 	}
@@ -102,7 +103,7 @@ shape_verify(const void *data, uint32_t length, unsigned int queue)
 	shape_write(expected, stamp);
 	if (length != shape_frame(stamp)->size || memcmp(data, expected, length) != 0)
 		bench_fail("frame %" PRIu64 " did not arrive as it was sent", stamp);
-	previous = &latest[shape_frame(stamp)->peer][queue];
+	previous = &latest[shape_frame(stamp)->stream][queue];
 	if (stamp <= *previous)
 		bench_fail("frame %" PRIu64 " arrived after frame %" PRIu64, stamp, *previous);
 	*previous = stamp;

@@ -21,8 +21,7 @@
 struct shape_frame {
 	uint8_t headers[48];
 	uint16_t size;
-	uint16_t peer;
-	uint16_t stream; /* for the rivals: the peer, or else the Rx queue that a hash would give */
+	uint16_t stream; /* its peer, or with several Rx queues its class of flows */
 } __rte_cache_aligned;
 
 extern struct shape {
@@ -63,7 +62,7 @@ shape_write_complement(void *data, uint64_t stamp)
 void shape_init(const struct bench_case *test);
 /* Writes all the bytes of a frame. */
 void shape_write(void *data, uint64_t stamp);
-/* Fails unless every byte is right, and the frame is the latest of its peer on this queue. */
+/* Fails unless every byte is right, and the frame is the latest of its stream on this queue. */
 void shape_verify(const void *data, uint32_t length, unsigned int queue);
 /* For bench_path.has_arrived. */
 bool shape_has_arrived(struct bench_tally got);
