@@ -72,6 +72,6 @@ EFA_BENCH_VERSIONS="DPDK $(pkg-config --modversion libdpdk), rdma-core $rdma_cor
 EFA_BENCH_VERSIONS+=" (the system's: $(system_rdma_core))"
 EFA_BENCH_VERSIONS+="${EFA_LIBFABRIC:+, libfabric $LIBFABRIC_VERSION}"
 export EFA_LIBFABRIC EFA_BENCH_VERSIONS
-[[ " $* " != *" --scale "* && " $* " != *" --rate "* ]] || exec "${bench[@]}" "$@"
+[[ ! " $* " =~ \ --(scale|rate|delay|calls)\  ]] || exec "${bench[@]}" "$@"
 export EFA_BENCH_HUGEPAGES=1
 with_hugepages "${bench[@]}" "$@"

@@ -5,7 +5,7 @@
 /*
  * The measuring loop, the same for every path. The program sets one case up and prints "ready".
  * Each line of its input, "warm" or "cold", then starts a run, answered by
- * "OPERATIONS TICKS-FOR-EACH MESSAGES ROUNDS". MESSAGES leaves out credits.
+ * "OPERATIONS TICKS-FOR-EACH MESSAGES ROUNDS TICKS-PER-US". MESSAGES leaves out credits.
  * Under callgrind a run also makes two dumps: the loop around an empty path, then the real one.
  */
 
@@ -18,6 +18,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <valgrind/callgrind.h>
@@ -130,6 +131,23 @@ read_ticks(void)
 	return ticks;
 }
 
+/* Over the time since the first call. */
+static double
+ticks_per_us(void)
+{
+	static struct timespec first;
+	static uint64_t first_ticks;
+	struct timespec now;
+
+	if (first_ticks == 0) {
+		clock_gettime(CLOCK_MONOTONIC, &first);
+		first_ticks = read_ticks();
+	}
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (read_ticks() - first_ticks) /
+	       ((now.tv_sec - first.tv_sec) * 1e6 + (now.tv_nsec - first.tv_nsec) / 1e3);
+}
+
 static long
 preemptions(void)
 {
@@ -214,25 +232,13 @@ measure_idle(const struct bench_path *path, struct run *run)
 	return quiet;
 }
 
-static void
-carry_by_simulator(const struct bench_path *path, struct run *run)
-{
-	next_stretch(run);
-	device_await_simulator();
-	if (path->relay != NULL) {
-		path->relay();
-		device_await_simulator();
-	}
-	next_stretch(run);
-}
-
 static struct bench_tally
 carry_and_receive(const struct bench_path *path, struct run *run)
 {
 	if (device_is_played)
 		run->messages += device_serve(run->cold);
 	else
-		carry_by_simulator(path, run);
+		device_await_simulator();
 	return measure_receive(path, run);
 }
 
@@ -278,9 +284,8 @@ settle(const struct bench_path *path)
 	while (!path->has_arrived(arrived)) {
 		path->flush();
 		collect(path, &run);
-		if (!device_is_played || run.frames == 0)
+		if (!device_is_played || device_is_idle())
 			bench_pause(&steps, "the last frames");
-		run.frames = 0;
 	}
 	do {
 		path->flush();
@@ -374,8 +379,8 @@ report_run(const struct bench_path *path, const struct bench_case *test, bool co
 		longest_stretch = MAX(longest_stretch / 4, 1);
 	if (path->has_arrived != NULL)
 		operations = run.frames;
-	printf("%" PRIu64 " %f %" PRIu64 " %u\n", operations, ticks * test->rounds / operations,
-	       run.messages, test->rounds);
+	printf("%" PRIu64 " %f %" PRIu64 " %u %f\n", operations, ticks * test->rounds / operations,
+	       run.messages, test->rounds, ticks_per_us());
 }
 
 static void
@@ -404,9 +409,6 @@ warm_up(const struct bench_path *path, struct bench_case *test)
 	struct run run;
 
 	run_path(path, test, false);
-	/* Only the simulator reaches other processes. */
-	if (path->relay != NULL)
-		return;
 	device_take_over(test);
 	device_is_played = true;
 	run = run_path(path, test, false);
@@ -471,7 +473,6 @@ parse_case(int argc, char **argv)
 		{"peers", required_argument, NULL, 'p'},
 		{"queues", required_argument, NULL, 'q'},
 		{"no-fast-free", no_argument, NULL, 'f'},
-		{"pktmbuf", no_argument, NULL, 'm'},
 		{"two-pools", no_argument, NULL, '2'},
 		{"symmetric-key", no_argument, NULL, 'k'},
 		{"direct", no_argument, NULL, 'D'},
@@ -532,9 +533,6 @@ parse_case(int argc, char **argv)
 		case 'f':
 			test.fast_free = false;
 			break;
-		case 'm':
-			test.pktmbuf_calls = true;
-			break;
 		case '2':
 			test.two_pools = true;
 			break;
@@ -567,6 +565,7 @@ bench_main(int argc, char **argv, bench_open_t open_path)
 	char line[16];
 
 	setlinebuf(stdout);
+	ticks_per_us();
 	path = open_path(&test);
 	if (path.has_arrived != NULL)
 		warm_up_shape(&path, &test);

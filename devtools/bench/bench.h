@@ -47,7 +47,6 @@ struct bench_case {
 	unsigned int queues; /* receive queues; with BENCH_SEND, several mean RSS */
 	/* For the driver alone. */
 	bool fast_free;
-	bool pktmbuf_calls; /* not the mempool's own, which do for plain mbufs */
 	bool two_pools;
 	bool symmetric_key;
 	bool direct;	     /* the path is missing without the direct rings */
@@ -65,8 +64,6 @@ struct bench_tally {
 struct bench_path {
 	/* Measured. Sends one burst, stamped from this number on, and reaps earlier ones. */
 	void (*send)(uint64_t stamp);
-	/* Not measured, and optional: lets other processes answer the burst. */
-	void (*relay)(void);
 	/* Measured. Polls once for a burst, and gives the buffers back. */
 	struct bench_tally (*receive)(void);
 	/* Measured. Makes BENCH_IDLE_CALLS calls, and returns whether all found nothing new. */

@@ -19,7 +19,6 @@ PATHS = {
 }
 SHAPE_PATHS = {
     "pmd": ["efa-bench-shape-pmd", "--direct"],
-    "pmd-verbs": ["efa-bench-shape-pmd", "--devargs=datapath=verbs"],
     "verbs": ["efa-bench-shape-verbs"],
     "verbs-pack": ["efa-bench-shape-pack"],
     "memif": ["efa-bench-shape-memif"],
@@ -34,12 +33,9 @@ UNPACKED = "64B-burst32-unpacked"
 class Case:
     options: str = ""
     paths: tuple[str, ...] = tuple(PATHS)
-    simulator: str = "--devices 1"
     # Measured bursts in a run: whole laps of the rings, so that periodic work has its true share.
     # A path that packs multiplies them by its frames a message.
     rounds: int = 64
-    # Whether the measuring thread plays the device, and so decides what is in the caches.
-    played: bool = True
     # Whether its paths are those of SHAPE_PATHS.
     shape: bool = False
 
@@ -51,14 +47,10 @@ class Case:
 CASES = {
     HEADLINE: Case(),
     UNPACKED: Case("--devargs=pack=0"),
-    "64B-burst32-no-fast-free": Case("--no-fast-free --pktmbuf", DRIVER),
-    "64B-burst32-pktmbuf": Case("--pktmbuf", DRIVER),
     "64B-burst32-two-pools": Case("--no-fast-free --two-pools", DRIVER),
     "64B-burst1": Case("--burst=1", rounds=256),
     "1500B-burst32": Case("--size=1500"),
     "max-burst32": Case("--size=max"),
-    "64B-burst32-256peers": Case("--peers=256", ("pmd", "pmd-verbs"), "--devices 9",
-                                 played=False),
     "64B-burst32-rss": Case("--queues=4", DRIVER),
     "64B-burst32-rss-key": Case("--queues=4 --symmetric-key", DRIVER),
     **{f"64B-offload-{name}": Case(f"--offload={name}", ("pmd",))
@@ -105,7 +97,7 @@ SHAPES = {
     "1of64peers": behind("--peers=64 --one-busy --devargs=pack=0", PLAIN),
     # A frame of 9000 bytes exceeds a message, which neither verbs program allows for.
     "mtu9000-1of16": behind("--peers=16 --one-busy --size=9000", ("pmd",)),
-    "light-burst32": light("", (*ONE_PEER, "pmd-verbs"), rounds=1024),
+    "light-burst32": light("", rounds=1024),
     "light-burst2": light("--burst=2", rounds=1024),
     "light-8peers": light("--peers=8", PACKING),
     "light-imix": light("--imix --size=1514"),
@@ -116,6 +108,26 @@ SHAPES = {
     HEADLINE: CASES[HEADLINE],
 }
 ALL_CASES = CASES | SHAPES
+
+# What the README shows, and what it calls them.
+RIVALS = {"pmd": "This driver", "verbs": "Plain verbs", "verbs-pack": "Packing verbs"}
+HEADLINE_RATES = {
+    "burst32": "One peer",
+    "burst1": "One peer, bursts of 1",
+    "32peers": "32 peers",
+    "rss16": "16 RSS queues",
+    "32peers-1500B": "32 peers, 1500 bytes",
+}
+HEADLINE_COSTS = {"light-burst32": "One peer", "light-8peers": "8 peers"}
+# The cases of CASES that the manual shows, and on which paths.
+MANUAL_CASES = {
+    HEADLINE: ["pmd", "verbs", "libfabric", "pmd-old"],
+    UNPACKED: ["pmd", "pmd-old"],
+    "64B-burst1": ["pmd", "verbs", "libfabric"],
+    **{f"1500B-offload-{name}": ["pmd"] for name in ("none", "rx-cksum", "tx-cksum", "tso")},
+    "write-64B-burst32": ["pmd", "verbs", "libfabric"],
+    "empty-poll": ["pmd", "verbs", "libfabric"],
+}
 
 
 @dataclass(frozen=True)
@@ -135,20 +147,10 @@ TARGETS = [
     Target(HEADLINE, 1 / 5, ("libfabric", HEADLINE)),
     Target(HEADLINE, 0.27, ("verbs", HEADLINE), metric="cycles"),
     Target(HEADLINE, 0.27, ("verbs", HEADLINE), metric="cycles_cold"),
-    Target(HEADLINE, 115),
-    Target(HEADLINE, 100),
-    Target(UNPACKED, 135),
     Target(UNPACKED, 1.4, ("verbs-old", UNPACKED), path="pmd-old"),
-    Target("64B-burst32-rss", 260),
-    Target("64B-burst32-rss-key", 260),
-    Target("64B-burst32-two-pools", 1.2, ("pmd", "64B-burst32-no-fast-free")),
-    Target("64B-burst1", 400),
-    Target("64B-burst32-pktmbuf", 1 / 3, ("verbs", HEADLINE)),
-    Target("64B-burst32-no-fast-free", 1 / 2, ("verbs", HEADLINE)),
     Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),
     Target("write-64B-burst32", 1 / 3, ("verbs", "write-64B-burst32")),
     Target("transfer-64B-4096", 1.3, ("pmd", "write-64B-burst32")),
-    Target("64B-burst32-256peers", 1.3, ("pmd", UNPACKED)),
     Target("1500B-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("max-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("empty-poll", 25),
@@ -191,39 +193,45 @@ SHAPE_TARGETS = [
 
 @dataclass(frozen=True)
 class RateCase:
-    # The fewest frames to be delivered for each message of the cap.
+    # The fewest ranges to be moved for each message of the cap.
     target: float
-    size: int = 64
-    peers: int = 1
-    rx_queues: int = 1
-    flood: bool = False
-    # "read" or "write", for the ranges of transfers instead of frames.
-    transfer: Optional[str] = None
+    transfer: str
+    size: int = 4096
     devices: int = 1
     rdma_queues: int = 1
 
     def command(self) -> list[str]:
-        if self.transfer is not None:
-            return ["efa-bench-rails", str(self.size), str(self.devices), str(self.rdma_queues),
-                    self.transfer]
-        return ["efa-bench-rate", str(self.size), str(self.peers), str(self.rx_queues),
-                "flood" if self.flood else "unicast"]
+        return ["efa-bench-rails", str(self.size), str(self.devices), str(self.rdma_queues),
+                self.transfer]
 
 
 # Messages a second: few enough for a host that also runs the simulator to fill them all.
 MESSAGE_RATE = 10000
 RATE_CASES = {
-    "64B-1peer": RateCase(20),
-    "1500B-1peer": RateCase(4, size=1500),
-    "64B-4rss-queues": RateCase(6, rx_queues=4),
-    "64B-4peers": RateCase(6, peers=4),
-    "64B-flood-8peers": RateCase(20, peers=8, flood=True),
     # One rail cannot pass the cap, so the others' targets are also ratios to it.
-    "4KiB-write-1rail": RateCase(0.9, size=4096, transfer="write"),
-    "4KiB-write-2devices": RateCase(1.8, size=4096, transfer="write", devices=2),
-    "4KiB-read-1rail": RateCase(0.9, size=4096, transfer="read"),
-    "4KiB-read-4queues": RateCase(3.5, size=4096, transfer="read", rdma_queues=4),
+    "4KiB-write-1rail": RateCase(0.9, "write"),
+    "4KiB-write-2devices": RateCase(1.8, "write", devices=2),
+    "4KiB-read-1rail": RateCase(0.9, "read"),
+    "4KiB-read-4queues": RateCase(3.5, "read", rdma_queues=4),
 }
+
+
+# The size of a frame, of a burst, the number of bursts, and what the program does then.
+DELAY_CASES = {
+    "32x64B": "64 32 1 silent",
+    "32x1500B": "1500 32 1 silent",
+    "100-lone-polling": "64 1 100 polling",
+    "100-lone-silent": "64 1 100 silent",
+}
+DELAY_LATENCY_US = 1000
+DELAY_FIGURES = {"messages": "Messages", "first_us": "First frame", "last_us": "Last frame",
+                 "device_us": "Device alone"}
+
+# The Rx queues of the port.
+CALL_CASES = {"1queue": 1, "64queues": 64}
+CALL_FIGURES = {"stats_us": "Basic stats", "software_xstat_us": "One xstat by id",
+                "all_xstats_us": "All xstats", "restart_us": "Stop and start"}
+XSTAT_TARGET_US = 20
 
 
 @dataclass(frozen=True)

@@ -11,23 +11,41 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Callable, Iterable
+from typing import Callable, Iterable, NamedTuple, Optional
 
-from cases import (ALL_CASES, CASES, PATHS, RATE_CASES, SCALE_CASES, SHAPE_PATHS, SHAPE_TARGETS,
-                   SHAPES)
-from chart import chart
+import report
+from cases import (ALL_CASES, CALL_CASES, CASES, DELAY_CASES, MANUAL_CASES, PATHS, RATE_CASES,
+                   SCALE_CASES, SHAPE_PATHS, SHAPE_TARGETS, SHAPES)
+from manual import update_block, update_headline
 from measure import Result
 from rate import measure_rate
-from report import (Results, rate_report, rate_targets, report, scale_report, scale_targets,
-                    shapes_report, targets)
+from report import Results
 from scale import measure_scale
+from timed import measure_calls, measure_delay
 
+
+class Mode(NamedTuple):
+    """An option that measures something other than a frame's cost."""
+
+    subject: str
+    cases: Iterable[str]
+    measure: Callable[[str, int], Result]
+    report: Callable[[dict[str, Result]], str]
+    targets: Optional[Callable[[dict[str, Result]], str]] = None
+
+
+MODES = {
+    "--delay": Mode("the delay of a burst's frames", DELAY_CASES, measure_delay,
+                    report.delay_report),
+    "--calls": Mode("statistics, and a port's stop and start", CALL_CASES, measure_calls,
+                    report.calls_report, report.calls_targets),
+    "--scale": Mode("what a port with many peers costs", SCALE_CASES, measure_scale,
+                    report.scale_report, report.scale_targets),
+    "--rate": Mode("what transfers move under a cap on messages", RATE_CASES, measure_rate,
+                   report.rate_report, report.rate_targets),
+}
 HERE = Path(__file__).resolve().parent
-MANUAL = HERE.parents[1] / "doc/performance.rst"
-CHART = MANUAL.with_suffix(".svg")
-RUNS, MODE_RUNS = 21, 3
-# The options that measure something other than a frame's cost, and their cases.
-MODES: dict[str, Iterable[str]] = {"--scale": SCALE_CASES, "--rate": RATE_CASES}
+RUNS, MODE_RUNS = 11, 3
 # The 2 MB pages that all paths of the largest case take together, with some to spare.
 HUGEPAGES = 128
 
@@ -37,27 +55,29 @@ def parse_options() -> argparse.Namespace:
         prog="bench.sh", description=__doc__,
         epilog=f"Paths: {', '.join(PATHS)}. Cases: {', '.join(CASES)}. "
                f"Paths of --shapes: {', '.join(SHAPE_PATHS)}. Its cases: {', '.join(SHAPES)}. "
-               + " ".join(f"Cases of {mode}: {', '.join(MODES[mode])}." for mode in MODES))
+               + " ".join(f"Cases of {mode}: {', '.join(MODES[mode].cases)}."
+                          for mode in MODES))
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument("--shapes", action="store_true",
                        help="measure shapes of traffic, as an ordinary program sends them")
-    modes.add_argument("--scale", dest="mode", action="store_const", const="--scale",
-                       help="measure instead what a port with many peers costs")
-    modes.add_argument("--rate", dest="mode", action="store_const", const="--rate",
-                       help="measure instead the frames delivered under a cap on messages")
+    for name, mode in MODES.items():
+        modes.add_argument(name, dest="mode", action="store_const", const=name,
+                           help=f"measure instead {mode.subject}")
+    modes.add_argument("--update-doc", action="store_true",
+                       help="measure all that README.md and doc/performance.rst show, and "
+                            "write it there")
     parser.add_argument("--path", action="append", choices=PATHS | SHAPE_PATHS, metavar="PATH",
                         help="measure only this path; repeatable")
     parser.add_argument("--case", action="append", metavar="CASE",
-                        choices=[*ALL_CASES, *SCALE_CASES, *RATE_CASES],
+                        choices=[*ALL_CASES, *(case for mode in MODES.values()
+                                               for case in mode.cases)],
                         help="measure only this case; repeatable")
     parser.add_argument("--runs", type=int, metavar="N",
-                        help=f"timed runs of each path ({RUNS}; {MODE_RUNS} with --scale or "
-                             "--rate); 0 counts only instructions")
+                        help=f"timed runs of each path ({RUNS}; {MODE_RUNS} where there are no "
+                             "paths); 0 counts only instructions")
     parser.add_argument("--keep", metavar="DIR",
                         help="keep the profiles, as DIR/callgrind.out.PATH.CASE")
     parser.add_argument("--json", action="store_true", help="print one object a line")
-    parser.add_argument("--update-doc", action="store_true",
-                        help="also write the figures into doc/performance.rst")
     options = parser.parse_args()
     if options.runs is None:
         options.runs = MODE_RUNS if options.mode else RUNS
@@ -66,10 +86,10 @@ def parse_options() -> argparse.Namespace:
     if options.update_doc and (options.path or options.case or options.runs == 0):
         parser.error("--update-doc needs every path and case, with cycles")
     for case in options.case or []:
-        mode = next((mode for mode, cases in MODES.items() if case in cases), None)
-        if mode != options.mode:
+        owner = next((name for name, mode in MODES.items() if case in mode.cases), None)
+        if owner != options.mode:
             parser.error(f"the case {case} "
-                         + (f"is not for {options.mode}" if options.mode else f"needs {mode}"))
+                         + (f"is not for {options.mode}" if options.mode else f"needs {owner}"))
     if options.mode:
         if options.path or options.keep is not None or options.runs == 0:
             parser.error(f"{options.mode} has no paths or profiles, and needs at least one run")
@@ -91,7 +111,7 @@ def parse_options() -> argparse.Namespace:
 def run_case(case: str, paths: list[str], cpu: int, options: argparse.Namespace) -> list[Result]:
     request = {"case": case, "paths": paths, "runs": options.runs, "keep": options.keep,
                "cpu": cpu}
-    command = ["efa-sim", *ALL_CASES[case].simulator.split(), "--",
+    command = ["efa-sim", "--devices", "1", "--",
                sys.executable, str(HERE / "measure.py"), json.dumps(request)]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode != 0:
@@ -105,13 +125,12 @@ def describe_setting() -> str:
     return f"{model[0] if model else platform.machine()}; {os.environ['EFA_BENCH_VERSIONS']}."
 
 
-def run_mode(options: argparse.Namespace,
-             measure: Callable[[str, int], Result]) -> dict[str, Result]:
+def run_mode(mode: Mode, cases: Iterable[str], runs: int, as_json: bool) -> dict[str, Result]:
     results = {}
-    for case in options.case or MODES[options.mode]:
+    for case in cases:
         print(f"bench.sh: {case}", file=sys.stderr)
-        results[case] = measure(case, options.runs)
-        if options.json:
+        results[case] = mode.measure(case, runs)
+        if as_json:
             print(json.dumps(results[case]), flush=True)
     return results
 
@@ -126,46 +145,63 @@ def choose_pages() -> str:
     return "No path is on hugepages."
 
 
-def run_host_cost(options: argparse.Namespace) -> Results:
+def run_host_cost(work: dict[str, list[str]], options: argparse.Namespace) -> Results:
     # The simulator keeps off the measuring thread's CPU, if there is another.
     *others, cpu = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, others or [cpu])
     results: Results = {}
-    for case, paths in options.work.items():
+    for case, paths in work.items():
         print(f"bench.sh: {case}", file=sys.stderr)
         for result in run_case(case, paths, cpu, options):
             results[result["path"], case] = result
             if options.json:
                 print(json.dumps(result), flush=True)
+    os.sched_setaffinity(0, [*others, cpu])
     return results
 
 
-def update_manual(block: str, text: str) -> None:
-    generated = re.compile(rf"(?<=^\.\. begin {block}\n).*(?=^\.\. end {block}$)", re.M | re.S)
-    MANUAL.write_text(generated.sub(lambda _: f"\n{text}\n\n", MANUAL.read_text()))
+def update_doc(options: argparse.Namespace) -> None:
+    setting = f"{describe_setting()}\n{choose_pages()}"
+    work = {case: list(shape.paths) for case, shape in SHAPES.items() if shape.shape}
+    results = run_host_cost(work | MANUAL_CASES, options)
+    for result in results.values():
+        if "missing" in result:
+            sys.exit(f"bench.sh: the manual needs the path {result['path']}: {result['missing']}")
+    behind = {key: result for key, result in results.items() if ALL_CASES[key[1]].behind}
+    others = {key: result for key, result in results.items() if key[1] in MANUAL_CASES}
+    light = {key: result for key, result in results.items() if key not in behind | others}
+    blocks = {
+        "setting": setting,
+        "behind": report.figures(behind, ["frames_per_message", "projected_million_per_s"], 1),
+        "light": report.figures(light, ["instructions", "cycles_cold"], 0),
+        "others": report.figures(others, ["instructions", "cycles_cold"], 0),
+    }
+    for name, mode in MODES.items():
+        blocks[name.lstrip("-")] = mode.report(run_mode(mode, mode.cases, 1, options.json))
+    for name, text in blocks.items():
+        update_block(name, text)
+    update_headline(results)
+    if not options.json:
+        print(report.targets(results, SHAPE_TARGETS))
 
 
 def main() -> None:
     options = parse_options()
-    setting = describe_setting()
-    if options.mode == "--scale":
-        cases = run_mode(options, measure_scale)
-        block, text, verdicts = "scale", scale_report(cases, setting), scale_targets(cases)
-    elif options.mode == "--rate":
-        cases = run_mode(options, measure_rate)
-        block, text, verdicts = "rate", rate_report(cases, setting), rate_targets(cases)
-    else:
-        setting += f"\n{choose_pages()}"
-        results = run_host_cost(options)
-        block, text, verdicts = "figures", report(results, setting), targets(results)
-        if options.shapes:
-            text, verdicts = shapes_report(results, setting), targets(results, SHAPE_TARGETS)
-        if options.update_doc:
-            CHART.write_text(chart(results))
-    if not options.json:
-        print(text, verdicts, sep="\n\n")
     if options.update_doc:
-        update_manual(block, text)
+        update_doc(options)
+        return
+    if options.mode:
+        mode = MODES[options.mode]
+        cases = run_mode(mode, options.case or mode.cases, options.runs, options.json)
+        parts = [describe_setting(), mode.report(cases),
+                 *([mode.targets(cases)] if mode.targets else [])]
+    else:
+        setting = f"{describe_setting()}\n{choose_pages()}"
+        results = run_host_cost(options.work, options)
+        parts = ([report.shapes_report(results, setting), report.targets(results, SHAPE_TARGETS)]
+                 if options.shapes else [report.report(results, setting), report.targets(results)])
+    if not options.json:
+        print(*parts, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ class Run(NamedTuple):
     ticks: float
     messages: int
     rounds: int
+    ticks_per_us: float
 
 
 class Worker:
@@ -74,8 +75,8 @@ class Worker:
 
     def run(self, cache: str = "warm") -> Run:
         print(cache, file=self.process.stdin, flush=True)
-        operations, ticks, messages, rounds = self._answer().split()
-        return Run(int(operations), float(ticks), int(messages), int(rounds))
+        operations, ticks, messages, rounds, per_us = self._answer().split()
+        return Run(int(operations), float(ticks), int(messages), int(rounds), float(per_us))
 
     def time(self, cache: str) -> float:
         for _ in range(ATTEMPTS):
@@ -110,7 +111,7 @@ def count_instructions(path: str, case: str, keep: Optional[str]) -> Result:
 
 
 def device_figures(runs: list[Run], behind: bool) -> Result:
-    frames, _, messages, rounds = map(sum, zip(*runs))
+    frames, _, messages, rounds, _ = map(sum, zip(*runs))
     figures = {"frames_per_message": round(frames / messages, 2)} if messages else {}
     if behind:
         figures |= {"million_messages_per_s": round(messages / rounds, 2),
@@ -121,15 +122,14 @@ def device_figures(runs: list[Run], behind: bool) -> Result:
 def count_cycles(paths: list[str], case: str, runs: int) -> dict[str, Result]:
     """The paths take turns, so that a slow spell of the machine hits them all."""
     workers = {path: Worker(path, case) for path in paths}
-    caches = {"cycles": "warm"} | ({"cycles_cold": "cold"} if CASES[case].played else {})
+    caches = {"cycles": "warm", "cycles_cold": "cold"}
     results: dict[str, Result] = {path: {} for path in paths}
     for key, cache in caches.items():
         samples: dict[str, list[float]] = {path: [] for path in paths}
         for _ in range(runs):
             for path, worker in workers.items():
                 # The other paths have had the caches since its last turn.
-                if CASES[case].played:
-                    worker.run()
+                results[path]["ticks_per_us"] = round(worker.run().ticks_per_us, 1)
                 samples[path].append(worker.time(cache))
         for path, values in samples.items():
             results[path] |= {key: statistics.median_low(values), f"{key}_min": min(values),
@@ -152,7 +152,12 @@ def measure(case: str, paths: list[str], runs: int, keep: Optional[str]) -> list
     if runs > 0:
         present = [path for path in paths if "missing" not in results[path]]
         for path, cycles in count_cycles(present, case, runs).items():
-            results[path] |= cycles
+            result = results[path]
+            result |= cycles
+            if CASES[case].behind:
+                # The device's limit, or that of one core which both sends and receives.
+                result["projected_million_per_s"] = round(min(
+                    result["million_frames_per_s"], result["ticks_per_us"] / result["cycles_cold"]), 2)
     return list(results.values())
 
 

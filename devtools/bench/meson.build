@@ -15,7 +15,7 @@ bench_lib = static_library('bench', 'bench.c', 'device.c', 'pair.c', 'srd.c',
 executable('efa-bench-verbs', 'path_verbs.c', link_with: bench_lib)
 
 if is_variable('efa_dep')
-    executable('efa-bench-pmd', 'path_pmd.c', 'offloads.c', 'port.c', 'echo.c', 'transfers.c',
+    executable('efa-bench-pmd', 'path_pmd.c', 'offloads.c', 'port.c', 'transfers.c',
             link_with: bench_lib,
             dependencies: efa_dep,
     )
@@ -41,10 +41,6 @@ if is_variable('efa_dep')
     executable('efa-bench-scale', 'scale_port.c', 'port.c',
             link_with: bench_lib,
             dependencies: efa_dep,
-    )
-    executable('efa-bench-rate', 'rate_ports.c', 'port.c',
-            link_with: bench_lib,
-            dependencies: [efa_dep, efa_sim_ctl_dep],
     )
     executable('efa-bench-rails', 'rate_rails.c', 'port.c', 'transfers.c',
             link_with: bench_lib,

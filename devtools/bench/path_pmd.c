@@ -5,7 +5,6 @@
 /* The driver, through ethdev, the bulk calls for mbufs and rte_pmd_efa.h. */
 
 #include "bench.h"
-#include "echo.h"
 #include "offloads.h"
 #include "port.h"
 #include "srd.h"
@@ -20,7 +19,6 @@
 /* What the frames of one burst have in their headers. */
 enum traffic {
 	ONE_FLOW,
-	MANY_PEERS,
 	MANY_FLOWS,
 	TWO_POOLS, /* one flow, in mbufs of each pool in turn */
 };
@@ -28,8 +26,6 @@ enum traffic {
 static struct rte_mempool *pool, *second_pool;
 static uint16_t sender, receiver, nb_queues, burst, size;
 
-static struct bench_header peer_headers[ECHO_MAX_GROUPS][BENCH_BATCH];
-static unsigned int nb_groups, group;
 static struct udp_headers flow_headers[NB_FLOWS];
 
 static struct rte_pmd_efa_counter *counter;
@@ -54,9 +50,9 @@ alloc_from_two_pools(struct rte_mbuf **frames, unsigned int count)
 }
 
 static __rte_always_inline void
-send_burst(uint64_t stamp, enum traffic traffic, bool raw)
+send_burst(uint64_t stamp, enum traffic traffic)
 {
-	const struct bench_header header = bench_header, *peers = peer_headers[group];
+	const struct bench_header header = bench_header;
 	const unsigned int count = burst;
 	const uint16_t length = size;
 	struct rte_mbuf *frames[BENCH_BATCH];
@@ -64,14 +60,13 @@ send_burst(uint64_t stamp, enum traffic traffic, bool raw)
 	if (traffic == TWO_POOLS)
 		alloc_from_two_pools(frames, count);
 	else
-		BENCH_REQUIRE((raw ? rte_mempool_get_bulk(pool, (void **)frames, count) :
-				     rte_pktmbuf_alloc_bulk(pool, frames, count)) == 0);
+		BENCH_REQUIRE(rte_mempool_get_bulk(pool, (void **)frames, count) == 0);
 	for (size_t i = 0; i < count; i++, stamp++) {
 		struct rte_mbuf *frame = frames[i];
 		void *data;
 
 		/* A free mbuf has one segment and one reference already. */
-		if (raw) {
+		if (traffic != TWO_POOLS) {
 			frame->data_off = RTE_PKTMBUF_HEADROOM;
 			frame->ol_flags = 0;
 		}
@@ -82,7 +77,7 @@ send_burst(uint64_t stamp, enum traffic traffic, bool raw)
 			memcpy(data, &flow_headers[stamp % NB_FLOWS], sizeof(flow_headers[0]));
 			bench_stamp(data, stamp);
 		} else {
-			bench_fill(data, traffic == MANY_PEERS ? peers[i] : header, stamp);
+			bench_fill(data, header, stamp);
 		}
 	}
 	BENCH_REQUIRE(rte_eth_tx_burst(sender, 0, frames, count) == count);
@@ -91,38 +86,19 @@ send_burst(uint64_t stamp, enum traffic traffic, bool raw)
 static void
 pmd_send(uint64_t stamp)
 {
-	send_burst(stamp, ONE_FLOW, true);
-}
-
-static void
-pmd_send_pktmbuf(uint64_t stamp)
-{
-	send_burst(stamp, ONE_FLOW, false);
+	send_burst(stamp, ONE_FLOW);
 }
 
 static void
 pmd_send_two_pools(uint64_t stamp)
 {
-	send_burst(stamp, TWO_POOLS, false);
-}
-
-static void
-pmd_send_to_peers(uint64_t stamp)
-{
-	send_burst(stamp, MANY_PEERS, true);
+	send_burst(stamp, TWO_POOLS);
 }
 
 static void
 pmd_send_flows(uint64_t stamp)
 {
-	send_burst(stamp, MANY_FLOWS, true);
-}
-
-static void
-pmd_relay(void)
-{
-	echo_burst(group);
-	group = (group + 1) % nb_groups;
+	send_burst(stamp, MANY_FLOWS);
 }
 
 static __rte_always_inline void
@@ -321,29 +297,6 @@ start_pair(const struct bench_case *test, struct port_conf conf)
 	address_header(&bench_header, mac);
 }
 
-static void
-close_with_peers(void)
-{
-	echo_stop();
-	port_close_all();
-}
-
-/* One port sends to each peer in turn, and receives what they send back. */
-static struct bench_path
-open_with_peers(const struct bench_case *test)
-{
-	BENCH_REQUIRE(test->burst == BENCH_BATCH && test->peers % BENCH_BATCH == 0);
-	receiver = sender;
-	nb_groups = test->peers / BENCH_BATCH;
-	echo_start(nb_groups, port_info(sender).address);
-	port_await_peers(sender, test->peers);
-	for (unsigned int i = 0; i < nb_groups; i++)
-		for (unsigned int member = 0; member < BENCH_BATCH; member++)
-			address_header(&peer_headers[i][member], echo_mac(i, member));
-	return (struct bench_path){pmd_send_to_peers, pmd_relay, pmd_receive,
-				   .close = close_with_peers};
-}
-
 static char *
 start_rdma(uint16_t port, uint32_t access, struct rte_pmd_efa_region **region)
 {
@@ -439,9 +392,6 @@ pmd_open(struct bench_case *test)
 		offloads_configure(test, &conf);
 	port_configure(sender, &conf);
 	BENCH_REQUIRE(rte_eth_dev_start(sender) == 0);
-	if (test->peers > 1)
-		return open_with_peers(test);
-
 	start_pair(test, conf);
 	if (test->offload != NULL)
 		return offloads_open(test, pool, sender, receiver);
@@ -456,9 +406,6 @@ pmd_open(struct bench_case *test)
 		return (struct bench_path){pmd_send_two_pools, .receive = pmd_receive_pktmbuf,
 					   .close = port_close_all};
 	}
-	if (test->pktmbuf_calls)
-		return (struct bench_path){pmd_send_pktmbuf, .receive = pmd_receive_pktmbuf,
-					   .close = port_close_all};
 	if (nb_queues == 1)
 		return (struct bench_path){pmd_send, .receive = pmd_receive,
 					   .close = port_close_all};
@@ -470,7 +417,5 @@ pmd_open(struct bench_case *test)
 int
 main(int argc, char **argv)
 {
-	if (argc == 4 && strcmp(argv[1], ECHO_OPTION) == 0)
-		return echo_main(argv[2], argv[3]);
 	return bench_main(argc, argv, pmd_open);
 }

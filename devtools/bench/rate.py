@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-"""How many frames the driver delivers when the device limits its messages."""
+"""How many ranges transfers move when the device limits its messages."""
 
 import json
 import subprocess

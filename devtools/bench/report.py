@@ -6,8 +6,9 @@
 import math
 from typing import Optional
 
-from cases import (MESSAGE_RATE, PATHS, RATE_CASES, SCALE_FIGURES, SCALE_TARGETS, SHAPE_PATHS,
-                   TARGETS, ScaleTarget, Target)
+from cases import (CALL_FIGURES, DELAY_FIGURES, DELAY_LATENCY_US, MESSAGE_RATE, PATHS, RATE_CASES,
+                   SCALE_FIGURES, SCALE_TARGETS, SHAPE_PATHS, TARGETS, XSTAT_TARGET_US, ScaleTarget,
+                   Target)
 from measure import Result
 
 # By (path, case).
@@ -82,20 +83,37 @@ def shapes_report(results: Results, setting: str) -> str:
     parts = [report(results, setting),
              "Frames a message:", figures(results, ["frames_per_message"], 2)]
     if any("million_frames_per_s" in result for result in results.values()):
-        parts += ["Millions of messages / frames a second that the modelled device lets through:",
-                  figures(results, ["million_messages_per_s", "million_frames_per_s"], 2)]
+        parts += ["Millions a second: the modelled device's messages / its frames / projected frames:",
+                  figures(results, ["million_messages_per_s", "million_frames_per_s",
+                                    "projected_million_per_s"], 2)]
     return "\n\n".join(parts)
 
 
-def rate_report(results: dict[str, Result], setting: str) -> str:
-    rows = [[case, str(result["messages_per_s"]), str(result["frames_per_s"]),
-             f"{result['frames_per_message']:.1f}"] for case, result in results.items()]
-    return "\n\n".join([
-        f"On the simulator, with a cap of {MESSAGE_RATE} messages a second for each queue pair.\n"
-        "Frames leave by one Tx queue. For reads and writes, a frame is a range of a transfer.\n"
-        + setting,
-        table([["Case", "Messages/s", "Frames/s", "Frames a message of the cap"], *rows],
-              range(1, 4))])
+def by_case(results: dict[str, Result], titles: dict[str, str], digits: int) -> str:
+    rows = [[case, *(f"{result[figure]:.{digits}f}" for figure in titles)]
+            for case, result in results.items()]
+    return table([["Case", *titles.values()], *rows], range(1, len(titles) + 1))
+
+
+def delay_report(results: dict[str, Result]) -> str:
+    return (f"Microseconds, on the simulator with ``latency={DELAY_LATENCY_US}`` and "
+            f"``message-rate={MESSAGE_RATE}``:\n\n{by_case(results, DELAY_FIGURES, 0)}")
+
+
+def calls_report(results: dict[str, Result]) -> str:
+    return f"Microseconds a call, on the simulator:\n\n{by_case(results, CALL_FIGURES, 0)}"
+
+
+def calls_targets(results: dict[str, Result]) -> str:
+    rows = [[case, f"one xstat in {XSTAT_TARGET_US} us", f"{result['software_xstat_us']:.1f}",
+             "met" if result["software_xstat_us"] <= XSTAT_TARGET_US else "MISSED"]
+            for case, result in results.items()]
+    return table([["Case", "Target", "Measured", "Result"], *rows], range(2, 3))
+
+
+def rate_report(results: dict[str, Result]) -> str:
+    return (f"Transfers on the simulator, with ``message-rate={MESSAGE_RATE}``:\n\n"
+            + by_case(results, {"frames_per_s": "Ranges a second"}, 0))
 
 
 def rate_targets(results: dict[str, Result]) -> str:
@@ -117,12 +135,9 @@ def judge_scale(target: ScaleTarget, results: dict[str, Result]) -> list[str]:
     return [*row, f"{value / base:.2f}", "met" if value / base <= target.limit else "MISSED"]
 
 
-def scale_report(results: dict[str, Result], setting: str) -> str:
-    rows = [[case, *(f"{result[figure]:.2f}" for figure in SCALE_FIGURES)]
-            for case, result in results.items()]
-    return "\n\n".join([
-        f"One port with many peers and no frames, on the simulator.\n{setting}",
-        table([["Case", *SCALE_FIGURES.values()], *rows], range(1, len(SCALE_FIGURES) + 1))])
+def scale_report(results: dict[str, Result]) -> str:
+    return ("One port with many peers and no frames, on the simulator:\n\n"
+            + by_case(results, SCALE_FIGURES, 2))
 
 
 def scale_targets(results: dict[str, Result]) -> str:

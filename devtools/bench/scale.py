@@ -3,14 +3,13 @@
 
 """What a port with many peers costs. As a program: one run of a case, under the simulator."""
 
-import json
 import math
-import statistics
 import subprocess
 import sys
 
 from cases import SCALE_CASES
 from measure import Result
+from timed import medians
 
 # As in scale_peers.c.
 PEERS_PER_DEVICE = 250
@@ -29,20 +28,10 @@ def run_once(name: str) -> int:
 
 
 def measure_scale(name: str, runs: int) -> Result:
-    """The median of each figure, over runs that each have a new simulator."""
     case = SCALE_CASES[name]
     devices = 1 + math.ceil(case.peers / PEERS_PER_DEVICE)
-    samples = []
-    for _ in range(runs):
-        done = subprocess.run(
-            ["efa-sim", "--devices", str(devices), "--", sys.executable, __file__, name],
-            stdout=subprocess.PIPE, check=False)
-        if done.returncode != 0:
-            sys.exit(f"bench.sh: the case {name} failed")
-        samples.append(json.loads(done.stdout))
-    medians = {key: statistics.median(sample[key] for sample in samples) for key in samples[0]}
-    return {"case": name, "simulated": True, "peers": case.peers, "tx_queues": case.tx_queues,
-            **medians}
+    return medians(name, ["--devices", str(devices), "--", sys.executable, __file__, name],
+                   runs) | {"peers": case.peers, "tx_queues": case.tx_queues}
 
 
 if __name__ == "__main__":

@@ -66,6 +66,8 @@ memif_open(struct bench_case *test)
 	struct rte_mempool *pool = shape_mbufs_init(test);
 	unsigned int steps = 0;
 
+	/* Without secondary processes, its probe logs an error that does not matter. */
+	rte_log_set_level_pattern("pmd.net.memif", RTE_LOG_CRIT);
 	receiver = start_port("server", pool);
 	sender = start_port("client", pool);
 	while (!is_up(sender) || !is_up(receiver))

@@ -16,12 +16,13 @@
 #define SOURCE_PORT_LOW_OFFSET 35
 
 struct pack {
-	uint16_t *count; /* where it begins; NULL if the stream has none */
-	uint8_t *end;
+	uint8_t *start, *end, *limit;
+	size_t count; /* 0 if the stream has no pack */
 };
 
 static struct rte_mempool *pool;
 static size_t max_message;
+static bool has_chains;
 /* This byte of a frame, under this mask, is its stream. */
 static size_t stream_offset;
 static uint8_t stream_mask;
@@ -35,7 +36,7 @@ static unsigned int nb_unread;
 static __rte_always_inline void
 copy(void *to, const void *from, size_t length)
 {
-	if (length <= SMALL_FRAME)
+	if (likely(length <= SMALL_FRAME))
 		memcpy(to, from, SMALL_FRAME);
 	else
 		memcpy(to, from, length);
@@ -44,38 +45,39 @@ copy(void *to, const void *from, size_t length)
 static __rte_always_inline struct pack
 begin_pack(void)
 {
-	uint16_t *count = pair_buffer(pair.free_buffers[--pair.nb_free]);
+	uint8_t *start = pair_buffer(pair.free_buffers[--pair.nb_free]);
 
-	*count = 0;
-	return (struct pack){count, (uint8_t *)(count + 1)};
+	return (struct pack){start, start + sizeof(uint16_t), start + max_message, 0};
 }
 
 static __rte_always_inline void
 post_pack(struct pack pack)
 {
-	pair_send(pair.sender.qpx, (uintptr_t)pack.count, pack.end - (uint8_t *)pack.count,
+	*(uint16_t *)(void *)pack.start = pack.count;
+	pair_send(pair.sender.qpx, (uintptr_t)pack.start, pack.end - pack.start,
 		  pair.device.mr->lkey, pair.receiver.qp->qp_num);
 }
 
-static __rte_always_inline struct pack
-append(struct pack pack, const struct rte_mbuf *frame)
+static __rte_always_inline void
+append(struct pack *pack, const struct rte_mbuf *frame)
 {
 	const uint16_t length = frame->pkt_len;
+	uint8_t *to = pack->end + sizeof(length);
 
-	if (unlikely(pack.end + sizeof(length) + length > (uint8_t *)pack.count + max_message)) {
-		post_pack(pack);
-		pack = begin_pack();
+	if (unlikely(to + length > pack->limit)) {
+		post_pack(*pack);
+		*pack = begin_pack();
+		to = pack->end + sizeof(length);
 	}
-	++*pack.count;
-	memcpy(pack.end, &length, sizeof(length));
-	pack.end += sizeof(length);
-	do {
-		const size_t part = frame->data_len;
-
-		copy(pack.end, rte_pktmbuf_mtod(frame, void *), part);
-		pack.end += part;
-	} while (unlikely((frame = frame->next) != NULL));
-	return pack;
+	pack->count++;
+	pack->end = to + length;
+	memcpy(to - sizeof(length), &length, sizeof(length));
+	if (likely(frame->data_len == length)) {
+		copy(to, rte_pktmbuf_mtod(frame, void *), length);
+		return;
+	}
+	for (; frame != NULL; to += frame->data_len, frame = frame->next)
+		copy(to, rte_pktmbuf_mtod(frame, void *), frame->data_len);
 }
 
 static void
@@ -84,7 +86,7 @@ pack_for_one(struct rte_mbuf **frames, size_t count)
 	struct pack pack = begin_pack();
 
 	for (size_t i = 0; i < count; i++)
-		pack = append(pack, frames[i]);
+		append(&pack, frames[i]);
 	post_pack(pack);
 }
 
@@ -99,15 +101,15 @@ pack_for_many(struct rte_mbuf **frames, size_t count)
 		const uint8_t *data = rte_pktmbuf_mtod(frames[i], uint8_t *);
 		struct pack *pack = &by_stream[data[stream_offset] & stream_mask];
 
-		if (pack->count == NULL) {
+		if (pack->count == 0) {
 			*pack = begin_pack();
 			begun[nb_begun++] = pack;
 		}
-		*pack = append(*pack, frames[i]);
+		append(pack, frames[i]);
 	}
 	for (size_t i = 0; i < nb_begun; i++) {
 		post_pack(*begun[i]);
-		begun[i]->count = NULL;
+		begun[i]->count = 0;
 	}
 }
 
@@ -122,7 +124,11 @@ pack_send(struct rte_mbuf **frames, uint16_t count)
 	else
 		pack_for_many(frames, count);
 	BENCH_REQUIRE(ibv_wr_complete(pair.sender.qpx) == 0);
-	rte_pktmbuf_free_bulk(frames, count);
+	/* The program knows its own mbufs, as a driver does only with fast free. */
+	if (has_chains)
+		rte_pktmbuf_free_bulk(frames, count);
+	else
+		rte_mempool_put_bulk(pool, (void **)frames, count);
 	return count;
 }
 
@@ -183,9 +189,11 @@ pack_open(struct bench_case *test)
 	pool = shape_mbufs_init(test);
 	stream_offset = test->queues > 1 ? SOURCE_PORT_LOW_OFFSET : PEER_OFFSET;
 	stream_mask = nb_streams - 1;
+	has_chains = test->chain;
 	max_message = srd_max_message_size();
 	pair_open(max_message + SMALL_FRAME, false);
-	return shape_mbufs_open(test, (struct shape_carrier){pack_send, pack_receive, pair_close, 1});
+	return shape_mbufs_open(test,
+				(struct shape_carrier){pack_send, pack_receive, pair_close, 1});
 }
 
 int

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import ROOT, run
+from harness.fabric import environment
 
 # It builds the project and runs under valgrind, so once is enough.
 pytestmark = [pytest.mark.packaging, pytest.mark.simulator]
@@ -76,13 +77,6 @@ def test_an_unknown_case_is_refused_with_the_known_ones():
     assert "65B" in result.stderr and "64B-burst32" in result.stderr
 
 
-def test_rate_counts_frames_against_the_cap():
-    result = json.loads(bench("--rate", "--json", "--case", "64B-4peers", "--runs", "1").stdout)
-    assert result["case"] == "64B-4peers" and result["simulated"]
-    assert 0 < result["messages_per_s"] < 1.1 * result["message_rate"]
-    assert 0 < result["frames_per_message"] <= 64
-
-
 @pytest.mark.rdma_core(65)
 def test_rate_counts_ranges_against_the_cap():
     result = json.loads(bench("--rate", "--json", "--case", "4KiB-read-4queues", "--runs",
@@ -90,16 +84,83 @@ def test_rate_counts_ranges_against_the_cap():
     assert 0 < result["messages_per_s"] == result["frames_per_s"] < 4.4 * result["message_rate"]
 
 
-def test_the_chart_draws_the_figures(monkeypatch):
+def shapes(*options):
+    lines = bench("--shapes", "--json", *options).stdout.splitlines()
+    results = {result["path"]: result for result in map(json.loads, lines)}
+    for result in results.values():
+        if "missing" in result:
+            pytest.skip(result["missing"])
+    return results
+
+
+def test_a_device_that_is_behind_holds_every_path_to_its_rate(tmp_path):
+    results = shapes("--case", "8peers", "--runs", "1", "--keep", tmp_path)
+    assert list(results) == ["pmd", "verbs", "verbs-pack"]
+    for path, result in results.items():
+        assert 0 < result["million_messages_per_s"] <= 2
+        assert 0 < result["projected_million_per_s"] <= result["million_frames_per_s"]
+        assert "device_serve" not in (tmp_path / f"callgrind.out.{path}.8peers").read_text()
+    plain, packing, driver = (results[path]["frames_per_message"]
+                              for path in ("verbs", "verbs-pack", "pmd"))
+    # A burst of 32 for 8 peers has 4 frames for each.
+    assert plain == 1 and 4 <= packing < 5 and driver > packing
+
+
+def run_shape(path, *options):
+    """Only the warm-up, which checks every byte."""
+    return run(["efa-sim", "--devices", "1", "--", f"efa-bench-shape-{path}", *options],
+               env=environment("latest"), input="", check=False, timeout=120)
+
+
+@pytest.mark.rdma_core(65)
+def test_every_shape_arrives_through_the_driver(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "devtools/bench")
-    chart = importlib.import_module("chart")
-    results = dict.fromkeys(chart.BARS.values(), {"missing": "not built"})
-    results["pmd", "64B-burst32"] = {"cycles": 50, "cycles_cold": 150}
-    svg = ElementTree.fromstring(chart.chart(results))
+    for name, case in importlib.import_module("cases").SHAPES.items():
+        if case.shape:
+            result = run_shape("pmd", *case.options.split())
+            assert result.returncode == 0, f"{name}: {result.stderr}"
+
+
+def test_chains_arrive_through_memif():
+    result = run_shape("memif", "--chain", "--size=1500")
+    if result.stdout.startswith("missing"):
+        pytest.skip(result.stdout)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.rdma_core(65)
+@pytest.mark.parametrize("path", ["pmd", "verbs", "pack"])
+def test_a_wrong_byte_is_noticed(path):
+    result = run_shape(path, "--size=1500", "--spoil")
+    assert result.returncode != 0 and "did not arrive as it was sent" in result.stderr
+
+
+def test_a_silent_programs_frames_arrive_no_sooner_than_the_device_allows():
+    result = json.loads(bench("--delay", "--json", "--case=100-lone-silent", "--runs=1").stdout)
+    assert 1 < result["messages"] <= 100 and 1000 <= result["first_us"] <= result["last_us"]
+
+
+def test_a_software_xstat_does_not_wait_for_the_kernel():
+    result = json.loads(bench("--calls", "--json", "--case=1queue", "--runs=1").stdout)
+    assert 0 < 2 * result["software_xstat_us"] < result["all_xstats_us"]
+
+
+def test_the_headline_shows_the_figures(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "devtools/bench")
+    cases, manual = map(importlib.import_module, ("cases", "manual"))
+    results = {(path, case): {"projected_million_per_s": rate, "instructions": 100 * rate}
+               for path, rate in (("pmd", 30), ("verbs", 2), ("verbs-pack", 6))
+               for case in cases.SHAPES}
+    table = manual.headline(results)
+    assert "| 32 peers | 30 | 2 | 6 |" in table and "| 8 peers | 3000 | 200 | 600 |" in table
+    svg = manual.chart(results)
+    assert svg == manual.chart(results) and "projected" in svg
     # Only the bars are clipped to the panel. Each is a path whose first edge runs along its length.
-    edges = [bar.get("d").split() for bar in svg.findall(".//{*}path[@clip-path]")]
-    warm, cold = (float(edge[4]) - float(edge[1]) for edge in edges)
-    assert 0 < 3 * warm == pytest.approx(cold)
+    edges = [bar.get("d").split()
+             for bar in ElementTree.fromstring(svg).findall(".//{*}path[@clip-path]")]
+    driver, plain, packing = (float(edge[4]) - float(edge[1])
+                              for edge in edges[::len(cases.HEADLINE_RATES)])
+    assert 0 < driver == pytest.approx(15 * plain) == pytest.approx(5 * packing)
 
 
 def test_scale_measures_a_port_that_has_met_its_peers():

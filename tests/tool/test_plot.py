@@ -226,17 +226,3 @@ def test_a_large_mesh_names_the_server_to_look_at(plot):
                          for both in itertools.permutations(range(1, 71), 2)]).values()
     assert list(marks(p50)) == ["failed: 138 pairs, 138 with 10.0.0.14:7600"]
     assert len(p50.get_xticks()) == 35 and not p50.texts
-
-
-def test_the_manuals_chart(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "devtools/bench")
-    chart = importlib.import_module("chart")
-    results = dict.fromkeys(chart.BARS.values(), {"missing": "not built"})
-    results["pmd", "64B-burst32"] = {"cycles": 51, "cycles_cold": 153}
-    svg = chart.chart(results)
-    assert svg == chart.chart(results)
-    assert {"This driver", "51", "153"} <= set(words(svg)) and "libfabric" not in words(svg)
-    # A bar's outline is "M x y L x y ...", and only bars are clipped.
-    warm, cold = (float(bar.get("d").split()[4]) - float(bar.get("d").split()[1])
-                  for bar in ElementTree.fromstring(svg).findall(".//{*}path[@clip-path]"))
-    assert 3 * warm == pytest.approx(cold)
