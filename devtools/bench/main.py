@@ -16,8 +16,8 @@ from typing import Callable, Iterable, NamedTuple, Optional
 import report
 from cases import (ALL_CASES, CALL_CASES, CASES, DELAY_CASES, MANUAL_CASES, PATHS, RATE_CASES,
                    SCALE_CASES, SHAPE_PATHS, SHAPE_TARGETS, SHAPES)
-from manual import update_block, update_headline
 from measure import Result
+from pages import update_block, update_headline
 from rate import measure_rate
 from report import Results
 from scale import measure_scale

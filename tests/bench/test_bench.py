@@ -147,14 +147,14 @@ def test_a_software_xstat_does_not_wait_for_the_kernel():
 
 def test_the_headline_shows_the_figures(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "devtools/bench")
-    cases, manual = map(importlib.import_module, ("cases", "manual"))
+    cases, pages = map(importlib.import_module, ("cases", "pages"))
     results = {(path, case): {"projected_million_per_s": rate, "instructions": 100 * rate}
                for path, rate in (("pmd", 30), ("verbs", 2), ("verbs-pack", 6))
                for case in cases.SHAPES}
-    table = manual.headline(results)
+    table = pages.headline(results)
     assert "| 32 peers | 30 | 2 | 6 |" in table and "| 8 peers | 3000 | 200 | 600 |" in table
-    svg = manual.chart(results)
-    assert svg == manual.chart(results) and "projected" in svg
+    svg = pages.chart(results)
+    assert svg == pages.chart(results) and "projected" in svg
     # Only the bars are clipped to the panel. Each is a path whose first edge runs along its length.
     edges = [bar.get("d").split()
              for bar in ElementTree.fromstring(svg).findall(".//{*}path[@clip-path]")]

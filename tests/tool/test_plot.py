@@ -3,7 +3,6 @@
 
 """devtools/plot-results.py: what it reads, draws and writes. Most tests run it in this process."""
 
-import importlib
 import itertools
 import json
 import runpy
