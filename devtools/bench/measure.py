@@ -139,6 +139,16 @@ def count_cycles(paths: list[str], case: str, runs: int) -> dict[str, Result]:
     return results
 
 
+def project(result: Result) -> float:
+    """The device's limit, or that of one core which both sends and receives.
+
+    Cold cycles would wrong the rivals: with few frames a round they pay a round's cache misses
+    for each, which a core at its limit would spread over larger batches.
+    """
+    core_limit = result["ticks_per_us"] / result["cycles"]
+    return round(float(min(result["million_frames_per_s"], core_limit)), 2)
+
+
 def measure(case: str, paths: list[str], runs: int, keep: Optional[str]) -> list[Result]:
     results: dict[str, Result] = {}
     for path in paths:
@@ -152,12 +162,9 @@ def measure(case: str, paths: list[str], runs: int, keep: Optional[str]) -> list
     if runs > 0:
         present = [path for path in paths if "missing" not in results[path]]
         for path, cycles in count_cycles(present, case, runs).items():
-            result = results[path]
-            result |= cycles
+            results[path] |= cycles
             if CASES[case].behind:
-                # The device's limit, or that of one core which both sends and receives.
-                result["projected_million_per_s"] = round(min(
-                    result["million_frames_per_s"], result["ticks_per_us"] / result["cycles_cold"]), 2)
+                results[path]["projected_million_per_s"] = project(results[path])
     return list(results.values())
 
 

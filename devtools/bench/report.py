@@ -83,7 +83,7 @@ def shapes_report(results: Results, setting: str) -> str:
     parts = [report(results, setting),
              "Frames a message:", figures(results, ["frames_per_message"], 2)]
     if any("million_frames_per_s" in result for result in results.values()):
-        parts += ["Millions a second: the modelled device's messages / its frames / projected frames:",
+        parts += ["Millions a second: the device's messages / its frames / projected frames:",
                   figures(results, ["million_messages_per_s", "million_frames_per_s",
                                     "projected_million_per_s"], 2)]
     return "\n\n".join(parts)
