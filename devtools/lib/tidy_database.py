@@ -4,6 +4,7 @@
 """Write a compilation database for clang-tidy with one entry a file, and print the files."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from pathlib import Path
 def main(build: Path, output: Path) -> None:
     entries = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
+        # Clang knows no such options.
+        entry["command"] = re.sub(r" -mno-avx256-split-\S+", "", entry["command"])
         entries.setdefault(Path(entry["directory"], entry["file"]).resolve(), entry)
     output.mkdir(exist_ok=True)
     (output / "compile_commands.json").write_text(json.dumps(list(entries.values())))

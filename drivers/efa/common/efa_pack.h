@@ -72,7 +72,7 @@ efa_may_use_avx2(void)
 	return efa_has_avx2() && rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256;
 }
 
-/* One register with AVX2, and two with SSE or NEON. */
+/* One register with AVX2. Without it, gcc would move such a vector through the stack. */
 #define EFA_COPY_PIECE ((size_t)32)
 typedef uint8_t efa_piece_t __attribute__((vector_size(EFA_COPY_PIECE), aligned(1), may_alias));
 
@@ -84,11 +84,17 @@ efa_is_two_pieces(size_t length)
 }
 
 static __rte_always_inline void
-efa_copy_two_pieces(uint8_t *to, const uint8_t *from, size_t length)
+efa_copy_two_pieces(uint8_t *to, const uint8_t *from, size_t length, bool avx2)
 {
-	*(efa_piece_t *)to = *(const efa_piece_t *)from;
-	*(efa_piece_t *)(to + length - EFA_COPY_PIECE) =
-		*(const efa_piece_t *)(from + length - EFA_COPY_PIECE);
+	const size_t second = length - EFA_COPY_PIECE;
+
+	if (avx2) {
+		*(efa_piece_t *)to = *(const efa_piece_t *)from;
+		*(efa_piece_t *)(to + second) = *(const efa_piece_t *)(from + second);
+	} else {
+		memcpy(to, from, EFA_COPY_PIECE);
+		memcpy(to + second, from + second, EFA_COPY_PIECE);
+	}
 }
 
 #endif /* EFA_PACK_H */

@@ -161,7 +161,7 @@ efa_rx_take_frameless(struct efa_rxq *rxq)
  */
 static __rte_always_inline uint32_t
 efa_rx_unpack_run(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
-		  const uint8_t *const first, const uint8_t *end)
+		  const uint8_t *const first, const uint8_t *end, bool avx2)
 {
 	const size_t span =
 		RTE_MIN(EFA_LOAD(&rxq->max_frame), (uint32_t)rxq->buffer_size) - RTE_ETHER_HDR_LEN;
@@ -179,7 +179,7 @@ efa_rx_unpack_run(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t c
 		if (likely((uintptr_t)from <= last_whole) &&
 		    likely(efa_is_two_pieces(
 			    length = efa_pack_get_number(from - EFA_PACK_NUMBER_SIZE)))) {
-			efa_copy_two_pieces(efa_rx_landing(pkt), from, length);
+			efa_copy_two_pieces(efa_rx_landing(pkt), from, length, avx2);
 		} else {
 			if (from >= end)
 				break;
@@ -199,14 +199,14 @@ static __rte_noinline uint32_t
 efa_rx_unpack_run_scalar(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
 			 const uint8_t *from, const uint8_t *end)
 {
-	return efa_rx_unpack_run(rxq, rx_pkts, count, from, end);
+	return efa_rx_unpack_run(rxq, rx_pkts, count, from, end, false);
 }
 
 static __rte_noinline EFA_AVX2 uint32_t
 efa_rx_unpack_run_avx2(struct efa_rxq *rxq, struct rte_mbuf *const *rx_pkts, size_t count,
 		       const uint8_t *from, const uint8_t *end)
 {
-	return efa_rx_unpack_run(rxq, rx_pkts, count, from, end);
+	return efa_rx_unpack_run(rxq, rx_pkts, count, from, end, true);
 }
 
 /* Copy any one frame of the pack. Returns 0, -ENOMEM or -EBADMSG. */

@@ -353,10 +353,22 @@ efa_tx_reserve(struct efa_txq *txq, struct efa_tx_stream *stream, size_t length)
 	       efa_tx_open_pack(txq, stream);
 }
 
-/* Copy frames of one segment into the open pack, for as long as they suit. Returns how many. */
+/* Copy a chain's bytes. Returns how many, or 0 if it is malformed or longer than room. */
+static __rte_noinline size_t
+efa_tx_gather(struct efa_txq *txq, uint8_t *to, const struct rte_mbuf *pkt, size_t room)
+{
+	if (pkt->pkt_len > room || !efa_tx_is_well_formed(pkt))
+		return 0;
+	txq->has_chains = true;
+	for (const struct rte_mbuf *seg = pkt; seg != NULL; to += seg->data_len, seg = seg->next)
+		memcpy(to, rte_pktmbuf_mtod(seg, void *), seg->data_len);
+	return pkt->pkt_len;
+}
+
+/* Copy frames into the open pack, for as long as they suit. Returns how many. */
 static __rte_always_inline uint32_t
 efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf *const *tx_pkts,
-		 size_t count, size_t max_length)
+		 size_t count, size_t max_length, bool avx2)
 {
 	uint8_t *const first = stream->pack_end + EFA_PACK_NUMBER_SIZE;
 	const uint8_t *const limit = stream->pack_limit;
@@ -367,16 +379,22 @@ efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 #pragma GCC unroll 4
 	for (i = 0; i < count; i++) {
 		const struct rte_mbuf *pkt = tx_pkts[i];
-		const size_t length = pkt->data_len;
+		size_t length = pkt->data_len;
 
-		if (unlikely(pkt->nb_segs != 1) || unlikely(to + length > limit))
+		if (unlikely(to + length > limit))
 			break;
-		if (likely(efa_is_two_pieces(length)))
-			efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length);
-		else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN)
+		if (unlikely(pkt->nb_segs != 1)) {
+			length = efa_tx_gather(txq, to, pkt,
+					       RTE_MIN(max_length, (size_t)(limit - to)));
+			if (length == 0)
+				break;
+		} else if (likely(efa_is_two_pieces(length))) {
+			efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length, avx2);
+		} else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN) {
 			memcpy(to, rte_pktmbuf_mtod(pkt, void *), length);
-		else
+		} else {
 			break;
+		}
 		efa_pack_put_number(to - EFA_PACK_NUMBER_SIZE, length);
 		to += length + EFA_PACK_NUMBER_SIZE;
 	}
@@ -390,7 +408,7 @@ static __rte_noinline EFA_AVX2 uint32_t
 efa_tx_fill_pack_avx2(struct efa_txq *txq, struct efa_tx_stream *stream,
 		      struct rte_mbuf *const *tx_pkts, size_t count, size_t max_length)
 {
-	return efa_tx_fill_pack(txq, stream, tx_pkts, count, max_length);
+	return efa_tx_fill_pack(txq, stream, tx_pkts, count, max_length, true);
 }
 
 /*
@@ -492,25 +510,25 @@ efa_tx_append_run(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_
 		  uint32_t nb_pkts)
 {
 	const uint32_t max_packed = efa_tx_pack_limit(txq, stream);
-	const uint32_t length = tx_pkts[0]->data_len;
+	const uint32_t length = tx_pkts[0]->pkt_len;
 	uint32_t count = 0;
 
 	if (length > max_packed) {
 		count = efa_tx_post_in_place(txq, stream, tx_pkts, nb_pkts,
 					     RTE_MAX(max_packed + 1, (uint32_t)RTE_ETHER_HDR_LEN));
-	} else if (likely(tx_pkts[0]->nb_segs == 1 && length >= RTE_ETHER_HDR_LEN &&
-			  length <= stream->max_plain)) {
+	} else if (likely(length >= RTE_ETHER_HDR_LEN && length <= stream->max_plain) &&
+		   (likely(tx_pkts[0]->nb_segs == 1 && tx_pkts[0]->data_len == length) ||
+		    efa_tx_is_well_formed(tx_pkts[0]))) {
+		/* The first frame is sure to suit, so no pack stays empty. */
 		if (unlikely(!efa_tx_reserve(txq, stream, length)))
 			return 0;
-		if (nb_pkts == 1) {
-			efa_tx_fill_pack(txq, stream, tx_pkts, 1, max_packed);
-			efa_tx_spend(txq, tx_pkts[0]);
-			return 1;
-		}
-		count = txq->avx2 ?
+		count = nb_pkts > 1 && txq->avx2 ?
 				efa_tx_fill_pack_avx2(txq, stream, tx_pkts, nb_pkts, max_packed) :
-				efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed);
-		efa_tx_free_frames(txq, tx_pkts, count);
+				efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed, false);
+		if (nb_pkts > 1)
+			efa_tx_free_frames(txq, tx_pkts, count);
+		else
+			efa_tx_spend(txq, tx_pkts[0]);
 	}
 	return likely(count != 0) ? count : efa_tx_append_one(txq, stream, tx_pkts[0], NULL);
 }

@@ -284,12 +284,11 @@ efa_tx_has_job(const struct efa_txq *txq)
 	return txq->nb_queued != 0 && txq->job.is_active;
 }
 
-/* The longest frame that is to be packed for a stream now. One that must wait anyway may be long.
- */
+/* The longest frame to pack for a stream now. One that must wait anyway may be long. */
 static __rte_always_inline uint32_t
 efa_tx_pack_limit(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
-	return efa_tx_stream_spare_credit(stream) > 0 ?
+	return stream->pack_slots == 0 && efa_tx_stream_spare_credit(stream) > 0 ?
 		       RTE_MIN(txq->max_packed, (uint32_t)stream->max_packed) :
 		       stream->max_packed;
 }
