@@ -166,6 +166,21 @@ efa_port_add_raw_peers(struct efa_port *port)
 	return 0;
 }
 
+/* The ports of one process are one node. Ports are probed one at a time. */
+static void
+efa_port_set_identity(struct efa_port_state *local)
+{
+	static uint64_t node_id;
+	struct timespec now;
+
+	while (node_id == 0)
+		node_id = efa_random();
+	local->node_id = node_id;
+	clock_gettime(CLOCK_REALTIME, &now);
+	local->start_time =
+		(uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / (NS_PER_S / US_PER_S);
+}
+
 /* Say who we are, and to whom. The control thread does not run yet. */
 static int
 efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
@@ -174,6 +189,7 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 	struct efa_peers *peers = &port->peers;
 	int ret;
 
+	efa_port_set_identity(&peers->local);
 	peers->local.max_message = efa_max_message(port);
 	ret = efa_port_add_raw_peers(port);
 	port->learnt = args->learn ? efa_shm_alloc(sizeof(*port->learnt)) : NULL;

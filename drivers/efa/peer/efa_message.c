@@ -22,7 +22,7 @@
 #define HEADER_SIZE 52
 #define ANSWER_SIZE 19
 #define MAX_STATE_SIZE                                                                             \
-	(18 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
+	(42 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
 #define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
@@ -41,6 +41,9 @@ efa_put_queue(uint8_t **next, const struct efa_queue_addr *queue)
 static void
 efa_put_state(uint8_t **next, const struct efa_port_state *state)
 {
+	efa_put(next, state->node_id, 8);
+	efa_put(next, state->start_time, 8);
+	efa_put(next, state->rails, 8);
 	efa_put(next, state->timeout_ms, 4);
 	efa_put(next, state->names_version, 4);
 	efa_put(next, state->max_frame, 2);
@@ -128,6 +131,9 @@ efa_get_queue(struct efa_reader *reader, struct efa_queue_addr *queue)
 static bool
 efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 {
+	state->node_id = efa_get(reader, 8);
+	state->start_time = efa_get(reader, 8);
+	state->rails = efa_get(reader, 8);
 	state->timeout_ms = (uint32_t)efa_get(reader, 4);
 	state->names_version = (uint32_t)efa_get(reader, 4);
 	state->max_frame = (uint16_t)efa_get(reader, 2);

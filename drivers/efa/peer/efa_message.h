@@ -19,6 +19,9 @@
 
 /* What a port tells all its peers. */
 struct efa_port_state {
+	uint64_t node_id;    /* the same for all the ports of a process */
+	uint64_t start_time; /* of its probe, in microseconds since 1970 */
+	uint64_t rails;	     /* bit i is set if RDMA queue i is a rail */
 	uint32_t timeout_ms;
 	uint16_t max_frame;
 	uint16_t max_message; /* that its device sends */
