@@ -31,6 +31,8 @@ struct efa_mbuf_initializer {
 	uint64_t ol_flags;
 };
 
+typedef uint64_t efa_word_pair_t __attribute__((vector_size(16), may_alias));
+
 /* The port's RSS settings, for a queue that reports hashes. */
 struct efa_rx_rss {
 	struct efa_table_version version;
@@ -137,7 +139,6 @@ struct efa_rxq {
 
 	struct efa_mr_range last_mr; /* where the last mbuf lay */
 	const struct efa_rx_rss *rss;
-	uint32_t ending_at; /* by cq.consumed */
 	uint32_t *
 		gaps_owed; /* by peer id: a bit for each Tx queue whose next frame follows a loss */
 	uint64_t peer_frames[EFA_MAX_PEERS];
@@ -204,7 +205,7 @@ int efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond);
 static __rte_always_inline bool
 efa_rx_has_other_work(const struct efa_rxq *rxq)
 {
-	return (EFA_LOAD(&rxq->has_work) | EFA_LOAD(&rxq->has_revoked)) != 0;
+	return ((int)EFA_LOAD(&rxq->has_work) | EFA_LOAD(&rxq->has_revoked)) != 0;
 }
 
 /* Whether a completion is that of a message, even with an operation that is new to us. */
@@ -248,7 +249,7 @@ efa_rx_landing(const struct rte_mbuf *mbuf)
 static __rte_always_inline uint8_t *
 efa_rx_overflow_of(const struct efa_rxq *rxq, size_t request)
 {
-	return rxq->overflow.base + request * rxq->overflow_stride;
+	return RTE_PTR_ADD(rxq->overflow.base, request * rxq->overflow_stride);
 }
 
 /* How many frames the message in a request brings, by its own word. */
@@ -290,7 +291,8 @@ efa_rx_mbuf_init(struct rte_mbuf *mbuf, struct efa_mbuf_initializer start, uint6
 			 offsetof(struct rte_mbuf, data_off) + sizeof(start.rearm_data));
 	RTE_BUILD_BUG_ON(offsetof(struct rte_mbuf, buf_len) - offsetof(struct rte_mbuf, data_len) !=
 			 2 * sizeof(length) - sizeof(mbuf->data_len));
-	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)), &start, sizeof(start));
+	*(efa_word_pair_t *)RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, data_off)) =
+		(efa_word_pair_t){start.rearm_data, start.ol_flags};
 	mbuf->packet_type = RTE_PTYPE_UNKNOWN;
 	mbuf->pkt_len = (uint32_t)length;
 	memset(RTE_PTR_ADD(mbuf, end - sizeof(length)), 0, sizeof(length));
