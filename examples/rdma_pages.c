@@ -4,10 +4,10 @@
 
 /*
  * Move scattered pages to a peer over two devices. The sink sleeps until one notice says that they
- * are all there.
+ * are all there. The source knows one of its ports, and learns of the other.
  *
- *   efa-rdma-pages -a 0000:00:06.0,listen=0.0.0.0:7600 -a 0000:00:07.0,listen=0.0.0.0:7601 -- sink
- *   efa-rdma-pages -a 0000:00:06.0,peer=SINK:7600 -a 0000:00:07.0,peer=SINK:7601 -- source
+ *   efa-rdma-pages -a 0000:00:06.0,listen=0.0.0.0:7600 -a 0000:00:07.0 -- sink
+ *   efa-rdma-pages -a 0000:00:06.0,peer=SINK:7600 -a 0000:00:07.0 -- source
  */
 
 #include <stdio.h>
@@ -18,10 +18,11 @@
 #define PAGES 512
 #define PAGE_BYTES 4096
 #define MOVED 200
+#define NEEDS (RTE_PMD_EFA_CAP_RDMA_WRITE | RTE_PMD_EFA_CAP_RX_INTR)
 
 static const uint16_t ports[NB_PORTS] = {0, 1};
 static uint8_t pages[PAGES][PAGE_BYTES];
-static struct rte_pmd_efa_region *regions[NB_PORTS];
+static struct rte_pmd_efa_region *region;
 static struct rte_pmd_efa_rails *rails;
 
 /* Where the sink wants its nth page. */
@@ -47,16 +48,15 @@ run_source(void)
 {
 	struct rte_pmd_efa_remote remotes[NB_PORTS];
 	struct rte_pmd_efa_range ranges[MOVED];
-	const struct rte_pmd_efa_transfer transfer = {.local = regions,
+	const struct rte_pmd_efa_transfer transfer = {.local = &region,
 						      .remote = remotes,
 						      .ranges = ranges,
 						      .nb_ranges = MOVED,
 						      .flags = RTE_PMD_EFA_TRANSFER_F_NOTICE,
-						      .notice = MOVED};
+						      .notice = MOVED,
+						      .timeout_ms = 10000};
 
-	for (int i = 0; i < NB_PORTS; i++)
-		check(rte_pmd_efa_region_lookup(ports[i], NULL, "pages", TIMEOUT_US, &remotes[i]),
-		      "look up");
+	check(rte_pmd_efa_rails_lookup(rails, NULL, "pages", TIMEOUT_US, remotes), "look up");
 	for (uint64_t n = 0; n < MOVED; n++) {
 		memset(pages[2 * n], (int)n + 1, PAGE_BYTES);
 		ranges[n] = (struct rte_pmd_efa_range){2 * n * PAGE_BYTES, place_of(n) * PAGE_BYTES,
@@ -70,11 +70,8 @@ run_source(void)
 static void
 run_sink(void)
 {
-	struct rte_pmd_efa_transfer_completion notice;
+	const struct rte_pmd_efa_transfer_completion notice = wait_for_completion();
 
-	for (int i = 0; i < NB_PORTS; i++)
-		check(rte_pmd_efa_region_publish(regions[i], "pages"), "publish");
-	notice = wait_for_completion();
 	for (unsigned int n = 0; n < notice.cookie && n < MOVED; n++)
 		for (unsigned int i = 0; i < PAGE_BYTES; i++)
 			check(pages[place_of(n)][i] == n + 1 ? 0 : -EILSEQ, "verify a page");
@@ -98,20 +95,18 @@ main(int argc, char **argv)
 
 	if (!sink && strcmp(role, "source") != 0)
 		rte_exit(EXIT_FAILURE, "usage: efa-rdma-pages EAL-OPTIONS -- sink|source\n");
-	for (int i = 0; i < NB_PORTS; i++)
-		require(ports[i], RTE_PMD_EFA_CAP_RDMA_WRITE | RTE_PMD_EFA_CAP_RX_INTR);
-	for (int i = 0; i < NB_PORTS; i++)
-		check(rte_pmd_efa_region_register(ports[i], &memory, &regions[i]),
-		      "register the pages");
+	require(ports[0], NEEDS);
+	require(ports[1], NEEDS);
 	check(rte_pmd_efa_rails_create(&conf, &rails), "create the rails");
+	check(rte_pmd_efa_rails_register(rails, &memory, sink ? "pages" : NULL, &region),
+	      "register the pages");
 	if (sink)
 		run_sink();
 	else
 		run_source();
 	check(rte_pmd_efa_rails_destroy(rails), "destroy the rails");
-	for (int i = 0; i < NB_PORTS; i++) {
-		check(rte_pmd_efa_region_deregister(regions[i]), "deregister");
-		check(rte_eth_dev_close(ports[i]), "close a port");
-	}
+	check(rte_pmd_efa_region_deregister(region), "deregister");
+	check(rte_eth_dev_close(ports[0]), "close a port");
+	check(rte_eth_dev_close(ports[1]), "close a port");
 	return rte_eal_cleanup();
 }

@@ -136,7 +136,7 @@ TARGETS = [
     Target("64B-burst32-no-fast-free", 1 / 2, ("verbs", HEADLINE)),
     Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),
     Target("write-64B-burst32", 1 / 3, ("verbs", "write-64B-burst32")),
-    Target("transfer-64B-4096", 1.3, ("pmd", "write-64B-burst32")),
+    Target("transfer-64B-4096", 1.15, ("pmd", "write-64B-burst32")),
     Target("64B-burst32-256peers", 1.3, ("pmd", UNPACKED)),
     Target("1500B-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("max-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),

@@ -21,7 +21,7 @@ static struct rte_pmd_efa_range ranges[NB_RANGES];
 static void
 move(bool read, unsigned int nb_transfers)
 {
-	const struct rte_pmd_efa_transfer transfer = {.local = near.regions,
+	const struct rte_pmd_efa_transfer transfer = {.local = &near.region,
 						      .remote = near.remotes,
 						      .ranges = ranges,
 						      .nb_ranges = NB_RANGES};

@@ -25,41 +25,39 @@ transfer_end_open(struct transfer_end *end, size_t size, uint16_t nb_queues)
 		bench_missing("this rdma-core has no RDMA write");
 	end->memory = conf.addr;
 	BENCH_REQUIRE(rte_pmd_efa_rails_create(&rails, &end->rails) == 0);
-	for (uint16_t i = 0; i < end->nb_ports; i++) {
-		BENCH_REQUIRE(rte_pmd_efa_region_register(end->ports[i], &conf, &end->regions[i]) ==
-			      0);
-		BENCH_REQUIRE(rte_pmd_efa_region_publish(end->regions[i], "bench") == 0);
-	}
+	BENCH_REQUIRE(rte_pmd_efa_rails_register(end->rails, &conf, "bench", &end->region) == 0);
 }
 
 void
 transfer_end_look_up(struct transfer_end *end)
 {
-	for (uint16_t i = 0; i < end->nb_ports; i++)
-		BENCH_REQUIRE(rte_pmd_efa_region_lookup(end->ports[i], NULL, "bench", LOOKUP_US,
-							&end->remotes[i]) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_rails_lookup(end->rails, NULL, "bench", LOOKUP_US,
+					       end->remotes) == end->nb_ports);
 }
 
 void
 transfer_end_close(struct transfer_end *end)
 {
 	BENCH_REQUIRE(rte_pmd_efa_rails_destroy(end->rails) == 0);
-	for (uint16_t i = 0; i < end->nb_ports; i++)
-		BENCH_REQUIRE(rte_pmd_efa_region_deregister(end->regions[i]) == 0);
+	BENCH_REQUIRE(rte_pmd_efa_region_deregister(end->region) == 0);
 }
 
-/* The program does as much for each range as it does for each plain write. */
+/*
+ * The program does as much for each range as it does for each plain write. The ranges go from the
+ * last to the first, since adjacent ones would be merged.
+ */
 static void
 transfers_post(uint64_t stamp)
 {
-	const struct rte_pmd_efa_transfer transfer = {.local = source.regions,
+	const struct rte_pmd_efa_transfer transfer = {.local = &source.region,
 						      .remote = source.remotes,
 						      .ranges = ranges,
 						      .nb_ranges = TRANSFER_RANGES};
 	const size_t length = range_size, stride = bench_stride(range_size);
 	char *buffers = source.memory;
 
-	for (size_t i = 0, offset = 0; i < TRANSFER_RANGES; i++, offset += stride) {
+	for (size_t i = 0, offset = (TRANSFER_RANGES - 1) * stride; i < TRANSFER_RANGES;
+	     i++, offset -= stride) {
 		bench_stamp(buffers + offset, stamp++);
 		ranges[i] = (struct rte_pmd_efa_range){offset, offset, length};
 	}

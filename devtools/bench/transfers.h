@@ -18,7 +18,7 @@ struct transfer_end {
 	uint16_t ports[TRANSFER_MAX_PORTS];
 	uint16_t nb_ports;
 	char *memory;
-	struct rte_pmd_efa_region *regions[TRANSFER_MAX_PORTS];
+	struct rte_pmd_efa_region *region;
 	struct rte_pmd_efa_remote remotes[TRANSFER_MAX_PORTS];
 	struct rte_pmd_efa_rails *rails;
 };

@@ -482,9 +482,13 @@ struct rte_pmd_efa_remote {
 /**
  * Pin memory and give it access rights.
  *
+ * @param port_id The port.
+ * @param conf The memory and its rights.
+ * @param[out] region The region.
  * @return 0, -ENOTSUP if the device lacks RDMA or one of the rights, -E2BIG above max_region_size,
- *   -EFAULT if the memory is not mapped, or -ENOMEM at the memlock limit. For a dma-buf: -EBADF,
- *   -EINVAL if the descriptor is no dma-buf or the range is beyond it, or -ENOTSUP.
+ *   -EFAULT if the memory is not mapped, or -ENOMEM at the memlock limit. With too many pages, the
+ *   device's error; the log then says to use hugepages. For a dma-buf: -EBADF, -EINVAL if the
+ *   descriptor is no dma-buf or the range is beyond it, or -ENOTSUP.
  */
 int rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_region_conf *conf,
 				struct rte_pmd_efa_region **region);
@@ -492,16 +496,28 @@ int rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_regio
 /**
  * Release a region; no peer reaches it afterwards. This port's own operations on it must have
  * completed. Closing the port shuts peers out as well, but only this call frees the handle.
+ *
+ * @param region The region.
+ * @return 0.
  */
 int rte_pmd_efa_region_deregister(struct rte_pmd_efa_region *region);
 
-/** Get a region's descriptor. */
+/**
+ * Get a region's descriptor.
+ *
+ * @param region The region.
+ * @param[out] desc The descriptor.
+ * @return 0, or -ENODEV if its port has closed.
+ */
 int rte_pmd_efa_region_export(const struct rte_pmd_efa_region *region,
 			      struct rte_pmd_efa_region_desc *desc);
 
 /**
  * Open a peer's descriptor.
  *
+ * @param port_id The port.
+ * @param desc The descriptor.
+ * @param[out] remote The region, for operations and transfers.
  * @return 0, -EBADMSG if it is no descriptor, -EPROTONOSUPPORT if it is of another version,
  *   -EAGAIN if its owner is still joining, or -ESTALE if its owner is not a peer, as after
  *   the owner's restart.
@@ -512,20 +528,25 @@ int rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_
 /**
  * Say why rte_pmd_efa_region_import() gives -ESTALE, or whose a descriptor is.
  *
+ * @param port_id The port.
+ * @param desc The descriptor.
  * @return The owner's peer id; -ESTALE if it has left or restarted; -EHOSTUNREACH if it was never
  *   introduced, or left over five minutes ago; or another error of the import.
  */
 int rte_pmd_efa_region_owner(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc);
 
 /** Room for a region's name, with its terminator. */
-#define RTE_PMD_EFA_REGION_NAME_SIZE 32
+#define RTE_PMD_EFA_REGION_NAME_SIZE 128
 /** How many names a port may publish. */
-#define RTE_PMD_EFA_MAX_REGION_NAMES 64
+#define RTE_PMD_EFA_MAX_REGION_NAMES 1024
 
 /**
  * Let the peers, present and future, look a region up by name. It may have several. Deregistering
- * it withdraws them. It returns once the peers have heard, or after 500 ms.
+ * it withdraws them. It returns once the peers have heard, or after 500 ms for each port. A region
+ * from rte_pmd_efa_rails_register() is published on all its ports, or on none.
  *
+ * @param region The region.
+ * @param name The region's name.
  * @return 0, -EEXIST if the port has published the name already, -ENAMETOOLONG, -ENOSPC if it has
  *   too many, or -EACCES if the region has no remote right.
  */
@@ -533,24 +554,33 @@ int rte_pmd_efa_region_publish(const struct rte_pmd_efa_region *region, const ch
 
 /**
  * Take a name back, as promptly. Peers that have looked it up can still use the region.
+ * The name of a region from rte_pmd_efa_rails_register() goes from all its ports.
  *
+ * @param port_id The port.
+ * @param name The region's name.
  * @return 0, or -ENOENT.
  */
 int rte_pmd_efa_region_withdraw(uint16_t port_id, const char *name);
 
 /**
  * Find a region that a peer has published. The peers send their names ahead, so it asks nobody.
+ * But once an operation for the owner has failed, it first has the owner show that it lives.
  *
+ * @param port_id The port.
  * @param peer The "HOST:PORT" that this port dials, which lasts across the peer's restarts; or its
- *   address; or NULL for any peer. Of several that have the name, the last to join counts.
+ *   address; or NULL for any peer. Of several that have the name, that of the process which
+ *   started last counts.
+ * @param name The region's name.
  * @param timeout_us How long to wait for the peer and the name; 0 not to, or
  *   RTE_PMD_EFA_WAIT_FOREVER.
+ * @param[out] remote The region, for operations and transfers.
  * @return 0, or why not at the end of that time:
- *   - -EAGAIN: the peer has yet to join, or its names are on their way;
+ *   - -EAGAIN: the peer has yet to join or to answer, or its names are on their way;
  *   - -ENOENT: it has not published the name;
  *   - -ESTALE: it has left, or is restarting;
  *   - -EHOSTUNREACH: it was never introduced;
- *   - -ENOTSUP: this device has no RDMA, or the peer's release has no names.
+ *   - -ENOTSUP: this device has no RDMA;
+ *   - -ENODEV, at once: the port has closed.
  */
 int rte_pmd_efa_region_lookup(uint16_t port_id, const char *peer, const char *name,
 			      uint64_t timeout_us, struct rte_pmd_efa_remote *remote);
@@ -601,8 +631,12 @@ struct rte_pmd_efa_rdma_completion {
  * Ethernet port, which need not even be configured. One thread at a time may use a queue, and none
  * during rte_eth_dev_reset(), which restarts the RDMA queues that have failed.
  *
- * @param nb_desc How many operations may be outstanding, and how many immediates may wait. Those
- *   for a peer that has stalled or left do not count, up to max_rdma_desc or 4 times this in all.
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param nb_desc How many operations may be outstanding for each peer, and how many immediates may
+ *   wait. The queue has 4 times as many entries, up to max_rdma_desc, and a peer may hold half of
+ *   those that the others have left; a sole peer, seven eighths.
+ * @param socket_id The NUMA node for its memory, or SOCKET_ID_ANY.
  * @return 0, -ENOTSUP if the device has no RDMA, or -EBUSY if the queue is started.
  */
 int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
@@ -621,45 +655,91 @@ int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t n
 /**
  * As rte_pmd_efa_rdma_queue_setup(), with RTE_PMD_EFA_RDMA_QUEUE_F_* flags.
  *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param nb_desc Its size.
+ * @param socket_id The NUMA node for its memory, or SOCKET_ID_ANY.
+ * @param flags RTE_PMD_EFA_RDMA_QUEUE_F_*
  * @return As that, or -ENOTSUP for a flag that the device or rdma-core cannot honour.
  */
 int rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
 				       int socket_id, uint32_t flags);
 
-/** Start an RDMA queue and tell the peers. Their operations need a started target queue. */
+/**
+ * Start an RDMA queue and tell the peers. Their operations need a started target queue.
+ *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @return 0, or the device's error.
+ */
 int rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id);
 
 /**
  * Stop an RDMA queue. What does not finish within a bounded time ends as -ECANCELED, and the device
  * uses no local buffer afterwards. Completions can still be polled.
+ *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @return 0.
  */
 int rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id);
 
-/** Stop and free an RDMA queue, as closing the port does. Returns -EBUSY for a rail. */
+/**
+ * Stop and free an RDMA queue, as closing the port does.
+ *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @return 0, or -EBUSY for a rail.
+ */
 int rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id);
 
 /**
  * Post reads. Each operation that is taken, even a faulty one, ends in exactly one completion and
  * one count, and they end in any order. Data path.
  *
- * @return How many of the first operations were taken: fewer than @p nb_ops when the queue is
- *   full of operations that have not been polled. Or -ENOTSUP, or -ENOTCONN for a stopped queue.
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param ops The operations, which are copied.
+ * @param nb_ops How many there are.
+ * @return How many of the first operations were taken: fewer than @p nb_ops when the next one's
+ *   peer has its share of the queue, in operations that have not been polled. Or -ENOTSUP,
+ *   -ENOTCONN for a stopped queue, or -EBUSY for a rail.
  */
 int rte_pmd_efa_rdma_read(uint16_t port_id, uint16_t queue_id,
 			  const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
 
-/** Post writes, as rte_pmd_efa_rdma_read() posts reads. Data path. */
+/**
+ * Post writes, as rte_pmd_efa_rdma_read() posts reads. Data path.
+ *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param ops The operations, which are copied.
+ * @param nb_ops How many there are.
+ * @return As rte_pmd_efa_rdma_read().
+ */
 int rte_pmd_efa_rdma_write(uint16_t port_id, uint16_t queue_id,
 			   const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
 
-/** Post writes that also give the target queue a completion with the immediate. Data path. */
+/**
+ * Post writes that also give the target queue a completion with the immediate. Data path.
+ *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param ops The operations, which are copied.
+ * @param nb_ops How many there are.
+ * @return As rte_pmd_efa_rdma_read().
+ */
 int rte_pmd_efa_rdma_write_imm(uint16_t port_id, uint16_t queue_id,
 			       const struct rte_pmd_efa_rdma_op *ops, uint16_t nb_ops);
 
 /**
  * Take up to @p size completions. Data path.
  *
- * @return How many were taken.
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param[out] completions The completions.
+ * @param size The most to take.
+ * @return How many were taken, or -EBUSY for a rail.
  */
 int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
 			  struct rte_pmd_efa_rdma_completion *completions, uint16_t size);
@@ -667,9 +747,14 @@ int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
 /**
  * As rte_pmd_efa_rdma_poll(), and say who has sent each immediate. Data path.
  *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param[out] completions The completions.
  * @param peer_ids Where a completion is of RTE_PMD_EFA_RDMA_IMM, the same index here gets its
- *   sender's peer id. The device names only the sender's queue pair. So if that queue has stopped
- *   since, the id is RTE_PMD_EFA_NO_PEER, or that of a port which has the same queue pair now.
+ *   sender's peer id. The device names only the sender's queue pair. So if that has passed from
+ *   one port to another since the last poll, the id may be RTE_PMD_EFA_NO_PEER.
+ * @param size The most to take.
+ * @return As rte_pmd_efa_rdma_poll().
  */
 int rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
 				  struct rte_pmd_efa_rdma_completion *completions,
@@ -680,7 +765,13 @@ int rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
  * kind of counter. Successful reads and writes are consumed; failures and immediates stay for
  * rte_pmd_efa_rdma_poll(). Data path.
  *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
  * @param counter NULL for the queue's own.
+ * @param threshold The count of successes to wait for.
+ * @param errors The error count that the caller knows of.
+ * @param timeout_us How long to wait; 0 not to, or RTE_PMD_EFA_WAIT_FOREVER.
+ * @return As rte_pmd_efa_counter_wait(), or -EBUSY for a rail.
  */
 int rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_counter *counter,
 			  uint64_t threshold, uint64_t errors, uint64_t timeout_us);
@@ -689,6 +780,8 @@ int rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_ef
  * Get the descriptor, for epoll or poll, of a queue that was set up to sleep. Do not read or close
  * it. It lasts until the queue is released or set up again.
  *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
  * @return The descriptor, or -ENOTSUP without RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP.
  */
 int rte_pmd_efa_rdma_queue_fd(uint16_t port_id, uint16_t queue_id);
@@ -697,6 +790,8 @@ int rte_pmd_efa_rdma_queue_fd(uint16_t port_id, uint16_t queue_id);
  * Have the queue's next completion make its descriptor readable. Call it before each sleep.
  * The descriptor may also become readable for nothing.
  *
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
  * @return 0 if it is safe to sleep, 1 if a completion waits already, -ENOTCONN if the queue is
  *   stopped, or -ENOTSUP without RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP.
  */
@@ -705,7 +800,11 @@ int rte_pmd_efa_rdma_arm(uint16_t port_id, uint16_t queue_id);
 /**
  * Sleep until the queue has a completion to poll.
  *
- * @return 0, -ETIMEDOUT, -EINTR after a signal, or an error of rte_pmd_efa_rdma_arm().
+ * @param port_id The port.
+ * @param queue_id Its RDMA queue.
+ * @param timeout_us How long to wait; 0 not to, or RTE_PMD_EFA_WAIT_FOREVER.
+ * @return 0, -ETIMEDOUT, -EINTR after a signal, -ENODEV if the port closes, or an error of
+ *   rte_pmd_efa_rdma_arm().
  */
 int rte_pmd_efa_rdma_sleep(uint16_t port_id, uint16_t queue_id, uint64_t timeout_us);
 
@@ -736,10 +835,12 @@ struct rte_pmd_efa_rails_conf {
 
 /**
  * Set up and start the queues of a set of rails. They also serve the peers' transfers, and receive
- * their notices. Post to them and poll them only through the calls below. Give both ends the same
- * first_queue and nb_queues: a notice goes to the peer's RDMA queue with its rail's id, or else to
- * the peer's first, whether or not that is a rail.
+ * their notices. The calls of single operations refuse them. A notice goes to the peer's rail with
+ * the same queue id, or else to another of its rails. The peers of each port learn the addresses of
+ * the set's other ports.
  *
+ * @param conf The ports, and the size of the set.
+ * @param[out] rails The set.
  * @return 0, -ENOTSUP if a device has no RDMA, or -EBUSY if one of the queues is set up already.
  */
 int rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *conf,
@@ -748,59 +849,140 @@ int rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *conf,
 /**
  * Stop and release the queues. Transfers that have not ended get no completion, and the devices use
  * none of their buffers afterwards. Once a port has closed, this is all that the set allows.
+ *
+ * @param rails The set.
+ * @return 0.
  */
 int rte_pmd_efa_rails_destroy(struct rte_pmd_efa_rails *rails);
 
+/**
+ * Register memory with every port of a set, and publish it. The one handle stands for them all, in
+ * a transfer and in rte_pmd_efa_region_publish() and rte_pmd_efa_region_deregister(). It also
+ * serves other sets that have the same port_ids, and it outlives the set. Any thread may call this.
+ *
+ * @param rails The set.
+ * @param conf The memory, which counts against the memlock limit once for each port.
+ * @param name The name to publish it by, or NULL for none.
+ * @param[out] region The handle. Where a call takes the region of one port, it is the first port's.
+ * @return 0, or an error of rte_pmd_efa_region_register() or rte_pmd_efa_region_publish().
+ *   Nothing is left behind then.
+ */
+int rte_pmd_efa_rails_register(struct rte_pmd_efa_rails *rails,
+			       const struct rte_pmd_efa_region_conf *conf, const char *name,
+			       struct rte_pmd_efa_region **region);
+
+/**
+ * Find a region on every port of a set, all from one process. It is enough that one of the ports
+ * has one port of the owner's set as a peer: this call adds the nth port of that set as a peer of
+ * the nth port here. It leaves out a port that has not joined within 2 seconds. Any thread may call
+ * this.
+ *
+ * @param rails The set.
+ * @param peer As for rte_pmd_efa_region_lookup(), on any of the ports.
+ * @param name The region's name.
+ * @param timeout_us How long to wait; 0 not to, or RTE_PMD_EFA_WAIT_FOREVER.
+ * @param[out] remote An array with an element for each port, to give to a transfer.
+ * @return How many ports reach the region, which is at least 1; or an error of
+ *   rte_pmd_efa_region_lookup().
+ */
+int rte_pmd_efa_rails_lookup(struct rte_pmd_efa_rails *rails, const char *peer, const char *name,
+			     uint64_t timeout_us, struct rte_pmd_efa_remote *remote);
+
+/** Bytes to move. Ranges that follow each other in both regions go as one. */
 struct rte_pmd_efa_range {
 	uint64_t local_offset;
 	uint64_t remote_offset;
 	uint64_t length;
 };
 
-/** Once all of a write's data has landed, give its target a completion with the notice. */
+/**
+ * Once all the data has moved, give the peer a completion with the notice. After a read, that tells
+ * the owner that its memory is free. It needs RTE_PMD_EFA_CAP_RDMA_WRITE at both ends.
+ */
 #define RTE_PMD_EFA_TRANSFER_F_NOTICE (1u << 0)
 
 /** It is copied when it is posted, but its three arrays must stay until its completion. */
 struct rte_pmd_efa_transfer {
-	/** The same memory as a region of each of port_ids. NULL leaves a port out. */
+	/**
+	 * The address of a handle from rte_pmd_efa_rails_register(). Or an array of the same memory
+	 * as a region of each of port_ids, where NULL leaves a port out.
+	 */
 	struct rte_pmd_efa_region *const *local;
-	/** The peer's memory as each of those ports has looked it up. */
+	/** The peer's memory as each of those ports has looked it up. Zeros leave a port out. */
 	const struct rte_pmd_efa_remote *remote;
 	const struct rte_pmd_efa_range *ranges;
 	uint64_t cookie; /**< Comes back in the completion. */
 	uint32_t nb_ranges;
 	uint32_t flags; /**< RTE_PMD_EFA_TRANSFER_F_* */
 	uint32_t notice;
-	uint32_t reserved[3]; /**< Must be zero. */
+	uint32_t timeout_ms;  /**< It is cancelled so long after it was posted; 0 for never. */
+	uint32_t reserved[2]; /**< Must be zero. */
 };
 
 /** The end of a transfer, or a peer's notice. */
 struct rte_pmd_efa_transfer_completion {
-	uint64_t cookie;  /**< The transfer's cookie; for RTE_PMD_EFA_RDMA_IMM, the notice. */
-	int16_t status;	  /**< 0, or the first failure, as in struct rte_pmd_efa_rdma_completion. */
-	uint16_t kind;	  /**< enum rte_pmd_efa_rdma_kind */
-	uint16_t port_id; /**< For a notice, the port that it came to. */
-	uint16_t peer_id; /**< And its sender there, as rte_pmd_efa_rdma_poll_senders() gives it. */
+	uint64_t cookie; /**< The transfer's cookie; for RTE_PMD_EFA_RDMA_IMM, the notice. */
+	/**
+	 * 0, or the first failure that no other rail could make good. It is as in
+	 * struct rte_pmd_efa_rdma_completion, or:
+	 * - -EXDEV: the remotes belong to different processes;
+	 * - -ENOTSUP: it has a notice, and a device has no RDMA write;
+	 * - -ECANCELED: it was cancelled, or its rail failed or was made anew under a write;
+	 * - -ETIME: its timeout_ms has passed;
+	 * - -ENODEV: its rail's device has been removed.
+	 */
+	int16_t status;
+	uint8_t kind;	  /**< enum rte_pmd_efa_rdma_kind */
+	uint8_t queue_id; /**< For a failure on a rail, the rail's queue. */
+	/** That rail's port, or the port that a notice came to; or else RTE_MAX_ETHPORTS. */
+	uint16_t port_id;
+	/** The peer there; a notice's sender is as rte_pmd_efa_rdma_poll_senders() gives it. */
+	uint16_t peer_id;
 };
 
 /**
  * Post transfers that read. Each that is taken, even a faulty one, ends in exactly one completion,
- * and they end in any order. Data path.
+ * and they end in any order. Those for one peer start in the order posted, but one of up to
+ * 8 ranges and 64 KiB passes the others. Data path.
  *
+ * @param rails The set.
+ * @param transfers The transfers.
+ * @param nb_transfers How many there are.
  * @return How many of the first were taken: fewer than @p nb_transfers at max_transfers.
  *   Or -ENOTSUP if one of the devices lacks the operation.
  */
 int rte_pmd_efa_transfer_read(struct rte_pmd_efa_rails *rails,
 			      const struct rte_pmd_efa_transfer *transfers, uint16_t nb_transfers);
 
-/** Post transfers that write, as rte_pmd_efa_transfer_read() does. Data path. */
+/**
+ * Post transfers that write, as rte_pmd_efa_transfer_read() does. Data path.
+ *
+ * @param rails The set.
+ * @param transfers The transfers.
+ * @param nb_transfers How many there are.
+ * @return As rte_pmd_efa_transfer_read().
+ */
 int rte_pmd_efa_transfer_write(struct rte_pmd_efa_rails *rails,
 			       const struct rte_pmd_efa_transfer *transfers, uint16_t nb_transfers);
+
+/**
+ * Cancel transfers. Each still ends in one completion: -ECANCELED, or 0 if its notice got through.
+ * While the set is polled, that comes within a second, plus the time that the device takes to make
+ * queue pairs anew. Data path.
+ *
+ * @param rails The set.
+ * @param cookie That of the transfers.
+ * @return How many were cancelled, or -ENOENT if all with this cookie have ended or failed.
+ */
+int rte_pmd_efa_transfer_cancel(struct rte_pmd_efa_rails *rails, uint64_t cookie);
 
 /**
  * Move the transfers on, and take up to @p size completions. They move only in these calls.
  * Data path.
  *
+ * @param rails The set.
+ * @param[out] completions The completions.
+ * @param size The most to take.
  * @return How many were taken.
  */
 int rte_pmd_efa_transfer_poll(struct rte_pmd_efa_rails *rails,
@@ -810,8 +992,12 @@ int rte_pmd_efa_transfer_poll(struct rte_pmd_efa_rails *rails,
  * Poll until there is a completion. In between it sleeps if the queues have
  * RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP, and otherwise spins.
  *
- * @return How many were taken, which is 0 after the timeout; -EINTR after a signal; or -EIO if a
- *   rail has failed and keeps its operations. rte_eth_dev_reset() then ends them with -ECANCELED.
+ * @param rails The set.
+ * @param[out] completions The completions.
+ * @param size The most to take.
+ * @param timeout_us How long to wait; 0 not to, or RTE_PMD_EFA_WAIT_FOREVER.
+ * @return How many were taken, which is 0 after the timeout; -EINTR after a signal; or -ENODEV if
+ *   one of the ports closes.
  */
 int rte_pmd_efa_transfer_wait(struct rte_pmd_efa_rails *rails,
 			      struct rte_pmd_efa_transfer_completion *completions, uint16_t size,

@@ -59,6 +59,17 @@ TEST_CASE(rdma_range_out_of_bounds)
 	rig_free(&rig);
 }
 
+TEST_CASE(rdma_no_bytes_at_the_end_of_a_region)
+{
+	struct rig rig = rig_running("", 0);
+
+	FOREACH_VERB(verb, rig.a.port) {
+		TEST_ASSERT_SUCCESS(run_op(rig.a.port, verb, rig_op(&rig, REGION_SIZE, 0)));
+		expect_failure(&rig, verb, rig_op(&rig, REGION_SIZE + 1, 0), -ERANGE);
+	}
+	rig_free(&rig);
+}
+
 TEST_CASE(rdma_missing_right)
 {
 	struct rig rig = rig_running("", 0);

@@ -6,9 +6,9 @@
 
 #include "host.h"
 
-struct host
-host_open(unsigned int first_device, uint16_t nb_ports, const char *devargs,
-	  struct rte_pmd_efa_rails_conf conf)
+static struct host
+host_open_rails(unsigned int first_device, uint16_t nb_ports, const char *devargs,
+		struct rte_pmd_efa_rails_conf conf)
 {
 	struct host host = {.nb_ports = nb_ports, .memory = calloc(1, HOST_MEMORY)};
 
@@ -20,9 +20,6 @@ host_open(unsigned int first_device, uint16_t nb_ports, const char *devargs,
 				((conf.queue_flags & RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0 ?
 					 RTE_PMD_EFA_CAP_RX_INTR :
 					 0));
-		host.regions[i] = region_register(host.ports[i], host.memory, HOST_MEMORY,
-						  all_access(host.ports[i]));
-		TEST_ASSERT_SUCCESS(rte_pmd_efa_region_publish(host.regions[i], "memory"));
 	}
 	conf.port_ids = host.ports;
 	conf.nb_ports = nb_ports;
@@ -30,13 +27,68 @@ host_open(unsigned int first_device, uint16_t nb_ports, const char *devargs,
 	return host;
 }
 
+struct host
+host_open(unsigned int first_device, uint16_t nb_ports, const char *devargs,
+	  struct rte_pmd_efa_rails_conf conf)
+{
+	struct host host = host_open_rails(first_device, nb_ports, devargs, conf);
+
+	for (uint16_t i = 0; i < nb_ports; i++) {
+		host.regions[i] = region_register(host.ports[i], host.memory, HOST_MEMORY,
+						  all_access(host.ports[i]));
+		TEST_ASSERT_SUCCESS(rte_pmd_efa_region_publish(host.regions[i], "memory"));
+	}
+	return host;
+}
+
+struct host
+host_open_set(unsigned int first_device, uint16_t nb_ports, const char *devargs,
+	      struct rte_pmd_efa_rails_conf conf)
+{
+	struct host host = host_open_rails(first_device, nb_ports, devargs, conf);
+	const struct rte_pmd_efa_region_conf memory = {
+		.addr = host.memory, .length = HOST_MEMORY, .access = all_access(host.ports[0])};
+
+	TEST_ASSERT_SUCCESS(
+		rte_pmd_efa_rails_register(host.rails, &memory, "memory", host.regions));
+	return host;
+}
+
 void
 host_free(struct host *host)
 {
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_rails_destroy(host->rails));
-	for (uint16_t i = 0; i < host->nb_ports; i++)
+	for (uint16_t i = 0; i < host->nb_ports && host->regions[i] != NULL; i++)
 		TEST_ASSERT_SUCCESS(rte_pmd_efa_region_deregister(host->regions[i]));
 	free(host->memory);
+}
+
+uint64_t
+port_moved(uint16_t port, const char *what)
+{
+	char read[64], write[64];
+
+	snprintf(read, sizeof(read), "rdma_read_%s", what);
+	snprintf(write, sizeof(write), "rdma_write_%s", what);
+	return port_xstat(port, read) + port_xstat(port, write);
+}
+
+uint64_t
+host_moved(const struct host *host, const char *what)
+{
+	uint64_t sum = 0;
+
+	for (uint16_t i = 0; i < host->nb_ports; i++)
+		sum += port_moved(host->ports[i], what);
+	return sum;
+}
+
+void
+scatter_pages(struct rte_pmd_efa_range *pages, uint32_t count, uint64_t offset)
+{
+	for (uint64_t i = 0; i < count; i++)
+		pages[i] = (struct rte_pmd_efa_range){offset + i * PAGE,
+						      offset + (count - 1 - i) * PAGE, PAGE};
 }
 
 void
@@ -60,6 +112,18 @@ path_open(struct host *from, struct host *to)
 							      port_address(to->ports[i]), "memory",
 							      long_us(), &path.remotes[i]));
 	}
+	return path;
+}
+
+struct path
+path_open_set(struct host *from, struct host *to)
+{
+	const char *address = port_address(to->ports[0]);
+	struct path path = {from, to};
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(from->ports[0], address));
+	WAIT_FOR(rte_pmd_efa_rails_lookup(from->rails, address, "memory", long_us(),
+					  path.remotes) == from->nb_ports);
 	return path;
 }
 

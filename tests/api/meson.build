@@ -11,3 +11,7 @@ executable('test-transfers', 'dmabuf.c', 'host.c', 'names.c', 'rail_failures.c',
         'rails.c', 'rig.c', 'small_writes.c', 'waking.c',
         dependencies: pmd_fixture_dep,
 )
+executable('test-rail-sets', 'endings.c', 'failover.c', 'host.c', 'order.c', 'random.c', 'rig.c',
+        'sets.c',
+        dependencies: pmd_fixture_dep,
+)

@@ -58,7 +58,9 @@ TEST_CASE(rdma_names_have_limits)
 	struct rte_pmd_efa_region *closed = region_register(rig.b.port, rig.b.memory, BLOCK, 0);
 	char name[RTE_PMD_EFA_REGION_NAME_SIZE + 1];
 	struct rte_pmd_efa_remote remote;
+	uint16_t late;
 
+	RTE_BUILD_BUG_ON(RTE_PMD_EFA_MAX_REGION_NAMES < 1024 || RTE_PMD_EFA_REGION_NAME_SIZE < 128);
 	TEST_ASSERT_EQUAL(rte_pmd_efa_region_publish(closed, "closed"), -EACCES);
 	TEST_ASSERT_EQUAL(rte_pmd_efa_region_publish(rig.b.region, ""), -EINVAL);
 	TEST_ASSERT_EQUAL(rte_pmd_efa_region_publish(rig.b.region, NULL), -EINVAL);
@@ -73,6 +75,18 @@ TEST_CASE(rdma_names_have_limits)
 	}
 	TEST_ASSERT_EQUAL(rte_pmd_efa_region_publish(rig.b.region, "more"), -ENOSPC);
 	TEST_ASSERT_SUCCESS(look_up(&rig, name, long_us(), &remote));
+
+	/* A late peer gets them all, and not the one whose slot has gone to another. */
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_withdraw(rig.b.port, name));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_publish(rig.b.region, "more"));
+	late = port_open(0, "");
+	port_introduce(late, rig.b.port);
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_lookup(late, NULL, "more", long_us(), &remote));
+	for (int i = 0; i < RTE_PMD_EFA_MAX_REGION_NAMES; i++) {
+		snprintf(name, sizeof(name), "%0*d", RTE_PMD_EFA_REGION_NAME_SIZE - 1, i);
+		TEST_ASSERT_EQUAL(rte_pmd_efa_region_lookup(late, NULL, name, 0, &remote),
+				  i < RTE_PMD_EFA_MAX_REGION_NAMES - 1 ? 0 : -ENOENT);
+	}
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_deregister(closed));
 	rig_free(&rig);
 }
@@ -166,5 +180,65 @@ TEST_CASE(rdma_a_name_follows_its_owner_across_a_restart)
 		TEST_ASSERT_SUCCESS(kill(owner, SIGKILL));
 		TEST_ASSERT_EQUAL(waitpid(owner, NULL, 0), owner);
 	}
+	end_free(&end);
+}
+
+TEST_CASE(rdma_a_dead_owners_region_is_not_found_again)
+{
+	/* So that no heartbeat finds it out. */
+	struct end end = end_open(0, "peer_timeout_ms=600000", 0);
+	const pid_t owner = test_spawn("helper_publisher", test_args[0], NULL, 0);
+	struct rte_pmd_efa_remote remote;
+	const struct rte_pmd_efa_rdma_op op = {.local = end.region, .remote = &remote, .length = 1};
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_start(end.port, 0));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(end.port, test_args[0]));
+	WAIT_FOR(reads_pid(&end, owner));
+	TEST_ASSERT_SUCCESS(
+		rte_pmd_efa_region_lookup(end.port, test_args[0], "log", long_us(), &remote));
+	TEST_ASSERT_SUCCESS(kill(owner, SIGKILL));
+	TEST_ASSERT_EQUAL(waitpid(owner, NULL, 0), owner);
+	WAIT_FOR(run_op(end.port, VERB_READ, op) != 0);
+	TEST_ASSERT(rte_pmd_efa_region_lookup(end.port, test_args[0], "log", 0, &remote) < 0);
+	WAIT_FOR(rte_pmd_efa_region_lookup(end.port, test_args[0], "log", 0, &remote) == -ESTALE);
+	end_free(&end);
+}
+
+TEST_CASE(rdma_a_peer_is_found_by_each_name_that_it_was_added_by)
+{
+	struct end a = end_open(0, "", 0), b = end_open(1, "", 0);
+	struct rte_pmd_efa_remote first, second;
+	char alias[RTE_PMD_EFA_NAME_SIZE];
+
+	snprintf(alias, sizeof(alias), "localhost%s", strchr(test_args[0], ':'));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_publish(b.region, "log"));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_listen(b.port, test_args[0]));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(a.port, test_args[0]));
+	TEST_ASSERT_SUCCESS(
+		rte_pmd_efa_region_lookup(a.port, test_args[0], "log", long_us(), &first));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(a.port, alias));
+	WAIT_FOR(port_xstat(a.port, "rendezvous_fetched_addresses") >= 2);
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_lookup(a.port, alias, "log", long_us(), &second));
+	/* By then the control thread has had the second answer. */
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_publish(a.region, "other"));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_lookup(a.port, test_args[0], "log", 0, &first));
+	TEST_ASSERT_EQUAL(first.peer_id, second.peer_id);
+	end_free(&a);
+	end_free(&b);
+}
+
+TEST_CASE(fault_a_region_of_too_many_pages_names_hugepages)
+{
+	struct end end = end_open(0, "", CAP_WRITE);
+	const struct rte_pmd_efa_region_conf conf = {.addr = end.memory,
+						     .length = REGION_SIZE,
+						     .access = RTE_PMD_EFA_ACCESS_REMOTE_WRITE};
+	struct rte_pmd_efa_region *region;
+
+	sim_fault("max-writable-pages=2");
+	TEST_ASSERT(rte_pmd_efa_region_register(end.port, &conf, &region) < 0);
+	TEST_ASSERT_EQUAL(log_count("limits the number of pages"), 1);
+	TEST_ASSERT_EQUAL(log_count("use hugepages"), 1);
+	TEST_ASSERT_EQUAL(log_count("memlock"), 0);
 	end_free(&end);
 }

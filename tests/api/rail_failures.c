@@ -19,7 +19,7 @@ last_verb(const struct host *host)
 	return verb_count(host->ports[0]) - 1;
 }
 
-/* The second port's rails fail in this way. */
+/* The second port's rails fail in this way, which leaves writes in doubt. */
 static void
 fail_a_rail(const char *fault, int status)
 {
@@ -33,7 +33,8 @@ fail_a_rail(const char *fault, int status)
 	struct rte_pmd_efa_transfer_completion notice;
 
 	sim_fault("%s", fault);
-	TEST_ASSERT_EQUAL(transfer_run(&path, last_verb(&a), transfer), status);
+	TEST_ASSERT_EQUAL(transfer_run(&path, last_verb(&a), transfer),
+			  last_verb(&a) == VERB_READ ? 0 : status);
 	/* The buffers are free, and the target has no notice. */
 	memset(a.memory, 1, HOST_MEMORY);
 	memset(b.memory, 2, HOST_MEMORY);
@@ -69,15 +70,16 @@ TEST_CASE(fault_a_rail_fails_and_flushes_nothing)
 		path_transfer(&path, &(struct rte_pmd_efa_range){0, 0, BLOCK}, 1);
 	struct rte_pmd_efa_transfer_completion end;
 
+	host_fill(&b);
 	sim_fault("no-flush");
 	sim_fault("pause=1");
 	transfer_post(&path, VERB_READ, &transfer);
 	sim_fault("qp-error=0");
 	sim_fault("resume=1");
-	TEST_ASSERT_EQUAL(rte_pmd_efa_transfer_wait(a.rails, &end, 1, long_us()), -EIO);
-	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(a.ports[0]));
+	/* Nobody resets the port: the rail gets a new queue pair, and the read goes again. */
 	TEST_ASSERT_EQUAL(rte_pmd_efa_transfer_wait(a.rails, &end, 1, long_us()), 1);
-	TEST_ASSERT_EQUAL(end.status, -ECANCELED);
+	TEST_ASSERT(end.status == 0 && ranges_are_equal(&path, transfer.ranges, 1), "%d",
+		    end.status);
 	host_free(&a);
 	host_free(&b);
 }
@@ -134,7 +136,7 @@ TEST_CASE(fault_a_peer_that_does_not_answer_leaves_room_for_the_others)
 	const struct rte_pmd_efa_transfer transfer = path_transfer(&stuck, pages, RTE_DIM(pages));
 
 	for (uint32_t i = 0; i < RTE_DIM(pages); i++)
-		pages[i] = (struct rte_pmd_efa_range){i * BLOCK, i * BLOCK, BLOCK};
+		pages[i] = (struct rte_pmd_efa_range){i * BLOCK, 2 * i * BLOCK, BLOCK};
 	sim_fault("pause=2");
 	for (int i = 0; i < 8; i++)
 		transfer_post(&stuck, VERB_READ, &transfer);
@@ -161,8 +163,8 @@ TEST_CASE(fault_peers_on_different_ports_have_a_share_each)
 	struct rte_pmd_efa_peer_stats stats[HOST_PORTS];
 
 	for (uint32_t i = 0; i < RTE_DIM(pages); i++)
-		pages[i] = (struct rte_pmd_efa_range){i * BLOCK, i * BLOCK, BLOCK};
-	for (int i = 0; i < HOST_PORTS; i++) {
+		pages[i] = (struct rte_pmd_efa_range){i * BLOCK, 2 * i * BLOCK, BLOCK};
+	for (int i = 0; i < a.nb_ports; i++) {
 		transfer.local = only[i];
 		transfer_post(&path, VERB_READ, &transfer);
 		TEST_ASSERT_SUCCESS(
@@ -170,7 +172,7 @@ TEST_CASE(fault_peers_on_different_ports_have_a_share_each)
 	}
 	TEST_ASSERT(stats[0].rdma_ops > 0);
 	TEST_ASSERT_EQUAL(stats[1].rdma_ops, stats[0].rdma_ops);
-	for (int i = 0; i < HOST_PORTS; i++)
+	for (int i = 0; i < a.nb_ports; i++)
 		TEST_ASSERT_SUCCESS(host_wait(&a).status);
 	host_free(&a);
 	host_free(&b);

@@ -34,16 +34,6 @@ hosts_free(void)
 	host_free(&b);
 }
 
-static uint64_t
-moved(uint16_t port, const char *what)
-{
-	char read[64], write[64];
-
-	snprintf(read, sizeof(read), "rdma_read_%s", what);
-	snprintf(write, sizeof(write), "rdma_write_%s", what);
-	return port_xstat(port, read) + port_xstat(port, write);
-}
-
 TEST_CASE(rdma_random_ranges_move_exactly)
 {
 	static const uint32_t limits[] = {0, 100, 9000, 300 * KIB, 3 * MIB};
@@ -93,9 +83,36 @@ TEST_CASE(rdma_one_range_is_cut_evenly_over_the_rails)
 		TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(a.ports[1]));
 		TEST_ASSERT_SUCCESS(
 			transfer_run(&path, VERB_READ, path_transfer(&path, &range, 1)));
-		TEST_ASSERT_EQUAL(moved(a.ports[0], "ops") + moved(a.ports[1], "ops"), cases[i][1]);
+		TEST_ASSERT_EQUAL(host_moved(&a, "ops"), cases[i][1]);
 		if (cases[i][1] % 2 == 0)
-			TEST_ASSERT_EQUAL(moved(a.ports[0], "bytes"), range.length / 2);
+			TEST_ASSERT_EQUAL(port_moved(a.ports[0], "bytes"), range.length / 2);
+	}
+	hosts_free();
+}
+
+TEST_CASE(rdma_adjacent_ranges_go_as_one_operation)
+{
+	static struct rte_pmd_efa_range pages[NB_PAGES];
+
+	hosts_open(0, (struct rte_pmd_efa_rails_conf){.nb_queues = 2});
+	for (enum verb verb = VERB_READ; verb < RTE_MIN(verb_count(a.ports[0]), 2u); verb++) {
+		/* Pages in a run, and the operations for them all. One long run is cut anew. */
+		static const uint32_t cases[][2] = {
+			{1, NB_PAGES}, {16, NB_PAGES / 16}, {NB_PAGES, 8}};
+
+		for (size_t i = 0; i < RTE_DIM(cases); i++) {
+			const uint64_t run = cases[i][0], before = host_moved(&a, "ops");
+
+			host_fill(&a);
+			for (uint64_t n = 0; n < NB_PAGES; n++)
+				pages[n] = (struct rte_pmd_efa_range){
+					n * PAGE, (NB_PAGES - run - n / run * run + n % run) * PAGE,
+					PAGE};
+			TEST_ASSERT_SUCCESS(
+				transfer_run(&path, verb, path_transfer(&path, pages, NB_PAGES)));
+			TEST_ASSERT(ranges_are_equal(&path, pages, NB_PAGES));
+			TEST_ASSERT_EQUAL(host_moved(&a, "ops") - before, cases[i][1]);
+		}
 	}
 	hosts_free();
 }
@@ -122,8 +139,7 @@ TEST_CASE(large_a_transfer_may_exceed_4_gib)
 		ranges[i] = everything;
 	TEST_ASSERT_SUCCESS(transfer_run(&path, VERB_READ, path_transfer(&path, ranges, count)));
 	TEST_ASSERT(ranges_are_equal(&path, &everything, 1));
-	TEST_ASSERT_EQUAL(moved(a.ports[0], "bytes") + moved(a.ports[1], "bytes"),
-			  (uint64_t)count * HOST_MEMORY);
+	TEST_ASSERT_EQUAL(host_moved(&a, "bytes"), (uint64_t)count * HOST_MEMORY);
 	free(ranges);
 	hosts_free();
 }
@@ -181,16 +197,6 @@ TEST_CASE(rdma_a_small_transfer_does_not_wait_for_a_large_one)
 		TEST_ASSERT_EQUAL(rte_pmd_efa_transfer_read(a.rails, &transfers[2], 1), 1);
 	}
 	TEST_ASSERT_EQUAL(host_wait(&a).cookie + host_wait(&a).cookie, 1);
-
-	/* Two that are alike end together. */
-	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(a.ports[0]));
-	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(a.ports[1]));
-	transfers[1] = transfers[0];
-	TEST_ASSERT_EQUAL(rte_pmd_efa_transfer_read(a.rails, transfers, 2), 2);
-	host_wait(&a);
-	TEST_ASSERT(moved(a.ports[0], "bytes") + moved(a.ports[1], "bytes") >
-		    (uint64_t)HOST_MEMORY * RTE_DIM(large) * 3 / 2);
-	host_wait(&a);
 	hosts_free();
 }
 
@@ -209,14 +215,14 @@ TEST_CASE(rdma_a_faulty_transfer_moves_nothing)
 	swapped[1] = a.regions[0];
 	for (int fault = 0; fault < 6; fault++) {
 		bad = good;
-		bad.reserved[2] = fault == 0;
-		bad.flags = fault == 1 ? RTE_PMD_EFA_TRANSFER_F_NOTICE : 0;
+		bad.reserved[1] = fault == 0;
+		bad.flags = fault == 1 ? 1u << 31 : 0;
 		bad.local = fault == 2 ? swapped : fault == 3 ? none : good.local;
 		bad.remote = fault == 4 ? NULL : good.remote;
 		bad.ranges = fault == 5 ? NULL : good.ranges;
 		TEST_ASSERT_EQUAL(transfer_run(&path, VERB_READ, bad), -EINVAL);
 	}
-	TEST_ASSERT_EQUAL(moved(a.ports[0], "ops") + moved(a.ports[1], "ops"), 0);
+	TEST_ASSERT_EQUAL(host_moved(&a, "ops"), 0);
 	TEST_ASSERT_SUCCESS(transfer_run(&path, VERB_READ, good));
 	hosts_free();
 }
@@ -225,11 +231,17 @@ TEST_CASE(rdma_rails_own_their_queues)
 {
 	struct rte_pmd_efa_rails_conf conf = {.port_ids = a.ports, .nb_ports = 2, .first_queue = 3};
 	struct rte_pmd_efa_transfer_completion completion;
+	struct rte_pmd_efa_rdma_op op = {.remote = path.remotes, .length = BLOCK, .cookie = 1};
 	struct rte_pmd_efa_rails *more;
 
 	hosts_open(0, (struct rte_pmd_efa_rails_conf){0});
+	op.local = a.regions[0];
 	TEST_ASSERT_EQUAL(rte_pmd_efa_rails_create(&conf, &more), -EBUSY);
 	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_queue_release(a.ports[0], 3), -EBUSY);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_poll(a.ports[0], 3, NULL, 0), -EBUSY);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_wait(a.ports[0], 3, NULL, 0, 0, 0), -EBUSY);
+	FOREACH_VERB(verb, a.ports[0])
+		TEST_ASSERT_EQUAL(post(a.ports[0], 3, verb, &op, 1), -EBUSY);
 	conf.first_queue = 61;
 	TEST_ASSERT_EQUAL(rte_pmd_efa_rails_create(&conf, &more), -EINVAL);
 	conf.first_queue = 60;

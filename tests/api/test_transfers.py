@@ -48,7 +48,7 @@ def test_large(efa, case):
 
 @pytest.mark.simulator
 @pytest.mark.parametrize("case", [case for case in cases("rdma write fault") if any(
-    word in case for word in ("name_", "wake", "random", "_hint"))])
+    word in case for word in ("name_", "wake", "random", "_hint", "successor"))])
 def test_verbs(efa, case):
     run_case(efa, case, "datapath=verbs")
 

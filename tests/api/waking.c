@@ -166,6 +166,9 @@ TEST_CASE(write_a_successors_immediate_has_its_own_id)
 
 		port_introduce(writer.port, target.port);
 		queue_start_for(writer.port, 0, target.port);
+		/* Only a poll can show that libefa's ring holds nothing of the one before. */
+		if (!has(target.port, RTE_PMD_EFA_CAP_DIRECT))
+			TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_poll(target.port, 0, &done, 1), 0);
 		remote = region_share(target.region, writer.port);
 		TEST_ASSERT_SUCCESS(run_op(writer.port, VERB_WRITE_IMM,
 					   (struct rte_pmd_efa_rdma_op){.local = writer.region,
@@ -178,6 +181,41 @@ TEST_CASE(write_a_successors_immediate_has_its_own_id)
 		WAIT_FOR(port_count_peers(target.port, RTE_PMD_EFA_PEER_UP) == life + 1);
 		/* Another takes the id that has become free. */
 		port_introduce(port_open(0, ""), target.port);
+		writer = end_open(1, "", 0);
+	}
+	end_free(&writer);
+	end_free(&target);
+}
+
+TEST_CASE(write_an_old_immediate_is_not_credited_to_its_senders_successor)
+{
+	struct end target = end_open(0, "", CAP_WRITE), writer = end_open(1, "", 0);
+	struct rte_pmd_efa_rdma_completion done;
+	struct rte_pmd_efa_remote remote;
+	struct rte_pmd_efa_rdma_op op = {.remote = &remote, .length = BLOCK};
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_start(target.port, 0));
+	for (unsigned int life = 0; life < 2; life++) {
+		uint16_t id, sender;
+
+		port_introduce(writer.port, target.port);
+		queue_start_for(writer.port, 0, target.port);
+		id = port_peer(target.port, port_address(writer.port)).id;
+		if (life != 0) {
+			WAIT_FOR(rte_pmd_efa_rdma_poll_senders(target.port, 0, &done, &sender, 1) ==
+				 1);
+			TEST_ASSERT(sender != id);
+		}
+		remote = region_share(target.region, writer.port);
+		op.local = writer.region;
+		TEST_ASSERT_SUCCESS(run_op(writer.port, VERB_WRITE_IMM, op));
+		if (life != 0) {
+			WAIT_FOR(rte_pmd_efa_rdma_poll_senders(target.port, 0, &done, &sender, 1) ==
+				 1);
+			TEST_ASSERT_EQUAL(sender, id);
+		}
+		port_close(writer.port);
+		end_free(&writer);
 		writer = end_open(1, "", 0);
 	}
 	end_free(&writer);

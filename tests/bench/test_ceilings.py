@@ -28,6 +28,7 @@ CEILINGS = {
     "64B-offload-tx-cksum": 479.0,
     "1500B-offload-tso": 1640.5,
     "write-64B-burst32": 94.8,
+    "transfer-64B-4096": 107.0,
 }
 
 # What they were counted with. Anything else gives other counts.

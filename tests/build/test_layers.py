@@ -20,8 +20,9 @@ PUBLIC_HEADER = DRIVER / "rte_pmd_efa.h"
 ROWS = {".": 0, "stats": 1, "rdma": 2, "ctrl": 3, "tx": 4, "rx": 4, "peer": 4, "peer/rendezvous": 5,
         "l2": 6, "hw": 7, "common": 8}
 # The bursts of rdma/. Its other files are its control path.
-RDMA_BURST_FILES = ["efa_rdma.h", "efa_rdma_poll.c", "efa_rdma_post.c", "efa_rdma_sleep.c",
-                    "efa_rdma_stall.c", "efa_transfer.c", "efa_transfer.h"]
+RDMA_BURST_FILES = ["efa_guard.h", "efa_lane.c", "efa_rdma.h", "efa_rdma_peers.c",
+                    "efa_rdma_poll.c", "efa_rdma_post.c", "efa_rdma_sleep.c", "efa_transfer.c",
+                    "efa_transfer.h", "efa_transfer_batch.c", "efa_transfer_watch.c"]
 # Rendezvous runs over TCP, and shares only the format of an address with peer/.
 ADDRESS_FILES = {DRIVER / "peer" / name for name in ("efa_addr.h", "efa_addr.c", "efa_wire.h")}
 

@@ -86,10 +86,10 @@ def test_a_killed_replica_catches_up(efa, examples):
 @pytest.mark.rdma_core(65)
 def test_pages(efa, examples):
     fabric = efa(devices=4, faults=["reorder"], seed=1)
-    hosts = [f"127.0.0.1:{free_port()}" for _ in range(2)]
+    host = f"127.0.0.1:{free_port()}"
     sink, source = (
         fabric.start([examples / "efa-rdma-pages", *fabric.eal(
-            *(fabric.port(first + i, f"{key}={hosts[i]}") for i in range(2)), lcores=1, memory=64),
+            fabric.port(first, f"{key}={host}"), fabric.port(first + 1), lcores=1, memory=64),
             "--", role])
         for role, first, key in [("sink", 0, "listen"), ("source", 2, "peer")])
     source.wait()

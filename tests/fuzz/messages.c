@@ -74,13 +74,15 @@ check_names(const uint8_t *data, size_t size)
 {
 	uint8_t wire[EFA_MESSAGE_MAX_SIZE];
 	struct efa_message_header header;
-	struct efa_region_names names;
+	struct efa_name_changes names;
 
 	if (efa_names_decode(data, size, &header, &names) != 0)
 		return;
 	FUZZ_CHECK(names.count <= RTE_DIM(names.entries));
+	FUZZ_CHECK(names.siblings.count <= RTE_DIM(names.siblings.addrs));
 	for (unsigned int i = 0; i < names.count; i++)
-		FUZZ_CHECK(memchr(names.entries[i].name, '\0', EFA_REGION_NAME_SIZE) != NULL);
+		FUZZ_CHECK(names.entries[i].slot < EFA_MAX_REGION_NAMES &&
+			   memchr(names.entries[i].name, '\0', EFA_REGION_NAME_SIZE) != NULL);
 	FUZZ_CHECK(efa_names_encode(wire, &header, &names) <= size);
 }
 

@@ -19,7 +19,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (efa_region_desc_decode(&desc, &owner, &remote) != 0)
 		return 0;
 	FUZZ_CHECK(remote.opaque[EFA_REMOTE_IOVA] + remote.length > remote.opaque[EFA_REMOTE_IOVA]);
-	FUZZ_CHECK(remote.opaque[EFA_REMOTE_RKEY] <= UINT32_MAX);
+	FUZZ_CHECK(remote.opaque[EFA_REMOTE_KEYS] <= UINT32_MAX);
 	FUZZ_CHECK((remote.access & ~rights) == 0);
 	return 0;
 }

@@ -459,9 +459,10 @@ def test_snippets_of_the_api_compile_and_link(shell, block):
 
         uint16_t port, queue, nb_queues, ports[2];
         uint64_t seen, idle, size, timeout_us;
-        int running, fd, i;
+        int running, fd;
+        void *weights;
         struct rte_pmd_efa_counter *arrivals;
-        struct rte_pmd_efa_region *buffers, *regions[2];
+        struct rte_pmd_efa_region *buffers, *region;
         struct rte_pmd_efa_remote remote, remotes[2];
         struct rte_pmd_efa_rails *rails;
         struct rte_pmd_efa_transfer_completion done;

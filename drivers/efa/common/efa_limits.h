@@ -10,8 +10,10 @@
 #define EFA_MAX_PEERS 1024
 #define EFA_MAX_MACS 16
 #define EFA_MAX_MULTICAST 128
-#define EFA_MAX_REGION_NAMES 64
-#define EFA_REGION_NAME_SIZE 32
+#define EFA_MAX_REGION_NAMES 1024
+#define EFA_REGION_NAME_SIZE 128
+/* The ports of a set of rails. */
+#define EFA_MAX_SIBLINGS 64
 
 #define EFA_MAX_RX_QUEUES 64
 #define EFA_MAX_TX_QUEUES 32

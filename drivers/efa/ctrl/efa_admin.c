@@ -96,6 +96,7 @@ efa_admin_main(void *arg)
 
 	while (efa_admin_sleep(port, busy ? 0 : chores_at_ms)) {
 		busy = efa_admin_serve_peer(port);
+		port->rdma_ops->renew_queues(port);
 		if (efa_now_ms() < chores_at_ms)
 			continue;
 		efa_admin_do_chores(port);

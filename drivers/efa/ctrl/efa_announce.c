@@ -106,9 +106,23 @@ efa_announce_rdma_queue(struct efa_port *port, uint16_t id, const struct efa_qp 
 }
 
 void
+efa_announce_rail(struct efa_port *port, uint16_t id, bool is_rail)
+{
+	port->peers.local.rails &= ~RTE_BIT64(id);
+	port->peers.local.rails |= (uint64_t)is_rail << id;
+}
+
+void
+efa_announce_notice_region(struct efa_port *port, uint64_t iova, uint32_t rkey)
+{
+	port->peers.local.notice_iova = iova;
+	port->peers.local.notice_rkey = rkey;
+}
+
+uint32_t
 efa_announce_names(struct efa_port *port)
 {
-	port->peers.local.names_version++;
+	return ++port->peers.local.names_version;
 }
 
 void

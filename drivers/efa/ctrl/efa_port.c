@@ -170,15 +170,18 @@ efa_port_add_raw_peers(struct efa_port *port)
 static void
 efa_port_set_identity(struct efa_port_state *local)
 {
-	static uint64_t node_id;
+	static uint64_t node_id, node_start_time;
 	struct timespec now;
 
-	while (node_id == 0)
-		node_id = efa_random();
-	local->node_id = node_id;
 	clock_gettime(CLOCK_REALTIME, &now);
 	local->start_time =
 		(uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / (NS_PER_S / US_PER_S);
+	while (node_id == 0) {
+		node_id = efa_random();
+		node_start_time = local->start_time;
+	}
+	local->node_id = node_id;
+	local->node_start_time = node_start_time;
 }
 
 /* Say who we are, and to whom. The control thread does not run yet. */
@@ -269,6 +272,7 @@ efa_port_init(struct efa_port *port, const struct rte_pci_addr *pci_addr,
 	if (ret != 0)
 		goto stop_control;
 	efa_exit_watch(port, true);
+	rdma_ops->open(port);
 	efa_port_log_summary(port);
 	return 0;
 

@@ -134,6 +134,10 @@ struct efa_rdma_ops {
 
 	/* These take the locks. */
 
+	/* At the end of a probe. */
+	void (*open)(struct efa_port *port);
+	/* In the admin thread: make anew the queue pairs that the lcores have handed over. */
+	void (*renew_queues)(struct efa_port *port);
 	/* At a reset: replace the queue pairs that have failed. */
 	int (*recover)(struct efa_port *port);
 	/* At a close: the first while the port can still tell its peers, the second after that. */
@@ -189,6 +193,7 @@ struct efa_port {
 	struct efa_events events;
 	LIST_HEAD(, efa_counter_ctrl) counters;
 	LIST_HEAD(, rte_pmd_efa_region) regions;
+	struct rte_pmd_efa_region *notice_region; /* from its first set of rails on */
 	uint64_t next_iova;
 	uint32_t last_tx_epoch; /* it also moves when a Tx queue stops */
 	uint16_t mtu;

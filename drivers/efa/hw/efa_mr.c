@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <rte_errno.h>
 #include <rte_malloc.h>
@@ -26,6 +27,7 @@ efa_mr_total_size(void)
 void
 efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length, int error)
 {
+	const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
 	char memlock[32] = "unlimited";
 	struct rlimit limit;
 
@@ -35,6 +37,15 @@ efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length
 			length, addr);
 		return;
 	}
+	if (error == -EINVAL) {
+		EFA_LOG(ERR, hw->port_name,
+			"cannot register memory: %s; %zu KiB are up to %zu pages, and the device "
+			"limits the number of pages, to about a million in a region that peers may "
+			"write: use hugepages, or register less",
+			rte_strerror(-error), (length + 1023) / 1024,
+			(length + page_size - 1) / page_size);
+		return;
+	}
 	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
 		snprintf(memlock, sizeof(memlock), "%" PRIu64 " KiB",
 			 (uint64_t)limit.rlim_cur / 1024);
@@ -42,7 +53,7 @@ efa_mr_log_failure(const struct efa_adapter *hw, const void *addr, size_t length
 	EFA_LOG(ERR, hw->port_name,
 		"cannot register memory: %s; this needs %zu KiB more pinned, and the memlock "
 		"limit is %s: raise it (ulimit -l), or use a smaller pool; if the limit is not the "
-		"cause, the device is out of page entries: use hugepages",
+		"cause, the device is out of page entries, as it has too many pages: use hugepages",
 		rte_strerror(-error), (length + 1023) / 1024, memlock);
 }
 

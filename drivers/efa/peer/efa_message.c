@@ -22,7 +22,7 @@
 #define HEADER_SIZE 52
 #define ANSWER_SIZE 19
 #define MAX_STATE_SIZE                                                                             \
-	(42 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
+	(62 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
 #define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
@@ -30,6 +30,10 @@ static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_GRANTS_SIZE <= EFA_MESSAGE_MAX_
 	      "a port's state must fit a message");
 static_assert(HEADER_SIZE + 2 + EFA_MAX_ANSWERS * ANSWER_SIZE <= EFA_MESSAGE_MAX_SIZE,
 	      "the answers must fit a message");
+static_assert(HEADER_SIZE + 6 + EFA_MAX_SIBLINGS * EFA_ADDR_WIRE_SIZE +
+			      EFA_MAX_NAME_CHANGES * (27 + EFA_REGION_NAME_SIZE) <=
+		      EFA_MESSAGE_MAX_SIZE,
+	      "the changes of names must fit a message");
 
 static void
 efa_put_queue(uint8_t **next, const struct efa_queue_addr *queue)
@@ -43,6 +47,9 @@ efa_put_state(uint8_t **next, const struct efa_port_state *state)
 {
 	efa_put(next, state->node_id, 8);
 	efa_put(next, state->start_time, 8);
+	efa_put(next, state->node_start_time, 8);
+	efa_put(next, state->notice_iova, 8);
+	efa_put(next, state->notice_rkey, 4);
 	efa_put(next, state->rails, 8);
 	efa_put(next, state->timeout_ms, 4);
 	efa_put(next, state->names_version, 4);
@@ -133,6 +140,9 @@ efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 {
 	state->node_id = efa_get(reader, 8);
 	state->start_time = efa_get(reader, 8);
+	state->node_start_time = efa_get(reader, 8);
+	state->notice_iova = efa_get(reader, 8);
+	state->notice_rkey = (uint32_t)efa_get(reader, 4);
 	state->rails = efa_get(reader, 8);
 	state->timeout_ms = (uint32_t)efa_get(reader, 4);
 	state->names_version = (uint32_t)efa_get(reader, 4);
@@ -324,46 +334,69 @@ efa_answers_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 
 size_t
 efa_names_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
-		 const struct efa_region_names *names)
+		 const struct efa_name_changes *changes)
 {
 	uint8_t *next = wire;
 
-	RTE_BUILD_BUG_ON(sizeof(*header) + sizeof(*names) > EFA_MESSAGE_MAX_SIZE);
 	efa_put_header(&next, NAMES_MAGIC, header);
-	efa_put(&next, names->count, 1);
-	for (const struct efa_region_name *entry = names->entries;
-	     entry != names->entries + names->count; entry++) {
-		efa_put_bytes(&next, entry->name, sizeof(entry->name));
+	efa_put(&next, changes->after, 4);
+	efa_put(&next, changes->siblings.count, 1);
+	efa_put(&next, changes->count, 1);
+	for (unsigned int i = 0; i < changes->siblings.count; i++)
+		efa_put_addr(&next, &changes->siblings.addrs[i]);
+	for (const struct efa_region_name *entry = changes->entries;
+	     entry != changes->entries + changes->count; entry++) {
+		const size_t length = strlen(entry->name);
+
+		efa_put(&next, entry->slot, 2);
 		efa_put(&next, entry->access, 1);
 		efa_put(&next, entry->rkey, 4);
 		efa_put(&next, entry->iova, 8);
 		efa_put(&next, entry->length, 8);
+		efa_put(&next, entry->publication, 4);
+		efa_put(&next, length, 1);
+		efa_put_bytes(&next, entry->name, length);
 	}
 	return (size_t)(next - wire);
 }
 
+static bool
+efa_get_name(struct efa_reader *reader, struct efa_region_name *entry)
+{
+	size_t length;
+
+	memset(entry, 0, sizeof(*entry));
+	entry->slot = (uint16_t)efa_get(reader, 2);
+	entry->access = (uint8_t)efa_get(reader, 1);
+	entry->rkey = (uint32_t)efa_get(reader, 4);
+	entry->iova = efa_get(reader, 8);
+	entry->length = efa_get(reader, 8);
+	entry->publication = (uint32_t)efa_get(reader, 4);
+	length = efa_get(reader, 1);
+	if (length >= sizeof(entry->name) || entry->slot >= EFA_MAX_REGION_NAMES)
+		return false;
+	efa_get_bytes(reader, entry->name, length);
+	return length == 0 || (entry->length != 0 && entry->length <= UINT64_MAX - entry->iova);
+}
+
 int
 efa_names_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
-		 struct efa_region_names *names)
+		 struct efa_name_changes *changes)
 {
 	struct efa_reader reader = {.next = wire, .left = size};
 	int ret = efa_get_header(&reader, NAMES_MAGIC, header);
 
 	if (ret < 0)
 		return ret;
-	names->count = (unsigned int)efa_get(&reader, 1);
-	if (names->count > RTE_DIM(names->entries))
+	changes->after = (uint32_t)efa_get(&reader, 4);
+	changes->siblings.count = (unsigned int)efa_get(&reader, 1);
+	changes->count = (unsigned int)efa_get(&reader, 1);
+	if (changes->siblings.count > EFA_MAX_SIBLINGS || changes->count > EFA_MAX_NAME_CHANGES)
 		return -EBADMSG;
-	for (struct efa_region_name *entry = names->entries; entry != names->entries + names->count;
-	     entry++) {
-		efa_get_bytes(&reader, entry->name, sizeof(entry->name));
-		entry->access = (uint8_t)efa_get(&reader, 1);
-		entry->rkey = (uint32_t)efa_get(&reader, 4);
-		entry->iova = efa_get(&reader, 8);
-		entry->length = efa_get(&reader, 8);
-		if (entry->name[sizeof(entry->name) - 1] != '\0' || entry->length == 0 ||
-		    entry->length > UINT64_MAX - entry->iova)
+	for (unsigned int i = 0; i < changes->siblings.count; i++)
+		efa_get_addr(&reader, &changes->siblings.addrs[i]);
+	for (unsigned int i = 0; i < changes->count; i++)
+		if (!efa_get_name(&reader, &changes->entries[i]))
 			return -EBADMSG;
-	}
 	return reader.overrun ? -EBADMSG : 0;
 }

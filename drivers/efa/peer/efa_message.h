@@ -19,9 +19,12 @@
 
 /* What a port tells all its peers. */
 struct efa_port_state {
-	uint64_t node_id;    /* the same for all the ports of a process */
-	uint64_t start_time; /* of its probe, in microseconds since 1970 */
-	uint64_t rails;	     /* bit i is set if RDMA queue i is a rail */
+	uint64_t node_id;	  /* the same for all the ports of a process */
+	uint64_t start_time;	  /* of its probe, in microseconds since 1970 */
+	uint64_t node_start_time; /* that of the first port of its process */
+	uint64_t notice_iova;	  /* a region that takes the notices of reads; 0 if there is none */
+	uint32_t notice_rkey;
+	uint64_t rails; /* bit i is set if RDMA queue i is a rail */
 	uint32_t timeout_ms;
 	uint16_t max_frame;
 	uint16_t max_message; /* that its device sends */
@@ -83,22 +86,40 @@ int efa_asks_decode(const uint8_t *wire, size_t size, struct efa_message_header 
 int efa_answers_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
 		       struct efa_answer answers[EFA_MAX_ANSWERS]);
 
-struct efa_region_names {
-	unsigned int count;
-	struct efa_region_name {
-		char name[EFA_REGION_NAME_SIZE];
-		uint64_t iova;
-		uint64_t length;
-		uint32_t rkey;
-		uint8_t access;
-	} entries[EFA_MAX_REGION_NAMES];
+/* A slot of a port's table of names. */
+struct efa_region_name {
+	char name[EFA_REGION_NAME_SIZE]; /* empty if the slot is free */
+	uint64_t iova;
+	uint64_t length;
+	/* The same on each port where one call has published it, and rising; or 0. */
+	uint32_t publication;
+	uint32_t rkey;
+	uint32_t version; /* of the table, when the slot last changed; not sent */
+	uint16_t slot;
+	uint8_t access;
 };
 
-/* The header's serial is the names' version. Returns the size. */
+/* The ports of the set of rails that a port belongs to, itself included, in the set's order. */
+struct efa_siblings {
+	unsigned int count;
+	struct efa_addr addrs[EFA_MAX_SIBLINGS];
+};
+
+#define EFA_MAX_NAME_CHANGES 30
+
+/* The slots that last changed after one version, up to that of the header's serial. */
+struct efa_name_changes {
+	uint32_t after;
+	unsigned int count;
+	struct efa_region_name entries[EFA_MAX_NAME_CHANGES];
+	struct efa_siblings siblings;
+};
+
+/* Returns the size. */
 size_t efa_names_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
-			const struct efa_region_names *names);
+			const struct efa_name_changes *changes);
 /* Returns -ENOMSG if it is another kind of message, or as efa_message_decode() does. */
 int efa_names_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
-		     struct efa_region_names *names);
+		     struct efa_name_changes *changes);
 
 #endif /* EFA_MESSAGE_H */

@@ -43,6 +43,8 @@ efa_peer_free(struct efa_peers *peers, struct efa_peer *peer)
 	while (peers->id_limit > 0 && peers->table[peers->id_limit - 1] == NULL)
 		peers->id_limit--;
 	efa_peer_release_path(peers, peer);
+	if (peer->names != NULL)
+		free(peer->names->slots);
 	free(peer->names);
 	free(peer->session);
 	free(peer);
@@ -348,4 +350,5 @@ efa_peers_fini(struct efa_peers *peers)
 		efa_peer_free(peers, peers->table[peers->id_limit - 1]);
 	for (struct efa_buffer outbox; efa_peers_take_outbox(peers, &outbox);)
 		efa_buffer_free(&outbox, peers->hw);
+	free(peers->names.slots);
 }

@@ -42,7 +42,9 @@ struct efa_session {
 	uint32_t up_serial; /* its ack makes the peer up */
 	uint32_t remote_serial;
 	uint32_t retry_ms;
-	uint32_t names_sent; /* the version */
+	uint32_t names_sent_after; /* the changes that it was last sent, by their versions */
+	uint32_t names_sent;
+	uint32_t doubt_serial; /* a look-up waits for its ack, as a sign of life */
 	uint32_t names_retry_ms;
 	uint64_t names_at_ms;
 	uint16_t probes;
@@ -55,6 +57,14 @@ struct efa_session {
 	struct efa_asks to_answer;
 	struct efa_grants ours;
 	struct efa_grants theirs;
+};
+
+/* A port's named regions. */
+struct efa_region_names {
+	struct efa_region_name *slots;
+	unsigned int nb_slots;
+	uint64_t changed_ms; /* of a peer's */
+	struct efa_siblings siblings;
 };
 
 struct efa_peer {
@@ -83,13 +93,12 @@ struct efa_peer {
 	bool error_logged; /* its silence, or its lack of an address handle */
 	bool mac_taken;	   /* by a later peer */
 	struct efa_port_state state;
-	struct efa_region_names *names; /* good while the session has seen a version */
+	struct efa_region_names *names; /* the latest that have come, or NULL */
 
 	/* The upper layer's. */
 	struct efa_peer_totals totals; /* what to add to the queues' present counts */
 	struct efa_peer_tx *tx;
-	uint32_t rdma_sources[EFA_MAX_RDMA_QUEUES]; /* efa_rdma_source() of each when it last ran,
-						       or 0 */
+	uint64_t rdma_errors_seen; /* by the last look-up */
 	uint8_t health;
 	bool route_stale;
 };
@@ -225,7 +234,10 @@ bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
 
 /* Named regions: efa_names.c. */
 
-struct efa_region_name *efa_names_find(struct efa_region_names *names, const char *name);
+/* names may be NULL. The empty name finds a free slot. */
+struct efa_region_name *efa_names_find(const struct efa_region_names *names, const char *name);
+/* The slot with this number, which is added if need be. NULL if there is no memory. */
+struct efa_region_name *efa_names_slot(struct efa_region_names *names, unsigned int slot);
 /* Returns 0, or why not, as rte_pmd_efa_region_lookup() does. */
 int efa_peer_find_region(const struct efa_peer *peer, const char *name,
 			 const struct efa_region_name **found);

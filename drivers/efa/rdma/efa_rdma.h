@@ -11,12 +11,16 @@
 
 #include "common/efa_counter.h"
 #include "common/efa_queue_stats.h"
+#include "common/efa_share.h"
 #include "common/efa_stream.h"
 #include "common/efa_table.h"
 #include "hw/efa_mr.h"
 #include "hw/efa_qp.h"
 
 #define EFA_RDMA_KINDS 3
+#define EFA_BATCH_OPS 64u
+/* No event tells of a port that closes, or of a rail that has failed in silence. */
+#define EFA_MAX_SLEEP_US 100000u
 
 struct rte_pmd_efa_region {
 	const struct efa_adapter *adapter; /* NULL once the port has closed */
@@ -26,6 +30,9 @@ struct rte_pmd_efa_region {
 	const void *addr;	/* NULL if the processor must not touch it */
 	uint32_t access;
 	struct efa_mr mr;
+	/* From rte_pmd_efa_rails_register(): the same memory on each port, the handle first. */
+	struct rte_pmd_efa_region **parts;
+	uint16_t nb_parts;
 	/* The control path's. */
 	uint16_t port_id;
 	LIST_ENTRY(rte_pmd_efa_region) link;
@@ -34,22 +41,44 @@ struct rte_pmd_efa_region {
 /* The words of rte_pmd_efa_remote.opaque. */
 enum {
 	EFA_REMOTE_IOVA,
-	EFA_REMOTE_RKEY,
-	EFA_REMOTE_PEER_KEY
+	EFA_REMOTE_KEYS, /* the rkey, and above it the owner's efa_rdma_peer_key() */
+	EFA_REMOTE_NODE
 };
+
+/* Tells a peer from the others that have had its id. Never 0. */
+static inline uint32_t
+efa_rdma_peer_key(uint64_t record_key)
+{
+	return (uint32_t)record_key << 1 | 1;
+}
+
+static inline uint32_t
+efa_remote_peer_key(const struct rte_pmd_efa_remote *remote)
+{
+	return (uint32_t)(remote->opaque[EFA_REMOTE_KEYS] >> 32);
+}
 
 /* The way to one admitted peer's RDMA queues. */
 struct efa_rdma_target {
-	uint64_t peer_key; /* 0 if no peer has this id */
+	uint32_t peer_key; /* 0 if no peer has this id */
+	uint16_t nb_queues;
+	bool knows_us; /* it has our queues' addresses, and so can name us as a sender */
 	uint64_t ah_word;
 	struct efa_ah *ah;
 	const struct efa_queue_addr *queues;
-	uint16_t nb_queues;
+	uint64_t rails; /* a bit for each of those that is one */
+	uint64_t notice_iova;
+	uint32_t notice_rkey;
 };
 
-/* A peer's RDMA queue, by what a completion says of it. */
+/*
+ * A peer's RDMA queue, by what a completion says of it. Another port may get the same numbers, so
+ * the entry holds only for completions that came after the table in which it last changed hands.
+ */
 struct efa_rdma_sender {
 	uint32_t source; /* efa_rdma_source(), or 0 if the entry is free */
+	uint32_t peer_key;
+	uint32_t changed_serial;
 	uint16_t peer_id;
 };
 
@@ -62,6 +91,7 @@ efa_rdma_source(uint16_t ah_number, uint16_t qpn)
 
 struct efa_rdma_targets {
 	struct efa_table_version version;
+	uint32_t serial; /* rises with each version */
 	uint32_t count;
 	uint32_t nb_peers; /* that have RDMA queues */
 	uint32_t sender_mask;
@@ -81,54 +111,70 @@ efa_rdma_find_sender(const struct efa_rdma_targets *targets, uint32_t source)
 	}
 }
 
-enum efa_rdma_clock {
-	EFA_RDMA_UNTIMED, /* a read or a plain write, which the device always ends */
-	EFA_RDMA_TIMED, /* a write with an immediate, which waits for as long as its target does not
-			   poll */
-	EFA_RDMA_EXCUSED, /* such a write to a peer that has stalled or left: it takes none of
-			     nb_desc */
-};
-
 /* An operation in flight. */
 struct efa_rdma_slot {
 	struct rte_pmd_efa_rdma_completion completion; /* if it succeeds */
-	uint16_t peer_id;			       /* EFA_MAX_PEERS once that peer has left */
-	uint8_t clock; /* enum efa_rdma_clock; untimed while the slot is free */
+	uint16_t peer_id; /* EFA_MAX_PEERS once another peer has that id */
+	bool has_imm;	  /* so it waits for as long as its target does not poll */
 };
 
-/* What one RDMA queue knows of the peer with one id. The control path reads the first three. */
+/* What one RDMA queue knows of the peer with one id. */
 struct efa_rdma_peer {
+	/* The lcore's. The control path reads the first four. */
 	uint64_t ops;
 	uint64_t errors;
-	uint8_t health; /* enum efa_peer_health */
-	bool clock_runs;
-	uint16_t nb_timed;
-	uint16_t nb_excused;
-	uint32_t clock_ms; /* since when no timed operation has completed */
-	uint64_t peer_key; /* of the peer that those are for */
+	uint16_t imms_waiting;
+	uint16_t imms_ended; /* wraps */
+	uint16_t in_flight;
+	uint32_t peer_key; /* of the peer that those are for */
+
+	/* The control thread's. The lcore reads the first. */
+	uint8_t health;	      /* enum efa_peer_health */
+	uint16_t imms_seen;   /* how many had ended */
+	uint32_t seen_ms;     /* since when that is so */
+	uint32_t watched_key; /* of the peer that those are for; 0 while no immediate waits */
 };
 
-/* The lcore owns it while the queue is started, and the control path while it is stopped. */
+struct efa_rdma_immediate {
+	uint32_t value;
+	uint32_t length;
+	uint16_t sender;
+};
+
+/*
+ * The lcore owns it while the queue is started, and the control path while it is stopped, or while
+ * wants_renewal is set.
+ */
 struct efa_rdmaq {
 	struct efa_qp qp;
 	const struct efa_rdma_targets *targets; /* NULL while stopped */
 	struct efa_table target_table;		/* the control path publishes here at any time */
-	uint32_t attention; /* and sets this, to have the lcore run the clocks */
+	uint32_t attention; /* it sets this then, and at each tick; see efa_rdma_attend() */
 	uint32_t nb_free;
-	int32_t nb_spare;    /* of the slots, those that only excused operations make available */
-	uint32_t nb_clocked; /* operations that are timed or excused */
-	bool has_unhealthy_peer;
+	uint32_t nb_imms_waiting;    /* over all peers; the control thread reads it */
 	struct efa_rdma_slot *slots; /* by request id */
 	uint16_t *free_ids;	     /* a stack */
 
 	/* Completions that have left the ring, or never were in it, and wait to be polled. */
-	struct rte_pmd_efa_rdma_completion *kept;
-	uint16_t *kept_senders; /* of the immediates among them */
-	uint32_t first_kept;
-	uint32_t nb_kept;
-	uint32_t nb_kept_ops; /* the rest are immediates */
-	uint32_t nb_recvs;    /* posted, for immediates */
+	struct rte_pmd_efa_rdma_completion *kept_ops; /* a ring of nb_slots */
+	struct efa_rdma_immediate *kept_imms;	      /* a ring of depth */
+	uint32_t first_kept_op;
+	uint32_t first_kept_imm;
+	uint32_t nb_kept; /* of both kinds */
+	uint32_t nb_kept_ops;
+	uint32_t nb_recvs; /* posted, for immediates */
 	bool size_reported;
+
+	/* Which completions are older than a table. The control path reads the first two. */
+	uint32_t read_position;	 /* a copy of qp.cq.consumed */
+	uint32_t settled_serial; /* the ring holds none that is older than this table */
+	uint32_t table_position; /* where the ring ended when the present one was taken */
+
+	/* For a rail. */
+	bool wants_renewal; /* set by the lcore, and cleared by whoever has taken the queue over */
+	bool is_removed;    /* its device is; set by the control thread */
+	bool lacks_qp;	    /* it was stopped to get a new one, and that has failed */
+	uint32_t life;	    /* how many queue pairs it has destroyed */
 
 	/* Fixed while started. The arrays are by kind. */
 	const struct efa_adapter *adapter;
@@ -137,9 +183,8 @@ struct efa_rdmaq {
 	bool tunes_writes;   /* by either of those */
 	uint32_t max_length;
 	uint32_t recv_depth;
-	uint32_t stall_timeout_ms;
 	uint16_t depth;	   /* nb_desc */
-	uint16_t nb_slots; /* more, so that peers that hang leave the others theirs */
+	uint16_t nb_slots; /* what the peers share */
 	bool can_post[EFA_RDMA_KINDS];
 	struct efa_counter *counters[EFA_RDMA_KINDS];
 	struct efa_counter *software_counters[EFA_RDMA_KINDS];
@@ -163,20 +208,31 @@ efa_rdma_slot(struct efa_rdma_slot *slots, size_t id)
 	return RTE_PTR_ADD(slots, 2 * id);
 }
 
-/* How many more operations the application may post. */
+/* How many more operations may be posted for a peer. Failures count until they are polled. */
 static __rte_always_inline uint32_t
-efa_rdma_room(const struct efa_rdmaq *rdmaq)
+efa_rdma_room(const struct efa_rdmaq *rdmaq, uint16_t peer_id)
 {
-	int32_t room = (int32_t)(rdmaq->nb_free - rdmaq->nb_kept_ops) - RTE_MAX(rdmaq->nb_spare, 0);
+	const uint32_t in_flight = rdmaq->peers[peer_id].in_flight;
+	const uint32_t left_by_others = rdmaq->nb_free + in_flight;
+	const uint32_t held = in_flight + rdmaq->nb_kept_ops;
+	uint32_t limit = rdmaq->depth;
 
-	return (uint32_t)RTE_MAX(room, 0);
+	if (unlikely(left_by_others < 2 * limit))
+		limit = RTE_MIN(RTE_MIN(limit, left_by_others),
+				efa_share(left_by_others, rdmaq->targets->nb_peers <= 1));
+	return limit > held ? limit - held : 0;
 }
 
-/* Every operation and every immediate that can be outstanding may have to be kept. */
-static inline uint32_t
-efa_rdma_kept_size(const struct efa_rdmaq *rdmaq)
+/* The way to a region's owner, or NULL if it has left. The queue is started. */
+static __rte_always_inline const struct efa_rdma_target *
+efa_rdma_target_of(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_remote *remote)
 {
-	return (uint32_t)rdmaq->nb_slots + rdmaq->depth;
+	const struct efa_rdma_target *target;
+
+	if (unlikely(remote->peer_id >= rdmaq->targets->count))
+		return NULL;
+	target = &rdmaq->targets->by_peer_id[remote->peer_id];
+	return likely(target->peer_key == efa_remote_peer_key(remote)) ? target : NULL;
 }
 
 /* efa_rdma_post.c: as the public calls of these names. */
@@ -186,38 +242,60 @@ int efa_rdma_write(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op
 int efa_rdma_write_imm(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops,
 		       uint16_t nb_ops);
 
-/* Ranges that are known to lie within both regions. The queue has room for them all. */
+/* Ranges that are known to lie within both regions, and how much of them to post. */
 struct efa_rdma_ranges {
-	const struct rte_pmd_efa_range *ranges;
-	uint32_t count;
+	const struct rte_pmd_efa_range *next;
+	const struct rte_pmd_efa_range *end;
+	uint32_t max_ops; /* up to EFA_BATCH_OPS; the queue has room for them */
 	uint32_t max_length;
 	uint32_t enough_bytes;
+	bool has_runs; /* some may be adjacent */
 };
 
+/* Whether a range begins where these bytes end, in both regions. */
+static __rte_always_inline bool
+efa_range_follows(const struct rte_pmd_efa_range *range, const struct rte_pmd_efa_range *run)
+{
+	return range->local_offset == run->local_offset + run->length &&
+	       range->remote_offset == run->remote_offset + run->length;
+}
+
 /*
- * Post an operation like the pattern for each of the first ranges, until one is empty or too long,
- * or they have enough bytes. Returns how many; none if the pattern would fail.
+ * Post an operation like the pattern for each run of adjacent ranges, until one is empty or too
+ * long, or they have enough bytes. It moves ranges->next on. Returns how many operations; none if
+ * the pattern would fail.
  */
 uint32_t efa_rdma_post_ranges(struct efa_rdmaq *rdmaq, uint16_t kind,
 			      const struct rte_pmd_efa_rdma_op *pattern,
-			      const struct efa_rdma_ranges *batch, uint64_t *bytes);
+			      struct efa_rdma_ranges *ranges, uint64_t *bytes);
 
-/* efa_rdma_stall.c */
+/* efa_rdma_peers.c */
 
-/* These slots have just been posted as writes with an immediate. */
-void efa_rdma_start_clock(struct efa_rdmaq *rdmaq, uint16_t peer_id, const uint16_t *ids,
-			  uint32_t count);
-/* The operation in this slot has ended. */
-void efa_rdma_stop_clock(struct efa_rdmaq *rdmaq, struct efa_rdma_slot *slot);
-/* Take new targets, and see which peers have stalled or left. */
+/* Take new targets, and tell the control thread that the ring is being read. */
 void efa_rdma_attend(struct efa_rdmaq *rdmaq);
+/* The operation in this slot has ended. */
+void efa_rdma_release_share(struct efa_rdmaq *rdmaq, const struct efa_rdma_slot *slot);
+/* Who has sent the immediate of an entry that is still in the ring, or RTE_PMD_EFA_NO_PEER. */
+uint16_t efa_rdma_sender_of(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe);
 
 /* efa_rdma_poll.c */
+
+/* Operations with one cookie that have ended alike. */
+struct efa_rdma_group {
+	uint64_t cookie;
+	uint32_t count;
+	int status;
+};
 
 int efa_rdma_poll(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
 		  uint16_t size);
 int efa_rdma_poll_senders(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
 			  uint16_t *peer_ids, uint16_t size);
+/* Take the completions of the queue's own operations, and keep the immediates. */
+uint32_t efa_rdma_poll_groups(struct efa_rdmaq *rdmaq, struct efa_rdma_group *groups,
+			      uint32_t size);
+/* Take an immediate that has been kept. The caller then posts receives. */
+struct efa_rdma_immediate efa_rdma_take_kept_imm(struct efa_rdmaq *rdmaq);
 int efa_rdma_wait(struct efa_rdmaq *rdmaq, struct efa_counter *counter, uint64_t threshold,
 		  uint64_t errors, uint64_t timeout_us);
 /* Empty the ring, and keep its completions for the application. */
@@ -227,9 +305,14 @@ void efa_rdma_fail(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion c
 		   int status);
 void efa_rdma_post_recvs(struct efa_rdmaq *rdmaq);
 
-/* efa_rdma_sleep.c: as the public calls. The second takes up to RTE_PMD_EFA_MAX_RAILS queues. */
+/* efa_rdma_sleep.c */
 
+/* As the public call. */
 int efa_rdma_arm(struct efa_rdmaq *rdmaq);
+/*
+ * Sleep on up to RTE_PMD_EFA_MAX_RAILS queues, for EFA_MAX_SLEEP_US at most, unless one has a
+ * completion. Returns 0 or -EINTR.
+ */
 int efa_rdma_sleep(struct efa_rdmaq *const *queues, unsigned int count, uint64_t timeout_us);
 
 #endif /* EFA_RDMA_H */

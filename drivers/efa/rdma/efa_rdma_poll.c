@@ -12,10 +12,10 @@
 static void
 efa_rdma_keep(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion completion)
 {
-	RTE_ASSERT(rdmaq->nb_kept < efa_rdma_kept_size(rdmaq));
-	rdmaq->kept[(rdmaq->first_kept + rdmaq->nb_kept++) % efa_rdma_kept_size(rdmaq)] =
+	RTE_ASSERT(rdmaq->nb_kept_ops < rdmaq->nb_slots);
+	rdmaq->kept_ops[(rdmaq->first_kept_op + rdmaq->nb_kept_ops++) % rdmaq->nb_slots] =
 		completion;
-	rdmaq->nb_kept_ops += completion.kind != RTE_PMD_EFA_RDMA_IMM;
+	rdmaq->nb_kept++;
 }
 
 void
@@ -87,26 +87,12 @@ efa_rdma_errno_of(enum efa_status status)
 	}
 }
 
-static uint16_t
-efa_rdma_sender_of(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
-{
-	const uint32_t source = efa_rdma_source(cqe->ah, cqe->src_qpn);
-	const struct efa_rdma_sender *sender;
-
-	/* The sender's queue may be newer than our table, and have the number of one in it. */
-	if (efa_table_update_pending(&rdmaq->target_table))
-		efa_rdma_attend(rdmaq);
-	if (rdmaq->targets == NULL)
-		return RTE_PMD_EFA_NO_PEER;
-	sender = efa_rdma_find_sender(rdmaq->targets, source);
-	return sender->source != 0 ? sender->peer_id : RTE_PMD_EFA_NO_PEER;
-}
-
 static void
 efa_rdma_take_immediate(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
 {
 	enum efa_status status = efa_cqe_status(cqe->ctrl);
 	uint32_t length = (uint32_t)cqe->length_high << 16 | cqe->length;
+	const uint32_t nb_kept_imms = rdmaq->nb_kept - rdmaq->nb_kept_ops;
 
 	/* A queue pair that has failed would flush a new receive straight back. */
 	if (status == EFA_STATUS_FLUSHED)
@@ -121,11 +107,17 @@ efa_rdma_take_immediate(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
 		return;
 	}
 	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_IMM, 1, length);
-	rdmaq->kept_senders[(rdmaq->first_kept + rdmaq->nb_kept) % efa_rdma_kept_size(rdmaq)] =
-		efa_rdma_sender_of(rdmaq, cqe);
-	efa_rdma_keep(rdmaq, (struct rte_pmd_efa_rdma_completion){.cookie = cqe->imm,
-								  .length = length,
-								  .kind = RTE_PMD_EFA_RDMA_IMM});
+	RTE_ASSERT(nb_kept_imms < rdmaq->depth);
+	rdmaq->kept_imms[(rdmaq->first_kept_imm + nb_kept_imms) % rdmaq->depth] =
+		(struct efa_rdma_immediate){cqe->imm, length, efa_rdma_sender_of(rdmaq, cqe)};
+	rdmaq->nb_kept++;
+}
+
+static __rte_always_inline void
+efa_rdma_consume(struct efa_rdmaq *rdmaq, uint32_t count)
+{
+	efa_cq_consume(&rdmaq->qp.cq, count);
+	EFA_STORE(&rdmaq->read_position, rdmaq->qp.cq.consumed);
 }
 
 /* Take completions of any kind on to the kept list. */
@@ -144,7 +136,7 @@ efa_rdma_take_slow(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uint32_t
 		}
 		slot = efa_rdma_slot(rdmaq->slots, (uint16_t)cqe->ctrl);
 		completion = slot->completion;
-		efa_rdma_stop_clock(rdmaq, slot);
+		efa_rdma_release_share(rdmaq, slot);
 		rdmaq->free_ids[rdmaq->nb_free++] = (uint16_t)cqe->ctrl;
 		if (status == EFA_STATUS_OK) {
 			efa_rdma_count_successes(rdmaq, completion.kind, 1, completion.length);
@@ -158,6 +150,45 @@ efa_rdma_take_slow(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uint32_t
 	}
 }
 
+/* Length, status 0 and kind are one word, so one addition sums both bytes and writes. */
+static __rte_always_inline uint64_t
+efa_rdma_tally_of(const struct rte_pmd_efa_rdma_completion *completion)
+{
+	uint64_t word;
+
+	RTE_BUILD_BUG_ON(RTE_PMD_EFA_RDMA_READ != 0 || RTE_PMD_EFA_RDMA_WRITE != 1);
+	memcpy(&word, RTE_PTR_ADD(completion, sizeof(completion->cookie)), sizeof(word));
+	return word;
+}
+
+/* So many operations have succeeded, whose ids have been put above the stack of free ones. */
+static __rte_always_inline void
+efa_rdma_free_successes(struct efa_rdmaq *rdmaq, uint32_t count, uint64_t tally)
+{
+	struct efa_rdma_slot *slots = rdmaq->slots;
+	const uint16_t *ids = rdmaq->free_ids + rdmaq->nb_free;
+	struct efa_rdma_peer *peer = &rdmaq->peers[efa_rdma_slot(slots, ids[0])->peer_id];
+	const unsigned int kind_shift = 48;
+	const uint64_t writes = tally >> kind_shift, bytes = tally - (writes << kind_shift);
+	uint64_t write_bytes = writes == count ? bytes : 0;
+
+	for (size_t i = 0; unlikely(writes != count && writes != 0) && i < count; i++) {
+		const struct efa_rdma_slot *slot = efa_rdma_slot(slots, ids[i]);
+
+		write_bytes += (uint64_t)slot->completion.kind * slot->completion.length;
+	}
+	/* Often one peer has all that is in flight, and then no slot needs another look. */
+	if (likely(peer->in_flight + rdmaq->nb_free == rdmaq->nb_slots &&
+		   rdmaq->nb_imms_waiting == 0))
+		peer->in_flight -= count;
+	else
+		for (size_t i = 0; i < count; i++)
+			efa_rdma_release_share(rdmaq, efa_rdma_slot(slots, ids[i]));
+	rdmaq->nb_free += count;
+	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_WRITE, writes, write_bytes);
+	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_READ, count - writes, bytes - write_bytes);
+}
+
 /* Take a run of completions that are all of successful reads and writes. */
 static __rte_always_inline void
 efa_rdma_take_successes(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uint32_t count,
@@ -165,35 +196,49 @@ efa_rdma_take_successes(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uin
 {
 	struct efa_rdma_slot *slots = rdmaq->slots;
 	uint16_t *free_ids = rdmaq->free_ids + rdmaq->nb_free;
-	const unsigned int kind_shift = 48;
-	uint64_t sums = 0, writes, bytes, write_bytes = 0;
+	uint64_t tally = 0;
 
-	/* Length, status 0 and kind are one word, so one addition sums both bytes and writes. */
-	RTE_BUILD_BUG_ON(RTE_PMD_EFA_RDMA_READ != 0 || RTE_PMD_EFA_RDMA_WRITE != 1);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++, cqes++) {
+		size_t id = (uint16_t)cqes->ctrl;
+		const struct rte_pmd_efa_rdma_completion *slot =
+			&efa_rdma_slot(slots, id)->completion;
+
+		free_ids[i] = (uint16_t)id;
+		tally += efa_rdma_tally_of(slot);
+		completions[i] = *slot;
+	}
+	efa_rdma_free_successes(rdmaq, count, tally);
+}
+
+/* The same, but neighbours with one cookie become one group. Returns how many groups. */
+static __rte_always_inline uint32_t
+efa_rdma_group_successes(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqes, uint32_t count,
+			 struct efa_rdma_group *groups)
+{
+	struct efa_rdma_slot *slots = rdmaq->slots;
+	uint16_t *free_ids = rdmaq->free_ids + rdmaq->nb_free;
+	uint64_t cookie = efa_rdma_slot(slots, (uint16_t)cqes->ctrl)->completion.cookie, tally = 0;
+	uint32_t nb_groups = 0;
+	size_t first = 0;
+
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++, cqes++) {
 		size_t id = (uint16_t)cqes->ctrl;
 		const struct rte_pmd_efa_rdma_completion *slot =
 			&efa_rdma_slot(slots, id)->completion;
-		uint64_t word;
 
 		free_ids[i] = (uint16_t)id;
-		completions[i] = *slot;
-		memcpy(&word, RTE_PTR_ADD(slot, sizeof(slot->cookie)), sizeof(word));
-		sums += word;
+		tally += efa_rdma_tally_of(slot);
+		if (likely(slot->cookie == cookie))
+			continue;
+		groups[nb_groups++] = (struct efa_rdma_group){cookie, (uint32_t)(i - first), 0};
+		cookie = slot->cookie;
+		first = i;
 	}
-	writes = sums >> kind_shift;
-	bytes = sums - (writes << kind_shift);
-	if (writes == count)
-		write_bytes = bytes;
-	else if (writes != 0)
-		for (size_t i = 0; i < count; i++)
-			write_bytes += (uint64_t)completions[i].kind * completions[i].length;
-	for (size_t i = 0; unlikely(rdmaq->nb_clocked != 0) && i < count; i++)
-		efa_rdma_stop_clock(rdmaq, efa_rdma_slot(slots, free_ids[i]));
-	rdmaq->nb_free += count;
-	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_WRITE, writes, write_bytes);
-	efa_rdma_count_successes(rdmaq, RTE_PMD_EFA_RDMA_READ, count - writes, bytes - write_bytes);
+	groups[nb_groups++] = (struct efa_rdma_group){cookie, (uint32_t)(count - first), 0};
+	efa_rdma_free_successes(rdmaq, count, tally);
+	return nb_groups;
 }
 
 /* Take one run of the ring. Returns how many went to completions[], the rest being kept. */
@@ -210,24 +255,49 @@ efa_rdma_take_run(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *c
 		efa_rdma_take_successes(rdmaq, cqes, count, completions);
 	else
 		efa_rdma_take_slow(rdmaq, cqes, count, keep_successes);
-	efa_cq_consume(&rdmaq->qp.cq, count);
+	efa_rdma_consume(rdmaq, count);
 	return all_succeeded ? count : 0;
+}
+
+static __rte_noinline uint32_t
+efa_rdma_take_kept_ops(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
+		       uint32_t max)
+{
+	const uint32_t count = RTE_MIN(max, rdmaq->nb_kept_ops);
+
+	for (uint32_t i = 0; i < count; i++) {
+		completions[i] = rdmaq->kept_ops[rdmaq->first_kept_op];
+		rdmaq->first_kept_op = (rdmaq->first_kept_op + 1) % rdmaq->nb_slots;
+	}
+	rdmaq->nb_kept_ops -= count;
+	rdmaq->nb_kept -= count;
+	return count;
+}
+
+struct efa_rdma_immediate
+efa_rdma_take_kept_imm(struct efa_rdmaq *rdmaq)
+{
+	const struct efa_rdma_immediate imm = rdmaq->kept_imms[rdmaq->first_kept_imm];
+
+	rdmaq->first_kept_imm = (rdmaq->first_kept_imm + 1) % rdmaq->depth;
+	rdmaq->nb_kept--;
+	return imm;
 }
 
 static __rte_noinline uint32_t
 efa_rdma_take_kept(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *completions,
 		   uint16_t *peer_ids, uint32_t max)
 {
-	uint32_t count = RTE_MIN(max, rdmaq->nb_kept);
+	uint32_t count = efa_rdma_take_kept_ops(rdmaq, completions, max);
 
-	for (uint32_t i = 0; i < count; i++) {
-		completions[i] = rdmaq->kept[rdmaq->first_kept];
-		if (peer_ids != NULL && completions[i].kind == RTE_PMD_EFA_RDMA_IMM)
-			peer_ids[i] = rdmaq->kept_senders[rdmaq->first_kept];
-		rdmaq->first_kept = (rdmaq->first_kept + 1) % efa_rdma_kept_size(rdmaq);
-		rdmaq->nb_kept_ops -= completions[i].kind != RTE_PMD_EFA_RDMA_IMM;
+	for (; count < max && rdmaq->nb_kept != 0; count++) {
+		const struct efa_rdma_immediate imm = efa_rdma_take_kept_imm(rdmaq);
+
+		completions[count] = (struct rte_pmd_efa_rdma_completion){
+			.cookie = imm.value, .length = imm.length, .kind = RTE_PMD_EFA_RDMA_IMM};
+		if (peer_ids != NULL)
+			peer_ids[count] = imm.sender;
 	}
-	rdmaq->nb_kept -= count;
 	efa_rdma_post_recvs(rdmaq);
 	return count;
 }
@@ -270,6 +340,36 @@ efa_rdma_poll_senders(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completio
 	return efa_rdma_take(rdmaq, completions, peer_ids, size);
 }
 
+uint32_t
+efa_rdma_poll_groups(struct efa_rdmaq *rdmaq, struct efa_rdma_group *groups, uint32_t size)
+{
+	struct efa_cq *cq = &rdmaq->qp.cq;
+	uint32_t taken = 0;
+
+	efa_cq_refresh(&rdmaq->qp);
+	while (taken < size) {
+		struct rte_pmd_efa_rdma_completion kept;
+		uint32_t count, any;
+
+		if (unlikely(rdmaq->nb_kept_ops != 0)) {
+			efa_rdma_take_kept_ops(rdmaq, &kept, 1);
+			groups[taken++] = (struct efa_rdma_group){kept.cookie, 1, kept.status};
+			continue;
+		}
+		if (!efa_cq_has_entry(cq))
+			break;
+		count = efa_cq_scan(cq, size - taken, EFA_CQE_SEND_QUEUE, &any);
+		if (likely((any & (EFA_CQE_STATUS_MASK | EFA_CQE_SEND_QUEUE)) == 0))
+			taken += efa_rdma_group_successes(rdmaq, cq->next, count, groups + taken);
+		else
+			efa_rdma_take_slow(rdmaq, cq->next, count, true);
+		efa_rdma_consume(rdmaq, count);
+	}
+	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
+		efa_rdma_attend(rdmaq);
+	return taken;
+}
+
 void
 efa_rdma_drain_ring(struct efa_rdmaq *rdmaq)
 {
@@ -277,7 +377,7 @@ efa_rdma_drain_ring(struct efa_rdmaq *rdmaq)
 	uint32_t count;
 
 	efa_cq_refresh(&rdmaq->qp);
-	for (; (count = efa_cq_ready(cq, UINT32_MAX)) != 0; efa_cq_consume(cq, count))
+	for (; (count = efa_cq_ready(cq, UINT32_MAX)) != 0; efa_rdma_consume(rdmaq, count))
 		efa_rdma_take_slow(rdmaq, cq->next, count, true);
 }
 

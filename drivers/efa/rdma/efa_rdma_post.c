@@ -65,16 +65,14 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 	/* A bad local key might take the whole queue pair down, so none reaches the device. */
 	if (unlikely(remote == NULL || op->local == NULL || op->local->adapter != rdmaq->adapter))
 		return -EINVAL;
-	if (unlikely(remote->peer_id >= rdmaq->targets->count))
-		return -ESTALE;
-	target = &rdmaq->targets->by_peer_id[remote->peer_id];
-	if (unlikely(target->peer_key != remote->opaque[EFA_REMOTE_PEER_KEY]))
+	target = efa_rdma_target_of(rdmaq, remote);
+	if (unlikely(target == NULL))
 		return -ESTALE;
 	if (is_read ? (remote->access & RTE_PMD_EFA_ACCESS_REMOTE_READ) == 0 ||
 			      (op->local->access & RTE_PMD_EFA_ACCESS_LOCAL_WRITE) == 0 :
 		      (remote->access & RTE_PMD_EFA_ACCESS_REMOTE_WRITE) == 0)
 		return -EACCES;
-	if (unlikely(rdmaq->peers[remote->peer_id].nb_excused != 0))
+	if (unlikely(EFA_LOAD(&rdmaq->peers[remote->peer_id].health) == EFA_PEER_STALLED))
 		return -ENOBUFS;
 	if (unlikely(op->target_queue >= target->nb_queues))
 		return -ENOTCONN;
@@ -91,7 +89,7 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 		.ah_word = target->ah_word,
 		.qkey = name->qkey,
 		.lkey = (uint64_t)op->local->mr.lkey << 32,
-		.rkey = remote->opaque[EFA_REMOTE_RKEY] << 32,
+		.rkey = remote->opaque[EFA_REMOTE_KEYS] << 32,
 		.target_queue = op->target_queue,
 	};
 	if (!is_read && unlikely(rdmaq->tunes_writes))
@@ -99,84 +97,135 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 	return likely(name->qkey != 0) ? 0 : -ENOTCONN;
 }
 
-/* Write operations while they take the path and are sound. Returns the first that is not. */
-static __rte_always_inline const struct rte_pmd_efa_rdma_op *
-efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op,
-		  const struct rte_pmd_efa_rdma_op *end, const struct path *path, uint16_t kind,
-		  bool with_imm)
+/*
+ * Checking a run and writing it are loops of their own, and functions of their own, so that each
+ * has all the registers.
+ */
+
+/* How many of the first operations take the path, are sound and have data. */
+static __rte_noinline size_t
+efa_rdma_check_run(const struct rte_pmd_efa_rdma_op *op, size_t max, const struct path *path)
 {
 	const struct rte_pmd_efa_region *local = path->local;
 	const struct rte_pmd_efa_remote *remote = path->remote;
-	struct efa_rdma_slot *slots = rdmaq->slots;
-	const uint16_t *free_id = rdmaq->free_ids + rdmaq->nb_free;
-	struct efa_wqe *wqe = efa_sq_next(&rdmaq->qp.sq);
 	const uint16_t target_queue = path->target_queue;
-	/* The rest of a slot: status, kind, peer id and clock. */
-	const uint64_t rest = (uint64_t)kind << 16 | (uint64_t)remote->peer_id << 32;
+	size_t count = 0;
 
-#pragma GCC unroll 4
-	for (; op != end; op++, wqe++) {
-		uint64_t local_offset = op->local_offset, remote_offset = op->remote_offset;
-		uint64_t length = op->length;
-		struct efa_rdma_slot *slot;
-		size_t id;
+#pragma GCC unroll 8
+	for (; count < max; count++, op++) {
+		const uint64_t length = op->length;
 
 		if (unlikely(op->local != local) || unlikely(op->remote != remote) ||
 		    unlikely(op->target_queue != target_queue) ||
-		    unlikely(length > path->max_length))
+		    unlikely(length - 1 >= path->max_length))
 			break;
 		/* max_length is within both regions, so nothing wraps. */
-		if (unlikely(local_offset > path->local_size - length) ||
-		    unlikely(remote_offset > path->remote_size - length))
+		if (unlikely(op->local_offset > path->local_size - length) ||
+		    unlikely(op->remote_offset > path->remote_size - length))
 			break;
-		id = *--free_id;
-		slot = efa_rdma_slot(slots, id);
+	}
+	return count;
+}
+
+static __rte_always_inline void
+efa_rdma_write_wqe(struct efa_wqe *wqe, const struct path *path, size_t id, uint32_t imm,
+		   struct rte_pmd_efa_range range)
+{
+	efa_wqe_write(
+		wqe, path->ctrl | id, path->ah_word | imm, path->qkey,
+		(struct efa_sge){path->rkey | range.length,
+				 path->remote_iova + range.remote_offset},
+		(struct efa_sge){path->lkey | range.length, path->local_iova + range.local_offset});
+}
+
+static __rte_always_inline void
+efa_rdma_fill_run(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op, size_t count,
+		  const struct path *path, uint16_t kind, bool with_imm)
+{
+	struct efa_rdma_slot *slots = rdmaq->slots;
+	const uint16_t *free_id = rdmaq->free_ids + rdmaq->nb_free;
+	struct efa_wqe *wqe = efa_sq_next(&rdmaq->qp.sq);
+	/* The rest of a slot: status, kind, peer id and has_imm. */
+	const uint64_t rest = (uint64_t)kind << 16 | (uint64_t)path->remote->peer_id << 32 |
+			      (uint64_t)with_imm << 48;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++, op++, wqe++) {
+		const size_t id = *--free_id;
+		struct efa_rdma_slot *slot = efa_rdma_slot(slots, id);
+
 		/* Cookie and length lie side by side in both. */
 		memcpy(slot, RTE_PTR_ADD(op, offsetof(struct rte_pmd_efa_rdma_op, cookie)),
 		       sizeof(slot->completion));
 		memcpy(RTE_PTR_ADD(slot, offsetof(struct rte_pmd_efa_rdma_completion, status)),
 		       &rest, sizeof(rest));
-		efa_wqe_write(
-			wqe, path->ctrl | id, path->ah_word | (with_imm ? op->imm : 0), path->qkey,
-			(struct efa_sge){path->rkey | length, path->remote_iova + remote_offset},
-			(struct efa_sge){path->lkey | length, path->local_iova + local_offset});
+		efa_rdma_write_wqe(wqe, path, id, with_imm ? op->imm : 0,
+				   (struct rte_pmd_efa_range){op->local_offset, op->remote_offset,
+							      op->length});
 	}
-	return op;
 }
 
-/* The loops are functions of their own, so that each has all the registers. */
-typedef const struct rte_pmd_efa_rdma_op *(*run_writer_t)(const struct efa_rdmaq *rdmaq,
-							  const struct rte_pmd_efa_rdma_op *op,
-							  const struct rte_pmd_efa_rdma_op *end,
-							  const struct path *path);
+typedef void (*run_writer_t)(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op,
+			     size_t count, const struct path *path);
 
 #define RUN_WRITER(name, kind, with_imm)                                                           \
-	static __rte_noinline const struct rte_pmd_efa_rdma_op *name(                              \
-		const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op,               \
-		const struct rte_pmd_efa_rdma_op *end, const struct path *path)                    \
+	static __rte_noinline void name(const struct efa_rdmaq *rdmaq,                             \
+					const struct rte_pmd_efa_rdma_op *op, size_t count,        \
+					const struct path *path)                                   \
 	{                                                                                          \
-		return efa_rdma_fill_run(rdmaq, op, end, path, kind, with_imm);                    \
+		efa_rdma_fill_run(rdmaq, op, count, path, kind, with_imm);                         \
 	}
 
 RUN_WRITER(efa_rdma_fill_reads, RTE_PMD_EFA_RDMA_READ, false)
 RUN_WRITER(efa_rdma_fill_writes, RTE_PMD_EFA_RDMA_WRITE, false)
 RUN_WRITER(efa_rdma_fill_writes_imm, RTE_PMD_EFA_RDMA_WRITE, true)
 
-/* Nothing says that a device takes inline data of no bytes, so such a write ends the run. */
-static __rte_noinline uint32_t
-efa_rdma_count_with_data(const struct rte_pmd_efa_rdma_op *ops, uint32_t max)
+/*
+ * Write an operation of no bytes, if it is one and sound. The device checks its addresses all the
+ * same, and a region's end is outside the region, so it gets their starts.
+ */
+static __rte_noinline bool
+efa_rdma_fill_empty(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op,
+		    const struct path *path, uint16_t kind)
 {
-	uint32_t count = 0;
+	const bool has_imm = (path->ctrl & EFA_WQE_HAS_IMM) != 0;
+	const size_t id = rdmaq->free_ids[rdmaq->nb_free - 1];
 
-	while (count < max && ops[count].length != 0)
-		count++;
-	return count;
+	if (op->length != 0 || op->local_offset > path->local_size ||
+	    op->remote_offset > path->remote_size)
+		return false;
+	*efa_rdma_slot(rdmaq->slots, id) =
+		(struct efa_rdma_slot){.completion = {.cookie = op->cookie, .kind = kind},
+				       .peer_id = path->remote->peer_id,
+				       .has_imm = has_imm};
+	efa_rdma_write_wqe(efa_sq_next(&rdmaq->qp.sq), path, id, has_imm ? op->imm : 0,
+			   (struct rte_pmd_efa_range){0});
+	return true;
+}
+
+/* Account for the entries that have just been written. */
+static __rte_always_inline void
+efa_rdma_commit(struct efa_rdmaq *rdmaq, uint16_t peer_id, uint32_t count, bool with_imm)
+{
+	struct efa_rdma_peer *peer = &rdmaq->peers[peer_id];
+
+	RTE_ASSERT(count <= rdmaq->nb_free);
+	rdmaq->nb_free -= count;
+	peer->in_flight += count;
+	efa_stat_add(&peer->ops, count);
+	if (with_imm) {
+		EFA_STORE(&peer->imms_waiting, peer->imms_waiting + count);
+		EFA_STORE(&rdmaq->nb_imms_waiting, rdmaq->nb_imms_waiting + count);
+	}
+	efa_sq_advance(&rdmaq->qp, count);
 }
 
 static __rte_always_inline int
 efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, uint32_t count,
 	      uint16_t kind, uint64_t opcode, run_writer_t fill)
 {
+	uint32_t taken = 0;
+
 	if (unlikely(!rdmaq->can_post[kind]))
 		return -ENOTSUP;
 	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
@@ -186,41 +235,41 @@ efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, ui
 	if (unlikely(ops == NULL && count != 0))
 		return -EINVAL;
 
-	if (unlikely(count > efa_rdma_room(rdmaq))) {
-		count = efa_rdma_room(rdmaq);
-		efa_stat_add(&rdmaq->stats->short_bursts, 1);
-	}
 	efa_sq_begin();
-	for (uint32_t taken = 0; taken < count;) {
+	while (taken < count) {
 		const struct rte_pmd_efa_rdma_op *op = &ops[taken];
-		uint32_t posted = 0;
 		struct path path;
 		int status = efa_rdma_find_path(rdmaq, op, opcode, &path);
 
 		if (likely(status == 0)) {
-			uint32_t room = efa_sq_room(&rdmaq->qp.sq, count - taken);
+			const uint16_t peer_id = op->remote->peer_id;
+			uint32_t posted, room = efa_rdma_room(rdmaq, peer_id);
 
-			if (unlikely((path.ctrl & EFA_WQE_INLINE) != 0))
-				room = efa_rdma_count_with_data(op, room);
-			posted = (uint32_t)(fill(rdmaq, op, op + room, &path) - op);
-			RTE_ASSERT(posted <= rdmaq->nb_free);
-			rdmaq->nb_free -= posted;
-			efa_stat_add(&rdmaq->peers[path.remote->peer_id].ops, posted);
-			if ((opcode & EFA_WQE_HAS_IMM) != 0)
-				efa_rdma_start_clock(rdmaq, path.remote->peer_id,
-						     rdmaq->free_ids + rdmaq->nb_free, posted);
-			efa_sq_advance(&rdmaq->qp, posted);
-		}
-		taken += posted;
-		if (likely(posted != 0))
-			continue;
-		if (status == 0)
+			if (unlikely(room == 0))
+				break;
+			room = efa_sq_room(&rdmaq->qp.sq, RTE_MIN(room, count - taken));
+			posted = (uint32_t)efa_rdma_check_run(op, room, &path);
+			if (likely(posted != 0))
+				fill(rdmaq, op, posted, &path);
+			else
+				posted = efa_rdma_fill_empty(rdmaq, op, &path, kind);
+			if (likely(posted != 0)) {
+				efa_rdma_commit(rdmaq, peer_id, posted,
+						(opcode & EFA_WQE_HAS_IMM) != 0);
+				taken += posted;
+				continue;
+			}
 			status = op->length > rdmaq->max_length ? -EMSGSIZE : -ERANGE;
+		} else if (rdmaq->nb_kept_ops >= RTE_MIN((uint32_t)rdmaq->depth, rdmaq->nb_free)) {
+			break;
+		}
 		efa_rdma_refuse(rdmaq, op, kind, status);
 		taken++;
 	}
 	efa_sq_end(&rdmaq->qp);
-	return (int)count;
+	if (unlikely(taken < count))
+		efa_stat_add(&rdmaq->stats->short_bursts, 1);
+	return (int)taken;
 }
 
 int
@@ -244,64 +293,103 @@ efa_rdma_write_imm(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *op
 			     EFA_WQE_WRITE | EFA_WQE_HAS_IMM, efa_rdma_fill_writes_imm);
 }
 
-static __rte_noinline uint32_t
-efa_rdma_fill_ranges(const struct efa_rdmaq *rdmaq, const struct efa_rdma_ranges *batch,
-		     uint32_t count, const struct path *path, const struct efa_rdma_slot *pattern,
-		     uint64_t *bytes)
+/* How many of the first ranges to post as they are, and their bytes. */
+static __rte_noinline size_t
+efa_rdma_count_ranges(const struct efa_rdma_ranges *ranges, size_t max, uint64_t max_length,
+		      uint64_t *bytes)
 {
-	const uint64_t max_length = RTE_MIN(path->max_length, (uint64_t)batch->max_length);
-	const struct rte_pmd_efa_range *range = batch->ranges, *end = range + count;
+	int64_t wanted = ranges->enough_bytes;
+	size_t count = 0;
+
+#pragma GCC unroll 4
+	for (; count < max; count++) {
+		const uint64_t length = ranges->next[count].length;
+
+		if (unlikely(length - 1 >= max_length) || wanted <= 0)
+			break;
+		wanted -= (int64_t)length;
+	}
+	*bytes = (uint64_t)(ranges->enough_bytes - wanted);
+	return count;
+}
+
+/* The same, but merge the adjacent ones into runs[], and move on past them. */
+static __rte_noinline size_t
+efa_rdma_merge_ranges(struct efa_rdma_ranges *ranges, size_t max, uint64_t max_length,
+		      uint64_t *bytes, struct rte_pmd_efa_range *runs)
+{
+	size_t count = 0;
+
+	for (*bytes = 0;
+	     count < max && ranges->next != ranges->end && *bytes < ranges->enough_bytes; count++) {
+		const struct rte_pmd_efa_range *next = ranges->next;
+		struct rte_pmd_efa_range run = *next++;
+
+		while (next != ranges->end && run.length <= max_length &&
+		       efa_range_follows(next, &run))
+			run.length += next++->length;
+		if (run.length - 1 >= max_length)
+			break;
+		runs[count] = run;
+		ranges->next = next;
+		*bytes += run.length;
+	}
+	return count;
+}
+
+static __rte_noinline void
+efa_rdma_fill_ranges(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_range *range,
+		     size_t count, const struct path *path, const struct efa_rdma_slot *pattern)
+{
 	const uint16_t *free_id = rdmaq->free_ids + rdmaq->nb_free;
 	struct efa_wqe *wqe = efa_sq_next(&rdmaq->qp.sq);
 	const struct efa_rdma_slot common = *pattern;
 	struct efa_rdma_slot *slots = rdmaq->slots;
-	int64_t wanted = batch->enough_bytes;
 
-	for (; range != end && wanted > 0; range++, wqe++) {
-		const uint64_t length = range->length;
-		struct efa_rdma_slot *slot;
-		size_t id;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++, range++, wqe++) {
+		const struct rte_pmd_efa_range copy = *range;
+		const size_t id = *--free_id;
+		struct efa_rdma_slot *slot = efa_rdma_slot(slots, id);
 
-		if (unlikely(length - 1 >= max_length))
-			break;
-		wanted -= (int64_t)length;
-		id = *--free_id;
-		slot = efa_rdma_slot(slots, id);
 		memcpy(slot, &common, sizeof(common));
-		slot->completion.length = (uint32_t)length;
-		efa_wqe_write(wqe, path->ctrl | id, path->ah_word, path->qkey,
-			      (struct efa_sge){path->rkey | length,
-					       path->remote_iova + range->remote_offset},
-			      (struct efa_sge){path->lkey | length,
-					       path->local_iova + range->local_offset});
+		slot->completion.length = (uint32_t)copy.length;
+		efa_rdma_write_wqe(wqe, path, id, 0, copy);
 	}
-	*bytes = (uint64_t)(batch->enough_bytes - wanted);
-	return (uint32_t)(range - batch->ranges);
 }
 
 uint32_t
 efa_rdma_post_ranges(struct efa_rdmaq *rdmaq, uint16_t kind,
-		     const struct rte_pmd_efa_rdma_op *pattern, const struct efa_rdma_ranges *batch,
+		     const struct rte_pmd_efa_rdma_op *pattern, struct efa_rdma_ranges *ranges,
 		     uint64_t *bytes)
 {
 	const struct efa_rdma_slot slot = {.completion = {.cookie = pattern->cookie, .kind = kind},
 					   .peer_id = pattern->remote->peer_id};
+	const struct rte_pmd_efa_range *chosen = ranges->next;
+	struct rte_pmd_efa_range runs[EFA_BATCH_OPS];
 	struct rte_pmd_efa_rdma_op first = *pattern;
+	uint64_t max_length;
 	struct path path;
-	uint32_t posted;
+	size_t count;
 
-	first.length = (uint32_t)batch->ranges->length;
-	if (unlikely(rdmaq->targets == NULL) ||
-	    efa_rdma_find_path(rdmaq, &first,
+	first.length = (uint32_t)ranges->next->length;
+	if (efa_rdma_find_path(rdmaq, &first,
 			       kind == RTE_PMD_EFA_RDMA_READ ? EFA_WQE_READ : EFA_WQE_WRITE,
 			       &path) != 0)
 		return 0;
+	max_length = RTE_MIN(path.max_length, (uint64_t)ranges->max_length);
+	count = RTE_MIN((size_t)ranges->max_ops, (size_t)(ranges->end - ranges->next));
+	count = efa_sq_room(&rdmaq->qp.sq, (uint32_t)count);
+	if (ranges->has_runs) {
+		count = efa_rdma_merge_ranges(ranges, count, max_length, bytes, runs);
+		chosen = runs;
+	} else {
+		count = efa_rdma_count_ranges(ranges, count, max_length, bytes);
+		ranges->next += count;
+	}
 	efa_sq_begin();
-	posted = efa_rdma_fill_ranges(rdmaq, batch, efa_sq_room(&rdmaq->qp.sq, batch->count), &path,
-				      &slot, bytes);
-	rdmaq->nb_free -= posted;
-	efa_stat_add(&rdmaq->peers[slot.peer_id].ops, posted);
-	efa_sq_advance(&rdmaq->qp, posted);
+	efa_rdma_fill_ranges(rdmaq, chosen, count, &path, &slot);
+	efa_rdma_commit(rdmaq, slot.peer_id, (uint32_t)count, false);
 	efa_sq_end(&rdmaq->qp);
-	return posted;
+	return (uint32_t)count;
 }

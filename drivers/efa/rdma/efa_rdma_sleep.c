@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "common/efa_time.h"
 #include "efa_rdma.h"
 #include "hw/efa_ring.h"
 
@@ -16,6 +15,9 @@ efa_rdma_arm(struct efa_rdmaq *rdmaq)
 {
 	if (rdmaq->events.channel == NULL)
 		return -ENOTSUP;
+	/* A poll takes a rail back. */
+	if (EFA_LOAD_ACQUIRE(&rdmaq->wants_renewal))
+		return 1;
 	if (!efa_qp_is_live(&rdmaq->qp))
 		return rdmaq->nb_kept != 0 ? 1 : -ENOTCONN;
 	efa_cq_events_take(&rdmaq->events, &rdmaq->qp);
@@ -27,29 +29,18 @@ efa_rdma_arm(struct efa_rdmaq *rdmaq)
 int
 efa_rdma_sleep(struct efa_rdmaq *const *queues, unsigned int count, uint64_t timeout_us)
 {
-	const uint64_t start_us = efa_now_us();
+	const uint64_t sleep_us = RTE_MIN(timeout_us, (uint64_t)EFA_MAX_SLEEP_US);
+	const struct timespec timeout = {.tv_nsec = (long)(sleep_us * (NS_PER_S / US_PER_S))};
 	struct pollfd fds[RTE_PMD_EFA_MAX_RAILS];
+	unsigned int nb_fds = 0;
 
-	/* An event may be left from a completion that has been polled since, so look again after
-	 * each. */
-	for (;;) {
-		uint64_t left_us = timeout_us - RTE_MIN(timeout_us, efa_now_us() - start_us);
-		unsigned int nb_fds = 0;
+	for (unsigned int i = 0; i < count; i++) {
+		const int ret = efa_rdma_arm(queues[i]);
 
-		for (unsigned int i = 0; i < count; i++) {
-			const int ret = efa_rdma_arm(queues[i]);
-
-			if (ret > 0 || (ret < 0 && count == 1))
-				return RTE_MIN(ret, 0);
-			if (ret == 0)
-				fds[nb_fds++] = (struct pollfd){queues[i]->events.fd, POLLIN};
-		}
-		if (left_us == 0)
-			return -ETIMEDOUT;
-		if (ppoll(fds, nb_fds,
-			  &(struct timespec){(time_t)(left_us / US_PER_S),
-					     (long)(left_us % US_PER_S * (NS_PER_S / US_PER_S))},
-			  NULL) < 0)
-			return -errno;
+		if (ret > 0)
+			return 0;
+		if (ret == 0)
+			fds[nb_fds++] = (struct pollfd){queues[i]->events.fd, POLLIN};
 	}
+	return ppoll(fds, nb_fds, &timeout, NULL) < 0 && errno == EINTR ? -EINTR : 0;
 }

@@ -3,114 +3,75 @@
  */
 
 /*
- * RDMA peers that hang. A posted operation cannot be cancelled, and its completion frees its
- * buffer, so none is invented: a hung peer's operations only cease to count against the queue's
- * size.
+ * Finding the peers that take no immediates. The lcores only count. It is the control thread that
+ * keeps the time, as it does for frames.
  */
 
-#include "common/efa_time.h"
-#include "efa_rdma.h"
-#include "hw/efa_ring.h"
+#include "efa_rdmaq.h"
 
-static void
-efa_rdma_excuse(struct efa_rdmaq *rdmaq, uint16_t peer_id, bool has_left)
+/* A peer that polls a set of rails slowly may leave one of them alone for long. */
+static uint16_t
+efa_rdma_imms_ended(const struct efa_rdmaq_ctrl *ctrl, uint16_t peer_id)
 {
-	struct efa_rdma_peer *peer = &rdmaq->peers[peer_id];
+	uint16_t sum = 0;
 
-	for (struct efa_rdma_slot *slot = rdmaq->slots; slot != rdmaq->slots + rdmaq->nb_slots;
-	     slot++) {
-		if (slot->clock == EFA_RDMA_UNTIMED || slot->peer_id != peer_id)
-			continue;
-		slot->clock = EFA_RDMA_EXCUSED;
-		if (has_left)
-			slot->peer_id = EFA_MAX_PEERS;
+	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++) {
+		const struct efa_rdmaq_ctrl *other = efa_rdmaq_at(ctrl->base.port, id);
+
+		if (other == ctrl ||
+		    (other != NULL && ctrl->rails != NULL && other->rails == ctrl->rails))
+			sum += EFA_LOAD(&other->rdmaq.peers[peer_id].imms_ended);
 	}
-	rdmaq->nb_spare -= peer->nb_timed;
-	peer->nb_excused += peer->nb_timed;
-	peer->nb_timed = 0;
-	peer->clock_runs = false;
-	if (has_left) {
-		rdmaq->peers[EFA_MAX_PEERS].nb_excused += peer->nb_excused;
-		peer->nb_excused = 0;
+	return sum;
+}
+
+static enum efa_peer_health
+efa_rdma_judge(struct efa_rdmaq_ctrl *ctrl, const struct efa_peer *peer, bool was_polled)
+{
+	struct efa_rdma_peer *state = &ctrl->rdmaq.peers[peer->id];
+	const uint32_t now_ms = (uint32_t)efa_now_ms();
+	uint16_t ended;
+
+	if (EFA_LOAD(&state->imms_waiting) == 0) {
+		state->watched_key = 0;
+		return EFA_PEER_HEALTHY;
 	}
-	EFA_STORE(&peer->health, has_left ? EFA_PEER_HEALTHY : EFA_PEER_STALLED);
+	ended = efa_rdma_imms_ended(ctrl, peer->id);
+	if (state->watched_key != efa_rdma_peer_key(peer->key) || ended != state->imms_seen) {
+		state->watched_key = efa_rdma_peer_key(peer->key);
+		state->imms_seen = ended;
+		state->seen_ms = now_ms;
+		return EFA_PEER_HEALTHY;
+	}
+	if (!was_polled || now_ms - state->seen_ms < ctrl->base.port->args.stall_timeout_ms)
+		return (enum efa_peer_health)state->health;
+	/* Single operations wait for a sole peer, since it holds nobody else up. */
+	return ctrl->rails != NULL || efa_rdmaq_targets(ctrl)->nb_peers > 1 ? EFA_PEER_STALLED :
+									      EFA_PEER_BLOCKING;
+}
+
+bool
+efa_rdma_stalls_check(struct efa_rdmaq_ctrl *ctrl)
+{
+	const bool was_polled = EFA_EXCHANGE(&ctrl->rdmaq.attention, 1) == 0;
+	bool has_unhealthy_peer = false;
+
+	if (!ctrl->watches_peers && EFA_LOAD(&ctrl->rdmaq.nb_imms_waiting) == 0)
+		return false;
+	ctrl->watches_peers = false;
+	EFA_FOREACH_PEER(peer, &ctrl->base.port->peers) {
+		struct efa_rdma_peer *state = &ctrl->rdmaq.peers[peer->id];
+
+		EFA_STORE(&state->health, efa_rdma_judge(ctrl, peer, was_polled));
+		has_unhealthy_peer |= state->health != EFA_PEER_HEALTHY;
+		ctrl->watches_peers |= state->watched_key != 0;
+	}
+	return has_unhealthy_peer;
 }
 
 void
-efa_rdma_start_clock(struct efa_rdmaq *rdmaq, uint16_t peer_id, const uint16_t *ids, uint32_t count)
+efa_rdma_stall_forget(struct efa_rdmaq_ctrl *ctrl, uint16_t peer_id)
 {
-	struct efa_rdma_peer *peer = &rdmaq->peers[peer_id];
-
-	for (uint32_t i = 0; i < count; i++)
-		efa_rdma_slot(rdmaq->slots, ids[i])->clock = EFA_RDMA_TIMED;
-	peer->peer_key = rdmaq->targets->by_peer_id[peer_id].peer_key;
-	peer->nb_timed += count;
-	rdmaq->nb_clocked += count;
-}
-
-void
-efa_rdma_stop_clock(struct efa_rdmaq *rdmaq, struct efa_rdma_slot *slot)
-{
-	struct efa_rdma_peer *peer = &rdmaq->peers[slot->peer_id];
-
-	if (slot->clock == EFA_RDMA_UNTIMED)
-		return;
-	if (slot->clock == EFA_RDMA_TIMED) {
-		peer->nb_timed--;
-	} else {
-		peer->nb_excused--;
-		rdmaq->nb_spare++;
-	}
-	slot->clock = EFA_RDMA_UNTIMED;
-	rdmaq->nb_clocked--;
-	peer->clock_runs = false;
-	if (peer->nb_excused == 0)
-		EFA_STORE(&peer->health, EFA_PEER_HEALTHY);
-}
-
-static void
-efa_rdma_run_clock(struct efa_rdmaq *rdmaq, uint16_t peer_id, uint32_t now_ms)
-{
-	struct efa_rdma_peer *peer = &rdmaq->peers[peer_id];
-
-	if (!peer->clock_runs)
-		peer->clock_ms = now_ms;
-	peer->clock_runs = true;
-	if (now_ms - peer->clock_ms < rdmaq->stall_timeout_ms)
-		return;
-	/* With nobody else to hold up, it is waited for. */
-	if (rdmaq->targets->nb_peers > 1)
-		efa_rdma_excuse(rdmaq, peer_id, false);
-	else
-		EFA_STORE(&peer->health, EFA_PEER_BLOCKING);
-}
-
-void
-efa_rdma_attend(struct efa_rdmaq *rdmaq)
-{
-	uint32_t now_ms = efa_lcore_ms();
-	bool all_healthy = true, ring_is_read;
-
-	/* A completion that waits in the ring is not the peer's fault, so the clocks wait too. */
-	efa_cq_refresh(&rdmaq->qp);
-	ring_is_read = !efa_cq_has_entry(&rdmaq->qp.cq);
-	if (!ring_is_read && rdmaq->nb_clocked != 0 &&
-	    !efa_table_update_pending(&rdmaq->target_table))
-		return;
-	EFA_EXCHANGE(&rdmaq->attention, 0);
-	if (efa_table_update_pending(&rdmaq->target_table))
-		rdmaq->targets = efa_table_take(&rdmaq->target_table);
-	for (uint16_t id = 0; id < EFA_MAX_PEERS && rdmaq->nb_clocked != 0; id++) {
-		const struct efa_rdma_peer *peer = &rdmaq->peers[id];
-
-		if (peer->nb_timed + peer->nb_excused == 0)
-			continue;
-		if (id >= rdmaq->targets->count ||
-		    rdmaq->targets->by_peer_id[id].peer_key != peer->peer_key)
-			efa_rdma_excuse(rdmaq, id, true);
-		else if (peer->nb_timed != 0 && ring_is_read)
-			efa_rdma_run_clock(rdmaq, id, now_ms);
-		all_healthy &= peer->health == EFA_PEER_HEALTHY;
-	}
-	EFA_STORE(&rdmaq->has_unhealthy_peer, !all_healthy);
+	ctrl->rdmaq.peers[peer_id].watched_key = 0;
+	EFA_STORE(&ctrl->rdmaq.peers[peer_id].health, EFA_PEER_HEALTHY);
 }

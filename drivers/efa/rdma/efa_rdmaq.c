@@ -12,8 +12,13 @@
 #include "efa_rdmaq.h"
 #include "efa_transfer.h"
 
-/* The queue pair is deeper than nb_desc, so that three peers can hang with as much each. */
+/* The queue pair is deeper than nb_desc, so that three peers can each have as much. */
 #define SLOTS_PER_DESC 4u
+/* A renewal waits so long for the peers to hear of its start, and of its end. */
+#define RENEWAL_START_MS 200
+#define RENEWAL_END_MS 50
+/* What they had sent before they heard has arrived by then. */
+#define RENEWAL_QUIET_US 2000
 #define SMALL_WRITE_FLAGS                                                                          \
 	(RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT | RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY)
 
@@ -67,6 +72,7 @@ efa_rdmaq_create_qp(struct efa_rdmaq_ctrl *ctrl)
 	if (ret != 0)
 		return ret;
 	efa_rdmaq_bind_counters(ctrl);
+	rdmaq->read_position = 0;
 	rdmaq->nb_recvs = 0;
 	rdmaq->recv_depth = port->shared->attr.rdma_write ? rdmaq->depth : 0;
 	efa_rdma_post_recvs(rdmaq);
@@ -85,6 +91,7 @@ efa_rdmaq_offer(struct efa_rdmaq_ctrl *ctrl)
 	}
 	efa_queue_set_state(queue, EFA_QUEUE_STARTED);
 	efa_announce_rdma_queue(queue->port, queue->id, queue->qp);
+	efa_announce_rail(queue->port, queue->id, ctrl->rails != NULL);
 	return 0;
 }
 
@@ -95,24 +102,43 @@ efa_rdmaq_destroy_qp(struct efa_rdmaq *rdmaq)
 	rdmaq->recv_depth = 0;
 }
 
+/* It needs the device lock, and an announcement. */
+static int
+efa_rdmaq_bring_up(struct efa_rdmaq_ctrl *ctrl)
+{
+	int ret = efa_rdmaq_create_qp(ctrl);
+
+	if (ret == 0) {
+		efa_port_lock(ctrl->base.port);
+		ret = efa_rdmaq_offer(ctrl);
+		efa_port_unlock(ctrl->base.port);
+	}
+	if (ret != 0)
+		efa_rdmaq_destroy_qp(&ctrl->rdmaq);
+	return ret;
+}
+
+/* Take the queue back from the admin thread, or wait until that has finished with it. */
+static void
+efa_rdmaq_reclaim(struct efa_rdmaq_ctrl *ctrl)
+{
+	efa_device_lock(ctrl->base.port);
+	EFA_STORE(&ctrl->rdmaq.wants_renewal, false);
+	efa_device_unlock(ctrl->base.port);
+}
+
 int
 efa_rdmaq_start(struct efa_rdmaq_ctrl *ctrl)
 {
 	struct efa_port *port = ctrl->base.port;
 	int ret;
 
-	ctrl->restart_pending = false;
+	efa_rdmaq_reclaim(ctrl);
+	ctrl->rdmaq.lacks_qp = false;
 	if (efa_queue_is_started(ctrl))
 		return 0;
 	efa_device_lock(port);
-	ret = efa_rdmaq_create_qp(ctrl);
-	if (ret == 0) {
-		efa_port_lock(port);
-		ret = efa_rdmaq_offer(ctrl);
-		efa_port_unlock(port);
-	}
-	if (ret != 0)
-		efa_rdmaq_destroy_qp(&ctrl->rdmaq);
+	ret = efa_rdmaq_bring_up(ctrl);
 	efa_device_unlock(port);
 	efa_commit(port);
 	return ret;
@@ -136,12 +162,35 @@ efa_rdmaq_cancel_unfinished(struct efa_rdmaq *rdmaq)
 	     slot++) {
 		if (slot->completion.status != 0)
 			continue;
-		efa_rdma_stop_clock(rdmaq, slot);
+		efa_rdma_release_share(rdmaq, slot);
 		efa_stat_add(&rdmaq->peers[slot->peer_id].errors, 1);
 		efa_rdma_fail(rdmaq, slot->completion, -ECANCELED);
 	}
 	efa_stat_add(&rdmaq->stats->canceled, rdmaq->nb_slots - rdmaq->nb_free);
 	efa_rdmaq_reset_ids(rdmaq);
+}
+
+/* It needs the device lock. */
+static void
+efa_rdmaq_take_down(struct efa_rdmaq_ctrl *ctrl)
+{
+	struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
+	struct efa_port *port = ctrl->base.port;
+
+	/* First, so that the control thread looks at its ring no more. */
+	efa_port_lock(port);
+	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
+	efa_port_unlock(port);
+	efa_qp_halt(&rdmaq->qp);
+	efa_rdma_drain_ring(rdmaq);
+	efa_rdmaq_cancel_unfinished(rdmaq);
+	efa_rdmaq_destroy_qp(rdmaq);
+	rdmaq->life++;
+	efa_port_lock(port);
+	efa_rdma_targets_clear(ctrl);
+	for (uint16_t id = 0; id < EFA_MAX_PEERS; id++)
+		efa_rdma_stall_forget(ctrl, id);
+	efa_port_unlock(port);
 }
 
 void
@@ -151,11 +200,13 @@ efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl)
 	struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
 	struct efa_port *port = ctrl->base.port;
 
-	ctrl->restart_pending = false;
+	efa_rdmaq_reclaim(ctrl);
+	rdmaq->lacks_qp = false;
 	if (!efa_queue_is_started(ctrl))
 		return;
 	efa_port_lock(port);
 	efa_announce_rdma_queue(port, ctrl->base.id, NULL);
+	efa_announce_rail(port, ctrl->base.id, false);
 	efa_port_unlock(port);
 	efa_commit(port);
 	for (;; rte_delay_us_sleep(100)) {
@@ -165,14 +216,75 @@ efa_rdmaq_stop(struct efa_rdmaq_ctrl *ctrl)
 	}
 
 	efa_device_lock(port);
-	efa_qp_halt(&rdmaq->qp);
-	efa_rdma_drain_ring(rdmaq);
-	efa_rdmaq_cancel_unfinished(rdmaq);
-	efa_rdmaq_destroy_qp(rdmaq);
+	efa_rdmaq_take_down(ctrl);
+	efa_device_unlock(port);
+}
+
+/* As efa_commit(), but a peer that is cut off must not hold the rails up for long. */
+static void
+efa_rdmaqs_announce(struct efa_port *port, uint64_t wait_ms)
+{
+	const uint64_t deadline_ms = efa_now_ms() + wait_ms;
+
 	efa_port_lock(port);
-	efa_rdma_targets_clear(ctrl);
-	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
+	efa_announce(port);
+	while (!efa_sessions_acked(&port->peers, false) && efa_now_ms() < deadline_ms) {
+		efa_port_unlock(port);
+		rte_delay_us_sleep(200);
+		efa_port_lock(port);
+	}
 	efa_port_unlock(port);
+}
+
+static void
+efa_rdmaq_renew(struct efa_rdmaq_ctrl *ctrl)
+{
+	struct efa_port *port = ctrl->base.port;
+
+	if (efa_queue_is_started(ctrl)) {
+		EFA_LOG(NOTICE, port->name,
+			"RDMA queue %u has failed, or holds operations that do not end; "
+			"its queue pair is made anew",
+			ctrl->base.id);
+		efa_rdmaq_take_down(ctrl);
+	}
+	ctrl->rdmaq.lacks_qp = EFA_LOAD(&port->shared->removed) || efa_rdmaq_bring_up(ctrl) != 0;
+	if (!ctrl->rdmaq.lacks_qp)
+		return;
+	efa_port_lock(port);
+	efa_announce_rail(port, ctrl->base.id, false);
+	efa_port_unlock(port);
+}
+
+void
+efa_rdmaqs_renew(struct efa_port *port)
+{
+	struct efa_rdmaq_ctrl *wanted[EFA_MAX_RDMA_QUEUES];
+	unsigned int count = 0;
+
+	/* The application may hold the lock for seconds. The next tick brings us back. */
+	if (pthread_mutex_trylock(&port->device_lock) != 0)
+		return;
+	for (unsigned int id = 0; id < EFA_MAX_RDMA_QUEUES; id++)
+		/* Pairs with the store in efa_rail_hand_over(). */
+		if (port->rdma[id] != NULL &&
+		    EFA_LOAD_ACQUIRE(&efa_rdmaq_at(port, id)->rdmaq.wants_renewal))
+			wanted[count++] = efa_rdmaq_at(port, id);
+	if (count != 0) {
+		/* They stay rails, so the peers hold their work back, and do not fail it. */
+		efa_port_lock(port);
+		for (unsigned int i = 0; i < count; i++)
+			efa_announce_rdma_queue(port, wanted[i]->base.id, NULL);
+		efa_port_unlock(port);
+		efa_rdmaqs_announce(port, RENEWAL_START_MS);
+		rte_delay_us_sleep(RENEWAL_QUIET_US);
+		for (unsigned int i = 0; i < count; i++)
+			efa_rdmaq_renew(wanted[i]);
+		efa_rdmaqs_announce(port, RENEWAL_END_MS);
+	}
+	for (unsigned int i = 0; i < count; i++)
+		/* Pairs with the load in efa_rail_is_here(). */
+		EFA_STORE_RELEASE(&wanted[i]->rdmaq.wants_renewal, false);
 	efa_device_unlock(port);
 }
 
@@ -189,11 +301,9 @@ efa_rdmaq_leave_rails(struct efa_rdmaq_ctrl *ctrl)
 {
 	struct rte_pmd_efa_rails *rails = ctrl->rails;
 
-	for (unsigned int i = 0; rails != NULL && i < rails->nb_rails; i++) {
+	for (unsigned int i = 0; rails != NULL && i < rails->nb_rails; i++)
 		if (rails->rails[i].queue == &ctrl->rdmaq)
 			rails->rails[i].queue = NULL;
-		rails->has_closed_port = true;
-	}
 }
 
 void
@@ -203,6 +313,8 @@ efa_rdmaq_release(struct efa_port *port, uint16_t id)
 
 	if (ctrl == NULL)
 		return;
+	if (ctrl->rails != NULL)
+		efa_guard_close(&ctrl->rails->guard);
 	efa_rdmaq_stop(ctrl);
 	efa_rdmaq_leave_rails(ctrl);
 	efa_rdma_queues[port->id][id] = NULL;
@@ -232,14 +344,10 @@ efa_rdmaq_max_slots(const struct efa_port *port, uint32_t flags)
 static struct efa_rdmaq_ctrl *
 efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket, uint32_t flags)
 {
-	/* Only a write can hang. */
-	size_t nb_slots =
-		port->shared->attr.rdma_write ?
-			RTE_MIN(SLOTS_PER_DESC * depth, efa_rdmaq_max_slots(port, flags)) :
-			depth;
-	size_t arrays = nb_slots * (sizeof(struct efa_rdma_slot) + sizeof(uint16_t)) +
-			(nb_slots + depth) *
-				(sizeof(struct rte_pmd_efa_rdma_completion) + sizeof(uint16_t));
+	const size_t nb_slots = RTE_MIN(SLOTS_PER_DESC * depth, efa_rdmaq_max_slots(port, flags));
+	const size_t arrays = nb_slots * (sizeof(struct efa_rdma_slot) + sizeof(uint16_t) +
+					  sizeof(struct rte_pmd_efa_rdma_completion)) +
+			      depth * sizeof(struct efa_rdma_immediate);
 	struct efa_rdmaq_ctrl *ctrl = rte_zmalloc_socket("efa_rdmaq", sizeof(*ctrl) + arrays,
 							 RTE_CACHE_LINE_SIZE, socket);
 	const struct efa_adapter_attr *attr = &port->shared->attr;
@@ -257,14 +365,12 @@ efa_rdmaq_alloc(struct efa_port *port, uint16_t id, uint16_t depth, int socket, 
 			     (attr->rdma_write ? RTE_PMD_EFA_COUNT_WRITE : 0);
 	efa_qp_init(&rdmaq->qp);
 	rdmaq->slots = (void *)(ctrl + 1);
-	rdmaq->kept = (void *)(rdmaq->slots + nb_slots);
-	rdmaq->free_ids = (void *)(rdmaq->kept + nb_slots + depth);
-	rdmaq->kept_senders = rdmaq->free_ids + nb_slots;
+	rdmaq->kept_ops = (void *)(rdmaq->slots + nb_slots);
+	rdmaq->kept_imms = (void *)(rdmaq->kept_ops + nb_slots);
+	rdmaq->free_ids = (void *)(rdmaq->kept_imms + depth);
 	rdmaq->adapter = port->adapter;
 	rdmaq->depth = depth;
 	rdmaq->nb_slots = (uint16_t)nb_slots;
-	rdmaq->nb_spare = (int32_t)(nb_slots - depth);
-	rdmaq->stall_timeout_ms = port->args.stall_timeout_ms;
 	rdmaq->max_length = attr->max_rdma_size;
 	ctrl->flags = flags;
 	if ((flags & RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT) != 0)
@@ -327,13 +433,15 @@ efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc,
 }
 
 int
-efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket, uint32_t flags)
+efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket, uint32_t flags,
+		struct rte_pmd_efa_rails *rails)
 {
 	struct efa_rdmaq_ctrl *ctrl = efa_rdmaq_alloc(port, id, nb_desc, socket, flags);
 	int ret;
 
 	if (ctrl == NULL)
 		return -ENOMEM;
+	ctrl->rails = rails;
 	ret = efa_buffer_alloc(&ctrl->rdmaq.recv_buffer, port->adapter, RTE_CACHE_LINE_SIZE);
 	if (ret == 0 && (flags & RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP) != 0)
 		ret = efa_cq_events_open(&ctrl->rdmaq.events, port->adapter);
@@ -348,21 +456,21 @@ efa_rdmaq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket
 	efa_port_unlock(port);
 	efa_device_unlock(port);
 	ctrl->rdmaq.own_counter = &ctrl->base.own->base;
-	efa_rdma_queues[port->id][id] = &ctrl->rdmaq;
+	if (rails == NULL)
+		efa_rdma_queues[port->id][id] = &ctrl->rdmaq;
 	return 0;
 }
 
 int
 efa_rdmaq_recover(struct efa_rdmaq_ctrl *ctrl)
 {
-	bool failed;
 	int ret;
 
-	failed = efa_qp_has_failed(&ctrl->rdmaq.qp);
-	if (!failed && !ctrl->restart_pending)
+	efa_rdmaq_reclaim(ctrl);
+	if (!efa_qp_has_failed(&ctrl->rdmaq.qp) && !ctrl->rdmaq.lacks_qp)
 		return 0;
 	efa_rdmaq_stop(ctrl);
 	ret = efa_rdmaq_start(ctrl);
-	ctrl->restart_pending = ret != 0;
+	ctrl->rdmaq.lacks_qp = ret != 0;
 	return ret;
 }

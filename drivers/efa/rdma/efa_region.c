@@ -125,7 +125,7 @@ efa_region_desc_decode(const struct rte_pmd_efa_region_desc *desc, struct efa_ad
 	memset(remote, 0, sizeof(*remote));
 	remote->access = efa_get(&reader, 1) & EFA_REMOTE_ACCESS;
 	efa_get_addr(&reader, owner);
-	remote->opaque[EFA_REMOTE_RKEY] = efa_get(&reader, 4);
+	remote->opaque[EFA_REMOTE_KEYS] = efa_get(&reader, 4);
 	remote->opaque[EFA_REMOTE_IOVA] = efa_get(&reader, 8);
 	remote->length = efa_get(&reader, 8);
 	if (remote->length == 0 || remote->length > UINT64_MAX - remote->opaque[EFA_REMOTE_IOVA])
@@ -166,8 +166,7 @@ efa_region_import(struct efa_port *port, const struct rte_pmd_efa_region_desc *d
 	efa_port_lock(port);
 	peer = efa_peers_find(&port->peers, &owner);
 	if (peer != NULL && !peer->raw && peer->phase >= EFA_PEER_ADMITTED) {
-		decoded.peer_id = peer->id;
-		decoded.opaque[EFA_REMOTE_PEER_KEY] = peer->key;
+		efa_remote_set_owner(&decoded, peer);
 		*remote = decoded;
 	} else if (peer != NULL && peer->phase == EFA_PEER_CALLING && peer->admission == 0) {
 		ret = -EAGAIN;

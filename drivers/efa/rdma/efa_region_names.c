@@ -2,36 +2,45 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Publishing regions under names, and finding those of the peers. */
+/* Publishing regions under names. */
 
 #include <rte_string_fns.h>
 
 #include "ctrl/efa_announce.h"
 #include "efa_region.h"
 
-/* Looking is cheap, and the answer comes from the control thread within a round trip. */
-#define LOOK_AGAIN_US 200
+static int
+efa_region_take_slot(struct efa_region_names *names, const char *name,
+		     struct efa_region_name **entry)
+{
+	if (efa_names_find(names, name) != NULL)
+		return -EEXIST;
+	*entry = efa_names_find(names, "");
+	if (*entry != NULL)
+		return 0;
+	if (names->nb_slots == EFA_MAX_REGION_NAMES)
+		return -ENOSPC;
+	*entry = efa_names_slot(names, names->nb_slots);
+	return *entry != NULL ? 0 : -ENOMEM;
+}
 
 int
-efa_region_publish(struct efa_port *port, const struct rte_pmd_efa_region *region, const char *name)
+efa_region_publish(struct efa_port *port, const struct rte_pmd_efa_region *region, const char *name,
+		   uint32_t publication)
 {
-	struct efa_region_names *names = &port->peers.names;
-	int ret = 0;
+	struct efa_region_name *entry;
+	int ret;
 
 	efa_port_lock(port);
-	if (efa_names_find(names, name) != NULL) {
-		ret = -EEXIST;
-	} else if (names->count == RTE_DIM(names->entries)) {
-		ret = -ENOSPC;
-	} else {
-		struct efa_region_name *entry = &names->entries[names->count++];
-
-		*entry = (struct efa_region_name){.iova = region->iova,
-						  .length = region->length,
-						  .rkey = region->mr.rkey,
-						  .access = region->access & EFA_REMOTE_ACCESS};
+	ret = efa_region_take_slot(&port->peers.names, name, &entry);
+	if (ret == 0) {
 		rte_strlcpy(entry->name, name, sizeof(entry->name));
-		efa_announce_names(port);
+		entry->iova = region->iova;
+		entry->length = region->length;
+		entry->rkey = region->mr.rkey;
+		entry->access = region->access & EFA_REMOTE_ACCESS;
+		entry->publication = publication;
+		entry->version = efa_announce_names(port);
 	}
 	efa_port_unlock(port);
 	if (ret == 0)
@@ -39,13 +48,15 @@ efa_region_publish(struct efa_port *port, const struct rte_pmd_efa_region *regio
 	else if (ret == -EEXIST)
 		EFA_LOG(ERR, port->name,
 			"a region is published as \"%s\" already; withdraw it first", name);
+	else if (ret == -ENOSPC)
+		EFA_LOG(ERR, port->name, "cannot publish \"%s\": a port has at most %u names", name,
+			EFA_MAX_REGION_NAMES);
 	else
-		EFA_LOG(ERR, port->name, "cannot publish \"%s\": a port has at most %zu names",
-			name, RTE_DIM(names->entries));
+		EFA_LOG(ERR, port->name, "no memory to publish \"%s\"", name);
 	return ret;
 }
 
-int
+void
 efa_region_withdraw(struct efa_port *port, const struct rte_pmd_efa_region *region,
 		    const char *name)
 {
@@ -53,93 +64,31 @@ efa_region_withdraw(struct efa_port *port, const struct rte_pmd_efa_region *regi
 	bool found = false;
 
 	efa_port_lock(port);
-	for (unsigned int i = names->count; i-- > 0;) {
-		struct efa_region_name *entry = &names->entries[i];
+	for (unsigned int slot = 0; slot < names->nb_slots; slot++) {
+		struct efa_region_name *entry = &names->slots[slot];
 
-		if (name != NULL ? strcmp(entry->name, name) != 0 : entry->iova != region->iova)
+		if (entry->iova != region->iova || (name != NULL && strcmp(entry->name, name) != 0))
 			continue;
-		*entry = names->entries[--names->count];
+		*entry = (struct efa_region_name){.slot = (uint16_t)slot,
+						  .version = efa_announce_names(port)};
 		found = true;
 	}
+	efa_port_unlock(port);
 	if (found)
-		efa_announce_names(port);
-	efa_port_unlock(port);
-	if (!found)
-		return -ENOENT;
-	efa_commit(port);
-	return 0;
+		efa_commit(port);
 }
 
-static bool
-efa_region_is_owner(const struct efa_peer *peer, const struct efa_peer_name *owner,
-		    const char *endpoint)
+const struct rte_pmd_efa_region *
+efa_region_named(struct efa_port *port, const char *name)
 {
-	if (peer->raw || owner == NULL)
-		return !peer->raw;
-	return owner->is_endpoint ? strcasecmp(peer->name, endpoint) == 0 :
-				    efa_addr_equal(&peer->addr, &owner->addr);
-}
+	const struct rte_pmd_efa_region *region;
+	const struct efa_region_name *entry;
 
-/* Of several peers' reasons, the one that leaves the most hope. */
-static int
-efa_region_better_reason(int reason, int other)
-{
-	static const int ranking[] = {-EAGAIN, -ENOENT, -ENOTSUP, -ESTALE};
-
-	for (size_t i = 0; i < RTE_DIM(ranking); i++)
-		if (reason == ranking[i] || other == ranking[i])
-			return ranking[i];
-	return reason;
-}
-
-/* A port that has restarted is a new peer, maybe beside its former self, so the latest counts. */
-static int
-efa_region_look_once(struct efa_port *port, const struct efa_peer_name *owner, const char *name,
-		     struct rte_pmd_efa_remote *remote)
-{
-	char endpoint[EFA_ENDPOINT_STRLEN] = "";
-	int reason = -EHOSTUNREACH;
-	uint64_t latest = 0;
-
-	if (owner != NULL && owner->is_endpoint)
-		efa_endpoint_format(&owner->endpoint, endpoint);
 	efa_port_lock(port);
-	EFA_FOREACH_PEER(peer, &port->peers) {
-		const struct efa_region_name *entry;
-		int ret;
-
-		if (!efa_region_is_owner(peer, owner, endpoint))
-			continue;
-		ret = efa_peer_find_region(peer, name, &entry);
-		reason = efa_region_better_reason(reason, ret);
-		if (ret != 0 || peer->admission < latest)
-			continue;
-		latest = peer->admission;
-		*remote = (struct rte_pmd_efa_remote){.length = entry->length,
-						      .access = entry->access & EFA_REMOTE_ACCESS,
-						      .peer_id = peer->id};
-		remote->opaque[EFA_REMOTE_IOVA] = entry->iova;
-		remote->opaque[EFA_REMOTE_RKEY] = entry->rkey;
-		remote->opaque[EFA_REMOTE_PEER_KEY] = peer->key;
-	}
-	if (latest == 0 && reason == -EHOSTUNREACH &&
-	    (owner == NULL ? port->peers.is_inviting :
-			     owner->is_endpoint && efa_rendezvous_dials(port->peers.rendezvous,
-									&owner->endpoint)))
-		reason = -EAGAIN;
+	entry = efa_names_find(&port->peers.names, name);
+	LIST_FOREACH(region, &port->regions, link)
+		if (entry != NULL && region->iova == entry->iova)
+			break;
 	efa_port_unlock(port);
-	return latest != 0 ? 0 : reason;
-}
-
-int
-efa_region_look_up(struct efa_port *port, const struct efa_peer_name *owner, const char *name,
-		   uint64_t timeout_us, struct rte_pmd_efa_remote *remote)
-{
-	const uint64_t start_us = efa_now_us();
-	int ret;
-
-	while ((ret = efa_region_look_once(port, owner, name, remote)) != 0 &&
-	       efa_now_us() - start_us < timeout_us)
-		rte_delay_us_sleep(LOOK_AGAIN_US);
-	return ret;
+	return region;
 }

@@ -3,39 +3,42 @@
  */
 
 /*
- * Running transfers. They take turns, and each turn puts one batch of operations on the rail that
- * has the fewest bytes in flight. An operation with data has its transfer as cookie. A notice has
- * no length, and the application's cookie: it may wait long for its target, and so keeps no
- * transfer.
+ * A transfer's life, from its post to its completion. Transfers post in the order in which they
+ * came, each until its lanes are full, so those for one peer end one after another.
  */
 
-#include "efa_transfer.h"
+#include <rte_bitops.h>
+#include <rte_tailq.h>
+
 #include "common/efa_time.h"
+#include "efa_transfer.h"
 
-#define MIN_PIECE (128u << 10)
-#define PIECE_ALIGN 4096u
-/* What a transfer may have in flight on each rail: enough for 400 Gb/s and 40 us. */
-#define BYTES_PER_RAIL (2u << 20)
-/* A peer that does not answer keeps its entries, so it may have only so many times those left. */
-#define PEER_FACTOR 3
-/* No event tells that a stalled peer has given room back, or that a rail has failed in silence. */
-#define MAX_SLEEP_US 100000
-/* How long a failed rail gets to flush its operations. */
-#define FLUSH_US 1000000
+/* A transfer up to this size passes the others, and the windows. */
+#define SMALL_RANGES 8
+#define SMALL_BYTES (64u << 10)
+/* Work that fails so often, beyond once for each rail, fails although the probes get through. */
+#define MAX_EXTRA_FAILURES 4
+/* How often a poll looks at deadlines and at rails that hang. */
+#define WATCH_MS 5
 
+/* Also finds out whether any ranges are adjacent. */
 static int
-efa_transfer_check_ranges(const struct rte_pmd_efa_transfer *request, uint64_t local_size,
-			  uint64_t remote_size)
+efa_transfer_check_ranges(struct efa_transfer *transfer, uint64_t local_size, uint64_t remote_size)
 {
-	const struct rte_pmd_efa_range *range = request->ranges;
-	uint64_t all = 0;
+	const struct rte_pmd_efa_range *range = transfer->request.ranges;
+	uint64_t all = 0, local_end = UINT64_MAX, remote_end = UINT64_MAX;
+	const size_t count = transfer->request.nb_ranges;
 
 #pragma GCC unroll 4
-	for (size_t i = 0; i < request->nb_ranges; i++, range++) {
+	for (size_t i = 0; i < count; i++, range++) {
 		const uint64_t length = range->length;
 
-		if (unlikely(range->local_offset + length > local_size) ||
-		    unlikely(range->remote_offset + length > remote_size))
+		if (unlikely(range->remote_offset == remote_end) &&
+		    range->local_offset == local_end)
+			transfer->has_runs = true;
+		local_end = range->local_offset + length;
+		remote_end = range->remote_offset + length;
+		if (unlikely(local_end > local_size) || unlikely(remote_end > remote_size))
 			return -ERANGE;
 		all |= range->local_offset | range->remote_offset | length;
 	}
@@ -47,226 +50,177 @@ efa_transfer_check_ranges(const struct rte_pmd_efa_transfer *request, uint64_t l
 static int
 efa_transfer_check(const struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
 {
-	const struct rte_pmd_efa_transfer *request = &transfer->request;
-	const uint32_t flags =
-		transfer->kind == RTE_PMD_EFA_RDMA_WRITE ? RTE_PMD_EFA_TRANSFER_F_NOTICE : 0;
-	uint64_t local_size = UINT64_MAX, remote_size = UINT64_MAX;
+	struct rte_pmd_efa_transfer *request = &transfer->request;
+	uint64_t local_size = UINT64_MAX, remote_size = UINT64_MAX, node = 0;
 
-	if (request->local == NULL || request->remote == NULL || (request->flags & ~flags) != 0 ||
+	if (request->local == NULL || request->remote == NULL ||
+	    (request->flags & ~RTE_PMD_EFA_TRANSFER_F_NOTICE) != 0 ||
 	    (request->ranges == NULL && request->nb_ranges != 0) ||
-	    (request->reserved[0] | request->reserved[1] | request->reserved[2]) != 0)
+	    (request->reserved[0] | request->reserved[1]) != 0)
 		return -EINVAL;
+	if (request->flags != 0 && !rails->can_post[RTE_PMD_EFA_RDMA_WRITE])
+		return -ENOTSUP;
+	if (request->local[0] != NULL && request->local[0]->parts != NULL) {
+		if (request->local[0]->nb_parts != rails->nb_ports)
+			return -EINVAL;
+		request->local = request->local[0]->parts;
+	}
 	for (const struct efa_rail *rail = rails->rails; rail != rails->rails + rails->nb_rails;
 	     rail++) {
 		const struct rte_pmd_efa_region *local = request->local[rail->port_index];
-		const struct rte_pmd_efa_remote *remote = &request->remote[rail->port_index];
+		const struct rte_pmd_efa_remote *remote = efa_transfer_remote(transfer, rail);
 
-		if (local == NULL)
+		if (local == NULL || remote->length == 0)
 			continue;
 		if (local->adapter != rail->queue->adapter || remote->peer_id >= EFA_MAX_PEERS)
 			return -EINVAL;
-		if (transfer->nb_rails++ == 0)
-			transfer->peer_ops = &rails->peer_ops[rail->port_index][remote->peer_id];
+		if (transfer->rails != 0 && remote->opaque[EFA_REMOTE_NODE] != node)
+			return -EXDEV;
+		node = remote->opaque[EFA_REMOTE_NODE];
+		transfer->rails |= RTE_BIT64(rail->index);
 		local_size = RTE_MIN(local_size, local->length);
 		remote_size = RTE_MIN(remote_size, remote->length);
 	}
-	return transfer->nb_rails != 0 ?
-		       efa_transfer_check_ranges(request, local_size, remote_size) :
-		       -EINVAL;
+	return transfer->rails != 0 ? efa_transfer_check_ranges(transfer, local_size, remote_size) :
+				      -EINVAL;
 }
 
-/* Once all of it has been posted and has ended, or it has failed and nothing is in flight. */
+static bool
+efa_transfer_is_small(const struct rte_pmd_efa_transfer *request)
+{
+	uint64_t bytes = 0;
+
+	if (request->nb_ranges > SMALL_RANGES)
+		return false;
+	for (uint32_t i = 0; i < request->nb_ranges; i++)
+		bytes += request->ranges[i].length;
+	return bytes <= SMALL_BYTES;
+}
+
+/* It has work to post. Work that is repeated is older than any other, and goes first. */
+static void
+efa_transfer_enqueue(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer, bool is_repeat)
+{
+	if (transfer->queue != NULL)
+		return;
+	transfer->queue = transfer->is_urgent ? &rails->urgent : &rails->bulk;
+	if (is_repeat)
+		TAILQ_INSERT_HEAD(transfer->queue, transfer, link);
+	else
+		TAILQ_INSERT_TAIL(transfer->queue, transfer, link);
+	rails->may_post = true;
+}
+
+static void
+efa_transfer_dequeue(struct efa_transfer *transfer)
+{
+	if (transfer->queue != NULL)
+		TAILQ_REMOVE(transfer->queue, transfer, link);
+	transfer->queue = NULL;
+}
+
+/* With nothing to post and nothing in flight, it goes on to its notice, or ends. */
 static void
 efa_transfer_settle(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
 {
-	if (transfer->is_posting || transfer->nb_ops != 0)
+	if (transfer->queue != NULL || transfer->nb_batches != 0)
 		return;
-	if (transfer->status == 0 && (transfer->request.flags & RTE_PMD_EFA_TRANSFER_F_NOTICE) != 0)
-		STAILQ_INSERT_TAIL(&rails->noticing, transfer, link);
-	else
-		STAILQ_INSERT_TAIL(&rails->done, transfer, link);
-}
-
-/* Of the transfer's rails that have room, the least loaded; or NULL. *room is that of them all. */
-static struct efa_rail *
-efa_transfer_choose_rail(struct rte_pmd_efa_rails *rails, const struct efa_transfer *transfer,
-			 uint32_t *room)
-{
-	struct efa_rail *chosen = NULL;
-
-	*room = 0;
-	for (struct efa_rail *rail = rails->rails; rail != rails->rails + rails->nb_rails; rail++) {
-		const uint32_t rail_room = efa_rdma_room(rail->queue);
-
-		if (rail_room == 0 || transfer->request.local[rail->port_index] == NULL)
-			continue;
-		*room += rail_room;
-		if (chosen == NULL || rail->bytes < chosen->bytes)
-			chosen = rail;
+	if (transfer->failure.status == 0 && transfer->owes_notice) {
+		transfer->owes_notice = false;
+		transfer->work.is_notice = true;
+		transfer->is_urgent = true;
+		efa_transfer_enqueue(rails, transfer, false);
+		return;
 	}
-	return chosen;
+	TAILQ_REMOVE(&rails->running, transfer, running_link);
+	TAILQ_INSERT_TAIL(&rails->done, transfer, link);
 }
 
-/* The peer's queue with the rail's id, so that its queues share the work; else its first. */
-static uint16_t
-efa_transfer_target_queue(const struct efa_rail *rail, const struct rte_pmd_efa_remote *remote)
-{
-	const struct efa_rdma_target *target;
-
-	if (unlikely(EFA_LOAD(&rail->queue->attention) != 0))
-		efa_rdma_attend(rail->queue);
-	if (unlikely(rail->queue->targets == NULL ||
-		     remote->peer_id >= rail->queue->targets->count))
-		return 0;
-	target = &rail->queue->targets->by_peer_id[remote->peer_id];
-	if (likely(rail->queue_id < target->nb_queues && target->queues[rail->queue_id].qkey != 0))
-		return rail->queue_id;
-	for (uint16_t id = 0; id < target->nb_queues; id++)
-		if (target->queues[id].qkey != 0)
-			return id;
-	return 0;
-}
-
-static __rte_always_inline struct rte_pmd_efa_rdma_op
-efa_transfer_op(const struct efa_transfer *transfer, const struct efa_rail *rail)
-{
-	const struct rte_pmd_efa_remote *remote = &transfer->request.remote[rail->port_index];
-
-	return (struct rte_pmd_efa_rdma_op){.local = transfer->request.local[rail->port_index],
-					    .remote = remote,
-					    .cookie = (uintptr_t)transfer,
-					    .target_queue =
-						    efa_transfer_target_queue(rail, remote)};
-}
-
-/* The next piece of a long range. Every rail gets one, unless they would be too small. */
-static uint32_t
-efa_transfer_cut(const struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer,
-		 struct rte_pmd_efa_rdma_op *op)
-{
-	const struct rte_pmd_efa_range *range = transfer->next;
-	const uint64_t left = range->length - transfer->offset, max = rails->max_piece;
-	uint64_t length, for_others;
-
-	if (transfer->nb_pieces == 0)
-		transfer->nb_pieces =
-			RTE_MAX((left + max - 1) / max,
-				RTE_MIN(left / MIN_PIECE, (uint64_t)transfer->nb_rails));
-	length = left / transfer->nb_pieces;
-	for_others = --transfer->nb_pieces * max;
-	if (length > PIECE_ALIGN)
-		length = RTE_ALIGN_FLOOR(length, PIECE_ALIGN);
-	if (left - length > for_others)
-		length = left - for_others;
-	op->local_offset = range->local_offset + transfer->offset;
-	op->remote_offset = range->remote_offset + transfer->offset;
-	op->length = (uint32_t)length;
-	transfer->offset = transfer->nb_pieces != 0 ? transfer->offset + length : 0;
-	transfer->next += transfer->nb_pieces == 0;
-	return op->length;
-}
-
-/* One turn of a transfer that has more to post. False if it must wait. */
-static bool
-efa_transfer_take_turn(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
-{
-	uint32_t *peer_ops = transfer->peer_ops;
-	struct rte_pmd_efa_rdma_op op;
-	uint32_t room, count = 0;
-	struct efa_rail *rail;
-	uint64_t bytes = 0;
-	int ret;
-
-	if (transfer->next->length == 0) {
-		transfer->next++;
-		return true;
-	}
-	if (transfer->bytes >= (uint64_t)transfer->nb_rails * BYTES_PER_RAIL)
-		return false;
-	rail = efa_transfer_choose_rail(rails, transfer, &room);
-	if (rail == NULL || *peer_ops >= PEER_FACTOR * room)
-		return false;
-	op = efa_transfer_op(transfer, rail);
-	room = RTE_MIN((PEER_FACTOR * room - *peer_ops + PEER_FACTOR) / (PEER_FACTOR + 1),
-		       efa_rdma_room(rail->queue));
-	if (transfer->offset == 0) {
-		struct efa_rdma_ranges batch = {
-			.ranges = transfer->next,
-			.count = RTE_MIN((size_t)RTE_MIN(room, (uint32_t)EFA_TRANSFER_BATCH),
-					 (size_t)(transfer->end - transfer->next)),
-			.max_length = RTE_MIN(rails->max_piece, 2 * MIN_PIECE - 1),
-			.enough_bytes = MIN_PIECE};
-
-		count = efa_rdma_post_ranges(rail->queue, transfer->kind, &op, &batch, &bytes);
-		transfer->next += count;
-	}
-	if (count == 0) {
-		bytes = efa_transfer_cut(rails, transfer, &op);
-		ret = (transfer->kind == RTE_PMD_EFA_RDMA_READ ? efa_rdma_read : efa_rdma_write)(
-			rail->queue, &op, 1);
-		if (unlikely(ret < 0)) {
-			transfer->status = (int16_t)ret;
-			return true;
-		}
-		RTE_ASSERT(ret == 1);
-		count = 1;
-	}
-	rail->bytes += bytes;
-	transfer->bytes += bytes;
-	transfer->nb_ops += count;
-	*peer_ops += count;
-	return true;
-}
-
-/* False if no rail has room. */
-static bool
-efa_transfer_post_notice(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
-{
-	uint32_t room;
-	const struct efa_rail *rail = efa_transfer_choose_rail(rails, transfer, &room);
-	struct rte_pmd_efa_rdma_op op;
-	int ret;
-
-	if (rail == NULL)
-		return false;
-	op = efa_transfer_op(transfer, rail);
-	op.cookie = transfer->request.cookie;
-	op.imm = transfer->request.notice;
-	ret = efa_rdma_write_imm(rail->queue, &op, 1);
-	transfer->status = (int16_t)RTE_MIN(ret, 0);
-	STAILQ_INSERT_TAIL(ret < 0 ? &rails->done : &rails->unused, transfer, link);
-	return true;
-}
-
-/* Post all that there is room for. Notices go first, as their transfers are nearly over. */
+/* Post no more of it. It ends once nothing of it is in flight. The first failure counts. */
 static void
-efa_transfer_push(struct rte_pmd_efa_rails *rails)
+efa_transfer_fail(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer,
+		  struct efa_failure failure)
 {
-	struct efa_transfer_list waiting = STAILQ_HEAD_INITIALIZER(waiting);
-	struct efa_transfer_list without_room = STAILQ_HEAD_INITIALIZER(without_room);
-	struct efa_transfer *transfer;
+	struct efa_batch *batch;
 
-	while ((transfer = STAILQ_FIRST(&rails->posting)) != NULL ||
-	       !STAILQ_EMPTY(&rails->noticing)) {
-		if (!STAILQ_EMPTY(&rails->noticing)) {
-			transfer = STAILQ_FIRST(&rails->noticing);
-			STAILQ_REMOVE_HEAD(&rails->noticing, link);
-			if (!efa_transfer_post_notice(rails, transfer))
-				STAILQ_INSERT_TAIL(&without_room, transfer, link);
+	if (transfer->failure.status != 0)
+		return;
+	transfer->failure = failure;
+	while ((batch = TAILQ_FIRST(&transfer->repeats)) != NULL) {
+		TAILQ_REMOVE(&transfer->repeats, batch, link);
+		efa_batch_free(rails, batch);
+	}
+	efa_transfer_dequeue(transfer);
+	efa_transfer_settle(rails, transfer);
+}
+
+static void
+efa_transfer_uncount(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
+{
+	rails->nb_counted -= transfer->is_counted;
+	transfer->is_counted = false;
+}
+
+/* Post as much of it as its lanes take. */
+static void
+efa_transfer_advance(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
+{
+	for (;;) {
+		struct efa_batch *repeat = TAILQ_FIRST(&transfer->repeats);
+		struct efa_work *work = repeat != NULL ? &repeat->work : &transfer->work;
+		const bool is_notice = work->is_notice;
+		struct efa_failure result;
+
+		while (work->next != work->end && work->next->length == 0)
+			work->next++;
+		if (efa_work_is_done(work)) {
+			if (repeat == NULL)
+				break;
+			TAILQ_REMOVE(&transfer->repeats, repeat, link);
+			efa_batch_free(rails, repeat);
 			continue;
 		}
-		STAILQ_REMOVE_HEAD(&rails->posting, link);
-		if (transfer->status != 0 || transfer->next == transfer->end) {
-			transfer->is_posting = false;
-			efa_transfer_settle(rails, transfer);
-		} else if (efa_transfer_take_turn(rails, transfer)) {
-			STAILQ_INSERT_TAIL(&rails->posting, transfer, link);
-		} else {
-			STAILQ_INSERT_TAIL(&waiting, transfer, link);
+		result = efa_batch_post(rails, transfer, work,
+					repeat != NULL ? repeat->nb_failures : 0);
+		if (result.status != 0) {
+			if (result.status != -EAGAIN)
+				efa_transfer_fail(rails, transfer, result);
+			return;
 		}
+		if (is_notice)
+			efa_transfer_uncount(rails, transfer);
 	}
-	STAILQ_CONCAT(&rails->posting, &waiting);
-	STAILQ_CONCAT(&rails->noticing, &without_room);
+	efa_transfer_dequeue(transfer);
+	efa_transfer_settle(rails, transfer);
+}
+
+static void
+efa_transfers_advance(struct rte_pmd_efa_rails *rails)
+{
+	struct efa_transfer *transfer, *next;
+
+	while (rails->may_post) {
+		rails->may_post = false;
+		RTE_TAILQ_FOREACH_SAFE(transfer, &rails->urgent, link, next)
+			efa_transfer_advance(rails, transfer);
+		RTE_TAILQ_FOREACH_SAFE(transfer, &rails->bulk, link, next)
+			efa_transfer_advance(rails, transfer);
+	}
+}
+
+static struct efa_transfer *
+efa_transfer_alloc(struct rte_pmd_efa_rails *rails)
+{
+	struct efa_transfer *transfer = TAILQ_FIRST(&rails->unused);
+
+	if (rails->nb_counted == rails->max_transfers)
+		return NULL;
+	if (transfer != NULL)
+		TAILQ_REMOVE(&rails->unused, transfer, link);
+	else if (rails->transfers_made < (uint64_t)rails->max_transfers + rails->nb_slots)
+		transfer = &rails->transfers[rails->transfers_made++];
+	rails->nb_counted += transfer != NULL;
+	return transfer;
 }
 
 int
@@ -278,107 +232,279 @@ efa_transfer_post(struct rte_pmd_efa_rails *rails, enum rte_pmd_efa_rdma_kind ki
 
 	if (unlikely(!rails->can_post[kind]))
 		return -ENOTSUP;
-	for (; count < nb_transfers && (transfer = STAILQ_FIRST(&rails->unused)) != NULL; count++) {
-		STAILQ_REMOVE_HEAD(&rails->unused, link);
-		*transfer = (struct efa_transfer){
-			.request = transfers[count], .kind = (uint16_t)kind, .is_posting = true};
-		transfer->status = (int16_t)efa_transfer_check(rails, transfer);
-		if (transfer->status == 0 && transfer->request.nb_ranges != 0) {
-			transfer->next = transfer->request.ranges;
-			transfer->end = transfer->next + transfer->request.nb_ranges;
+	rails->now = rte_get_timer_cycles();
+	for (; count < nb_transfers && (transfer = efa_transfer_alloc(rails)) != NULL; count++) {
+		const struct rte_pmd_efa_transfer *request = &transfers[count];
+		int ret;
+
+		*transfer = (struct efa_transfer){.request = *request,
+						  .kind = (uint8_t)kind,
+						  .owes_notice = request->flags != 0,
+						  .is_counted = true};
+		TAILQ_INIT(&transfer->repeats);
+		TAILQ_INSERT_TAIL(&rails->running, transfer, running_link);
+		ret = efa_transfer_check(rails, transfer);
+		if (ret != 0) {
+			efa_transfer_fail(rails, transfer, (struct efa_failure){.status = ret});
+			continue;
 		}
-		STAILQ_INSERT_TAIL(&rails->posting, transfer, link);
+		if (request->nb_ranges != 0) {
+			transfer->work.next = request->ranges;
+			transfer->work.end = request->ranges + request->nb_ranges;
+		}
+		if (request->timeout_ms != 0)
+			transfer->deadline =
+				rails->now + request->timeout_ms * rails->cycles_per_ms;
+		transfer->is_urgent = efa_transfer_is_small(request);
+		efa_transfer_enqueue(rails, transfer, false);
 	}
-	efa_transfer_push(rails);
+	efa_transfers_advance(rails);
 	return count;
 }
 
-/* Take the run of one transfer's operations that begins here. Returns the completion after it. */
-static __rte_always_inline const struct rte_pmd_efa_rdma_completion *
-efa_transfer_take_run(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
-		      const struct rte_pmd_efa_rdma_completion *first,
-		      const struct rte_pmd_efa_rdma_completion *end)
+int
+efa_transfer_cancel(struct rte_pmd_efa_rails *rails, uint64_t cookie)
 {
-	struct efa_transfer *transfer = (struct efa_transfer *)(uintptr_t)first->cookie;
-	const struct rte_pmd_efa_rdma_completion *next = first + 1;
-	uint64_t bytes = first->length;
-	uint32_t outcome, count;
+	struct efa_transfer *transfer, *next;
+	int count = 0;
 
-	/* Status and kind are one word. */
-	memcpy(&outcome, RTE_PTR_ADD(first, offsetof(struct rte_pmd_efa_rdma_completion, status)),
-	       sizeof(outcome));
-	for (; next != end && next->cookie == first->cookie && next->length != 0 &&
-	       memcmp(RTE_PTR_ADD(next, offsetof(struct rte_pmd_efa_rdma_completion, status)),
-		      &outcome, sizeof(outcome)) == 0;
-	     next++)
-		bytes += next->length;
-	count = (uint32_t)(next - first);
-	if (transfer->status == 0)
-		transfer->status = first->status;
-	rail->bytes -= bytes;
-	transfer->bytes -= bytes;
-	transfer->nb_ops -= count;
-	*transfer->peer_ops -= count;
+	RTE_TAILQ_FOREACH_SAFE(transfer, &rails->running, running_link, next) {
+		if (transfer->request.cookie != cookie || transfer->failure.status != 0)
+			continue;
+		efa_transfer_fail(rails, transfer, (struct efa_failure){.status = -ECANCELED});
+		count++;
+	}
+	return count != 0 ? count : -ENOENT;
+}
+
+/* A stop or a renewal has taken the batch off its rail. Say why that was needed. */
+static int
+efa_transfer_why_taken_off(const struct efa_rail *rail, const struct efa_transfer *transfer)
+{
+	const struct efa_rdmaq *queue = rail->queue;
+
+	if (EFA_LOAD(&queue->is_removed))
+		return -ENODEV;
+	if (queue->targets != NULL &&
+	    efa_rdma_target_of(queue, efa_transfer_remote(transfer, rail)) == NULL)
+		return -ETIMEDOUT;
+	return -ECANCELED;
+}
+
+/* Operations of a batch have failed. Leave their lane out, and repeat the batch if that is safe. */
+static __rte_noinline void
+efa_transfer_take_failure(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
+			  struct efa_batch *batch, int status)
+{
+	/* These say that the operation did not leave, or that the peer's device turned it away. */
+	const bool is_refused = status == -ENOTCONN || status == -ESTALE;
+	const bool is_in_doubt = status == -ETIMEDOUT || status == -ECANCELED || status == -EIO;
+	const bool is_taken_off = status == -ECANCELED && batch->life != rail->queue->life;
+	struct efa_transfer *transfer = batch->transfer;
+
+	if (status == -ECANCELED && !is_taken_off)
+		rail->flushed_life = rail->queue->life + 1;
+	if ((is_refused || is_in_doubt) && !is_taken_off)
+		efa_lane_fail(rails, rail, batch, status);
+	/* A probe whose region has gone has had its answer all the same. */
+	if (status == -EACCES)
+		batch->lane->is_down = false;
+	if (transfer == NULL)
+		return;
+	if (is_taken_off)
+		status = efa_transfer_why_taken_off(rail, transfer);
+	batch->nb_failures += !batch->must_repeat;
+	batch->must_repeat = true;
+	transfer->last_failure = (struct efa_failure){rail, status};
+	/* A write in doubt might land after its repeat and after the notice, or a notice come
+	 * twice. */
+	if (batch->nb_failures > rails->nb_rails + MAX_EXTRA_FAILURES ||
+	    !(is_refused ||
+	      (is_in_doubt && transfer->kind == RTE_PMD_EFA_RDMA_READ && !batch->work.is_notice)))
+		efa_transfer_fail(rails, transfer, transfer->last_failure);
+}
+
+static void
+efa_transfer_end_batch(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
+		       struct efa_batch *batch)
+{
+	struct efa_transfer *transfer = batch->transfer;
+
+	TAILQ_REMOVE(&rail->batches, batch, link);
+	if (unlikely(transfer == NULL)) {
+		batch->lane->is_probing = false;
+		efa_batch_free(rails, batch);
+		return;
+	}
+	transfer->nb_batches--;
+	if (unlikely(batch->must_repeat) && transfer->failure.status == 0) {
+		TAILQ_INSERT_TAIL(&transfer->repeats, batch, link);
+		efa_transfer_enqueue(rails, transfer, true);
+		return;
+	}
+	/* The peer has the notice, so a cancel has come too late. */
+	if (batch->work.is_notice && !batch->must_repeat)
+		transfer->failure = (struct efa_failure){0};
+	efa_batch_free(rails, batch);
 	efa_transfer_settle(rails, transfer);
-	return next;
+}
+
+/* So many operations of a batch have ended alike. */
+static void
+efa_transfer_take_ends(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
+		       struct efa_batch *batch, uint32_t count, int status)
+{
+	struct efa_lane *lane = batch->lane;
+
+	if (likely(status == 0)) {
+		if (batch->is_bulk && batch->posted_at != 0)
+			efa_lane_adjust_window(rails, batch);
+		/* An answer to something older than the failure proves nothing. */
+		if (unlikely(lane->is_down) && batch->posted_at >= lane->failed_at)
+			lane->is_down = false;
+	} else {
+		efa_transfer_take_failure(rails, rail, batch, status);
+	}
+	batch->posted_at = 0;
+	lane->moved_at = rails->now;
+	lane->nb_ops -= count;
+	rail->load -= count * batch->op_load;
+	if (batch->is_bulk) {
+		lane->nb_bulk_ops -= count;
+		lane->bulk_load -= count * batch->op_load;
+	}
+	batch->nb_ops -= count;
+	if (batch->nb_ops == 0)
+		efa_transfer_end_batch(rails, rail, batch);
+	rails->may_post = true;
 }
 
 static void
 efa_transfer_poll_rail(struct rte_pmd_efa_rails *rails, struct efa_rail *rail)
 {
-	struct rte_pmd_efa_rdma_completion ends[EFA_TRANSFER_BATCH];
-	uint16_t senders[EFA_TRANSFER_BATCH];
-	const int count = efa_rdma_poll_senders(rail->queue, ends, senders,
-						(uint16_t)(RTE_DIM(ends) - rails->nb_notices));
+	struct efa_rdma_group groups[2 * EFA_BATCH_OPS];
+	uint32_t count;
 
-	for (const struct rte_pmd_efa_rdma_completion *end = ends; end < ends + count;) {
-		const bool is_theirs = end->kind == RTE_PMD_EFA_RDMA_IMM;
+	do {
+		count = efa_rdma_poll_groups(rail->queue, groups, RTE_DIM(groups));
+		for (const struct efa_rdma_group *group = groups; group != groups + count; group++)
+			efa_transfer_take_ends(rails, rail,
+					       (struct efa_batch *)(uintptr_t)group->cookie,
+					       group->count, group->status);
+	} while (count == RTE_DIM(groups));
+}
 
-		if (likely(!is_theirs && end->length != 0)) {
-			end = efa_transfer_take_run(rails, rail, end, ends + count);
-			continue;
-		}
-		rails->notices[rails->nb_notices++] = (struct rte_pmd_efa_transfer_completion){
-			.cookie = end->cookie,
-			.status = end->status,
-			.kind = end->kind,
-			.port_id = is_theirs ? rail->port_id : RTE_MAX_ETHPORTS,
-			.peer_id = is_theirs ? senders[end - ends] : RTE_PMD_EFA_NO_PEER};
-		end++;
+static __rte_noinline void
+efa_transfers_watch(struct rte_pmd_efa_rails *rails)
+{
+	struct efa_transfer *transfer, *next;
+
+	rails->watch_at = rails->now + WATCH_MS * rails->cycles_per_ms;
+	RTE_TAILQ_FOREACH_SAFE(transfer, &rails->running, running_link, next)
+		if (transfer->deadline != 0 && rails->now >= transfer->deadline)
+			efa_transfer_fail(rails, transfer, (struct efa_failure){.status = -ETIME});
+	efa_rails_watch(rails);
+	/* No completion tells that a peer has left, stalled or got a new queue. */
+	rails->may_post = true;
+}
+
+static uint32_t
+efa_transfer_take_done(struct rte_pmd_efa_rails *rails,
+		       struct rte_pmd_efa_transfer_completion *completions, uint32_t size)
+{
+	struct efa_transfer *transfer;
+	uint32_t count = 0;
+
+	for (; count < size && (transfer = TAILQ_FIRST(&rails->done)) != NULL; count++) {
+		const struct efa_rail *rail = transfer->failure.rail;
+
+		completions[count] = (struct rte_pmd_efa_transfer_completion){
+			.cookie = transfer->request.cookie,
+			.status = (int16_t)transfer->failure.status,
+			.kind = transfer->kind,
+			.queue_id = rail != NULL ? (uint8_t)rail->queue_id : 0,
+			.port_id = rail != NULL ? rail->port_id : RTE_MAX_ETHPORTS,
+			.peer_id = rail != NULL ? efa_transfer_remote(transfer, rail)->peer_id :
+						  RTE_PMD_EFA_NO_PEER};
+		efa_transfer_uncount(rails, transfer);
+		TAILQ_REMOVE(&rails->done, transfer, link);
+		TAILQ_INSERT_HEAD(&rails->unused, transfer, link);
 	}
+	return count;
+}
+
+/*
+ * Take one notice from each of these rails in turn. A sender sees that we are polling only when a
+ * receive is posted again, so no rail may have to wait until the others are empty.
+ */
+static uint32_t
+efa_transfer_take_notices(struct rte_pmd_efa_rails *rails, uint64_t with_notices,
+			  struct rte_pmd_efa_transfer_completion *completions, uint32_t size)
+{
+	uint64_t taken_from = 0;
+	uint32_t count = 0;
+
+	for (; count < size && with_notices != 0; count++) {
+		const uint64_t ahead = with_notices & ~(RTE_BIT64(rails->next_noticed) - 1);
+		const struct efa_rail *rail =
+			&rails->rails[rte_bsf64(ahead != 0 ? ahead : with_notices)];
+		const struct efa_rdma_immediate imm = efa_rdma_take_kept_imm(rail->queue);
+
+		completions[count] =
+			(struct rte_pmd_efa_transfer_completion){.cookie = imm.value,
+								 .kind = RTE_PMD_EFA_RDMA_IMM,
+								 .port_id = rail->port_id,
+								 .peer_id = imm.sender};
+		rails->next_noticed = (rail->index + 1) % RTE_PMD_EFA_MAX_RAILS;
+		taken_from |= RTE_BIT64(rail->index);
+		if (rail->queue->nb_kept == rail->queue->nb_kept_ops)
+			with_notices &= ~RTE_BIT64(rail->index);
+	}
+	for (; taken_from != 0; taken_from &= taken_from - 1)
+		efa_rdma_post_recvs(rails->rails[rte_bsf64(taken_from)].queue);
+	return count;
 }
 
 int
 efa_transfer_poll(struct rte_pmd_efa_rails *rails,
 		  struct rte_pmd_efa_transfer_completion *completions, uint16_t size)
 {
-	struct efa_transfer *transfer;
-	uint32_t count = 0, nb_notices;
+	uint64_t with_notices = 0;
+	uint32_t count = 0;
+
+	rails->now = rte_get_timer_cycles();
+	for (struct efa_rail *rail = rails->rails; rail != rails->rails + rails->nb_rails; rail++) {
+		if (unlikely(!efa_rail_is_here(rail)))
+			continue;
+		efa_transfer_poll_rail(rails, rail);
+		with_notices |= (uint64_t)(rail->queue->nb_kept != 0) << rail->index;
+	}
+	if (with_notices != 0) {
+		/* Neither kind of completion may keep the other from a caller that takes few. */
+		rails->notices_first = !rails->notices_first;
+		if (!rails->notices_first)
+			count = efa_transfer_take_done(rails, completions, size);
+		count += efa_transfer_take_notices(rails, with_notices, completions + count,
+						   size - count);
+	}
+	if (unlikely(rails->now >= rails->watch_at))
+		efa_transfers_watch(rails);
+	efa_transfers_advance(rails);
+	return (int)(count + efa_transfer_take_done(rails, completions + count, size - count));
+}
+
+static int
+efa_transfer_sleep(const struct rte_pmd_efa_rails *rails, uint64_t timeout_us)
+{
+	struct efa_rdmaq *queues[RTE_PMD_EFA_MAX_RAILS];
+	unsigned int count = 0;
 
 	for (uint16_t i = 0; i < rails->nb_rails; i++)
-		efa_transfer_poll_rail(rails,
-				       &rails->rails[(rails->first_polled + i) % rails->nb_rails]);
-	if (++rails->first_polled == rails->nb_rails)
-		rails->first_polled = 0;
-	efa_transfer_push(rails);
-	for (; count < size && (transfer = STAILQ_FIRST(&rails->done)) != NULL; count++) {
-		completions[count] =
-			(struct rte_pmd_efa_transfer_completion){.cookie = transfer->request.cookie,
-								 .status = transfer->status,
-								 .kind = transfer->kind,
-								 .port_id = RTE_MAX_ETHPORTS,
-								 .peer_id = RTE_PMD_EFA_NO_PEER};
-		STAILQ_REMOVE_HEAD(&rails->done, link);
-		STAILQ_INSERT_HEAD(&rails->unused, transfer, link);
-	}
-	nb_notices = RTE_MIN(size - count, rails->nb_notices);
-	if (nb_notices == 0)
-		return (int)count;
-	memcpy(completions + count, rails->notices, nb_notices * sizeof(*completions));
-	rails->nb_notices -= nb_notices;
-	memmove(rails->notices, rails->notices + nb_notices,
-		rails->nb_notices * sizeof(*completions));
-	return (int)(count + nb_notices);
+		if (rails->rails[i].state != EFA_RAIL_AWAY)
+			queues[count++] = rails->rails[i].queue;
+	if (!TAILQ_EMPTY(&rails->running) || count != rails->nb_rails)
+		timeout_us = RTE_MIN(timeout_us, (uint64_t)WATCH_MS * (US_PER_S / MS_PER_S));
+	return efa_rdma_sleep(queues, count, timeout_us);
 }
 
 int
@@ -387,31 +513,17 @@ efa_transfer_wait(struct rte_pmd_efa_rails *rails,
 		  uint64_t timeout_us)
 {
 	const uint64_t start_us = efa_now_us();
-	struct efa_rdmaq *queues[RTE_PMD_EFA_MAX_RAILS];
 
-	for (uint16_t i = 0; i < rails->nb_rails; i++)
-		queues[i] = rails->rails[i].queue;
-	for (;;) {
+	while (efa_guard_is_open(&rails->guard)) {
 		const int count = efa_transfer_poll(rails, completions, size);
 		const uint64_t waited_us = efa_now_us() - start_us;
-		uint64_t sleep_us = timeout_us - waited_us;
-		bool is_busy = !STAILQ_EMPTY(&rails->posting) || !STAILQ_EMPTY(&rails->noticing);
 
 		if (count != 0 || waited_us >= timeout_us)
 			return count;
-		for (const struct efa_rail *rail = rails->rails;
-		     rail != rails->rails + rails->nb_rails; rail++) {
-			if (rail->queue->nb_free == rail->queue->nb_slots)
-				continue;
-			if (waited_us >= FLUSH_US && EFA_LOAD(&rail->queue->qp.has_failed))
-				return -EIO;
-			is_busy = true;
-		}
-		if (is_busy)
-			sleep_us = RTE_MIN(sleep_us, (uint64_t)MAX_SLEEP_US);
 		if (!rails->can_sleep)
 			rte_pause();
-		else if (efa_rdma_sleep(queues, rails->nb_rails, sleep_us) == -EINTR)
+		else if (efa_transfer_sleep(rails, timeout_us - waited_us) != 0)
 			return -EINTR;
 	}
+	return -ENODEV;
 }

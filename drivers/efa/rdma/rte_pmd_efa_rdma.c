@@ -15,14 +15,27 @@ efa_rdma_find_queue(uint16_t port_id, uint16_t queue_id)
 	return efa_rdma_queues[port_id][queue_id];
 }
 
-/* Why a queue of this port was not found, as a negative errno. */
-static __rte_noinline int
-efa_rdma_why_missing(uint16_t port_id)
+/* Find a queue of any kind, for a call that is no burst. */
+static int
+efa_rdma_get_queue(uint16_t port_id, uint16_t queue_id, struct efa_rdmaq_ctrl **ctrl)
 {
 	struct efa_port *port;
 	int ret = efa_port_get_for_rdma(port_id, &port);
 
-	return ret != 0 ? ret : -EINVAL;
+	if (ret != 0)
+		return ret;
+	*ctrl = queue_id < EFA_MAX_RDMA_QUEUES ? efa_rdmaq_at(port, queue_id) : NULL;
+	return *ctrl != NULL ? 0 : -EINVAL;
+}
+
+/* Why a burst has not found its queue. A rail's cookies are the driver's own pointers. */
+static __rte_noinline int
+efa_rdma_why_missing(uint16_t port_id, uint16_t queue_id)
+{
+	struct efa_rdmaq_ctrl *ctrl;
+	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
+
+	return ret != 0 ? ret : -EBUSY;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_setup_flags)
@@ -41,7 +54,7 @@ rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t
 	    (port->rdma[queue_id] != NULL && efa_rdmaq_at(port, queue_id)->rails != NULL))
 		return -EBUSY;
 	efa_rdmaq_release(port, queue_id);
-	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id, flags);
+	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id, flags, NULL);
 	if (ret == 0)
 		efa_queues_list(port);
 	return ret;
@@ -58,35 +71,36 @@ RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_start)
 int
 rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id)
 {
-	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+	struct efa_rdmaq_ctrl *ctrl;
+	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
 
-	return likely(rdmaq != NULL) ? efa_rdmaq_start(efa_rdmaq_ctrl_of(rdmaq)) :
-				       efa_rdma_why_missing(port_id);
+	return ret != 0 ? ret : efa_rdmaq_start(ctrl);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_stop)
 int
 rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id)
 {
-	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+	struct efa_rdmaq_ctrl *ctrl;
+	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
 
-	if (rdmaq == NULL)
-		return efa_rdma_why_missing(port_id);
-	efa_rdmaq_stop(efa_rdmaq_ctrl_of(rdmaq));
-	return 0;
+	if (ret == 0)
+		efa_rdmaq_stop(ctrl);
+	return ret;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_release)
 int
 rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id)
 {
-	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+	struct efa_rdmaq_ctrl *ctrl;
+	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
 
-	if (rdmaq == NULL)
-		return efa_rdma_why_missing(port_id);
-	if (efa_rdmaq_ctrl_of(rdmaq)->rails != NULL)
+	if (ret != 0)
+		return ret;
+	if (ctrl->rails != NULL)
 		return -EBUSY;
-	efa_rdmaq_release(efa_rdmaq_ctrl_of(rdmaq)->base.port, queue_id);
+	efa_rdmaq_release(ctrl->base.port, queue_id);
 	return 0;
 }
 
@@ -98,7 +112,7 @@ rte_pmd_efa_rdma_read(uint16_t port_id, uint16_t queue_id, const struct rte_pmd_
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
 	return likely(rdmaq != NULL) ? efa_rdma_read(rdmaq, ops, nb_ops) :
-				       efa_rdma_why_missing(port_id);
+				       efa_rdma_why_missing(port_id, queue_id);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_write)
@@ -109,7 +123,7 @@ rte_pmd_efa_rdma_write(uint16_t port_id, uint16_t queue_id, const struct rte_pmd
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
 	return likely(rdmaq != NULL) ? efa_rdma_write(rdmaq, ops, nb_ops) :
-				       efa_rdma_why_missing(port_id);
+				       efa_rdma_why_missing(port_id, queue_id);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_write_imm)
@@ -120,7 +134,7 @@ rte_pmd_efa_rdma_write_imm(uint16_t port_id, uint16_t queue_id,
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
 	return likely(rdmaq != NULL) ? efa_rdma_write_imm(rdmaq, ops, nb_ops) :
-				       efa_rdma_why_missing(port_id);
+				       efa_rdma_why_missing(port_id, queue_id);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_poll)
@@ -131,7 +145,7 @@ rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
 	return likely(rdmaq != NULL) ? efa_rdma_poll(rdmaq, completions, size) :
-				       efa_rdma_why_missing(port_id);
+				       efa_rdma_why_missing(port_id, queue_id);
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_wait)
@@ -142,7 +156,7 @@ rte_pmd_efa_rdma_wait(uint16_t port_id, uint16_t queue_id, struct rte_pmd_efa_co
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
 	if (rdmaq == NULL)
-		return efa_rdma_why_missing(port_id);
+		return efa_rdma_why_missing(port_id, queue_id);
 	return efa_rdma_wait(rdmaq, counter != NULL ? efa_counter_of(counter) : rdmaq->own_counter,
 			     threshold, errors, timeout_us);
 }
@@ -156,7 +170,7 @@ rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
 	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
 
 	if (unlikely(rdmaq == NULL))
-		return efa_rdma_why_missing(port_id);
+		return efa_rdma_why_missing(port_id, queue_id);
 	return peer_ids != NULL || size == 0 ?
 		       efa_rdma_poll_senders(rdmaq, completions, peer_ids, size) :
 		       -EINVAL;
@@ -166,28 +180,60 @@ RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_fd)
 int
 rte_pmd_efa_rdma_queue_fd(uint16_t port_id, uint16_t queue_id)
 {
-	const struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+	struct efa_rdmaq_ctrl *ctrl;
+	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
 
-	if (rdmaq == NULL)
-		return efa_rdma_why_missing(port_id);
-	return rdmaq->events.channel != NULL ? rdmaq->events.fd : -ENOTSUP;
+	if (ret != 0)
+		return ret;
+	return ctrl->rdmaq.events.channel != NULL ? ctrl->rdmaq.events.fd : -ENOTSUP;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_arm)
 int
 rte_pmd_efa_rdma_arm(uint16_t port_id, uint16_t queue_id)
 {
-	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+	struct efa_rdmaq_ctrl *ctrl;
+	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
 
-	return rdmaq != NULL ? efa_rdma_arm(rdmaq) : efa_rdma_why_missing(port_id);
+	return ret != 0 ? ret : efa_rdma_arm(&ctrl->rdmaq);
+}
+
+/* An event may be left from a completion that has been polled since, so look again after each. */
+static int
+efa_rdma_sleep_until_ready(struct efa_rdmaq *rdmaq, const struct efa_guard *guard,
+			   uint64_t timeout_us)
+{
+	const uint64_t start_us = efa_now_us();
+
+	while (efa_guard_is_open(guard)) {
+		const uint64_t waited_us = efa_now_us() - start_us;
+		int ret = efa_rdma_arm(rdmaq);
+
+		if (ret != 0)
+			return RTE_MIN(ret, 0);
+		if (waited_us >= timeout_us)
+			return -ETIMEDOUT;
+		ret = efa_rdma_sleep(&rdmaq, 1, timeout_us - waited_us);
+		if (ret != 0)
+			return ret;
+	}
+	return -ENODEV;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_sleep)
 int
 rte_pmd_efa_rdma_sleep(uint16_t port_id, uint16_t queue_id, uint64_t timeout_us)
 {
-	struct efa_rdmaq *rdmaq = efa_rdma_find_queue(port_id, queue_id);
+	struct efa_rdmaq_ctrl *ctrl;
+	struct efa_port *port;
+	int ret = efa_port_enter(port_id, &port);
 
-	return rdmaq != NULL ? efa_rdma_sleep(&rdmaq, 1, timeout_us) :
-			       efa_rdma_why_missing(port_id);
+	if (ret != 0)
+		return ret;
+	ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
+	if (ret == 0)
+		ret = efa_rdma_sleep_until_ready(&ctrl->rdmaq, &efa_port_guards[port_id],
+						 timeout_us);
+	efa_port_leave(port_id);
+	return ret;
 }

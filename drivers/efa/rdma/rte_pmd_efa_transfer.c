@@ -79,7 +79,7 @@ efa_rails_check(const struct rte_pmd_efa_rails *rails, const void *array, uint16
 {
 	if (unlikely(rails == NULL || (array == NULL && size != 0)))
 		return -EINVAL;
-	return unlikely(rails->has_closed_port) ? -ENODEV : 0;
+	return likely(EFA_LOAD(&rails->guard.is_open)) ? 0 : -ENODEV;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_transfer_read)
@@ -104,6 +104,15 @@ rte_pmd_efa_transfer_write(struct rte_pmd_efa_rails *rails,
 			  efa_transfer_post(rails, RTE_PMD_EFA_RDMA_WRITE, transfers, nb_transfers);
 }
 
+RTE_EXPORT_SYMBOL(rte_pmd_efa_transfer_cancel)
+int
+rte_pmd_efa_transfer_cancel(struct rte_pmd_efa_rails *rails, uint64_t cookie)
+{
+	int ret = efa_rails_check(rails, NULL, 0);
+
+	return ret != 0 ? ret : efa_transfer_cancel(rails, cookie);
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_transfer_poll)
 int
 rte_pmd_efa_transfer_poll(struct rte_pmd_efa_rails *rails,
@@ -122,5 +131,11 @@ rte_pmd_efa_transfer_wait(struct rte_pmd_efa_rails *rails,
 {
 	int ret = size != 0 ? efa_rails_check(rails, completions, size) : -EINVAL;
 
-	return ret != 0 ? ret : efa_transfer_wait(rails, completions, size, timeout_us);
+	if (ret != 0)
+		return ret;
+	if (!efa_guard_enter(&rails->guard))
+		return -ENODEV;
+	ret = efa_transfer_wait(rails, completions, size, timeout_us);
+	efa_guard_leave(&rails->guard);
+	return ret;
 }

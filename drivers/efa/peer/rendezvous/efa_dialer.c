@@ -338,10 +338,20 @@ efa_remove_target(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
 	free(target);
 }
 
-bool
-efa_dialer_has(struct efa_dialer *dialer, const struct efa_endpoint *endpoint)
+int
+efa_dialer_answers(struct efa_dialer *dialer, const struct efa_endpoint *endpoint,
+		   struct efa_addr *addrs, unsigned int size)
 {
-	return efa_find_target(dialer, endpoint) != NULL;
+	const struct efa_target *target = efa_find_target(dialer, endpoint);
+	const struct efa_dial *dial;
+	unsigned int count = 0;
+
+	if (target == NULL)
+		return -ENOENT;
+	TAILQ_FOREACH(dial, &dialer->dials, link)
+		if (dial->target == target && dial->answered && count < size)
+			addrs[count++] = dial->answer;
+	return (int)count;
 }
 
 int

@@ -168,15 +168,16 @@ efa_rendezvous_add(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoi
 	return ret;
 }
 
-bool
-efa_rendezvous_dials(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint)
+int
+efa_rendezvous_answers(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint,
+		       struct efa_addr *addrs, unsigned int size)
 {
-	bool found;
+	int ret;
 
 	pthread_mutex_lock(&rdv->lock);
-	found = efa_dialer_has(&rdv->dialer, endpoint);
+	ret = efa_dialer_answers(&rdv->dialer, endpoint, addrs, size);
 	pthread_mutex_unlock(&rdv->lock);
-	return found;
+	return ret;
 }
 
 int

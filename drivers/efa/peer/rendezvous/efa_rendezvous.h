@@ -38,8 +38,10 @@ int efa_rendezvous_listen(struct efa_rendezvous *rdv, const struct efa_endpoint 
 /* Dial every address of the endpoint's host until each answers. Adding it again dials again. */
 int efa_rendezvous_add(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
 
-/* Whether the endpoint has been added, and not removed. */
-bool efa_rendezvous_dials(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
+/* Get up to size addresses that the endpoint last gave. Returns how many, or -ENOENT if not added.
+ */
+int efa_rendezvous_answers(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint,
+			   struct efa_addr *addrs, unsigned int size);
 
 /* Stop dialling, and call forget() for each address that it gave. -ENOENT if never added. */
 int efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint,

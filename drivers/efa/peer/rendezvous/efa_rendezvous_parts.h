@@ -100,7 +100,8 @@ struct efa_dialer {
 
 void efa_dialer_init(struct efa_dialer *dialer);
 int efa_dialer_add(struct efa_dialer *dialer, const struct efa_endpoint *endpoint);
-bool efa_dialer_has(struct efa_dialer *dialer, const struct efa_endpoint *endpoint);
+int efa_dialer_answers(struct efa_dialer *dialer, const struct efa_endpoint *endpoint,
+		       struct efa_addr *addrs, unsigned int size);
 /* Moves the endpoint's dials to removed, for efa_dials_free(). */
 int efa_dialer_remove(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
 		      const struct efa_endpoint *endpoint, struct efa_dials *removed);
