@@ -42,6 +42,7 @@ def control_message(sender, *, magic=b"EFAC", version=2, session=1, echo=0, ack=
     return b"".join([
         magic, bytes([version, 0]), ipaddress.IPv6Address(gid).packed,
         struct.pack("<HIQQII", int(qpn), int(qkey), session, echo, 1, ack),
+        struct.pack("<QQQQIQ", 1, 1, 1, 0, 0, 0),
         struct.pack("<IIHHHBBBB", timeout, 0, 1514, 1518, 0, len(macs), rx_queues, 0, 0), *macs,
         bytes(11 * rx_queues), struct.pack("<IHB", 0, 0, grant_rows), bytes(14 * grant_rows),
     ])

@@ -47,6 +47,8 @@ void
 efa_routes_withdraw(struct efa_txq_ctrl *ctrl)
 {
 	ctrl->txq.routes = NULL;
+	ctrl->txq.sole = NULL;
+	ctrl->txq.only = NULL;
 	efa_table_clear(&ctrl->txq.route_table, efa_routes_free_version);
 }
 

@@ -31,6 +31,7 @@ enum grade {
 	GRADE_DOWN,
 	GRADE_SOON, /* one of its ends is being renewed */
 	GRADE_LATE,
+	GRADE_SUSPECT, /* another lane of its port is late */
 	GRADE_GOOD,
 };
 
@@ -139,9 +140,10 @@ efa_lane_takes(const struct efa_transfer *transfer, const struct efa_placement *
 	       transfer->is_urgent;
 }
 
-int
-efa_lane_choose(struct rte_pmd_efa_rails *rails, const struct efa_transfer *transfer,
-		bool is_notice, struct efa_placement *place)
+/* The ports of late lanes are added to *late_ports, and count against the lanes that follow. */
+static __rte_always_inline int
+efa_lane_choose_once(struct rte_pmd_efa_rails *rails, const struct efa_transfer *transfer,
+		     bool is_notice, struct efa_placement *place, uint64_t *late_ports)
 {
 	struct efa_failure reason = {0};
 	enum grade best = GRADE_NONE;
@@ -158,6 +160,11 @@ efa_lane_choose(struct rte_pmd_efa_rails *rails, const struct efa_transfer *tran
 			const struct efa_lane *lane = candidate.lane;
 
 			grade = efa_lane_grade(rails, transfer, &candidate);
+			if (unlikely(grade == GRADE_LATE))
+				*late_ports |= RTE_BIT64(rail->port_index);
+			else if (unlikely(*late_ports != 0) && grade == GRADE_GOOD &&
+				 (*late_ports & RTE_BIT64(rail->port_index)) != 0)
+				grade = GRADE_SUSPECT;
 			if (unlikely(lane->is_down) && !lane->is_probing &&
 			    rails->now - lane->failed_at >=
 				    PROBE_INTERVAL_MS * rails->cycles_per_ms)
@@ -183,6 +190,21 @@ efa_lane_choose(struct rte_pmd_efa_rails *rails, const struct efa_transfer *tran
 		reason = transfer->last_failure;
 	place->rail = reason.rail;
 	return reason.status;
+}
+
+int
+efa_lane_choose(struct rte_pmd_efa_rails *rails, const struct efa_transfer *transfer,
+		bool is_notice, struct efa_placement *place)
+{
+	uint64_t late_ports = 0, known;
+	int ret;
+
+	/* A cut takes a whole port, though only its busy lanes show that. */
+	do {
+		known = late_ports;
+		ret = efa_lane_choose_once(rails, transfer, is_notice, place, &late_ports);
+	} while (unlikely(late_ports != known));
+	return ret;
 }
 
 void

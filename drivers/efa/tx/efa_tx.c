@@ -664,7 +664,7 @@ efa_tx_burst(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint16_t nb_pkts)
 	EFA_STORE(&txq->nb_bursts, txq->nb_bursts + 1);
 	/* Completions can wait until the frames have left, unless they decide how those go. */
 	if (unlikely(efa_tx_needs_attention(txq)) || txq->nb_queued != 0 ||
-	    txq->nb_in_flight >= txq->reap_first_at || nb_pkts == 0) {
+	    txq->nb_in_flight >= txq->reap_first_at || txq->nb_spent != 0 || nb_pkts == 0) {
 		efa_tx_advance(txq);
 		efa_tx_free_spent(txq);
 	}

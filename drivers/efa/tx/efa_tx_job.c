@@ -67,6 +67,16 @@ efa_tx_fits(const struct efa_route *route, const struct efa_tx_source *source)
 	       efa_frame_fits(&segment, route->max_frame, route->max_vlan_frame);
 }
 
+/* A stream that holds nothing may take a frame that is larger than its share. */
+static bool
+efa_tx_has_share_for(const struct efa_txq *txq, const struct efa_tx_stream *stream,
+		     enum efa_tx_resource resource, const struct efa_tx_source *source)
+{
+	const uint32_t wanted = stream->held[resource] != 0 ? source->nb_segments : 1;
+
+	return efa_tx_allowance(txq, stream, resource, wanted) == wanted;
+}
+
 /* Find the frame's stream to one peer, which may be NULL, and say whether it can take the frame. */
 static enum efa_tx_verdict
 efa_tx_judge(struct efa_txq *txq, const struct efa_route *route, const struct efa_tx_source *source,
@@ -91,12 +101,12 @@ efa_tx_judge(struct efa_txq *txq, const struct efa_route *route, const struct ef
 	}
 	if (!efa_tx_fits(route, source))
 		return EFA_TX_DROP_TOO_LONG;
-	if (stream->is_stalled || efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, 1) == 0)
+	if (stream->is_stalled || !efa_tx_has_share_for(txq, stream, EFA_TX_DESCRIPTORS, source))
 		return efa_tx_judge_full(txq, stream, EFA_TX_DESCRIPTORS);
 	/* Single frames would only use up the messages that a stream with packs is short of. */
 	must_copy |= stream->held[EFA_TX_BUFFERS] != 0 &&
 		     efa_tx_source_length(source) <= efa_tx_pack_limit(txq, stream);
-	if (must_copy && efa_tx_allowance(txq, stream, EFA_TX_BUFFERS, 1) == 0)
+	if (must_copy && !efa_tx_has_share_for(txq, stream, EFA_TX_BUFFERS, source))
 		return efa_tx_judge_full(txq, stream, EFA_TX_BUFFERS);
 	return EFA_TX_SEND;
 }

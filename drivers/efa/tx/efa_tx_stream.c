@@ -217,8 +217,8 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 		efa_tx_drop_posted(txq, id, EFA_TX_DROP_FAILED);
 		return;
 	}
-	/* Only the acknowledgement was lost. */
-	if ((int32_t)(stream->taken - message->seq) > 0 && message->content.nb_sges != 0) {
+	/* Only the acknowledgement was lost. A release counts itself as taken before it is. */
+	if ((int32_t)(stream->taken - message->seq) > (message->content.nb_sges == 0)) {
 		txq->counter_successes += message->content.nb_frames;
 		txq->nb_in_flight--;
 		efa_tx_release_message(txq, id);
