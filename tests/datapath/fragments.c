@@ -57,8 +57,8 @@ run_jumbo_frames(const char *devargs, uint16_t mtu, bool scatter)
 	const uint32_t longest = flow.next.length, message = port_info(a).max_frame_size;
 
 	flow_run(&flow, 300);
-	TEST_ASSERT_EQUAL(port_xstat(a, "tx_messages"), 600);
-	TEST_ASSERT_EQUAL(port_xstat(b, "rx_messages"), 600);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_messages") - port_xstat(a, "tx_note_messages"), 600);
+	TEST_ASSERT_EQUAL(port_xstat(b, "rx_messages") - port_xstat(b, "rx_note_messages"), 600);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_copied_packets"), 0);
 	for (flow.next.length = message - 8; flow.next.length <= longest; flow.next.length++)
 		WAIT_FOR(flow_send(&flow, 1) == 1 || (flow_receive(&flow), false));

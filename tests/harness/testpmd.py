@@ -49,7 +49,9 @@ class Testpmd(Process):
 
     def info(self, port: int) -> dict[str, str]:
         """The 'Name: value' lines of 'show port info'."""
-        return dict(re.findall(r"^(\w[^:\n]*): +(.*)$", self.cmd(f"show port info {port}"), re.M))
+        text = self.cmd(f"show port info {port}")
+        # Events come at any time.
+        return dict(re.findall(r"^(?!Port \d+:)(\w[^:\n]*): +(.*)$", text, re.M))
 
     def link_up(self, port: int) -> bool:
         return self.info(port)["Link status"] == "up"

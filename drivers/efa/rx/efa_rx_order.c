@@ -175,6 +175,17 @@ efa_rx_close_streams(struct efa_rxq *rxq, const struct efa_rx_stream *successor)
 	return rxq->current.stream == NULL;
 }
 
+/* A sender that has been idle leaves these in a ring that the program may never read. */
+static bool
+efa_rx_is_release(const struct efa_rxq *rxq, const struct efa_cqe *cqe)
+{
+	struct efa_note note;
+
+	memcpy(&note, efa_rx_landing(rxq->mbufs[(uint16_t)cqe->ctrl]), sizeof(note));
+	return efa_imm_kind(cqe->imm) == EFA_MESSAGE_PACK && cqe->length == sizeof(note) &&
+	       note.type == EFA_NOTE_RELEASE;
+}
+
 void
 efa_rx_end_streams(struct efa_rxq *rxq)
 {
@@ -193,7 +204,8 @@ efa_rx_end_streams(struct efa_rxq *rxq)
 
 		rte_rmb();
 		stream = efa_rx_stream_of(rxq, cqe->imm);
-		if (efa_rx_is_message(cqe->ctrl) && stream->is_ending) {
+		if (efa_rx_is_message(cqe->ctrl) && stream->is_ending &&
+		    (stream->nb_early != 0 || !efa_rx_is_release(rxq, cqe))) {
 			stream->is_ending = false;
 			rxq->is_ending_streams = true;
 		}

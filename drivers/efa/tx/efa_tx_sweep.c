@@ -81,6 +81,19 @@ efa_tx_set_stalled(struct efa_txq *txq, struct efa_tx_stream *stream, bool is_st
 	efa_tx_stream_update(stream);
 }
 
+/* Whether the peer holds some of the resource, and only in streams that have stalled. */
+static bool
+efa_tx_share_is_stalled(const struct efa_tx_peer *peer, enum efa_tx_resource resource)
+{
+	for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++) {
+		const struct efa_tx_stream *stream = efa_tx_peer_stream(peer, rx);
+
+		if (stream != NULL && stream->held[resource] != 0 && !stream->is_stalled)
+			return false;
+	}
+	return peer->held[resource] != 0;
+}
+
 enum efa_tx_verdict
 efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_resource resource)
 {
@@ -93,6 +106,9 @@ efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx
 	 */
 	if (stream->is_stalled || stream->is_shedding ||
 	    (txq->nb_free[resource] == 0 && txq->only_stalled_hold[resource]))
+		return efa_tx_stall_verdict(stream);
+	if (stream->held[resource] == 0 && txq->nb_free[resource] != 0 &&
+	    efa_tx_share_is_stalled(peer, resource))
 		return efa_tx_stall_verdict(stream);
 	txq->refused_at = now;
 	/* A device that is behind only makes the burst short. */
@@ -212,6 +228,8 @@ efa_tx_sweep_stream(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t 
 {
 	const bool has_moved = efa_tx_run_clocks(txq, stream, step_ms, now);
 	const bool may_queue = !txq->job.is_active && txq->nb_free[EFA_TX_DESCRIPTORS] != 0;
+	/* A counter would show a lone note as a frame, so that waits for the next frame. */
+	const bool owes_note = stream->after_gap && (stream->rx_flags & EFA_RX_IS_COUNTED) == 0;
 	const bool has_excess =
 		efa_tx_stream_has_excess(stream) && (txq->settings_seen & EFA_TX_IS_COUNTED) == 0;
 
@@ -224,7 +242,7 @@ efa_tx_sweep_stream(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t 
 		efa_tx_make_ready(txq, stream);
 	}
 
-	if (stream->after_gap && may_queue && !stream->is_stalled &&
+	if (owes_note && may_queue && !stream->is_stalled &&
 	    efa_tx_stream_spare_credit(stream) > 0) {
 		efa_tx_queue_gap_note(txq, stream);
 	} else if (has_excess && may_queue && !has_moved && step_ms != 0 &&
@@ -236,7 +254,7 @@ efa_tx_sweep_stream(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t 
 		efa_tx_stream_update(stream);
 	}
 	return has_moved || has_excess || stream->is_stalled || stream->has_fence ||
-	       (stream->after_gap && !efa_tx_lacks_credit(stream));
+	       (owes_note && !efa_tx_lacks_credit(stream));
 }
 
 void
