@@ -17,6 +17,19 @@
 
 #define BURST 32
 
+/* An idle stream may send a note at any time, so these leave notes out. */
+static uint64_t
+messages_sent(uint16_t port)
+{
+	return port_xstat(port, "tx_messages") - port_xstat(port, "tx_note_messages");
+}
+
+static uint64_t
+messages_received(uint16_t port)
+{
+	return port_xstat(port, "rx_messages") - port_xstat(port, "rx_note_messages");
+}
+
 static uint16_t a, b;
 
 static struct flow
@@ -37,16 +50,16 @@ send_burst(struct flow *flow)
 static uint64_t
 messages_for(struct flow *flow, unsigned int count, uint32_t length)
 {
-	const uint64_t sent = port_xstat(flow->tx_port, "tx_messages");
-	const uint64_t received = port_xstat(flow->rx_port, "rx_messages");
+	const uint64_t sent = messages_sent(flow->tx_port);
+	const uint64_t received = messages_received(flow->rx_port);
 	uint64_t messages;
 
 	flow->next.length = length;
 	TEST_ASSERT_EQUAL(flow_send(flow, count), count);
 	flow_run(flow, 0);
 	TEST_ASSERT(rte_eth_tx_done_cleanup(flow->tx_port, 0, 0) >= 0);
-	messages = port_xstat(flow->tx_port, "tx_messages") - sent;
-	TEST_ASSERT_EQUAL(port_xstat(flow->rx_port, "rx_messages") - received, messages);
+	messages = messages_sent(flow->tx_port) - sent;
+	TEST_ASSERT_EQUAL(messages_received(flow->rx_port) - received, messages);
 	return messages;
 }
 
@@ -80,7 +93,7 @@ TEST_CASE(large_frames_go_in_place_until_the_device_is_behind)
 	WAIT_FOR(flow_send(&flow, BURST) == 0);
 	sim_fault("rnr=none");
 	flow_run(&flow, 0);
-	TEST_ASSERT(port_xstat(a, "tx_messages") < flow.next.seq);
+	TEST_ASSERT(messages_sent(a) < flow.next.seq);
 }
 
 TEST_CASE(pack_1_packs_large_frames_too)
@@ -105,7 +118,7 @@ TEST_CASE(packed_frames_of_every_length_arrive_whole)
 			flow_run(&flow, 0);
 	}
 	flow_run(&flow, 0);
-	TEST_ASSERT(port_xstat(a, "tx_messages") < flow.next.seq / 2);
+	TEST_ASSERT(messages_sent(a) < flow.next.seq / 2);
 	TEST_ASSERT_EQUAL(port_stats(b).ibytes, port_stats(a).obytes);
 }
 
@@ -214,7 +227,7 @@ TEST_CASE(seeded_frames_are_copied_exactly)
 	}
 	/* Under a memlock limit there are no overflow buffers, and a burst may take two or three
 	 * packs. */
-	TEST_ASSERT(port_xstat(a, "tx_messages") < port_stats(a).opackets / 16);
+	TEST_ASSERT(messages_sent(a) < port_stats(a).opackets / 16);
 	TEST_ASSERT_EQUAL(port_stats(a).obytes, bytes);
 	TEST_ASSERT_EQUAL(port_stats(b).ibytes, bytes);
 }
@@ -264,7 +277,7 @@ TEST_CASE(a_burst_for_several_peers_is_a_pack_for_each)
 		flows[i] = flow_between(a, spoke_start(a, 1, NO_TIMEOUT, NULL));
 	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(a));
 	TEST_ASSERT_EQUAL(send_mixed(flows, RTE_DIM(flows)), BURST);
-	TEST_ASSERT_EQUAL(port_xstat(a, "tx_messages"), RTE_DIM(flows));
+	TEST_ASSERT_EQUAL(messages_sent(a), RTE_DIM(flows));
 	for (int round = 0; round < 20; round++) {
 		for (int burst = 0; burst < 10; burst++)
 			WAIT_FOR(send_mixed(flows, RTE_DIM(flows)) != 0);
@@ -290,7 +303,7 @@ TEST_CASE(a_flooded_burst_is_a_pack_for_each_peer)
 		send_burst(&flow);
 	for (size_t i = 0; i < RTE_DIM(readers); i++) {
 		WAIT_FOR((flow_receive(&readers[i]), readers[i].received == flow.next.seq));
-		TEST_ASSERT_EQUAL(port_xstat(readers[i].rx_port, "rx_messages"), 8);
+		TEST_ASSERT_EQUAL(messages_received(readers[i].rx_port), 8);
 	}
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_flooded_packets"), 8 * BURST);
 }
@@ -320,7 +333,7 @@ TEST_CASE(a_burst_for_several_rss_queues_is_a_pack_for_each)
 		feed_drain(&feeds[queue]);
 		TEST_ASSERT_EQUAL(feeds[queue].lost, 0);
 	}
-	TEST_ASSERT_EQUAL(port_xstat(b, "rx_messages"), QUEUES * BURSTS);
+	TEST_ASSERT_EQUAL(messages_received(b), QUEUES * BURSTS);
 }
 
 TEST_CASE(a_lost_pack_is_that_many_lost_frames)
@@ -371,7 +384,7 @@ TEST_CASE(packs_pass_through_a_pool_with_nothing_to_spare)
 	flow_run(&flow, 3000);
 	flow.next.length = 256;
 	flow_run(&flow, 3000);
-	TEST_ASSERT(port_xstat(b, "rx_messages") < flow.received / 2);
+	TEST_ASSERT(messages_received(b) < flow.received / 2);
 }
 
 TEST_CASE(the_filter_and_the_peer_id_apply_to_each_frame_of_a_pack)
@@ -402,7 +415,7 @@ TEST_CASE(the_filter_and_the_peer_id_apply_to_each_frame_of_a_pack)
 		TEST_ASSERT_EQUAL(*RTE_MBUF_DYNFIELD(mbuf, offset, uint16_t *), peer_id);
 		TEST_ASSERT_EQUAL(frame_consume(mbuf).seq, seq);
 	}
-	TEST_ASSERT_EQUAL(port_xstat(b, "rx_messages"), 1);
+	TEST_ASSERT_EQUAL(messages_received(b), 1);
 	TEST_ASSERT_EQUAL(port_stats(b).ipackets, BURST / 2);
 	TEST_ASSERT_EQUAL(port_stats(b).ibytes, BURST / 2 * 64);
 }
@@ -577,7 +590,7 @@ TEST_CASE(a_hung_peer_does_not_stop_packs_to_a_healthy_one)
 		send_burst(&healthy);
 		flow_run(&healthy, 0);
 	}
-	TEST_ASSERT_EQUAL(port_xstat(healthy.rx_port, "rx_messages"), 200);
+	TEST_ASSERT_EQUAL(messages_received(healthy.rx_port), 200);
 	sim_fault("rnr=none");
 	flow_run(&stuck, 0);
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 0);

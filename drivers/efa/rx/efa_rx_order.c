@@ -183,7 +183,7 @@ efa_rx_is_release(const struct efa_rxq *rxq, const struct efa_cqe *cqe)
 
 	memcpy(&note, efa_rx_landing(rxq->mbufs[(uint16_t)cqe->ctrl]), sizeof(note));
 	return efa_imm_kind(cqe->imm) == EFA_MESSAGE_PACK && cqe->length == sizeof(note) &&
-	       note.type == EFA_NOTE_RELEASE;
+	       note.nb_frames == 0 && note.type == EFA_NOTE_RELEASE;
 }
 
 void
