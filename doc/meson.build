@@ -23,7 +23,7 @@ custom_target('html',
 )
 
 # As man_pages in conf.py lists them.
-man_pages = ['dpdk-test-efa.1', 'efa-sim.1', 'dpdk-efa.7', 'rte_pmd_efa.7']
+man_pages = ['dpdk-test-efa.1', 'efa-sim.1', 'dpdk-efa.7', 'rte_pmd_efa.7', 'dpdk-efa-tap.8']
 man_dirs = []
 foreach page: man_pages
     man_dirs += get_option('mandir') / 'man' + page.split('.')[1]

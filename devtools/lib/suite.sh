@@ -8,7 +8,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
 TEST_PACKAGES=(python3-pytest python3-pyverbs python3-matplotlib git dpdk-doc perftest libfabric-dev
-	valgrind iproute2 tmux)
+	valgrind iproute2 iputils-ping tmux)
 # The distribution's interpreter has the distribution's modules; the first on PATH may not.
 PYTHON=/usr/bin/python3
 export PYTHONDONTWRITEBYTECODE=1

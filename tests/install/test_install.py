@@ -62,6 +62,8 @@ def check_installed_copy(folder, prefix):
     libraries = shell("ldd examples/efa-rdma-read", folder).stdout
     assert "librte_net_efa.so" in libraries and "not found" not in libraries
     assert Path(prefix, "share/dpdk-efa/efa-alerts.yml").is_file()
+    shell(f"{prefix}/bin/dpdk-efa-tap --help; ls {prefix}/lib/systemd/*/dpdk-efa-tap@.service",
+          folder)
     shell("test -f $(pkg-config --variable=plugindir libdpdk-efa)/librte_net_efa.a", folder)
 
 
@@ -99,7 +101,7 @@ def test_debian_packages(clone, tmp_path):
     shutil.rmtree(clone)
     check_installed_copy(tmp_path, "/usr")
     for page in "dpdk-test-efa.1", "dpdk-test-efa-plot.1", "efa-sim.1", "dpdk-efa.7", \
-            "rte_pmd_efa.7":
+            "rte_pmd_efa.7", "dpdk-efa-tap.8":
         assert ".SH NAME" in shell(f"zcat /usr/share/man/man{page[-1]}/{page}.gz", tmp_path).stdout
     assert "dpdk-efa" in Path("/usr/share/doc/dpdk-efa/html/index.html").read_text()
     shell("dpdk-test-efa-plot --help", tmp_path)

@@ -36,6 +36,7 @@ NOT_RUN = {
     ("doc/ec2.rst", "limits.d"): "changes the system",
     ("doc/install.rst", "-Denable_driver_sdk"): "needs Amazon Linux, and builds all of DPDK",
     ("doc/install.rst", "drivers/net/"): "builds all of DPDK",
+    ("doc/tap.rst", "systemctl"): "changes the system",
     ("doc/tool.rst", "--peer-mac"): "needs two ENA interfaces",
     ("doc/performance.rst", "--update-doc"): "takes minutes, and rewrites the page",
     ("doc/verification.rst", "guest.sh"): "needs root, and the rig of `devtools/test.sh kernel`",
@@ -53,6 +54,7 @@ ELSEWHERE = {
     ("doc/install.rst", "dpkg-buildpackage"): "install/test_install.py::test_debian_packages",
     ("doc/statistics.rst", "dev_send_wrs"): "stats/test_stats.py::test_device_reconciles",
     ("doc/statistics.rst", "exporter.py"): "stats/test_telemetry.py::test_prometheus_exporter",
+    ("doc/tap.rst", "ip address add"): "apps/test_tap.py::test_three_hosts",
 }
 
 

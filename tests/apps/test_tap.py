@@ -1,0 +1,280 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Copyright(c) 2026 The dpdk-efa authors
+
+"""dpdk-efa-tap: the kernels of several hosts talk over a segment that reorders."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import manual, run, wait_for
+from harness.frames import ether, udp
+from harness.telemetry import Telemetry
+
+pytestmark = pytest.mark.quick
+
+PROGRAM = "dpdk-efa-tap"
+MEGABYTE = 1 << 20
+PORT = 5000
+
+
+class Station:
+    """A host that runs the manual's commands."""
+
+    def __init__(self, fabric, host, peers):
+        self.fabric, self.host = fabric, host
+        self.address = f"192.0.2.{host.number}"
+        self.address6 = f"2001:db8::{host.number}"
+        text = manual.block_with("doc/tap.rst", "ip address add")
+        for old, new in (("0000:00:06.0", fabric.devices[host.number - 1]),
+                         ("/etc/efa-peers", str(peers)), ("192.0.2.1", self.address)):
+            text = text.replace(old, new)
+        self.command, self.add_address = (shlex.split(line, comments=True)
+                                          for line in text.splitlines())
+        self.runtime = peers.parent / str(host.number)
+        self.runtime.mkdir()
+
+    def start(self):
+        with self.host.entered():
+            self.tap = self.fabric.start(self.command, env={"RUNTIME_DIRECTORY": str(self.runtime)})
+        return self
+
+    def configure(self):
+        self.mac = self.tap.expect(r"efa0: up, MAC (\S+), MTU 1500$")[1].lower()
+        self.host.ip(" ".join(self.add_address[1:]),
+                     f"address add {self.address6}/64 dev efa0 nodad")
+
+    def set(self, settings, answer):
+        self.host.ip(f"link set efa0 {settings}")
+        self.tap.expect(answer)
+
+    def link(self):
+        return self.host.ip("link show efa0")
+
+    def xstats(self):
+        return Telemetry(self.runtime / "dpdk/tap-efa0").cmd("/ethdev/xstats", 0)
+
+    def ping(self, address, *options, count=1):
+        with self.host.entered():
+            run(["ping", "-q", "-c", count, "-A", "-w", 40, *options, address])
+
+    def multicast_socket(self, *groups):
+        sock = self.host.open(socket.AF_INET, socket.SOCK_DGRAM)
+        here = socket.inet_aton(self.address)
+        sock.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, here)
+        for group in groups:
+            sock.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP,
+                            socket.inet_aton(group) + here)
+        sock.bind(("", PORT if groups else 0))
+        return sock
+
+
+@pytest.fixture
+def stations(fabric, network, tmp_path_factory):
+    def start(count, *devargs):
+        # A short name, because DPDK puts Unix sockets below it.
+        peers = tmp_path_factory.mktemp("tap") / "peers"
+        hosts = [network.host() for _ in range(count)]
+        peers.write_text("".join(f"{host.address}:7600\n" for host in hosts))
+        made = [Station(fabric, host, peers) for host in hosts]
+        for station, more in zip(made, devargs):
+            station.command[-1] += more
+        for station in [station.start() for station in made]:
+            station.configure()
+        for near in made:
+            for far in made[near.host.number:]:
+                near.host.reach(far.host, far.address)
+        return made
+
+    return start
+
+
+def wait_until_heard(send, listener):
+    """Settings take a moment to reach the port, so repeat the datagram."""
+    timeout = listener.gettimeout()
+    listener.setblocking(False)
+
+    def heard():
+        send(b"?")
+        with contextlib.suppress(BlockingIOError):
+            return listener.recv(1)
+
+    wait_for(heard, "a datagram")
+    listener.settimeout(timeout)
+
+
+def frames_until(sniffer, last):
+    return list(iter(lambda: (frame := sniffer.recv(10000)).endswith(last) or frame, True))
+
+
+def work_of(process):
+    """The seconds for which the forwarding thread has run, and how often it has slept."""
+    task = Path(f"/proc/{process.pid}/task/{process.pid}")
+    ticks = sum(map(int, (task / "stat").read_text().split()[13:15]))
+    sleeps = re.search(r"^voluntary_ctxt_switches:\s*(\d+)", (task / "status").read_text(), re.M)
+    return ticks / os.sysconf("SC_CLK_TCK"), int(sleeps[1])
+
+
+def test_three_hosts(stations):
+    a, b, c = everyone = stations(3)
+    # If a frame did not wake the program, each answer would take a second.
+    a.ping(b.address, count=100)
+    c.ping(a.address6)
+    for mtu in 1500, 9000:
+        for station in everyone if mtu != 1500 else ():
+            station.set(f"mtu {mtu}", f"MTU {mtu}$")
+        for near, far in (a, b), (b, c), (c, a):
+            near.ping(far.address, "-M", "do", "-s", mtu - 28)
+            near.host.connect(far.host, far.address).carry(MEGABYTE)
+        a.host.connect(c.host, c.address6).carry(MEGABYTE)
+    assert sum(station.xstats()["rx_reordered_packets"] for station in everyone) > 0
+    assert [station.xstats()["rx_gap_packets"] for station in everyone] == [0, 0, 0]
+
+    before = work_of(a.tap)
+    time.sleep(0.5)
+    seconds, sleeps = (now - then for now, then in zip(work_of(a.tap), before))
+    assert seconds < 0.1 and sleeps < 100
+
+
+def test_multicast_reaches_those_who_joined(stations):
+    a, b, c = stations(3)
+    group, sender = ("239.1.2.3", PORT), a.multicast_socket()
+    sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+
+    def send_to_group(*members):
+        for member in members:
+            wait_until_heard(lambda data: sender.sendto(data, group), member)
+        numbers = [b"%d" % number for number in range(100)]
+        for number in numbers:
+            sender.sendto(number, group)
+        for member in members:
+            assert [next(data for data in iter(lambda: member.recv(9), None) if data != b"?")
+                    for _ in numbers] == numbers
+
+    first, sniffer = b.multicast_socket(group[0]), c.host.packet_socket("efa0")
+    send_to_group(first)
+    sender.sendto(b"the end", ("192.0.2.255", PORT))
+    assert [frame for frame in frames_until(sniffer, b"the end")
+            if frame.startswith(bytes.fromhex("01005e010203"))] == []
+    # More groups than a port can list.
+    c.host.ip(*(f"maddress add 01:00:5e:00:01:{low:02x} dev efa0" for low in range(200)))
+    send_to_group(first, c.multicast_socket(group[0]))
+
+
+def test_port_follows_the_interface(stations):
+    a, b = stations(2, ",mac=02:00:00:00:00:0a")
+    assert a.mac == "02:00:00:00:00:0a" and a.mac in a.link()
+
+    b.set("address 02:00:00:00:00:0b", "MAC 02:00:00:00:00:0B")
+    a.host.ip("neighbour flush dev efa0")
+    a.ping(b.address)
+
+    b.set("mtu 9217", "set back to 1500: the largest is 9216")
+    assert "mtu 1500" in b.link()
+    for station in a, b:
+        station.set("mtu 9216", "MTU 9216$")
+    a.ping(b.address, "-M", "do", "-s", 9216 - 28)
+
+    b.set("down", "efa0: down")
+    wait_for(lambda: "NO-CARRIER" in a.link(), "the carrier to go")
+    b.set("up", "efa0: up")
+    a.host.reach(b.host, b.address)
+
+    # A bridge has a MAC of its own, which only a promiscuous port takes.
+    b.host.ip("address flush dev efa0", "link add br0 address 02:00:00:00:00:0c up type bridge",
+              "address add 192.0.2.99/24 dev br0")
+    b.set("master br0", "promiscuous")
+    a.host.reach(b.host, "192.0.2.99")
+
+    b.host.ip("link delete efa0")
+    b.tap.expect("efa0 has been deleted")
+    assert b.tap.wait(check=False) == 1
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_restart_of_one_end(stations, ending):
+    a, b = stations(2)
+    connection, mac = a.host.connect(b.host, b.address), b.mac
+    connection.carry(MEGABYTE)
+    b.tap.signal(ending)
+    assert b.tap.wait(check=False) == (0 if ending == signal.SIGTERM else -ending)
+    assert "efa0" not in b.host.ip("link show")
+    if ending == signal.SIGTERM:
+        wait_for(lambda: "NO-CARRIER" in a.link(), "the carrier to go")
+    b.start().configure()
+    assert b.mac == mac
+    a.host.reach(b.host, b.address)
+    connection.carry(MEGABYTE)
+
+
+def test_frames_wait_for_a_paused_peer(stations):
+    a, b = stations(2, ",peer_timeout_ms=60000")
+    count, sink = 3000, b.host.packet_socket("efa0")
+    a.host.ip(f"link set efa0 txqueuelen {2 * count}")
+    source = a.host.packet_socket("efa0")
+    frames = [ether(a.mac, b.mac, udp(a.address, "192.0.2.200", b"%5000d" % number, PORT))
+              for number in range(count)]
+    for station in a, b:
+        station.set("mtu 9000", "MTU 9000$")
+    b.tap.signal(signal.SIGSTOP)
+    for frame in frames:
+        source.send(frame)
+    wait_for(lambda: a.xstats()["tx_short_bursts"], "the port to fill")
+    b.tap.signal(signal.SIGCONT)
+    arrived = [frame for frame in frames_until(sink, frames[-1]) if len(frame) > 5000]
+    assert arrived == frames[:-1]
+
+
+def test_ends_when_the_device_goes(fabric, network):
+    host = network.host()
+    with host.entered():
+        tap = fabric.start([PROGRAM, "-i", "seg7", f"{fabric.devices[0]},listen=127.0.0.1:7600"])
+    tap.expect("seg7: up")
+    assert "NO-CARRIER" in host.ip("link show seg7")
+    fabric.run(["efa-sim", "ctl", "unplug=0"])
+    tap.expect("has failed or been removed")
+    assert tap.wait(check=False) == 1
+
+
+def test_bad_input_gets_a_remedy(fabric, network):
+    device, host = f"ibdev={fabric.ibdev(0)}", network.host()
+    for command, status, words in [
+        ([PROGRAM], 2, "give the device and its peers"),
+        ([PROGRAM, device, "peer=10.0.0.2:7600"], 2, "as one word"),
+        ([PROGRAM, "-i", "a,b", device], 2, "bad interface name"),
+        ([PROGRAM, "-i", "lo", device], 1, "choose another name"),
+        ([PROGRAM, f"{device},colour=red"], 1, "colour"),
+        ([PROGRAM, "0000:00:1e.0"], 1, "lists the devices"),
+        (["setpriv", "--bounding-set=-net_admin", PROGRAM, device], 1, "needs CAP_NET_ADMIN"),
+    ]:
+        with host.entered():
+            result = fabric.run(command, check=False)
+        assert result.returncode == status and words in result.stderr, command
+
+
+def test_unit_is_valid_and_its_command_runs(fabric, network, tmp_path):
+    if "EFA_BUILD_DIR" not in os.environ or not shutil.which("systemd-analyze"):
+        pytest.skip("needs the build, and systemd-analyze")
+    text = Path(os.environ["EFA_BUILD_DIR"], f"app/efa-tap/{PROGRAM}@.service").read_text()
+    text = re.sub(r"(?<=ExecStart=)\S+", shutil.which(PROGRAM), text)
+    (unit := tmp_path / f"{PROGRAM}@efa0.service").write_text(text)
+    assert unit.name not in run(["systemd-analyze", "verify", "--man=no", unit]).stderr
+
+    settings = dict(re.findall(r"^(\w+)=(.*)", text, re.MULTILINE))
+    assert settings["EnvironmentFile"].replace("%i", "efa0") in manual.read("doc/tap.rst")
+    allowed = settings["CapabilityBoundingSet"].lower().replace("cap_", ",+").replace(" ", "")
+    with network.host().entered():
+        tap = fabric.start(["setpriv", f"--bounding-set=-all{allowed}", "sh", "-c",
+                            "exec " + settings["ExecStart"].replace("%i", "efa0")],
+                           env={"DEVICE": f"ibdev={fabric.ibdev(0)},listen=127.0.0.1:7600"})
+    tap.expect("efa0: up")
+    tap.signal(signal.SIGINT)
+    tap.wait()
