@@ -344,6 +344,24 @@ efa_burst_tx_descriptor_status(void *queue, uint16_t offset)
 	return ret;
 }
 
+/* The descriptors that messages hold, in a backlog or in flight. */
+static int
+efa_burst_tx_queue_count(void *queue)
+{
+	struct efa_txq *txq = queue;
+	struct efa_gate *gate;
+	int ret = efa_burst_enter_to_look(efa_tx_base(queue), queue, &gate);
+
+	if (ret != 0)
+		return RTE_MIN(ret, 0);
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		efa_gate_begin_changes(gate, efa_mp_token);
+	efa_tx_advance(txq);
+	ret = (int)(txq->depth - txq->nb_free[EFA_TX_DESCRIPTORS]);
+	efa_gate_leave(gate);
+	return ret;
+}
+
 int
 efa_burst_tx_done_cleanup(void *queue, uint32_t max)
 {
@@ -400,6 +418,7 @@ efa_burst_attach(struct rte_eth_dev *dev)
 	view->failure_logged = false;
 	EFA_STORE_RELEASE(&view->port, port);
 	dev->rx_queue_count = efa_burst_rx_queue_count;
+	EFA_SET_TX_QUEUE_COUNT(dev, efa_burst_tx_queue_count);
 	dev->rx_descriptor_status = efa_burst_rx_descriptor_status;
 	dev->tx_descriptor_status = efa_burst_tx_descriptor_status;
 }

@@ -214,11 +214,20 @@ efa_fw_version_get(struct rte_eth_dev *dev __rte_unused, char *text, size_t size
 	return size < sizeof(version) ? (int)sizeof(version) : 0;
 }
 
+/* The device has no clock that verbs show, so timestamps are the processor's. */
+static int
+efa_read_clock(struct rte_eth_dev *dev __rte_unused, uint64_t *clock)
+{
+	*clock = rte_rdtsc();
+	return 0;
+}
+
 /* A secondary process has no verbs objects, so it changes nothing. */
 /* clang-format off */
 #define OPS_OF_ANY_PROCESS \
 	.dev_infos_get = efa_infos_get, \
 	.fw_version_get = efa_fw_version_get, \
+	.read_clock = efa_read_clock, \
 	.dev_close = efa_dev_close, \
 	.link_update = efa_link_update, \
 	.is_removed = efa_is_removed, \

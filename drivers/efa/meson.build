@@ -168,6 +168,7 @@ foreach check: [
         ['HAVE_TEL_DICT_UINT', 'void *p = rte_tel_data_add_dict_uint;', '>= 23.03'],
         ['HAVE_RSS_ALGO_CAPA', 'struct rte_eth_dev_info info = {.rss_algo_capa = 1};', '>= 23.11'],
         ['HAVE_PTYPES_COUNT', '((eth_dev_supported_ptypes_get_t)0)(0, 0);', '>= 24.03'],
+        ['HAVE_TX_QUEUE_COUNT', 'struct rte_eth_dev dev = {.tx_queue_count = 0};', '>= 24.03'],
         ['HAVE_ETH_QUEUE_STATS', 'struct eth_queue_stats stats;', '>= 25.11'],
         ['HAVE_ETH_DUMMY_OPS', 'void *p = rte_eth_queue_count_dummy;', '>= 25.11'],
 ]

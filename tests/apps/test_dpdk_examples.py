@@ -82,7 +82,7 @@ def test_skeleton(wire, name):
 
 @runs("rxtx_callbacks")
 def test_rxtx_callbacks(wire, name):
-    wire.start(name)
+    wire.start(name, "-t")
     wire.check_both_ways()
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import manual, run, wait_for
+from harness import both_rdma_cores, manual, run, wait_for
 from harness.frames import ether, udp
 from harness.telemetry import Telemetry
 
@@ -123,6 +123,7 @@ def work_of(process):
     return ticks / os.sysconf("SC_CLK_TCK"), int(sleeps[1])
 
 
+@both_rdma_cores
 def test_three_hosts(stations):
     a, b, c = everyone = stations(3)
     # If a frame did not wake the program, each answer would take a second.
@@ -235,9 +236,13 @@ def test_frames_wait_for_a_paused_peer(stations):
 
 def test_ends_when_the_device_goes(fabric, network):
     host = network.host()
+    # As much as the manual asks for.
+    fabric.run(["efa-sim", "ctl", f"memlock={25 * MEGABYTE}"])
     with host.entered():
         tap = fabric.start([PROGRAM, "-i", "seg7", f"{fabric.devices[0]},listen=127.0.0.1:7600"])
     tap.expect("seg7: up")
+    assert "net_efa" in fabric.run(["dpdk-test-efa", "--file-prefix", "tap-seg7", "--", "top",
+                                    "--iters", 1, "--interval", 0.1]).stdout
     assert "NO-CARRIER" in host.ip("link show seg7")
     fabric.run(["efa-sim", "ctl", "unplug=0"])
     tap.expect("has failed or been removed")

@@ -100,7 +100,8 @@ def test_program_links_every_function_and_loads_one_plugin(fabric, tmp_path, com
 def test_install_puts_the_plugin_where_dpdk_looks(tmp_path):
     run(["meson", "install", "--no-rebuild", "-C", BUILD, "--destdir", tmp_path])
     files = {path.name for path in tmp_path.rglob("*")}
-    assert {"rte_pmd_efa.h", "libdpdk-efa.pc", "dpdk-test-efa", "efa-sim"} <= files
+    assert {"rte_pmd_efa.h", "libdpdk-efa.pc", "dpdk-test-efa", "efa-sim", "dpdk-efa-tap",
+            "dpdk-efa-tap@.service"} <= files
 
     macros = run(["cc", "-E", "-dM", *pkg_config("--cflags"), "-"]).stdout
     folder, = re.findall(r'RTE_EAL_PMD_PATH "/(.*)"', macros)

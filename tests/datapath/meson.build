@@ -8,6 +8,7 @@ executable('test-isolation',
 )
 executable('test-packs', 'bad_packs.c', 'fragments.c', 'packs.c', dependencies: faults_dep)
 executable('test-offloads',
-        'offloads_mbufs.c', 'offloads_packet.c', 'offloads_rx.c', 'offloads_tso.c', 'offloads_tx.c',
+        'offloads_mbufs.c', 'offloads_packet.c', 'offloads_rx.c', 'offloads_time.c',
+        'offloads_tso.c', 'offloads_tx.c',
         dependencies: faults_dep,
 )

@@ -9,6 +9,7 @@
 
 #include <rte_interrupts.h>
 #include <rte_power_intrinsics.h>
+#include <rte_version.h>
 
 #include "traffic.h"
 
@@ -288,6 +289,26 @@ TEST_CASE(descriptors_show_a_full_tx_ring)
 	flow_run(&flow, 0);
 	WAIT_FOR(rte_eth_tx_done_cleanup(a, 0, 0) >= 0 &&
 		 rte_eth_tx_descriptor_status(a, 0, 255) == RTE_ETH_TX_DESC_DONE);
+}
+
+TEST_CASE(tx_queue_count_is_the_descriptors_in_use)
+{
+#if RTE_VERSION >= RTE_VERSION_NUM(24, 3, 0, 0)
+	struct flow flow;
+	uint16_t a, b;
+
+	pair_start(&a, &b, "pack=0", NULL);
+	flow = flow_between(a, b);
+	TEST_ASSERT_EQUAL(rte_eth_tx_queue_count(a, 0), 0);
+	sim_fault("pause=0");
+	TEST_ASSERT_EQUAL(flow_send(&flow, 5), 5);
+	WAIT_FOR(rte_eth_tx_queue_count(a, 0) == 5);
+	sim_fault("resume=0");
+	flow_run(&flow, 0);
+	WAIT_FOR(rte_eth_tx_queue_count(a, 0) == 0);
+#else
+	test_skip("rte_eth_tx_queue_count() needs DPDK 24.03");
+#endif
 }
 
 /* Whether rte_power_monitor() would refuse to sleep. */

@@ -40,6 +40,7 @@ EVIDENCE = {
     "VLAN offload": "vlan_stripping_follows_the_port_and_the_queue",
     "L3 checksum offload": "random_requests_arrive_as_asked_and_spare_other_holders",
     "L4 checksum offload": "random_frames_get_the_right_flags_and_types",
+    "Timestamp offload": "timestamps_are_the_time_of_the_burst",
     "Packet type parsing": "packet_types_come_with_an_offload_or_when_asked_for",
     "Rx descriptor status": "descriptors_show_waiting_frames",
     "Tx descriptor status": "descriptors_show_a_full_tx_ring",

@@ -72,6 +72,13 @@ efa_set_dummy_fast_path(struct rte_eth_dev *dev)
 /* uint32_t, or int from 25.11. */
 typedef __typeof__(((eth_rx_queue_count_t)NULL)(NULL)) efa_rx_queue_count_t;
 
+/* 24.03 brought rte_eth_tx_queue_count(). */
+#ifdef HAVE_TX_QUEUE_COUNT
+#define EFA_SET_TX_QUEUE_COUNT(dev, function) ((dev)->tx_queue_count = (function))
+#else
+#define EFA_SET_TX_QUEUE_COUNT(dev, function) ((void)(function))
+#endif
+
 /* 23.11 made control threads into rte_thread's. Before, their result had another type. */
 #ifndef RTE_THREAD_INTERNAL_NAME_SIZE
 static inline int

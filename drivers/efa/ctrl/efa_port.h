@@ -286,8 +286,10 @@ efa_has_sw_offloads(const struct efa_port *port)
 static inline bool
 efa_wants_ptypes(const struct efa_port *port, uint64_t offloads)
 {
+	const uint64_t without_types = RTE_ETH_RX_OFFLOAD_RSS_HASH | RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+
 	return efa_has_sw_offloads(port) &&
-	       (port->shared->ptypes_wanted || (offloads & ~RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0);
+	       (port->shared->ptypes_wanted || (offloads & ~without_types) != 0);
 }
 
 /* The longest message of a stream that the device carries. */

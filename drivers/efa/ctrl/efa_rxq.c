@@ -5,6 +5,7 @@
 /* An Rx queue's life: set-up, start, stop and release. */
 
 #include <rte_malloc.h>
+#include <rte_mbuf_dyn.h>
 
 #include "efa_counter_ctrl.h"
 #include "efa_gate_ctrl.h"
@@ -31,7 +32,23 @@ efa_rxq_publish_offloads(struct efa_rxq_ctrl *ctrl)
 			((offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) != 0 ? EFA_RX_VLAN_STRIP : 0) |
 			((offloads & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) != 0 ? EFA_RX_IPV4_CKSUM : 0) |
 			((offloads & RTE_ETH_RX_OFFLOAD_TCP_CKSUM) != 0 ? EFA_RX_TCP_CKSUM : 0) |
-			((offloads & RTE_ETH_RX_OFFLOAD_UDP_CKSUM) != 0 ? EFA_RX_UDP_CKSUM : 0));
+			((offloads & RTE_ETH_RX_OFFLOAD_UDP_CKSUM) != 0 ? EFA_RX_UDP_CKSUM : 0) |
+			((offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0 ? EFA_RX_TIMESTAMP : 0));
+}
+
+static int
+efa_rxq_register_timestamp(struct efa_rxq_ctrl *ctrl)
+{
+	struct efa_rxq *rxq = &ctrl->rxq;
+
+	if ((EFA_LOAD(&rxq->offloads) & EFA_RX_TIMESTAMP) == 0 ||
+	    rte_mbuf_dyn_rx_timestamp_register(&rxq->timestamp_offset, &rxq->timestamp_flag) == 0)
+		return 0;
+	EFA_LOG(ERR, ctrl->base.port->name,
+		"mbufs have no space for the timestamps of Rx queue %u; register fewer dynamic "
+		"fields and flags",
+		ctrl->base.id);
+	return -ENOSPC;
 }
 
 /* The longest frame that must come in one message, as raw peers send no fragments; or 0. */
@@ -358,6 +375,8 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 	/* The pool's memory may have been unmapped and mapped again since the set-up. */
 	int ret = efa_mr_cache_add_pool(&port->adapter->mrs, rxq->pool, &rxq->last_mr);
 
+	if (ret == 0)
+		ret = efa_rxq_register_timestamp(ctrl);
 	if (ret != 0)
 		return ret;
 	efa_device_lock(port);

@@ -50,7 +50,8 @@ struct efa_raw_source {
 struct efa_rx_message {
 	uint32_t imm;
 	uint16_t length;
-	uint16_t next; /* the next held request of its bucket */
+	uint16_t next;	  /* the next held request of its bucket */
+	uint64_t seen_at; /* 0 unless the queue has timestamps */
 };
 
 /* The message that is being delivered. A pack may take several bursts. */
@@ -58,6 +59,8 @@ struct efa_rx_current {
 	struct efa_rx_stream
 		*stream;     /* NULL if there is none; the queue's `nobody` for a raw one */
 	const uint8_t *head; /* the bytes that landed in the mbuf */
+	uint64_t
+		seen_at; /* for timestamps, if it was held or is left from an earlier burst; or 0 */
 	uint32_t length;
 	uint32_t offset;    /* in a pack, of the next frame's length */
 	uint16_t nb_frames; /* yet to be delivered */
@@ -69,13 +72,14 @@ struct efa_rx_current {
 	bool lacks_mbufs; /* so its frames are made one at a time */
 };
 
-/* What a queue adds to its frames. EFA_RX_PTYPE comes with each of the others but the hash. */
+/* What a queue adds to its frames. EFA_RX_PTYPE comes with stripping and checksums. */
 #define EFA_RX_HASH (1u << 0)
 #define EFA_RX_PTYPE (1u << 1)
 #define EFA_RX_VLAN_STRIP (1u << 2)
 #define EFA_RX_IPV4_CKSUM (1u << 3)
 #define EFA_RX_TCP_CKSUM (1u << 4)
 #define EFA_RX_UDP_CKSUM (1u << 5)
+#define EFA_RX_TIMESTAMP (1u << 6)
 #define EFA_RX_CKSUM (EFA_RX_IPV4_CKSUM | EFA_RX_TCP_CKSUM | EFA_RX_UDP_CKSUM)
 
 /*
@@ -137,7 +141,9 @@ struct efa_rxq {
 
 	struct efa_mr_range last_mr; /* where the last mbuf lay */
 	const struct efa_rx_rss *rss;
-	uint32_t ending_at; /* by cq.consumed */
+	uint64_t timestamp_flag;
+	int timestamp_offset; /* in the mbuf */
+	uint32_t ending_at;   /* by cq.consumed */
 	uint32_t *
 		gaps_owed; /* by peer id: a bit for each Tx queue whose next frame follows a loss */
 	uint64_t peer_frames[EFA_MAX_PEERS];
@@ -189,6 +195,9 @@ void efa_rx_release_credit(struct efa_rxq *rxq, struct efa_rx_stream *stream, ui
 /* efa_rx_offload.c */
 
 void efa_rx_offload(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts);
+/* Give this timestamp to those frames that have none yet. */
+void efa_rx_stamp(const struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts,
+		  uint64_t time);
 
 /* efa_rx_status.c */
 

@@ -4,6 +4,9 @@
 
 /* Rx offloads: what the CPU adds to frames once a burst has them in order, filtered and counted. */
 
+#include <rte_cycles.h>
+#include <rte_mbuf_dyn.h>
+
 #include "efa_rx.h"
 #include "l2/efa_cksum.h"
 
@@ -96,10 +99,36 @@ efa_rx_offload_hash(const struct efa_rx_rss *rss, struct rte_mbuf **rx_pkts, siz
 }
 
 void
+efa_rx_stamp(const struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts, uint64_t time)
+{
+	for (uint32_t i = 0; i < nb_pkts; i++) {
+		struct rte_mbuf *pkt = rx_pkts[i];
+
+		if ((pkt->ol_flags & rxq->timestamp_flag) != 0)
+			continue;
+		*RTE_MBUF_DYNFIELD(pkt, rxq->timestamp_offset, rte_mbuf_timestamp_t *) = time;
+		pkt->ol_flags |= rxq->timestamp_flag;
+	}
+}
+
+/* One reading of the clock serves all that a burst found, with a message that it did not finish. */
+static __rte_noinline void
+efa_rx_stamp_burst(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
+{
+	const uint64_t now = rte_rdtsc();
+
+	efa_rx_stamp(rxq, rx_pkts, nb_pkts, now);
+	if (rxq->current.seen_at == 0)
+		rxq->current.seen_at = now;
+}
+
+void
 efa_rx_offload(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts)
 {
 	const uint32_t offloads = EFA_LOAD(&rxq->offloads);
 
+	if ((offloads & EFA_RX_TIMESTAMP) != 0)
+		efa_rx_stamp_burst(rxq, rx_pkts, nb_pkts);
 	if (unlikely(efa_table_update_pending(&rxq->rss_table)))
 		rxq->rss = efa_table_take(&rxq->rss_table);
 	/* The sender chose the queue by the frame with all its tags, so hash before stripping. */

@@ -8,6 +8,7 @@
  */
 
 #include <rte_bitops.h>
+#include <rte_cycles.h>
 
 #include "common/efa_log.h"
 #include "efa_rx.h"
@@ -29,8 +30,9 @@ static void
 efa_rx_hold(struct efa_rxq *rxq, uint16_t request, uint32_t imm, uint16_t length)
 {
 	uint16_t *bucket = efa_rx_bucket_of(rxq, imm);
+	const uint64_t now = (EFA_LOAD(&rxq->offloads) & EFA_RX_TIMESTAMP) != 0 ? rte_rdtsc() : 0;
 
-	rxq->messages[request] = (struct efa_rx_message){imm, length, *bucket};
+	rxq->messages[request] = (struct efa_rx_message){imm, length, *bucket, now};
 	*bucket = request;
 }
 
@@ -121,6 +123,7 @@ efa_rx_take_turn(struct efa_rxq *rxq, struct efa_rx_stream *stream)
 		if (request != EFA_RX_NO_REQUEST) {
 			efa_rx_make_current(rxq, stream, request, rxq->messages[request].imm,
 					    rxq->messages[request].length, true);
+			rxq->current.seen_at = rxq->messages[request].seen_at;
 			return;
 		}
 	}

@@ -350,6 +350,8 @@ efa_rx_deliver(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t max)
 		efa_stat_add(&rxq->peer_frames[current->peer_id], count);
 		if (efa_rx_notes_senders(rxq))
 			efa_rx_note_sender(rxq, current->peer_id, rx_pkts + nb_rx, count);
+		if (unlikely(current->seen_at != 0))
+			efa_rx_stamp(rxq, rx_pkts + nb_rx, count, current->seen_at);
 		if (unlikely(stream->after_gap))
 			efa_rx_flag_gap(rxq, rx_pkts + nb_rx, count);
 		nb_rx += count;
