@@ -146,7 +146,8 @@ start_eal(const struct options *options)
 	if (options->is_verbose) {
 		args[count++] = "--log-level=pmd.net.efa:info";
 	} else {
-		args[count++] = "--log-level=lib.eal:warning";
+		args[count++] = "--log-level=lib.*:warning";
+		args[count++] = "--log-level=lib.telemetry:error";
 		/* It reports as errors the lack of rte_flow and of secondary processes. */
 		args[count++] = "--log-level=pmd.net.tap:critical";
 	}
@@ -168,7 +169,7 @@ names_mac(const char *devargs)
 int
 main(int argc, char **argv)
 {
-	struct options options = {.interface = "efa0"};
+	struct options options = {.interface = "efa0", .device = ""};
 	static struct tap tap;
 	int ret;
 

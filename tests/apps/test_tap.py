@@ -237,7 +237,7 @@ def test_frames_wait_for_a_paused_peer(stations):
 def test_ends_when_the_device_goes(fabric, network):
     host = network.host()
     # As much as the manual asks for.
-    fabric.run(["efa-sim", "ctl", f"memlock={25 * MEGABYTE}"])
+    fabric.run(["efa-sim", "ctl", f"memlock={32 * MEGABYTE}"])
     with host.entered():
         tap = fabric.start([PROGRAM, "-i", "seg7", f"{fabric.devices[0]},listen=127.0.0.1:7600"])
     tap.expect("seg7: up")

@@ -61,8 +61,7 @@ struct efa_rx_current {
 	struct efa_rx_stream
 		*stream;     /* NULL if there is none; the queue's `nobody` for a raw one */
 	const uint8_t *head; /* the bytes that landed in the mbuf */
-	uint64_t
-		seen_at; /* for timestamps, if it was held or is left from an earlier burst; or 0 */
+	uint64_t seen_at;    /* its timestamp, if it had to wait; or 0 */
 	uint32_t length;
 	uint32_t offset;    /* in a pack, of the next frame's length */
 	uint16_t nb_frames; /* yet to be delivered */
