@@ -241,8 +241,8 @@ def test_ends_when_the_device_goes(fabric, network):
     with host.entered():
         tap = fabric.start([PROGRAM, "-i", "seg7", f"{fabric.devices[0]},listen=127.0.0.1:7600"])
     tap.expect("seg7: up")
-    assert "net_efa" in fabric.run(["dpdk-test-efa", "--file-prefix", "tap-seg7", "--", "top",
-                                    "--iters", 1, "--interval", 0.1]).stdout
+    top = ["dpdk-test-efa", "--file-prefix", "tap-seg7", "--", "top", "--iters", 1]
+    assert f"port 0: {fabric.devices[0]}" in fabric.run([*top, "--interval", 0.1]).stdout
     assert "NO-CARRIER" in host.ip("link show seg7")
     fabric.run(["efa-sim", "ctl", "unplug=0"])
     tap.expect("has failed or been removed")
