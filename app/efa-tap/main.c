@@ -146,7 +146,8 @@ start_eal(const struct options *options)
 	if (options->is_verbose) {
 		args[count++] = "--log-level=pmd.net.efa:info";
 	} else {
-		args[count++] = "--log-level=lib.*:warning";
+		args[count++] = "--log-level=lib.eal:warning";
+		args[count++] = "--log-level=lib.ethdev:warning";
 		args[count++] = "--log-level=lib.telemetry:error";
 		/* It reports as errors the lack of rte_flow and of secondary processes. */
 		args[count++] = "--log-level=pmd.net.tap:critical";
