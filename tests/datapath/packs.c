@@ -21,7 +21,13 @@
 static uint64_t
 messages_sent(uint16_t port)
 {
-	return port_xstat(port, "tx_messages") - port_xstat(port, "tx_note_messages");
+	uint64_t notes, messages;
+
+	do {
+		notes = port_xstat(port, "tx_note_messages");
+		messages = port_xstat(port, "tx_messages");
+	} while (notes != port_xstat(port, "tx_note_messages"));
+	return messages - notes;
 }
 
 static uint64_t
