@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def main(build: Path, output: Path) -> None:
-    entries = {}
+    entries: dict[Path, dict[str, str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         # Clang knows no such options.
         entry["command"] = re.sub(r" -mno-avx256-split-\S+", "", entry["command"])

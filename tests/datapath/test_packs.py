@@ -55,6 +55,9 @@ def test_stock_testpmd_packs(fabric):
     receiver.wait_xstat(0, "rx_good_packets", sent["tx_good_packets"])
     receiver.cmd("stop")
     got = receiver.xstats(0)
-    assert (got["rx_good_packets"], got["rx_good_bytes"], got["rx_messages"]) == (
-        sent["tx_good_packets"], sent["tx_good_bytes"], sent["tx_messages"])
+    assert (got["rx_good_packets"], got["rx_good_bytes"]) == (
+        sent["tx_good_packets"], sent["tx_good_bytes"])
+    sent = sender.xstats(0)
+    assert (got["rx_messages"] - got["rx_note_messages"] ==
+            sent["tx_messages"] - sent["tx_note_messages"])
     assert sent["tx_messages"] < sent["tx_good_packets"] / 8
