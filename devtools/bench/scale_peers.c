@@ -111,6 +111,7 @@ write_answer(struct stand_in *peer)
 {
 	const size_t number = peer - stand_ins;
 	struct efa_port_state state = {
+		.name = "peer",
 		.timeout_ms = TIMEOUT_MS,
 		.max_frame = RTE_ETHER_MTU + RTE_ETHER_HDR_LEN,
 		.max_message = RTE_ETHER_MAX_LEN,

@@ -21,6 +21,7 @@
 #define DEFAULT_LEARN_TIMEOUT_MS 300000
 #define MIN_STALL_TIMEOUT_MS 10
 #define MAX_PEER_TIMEOUT_MS 3600000
+#define NAME_FORM "up to 63 letters, digits, '-', '_' and '.'"
 
 struct key {
 	const char *name;
@@ -63,6 +64,19 @@ efa_parse_ibdev(struct efa_devargs_parser *p, const char *value)
 	    rte_strscpy(p->args->ibdev, value, sizeof(p->args->ibdev)) < 0)
 		return -EINVAL;
 	return 0;
+}
+
+static int
+efa_copy_name(char name[EFA_NAME_SIZE], const char *value)
+{
+	rte_strlcpy(name, value, EFA_NAME_SIZE);
+	return efa_name_is_valid(value) ? 0 : -EINVAL;
+}
+
+static int
+efa_parse_name(struct efa_devargs_parser *p, const char *value)
+{
+	return efa_copy_name(p->args->name, value);
 }
 
 static int
@@ -196,6 +210,7 @@ static const struct key keys[] = {
 	{"peer", "HOST:PORT, GID/QPN/QKEY or @FILE", efa_parse_peer, .repeats = true},
 	{"raw_peer", "GID/QPN/QKEY", efa_parse_raw_peer, .repeats = true},
 	{"ibdev", "a name from ibv_devices, of at most 63 characters", efa_parse_ibdev},
+	{"name", NAME_FORM, efa_parse_name},
 	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", efa_parse_mac},
 	{"datapath", "auto, direct or verbs", efa_parse_datapath},
 	{"counters", "auto or software", efa_parse_counters},

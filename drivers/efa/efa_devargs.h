@@ -14,7 +14,8 @@
 	"ibdev=<name> mac=<MAC> datapath=<auto|direct|verbs> order=<0|1> "                         \
 	"slow_peer=<block|drop> rnr_retry=<0-7> peer_timeout_ms=<100-3600000> "                    \
 	"stall_timeout_ms=<10-3600000> pack=<auto|0|1> sw_offloads=<0|1> sl=<0-15> "               \
-	"learn=<0|1> learn_timeout_ms=<1000-3600000> counters=<auto|software>"
+	"learn=<0|1> learn_timeout_ms=<1000-3600000> counters=<auto|software> "                    \
+	"name=<name>"
 
 /* One port's arguments, while they are being put together from several texts. */
 struct efa_devargs_parser {

@@ -85,6 +85,7 @@ sources = files(
         'peer/efa_path.c',
         'peer/efa_peer.c',
         'peer/efa_peer_names.c',
+        'peer/efa_rule.c',
         'peer/efa_session.c',
         'peer/rendezvous/efa_dialer.c',
         'peer/rendezvous/efa_listener.c',

@@ -106,10 +106,31 @@ efa_peers_change_named(uint16_t port_id, const char *text,
 	return ret;
 }
 
+static int
+efa_peers_change_rule(uint16_t port_id, const char *name,
+		      int (*change)(struct efa_peers *, const char *))
+{
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	efa_port_lock(port);
+	ret = change(&port->peers, name);
+	efa_publish_tables(port);
+	efa_port_unlock(port);
+	efa_control_wake(port);
+	return ret;
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_add)
 int
 rte_pmd_efa_peer_add(uint16_t port_id, const char *peer)
 {
+	/* Any other name is most likely a host that lacks its TCP port, and the log says so. */
+	if (peer != NULL && efa_name_is_valid(peer) &&
+	    efa_peers_change_rule(port_id, peer, efa_rule_readmit) == 0)
+		return 0;
 	return efa_peers_change_named(port_id, peer, efa_peers_add);
 }
 
@@ -143,7 +164,29 @@ RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_remove)
 int
 rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer)
 {
+	if (peer != NULL && efa_name_is_valid(peer))
+		return efa_peers_change_rule(port_id, peer, efa_rule_remove);
 	return efa_peers_change_named(port_id, peer, efa_peers_remove);
+}
+
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_find)
+int
+rte_pmd_efa_peer_find(uint16_t port_id, const char *port_name, struct rte_pmd_efa_peer_info *info)
+{
+	const struct efa_peer *peer;
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (port_name == NULL || !efa_name_is_valid(port_name) || info == NULL)
+		return -EINVAL;
+	efa_port_lock(port);
+	peer = efa_peers_find_named(&port->peers, port_name);
+	if (peer != NULL)
+		efa_peer_describe(port, peer, info);
+	efa_port_unlock(port);
+	return peer != NULL ? 0 : -ENOENT;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_list)
@@ -184,6 +227,9 @@ rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, 
 	efa_port_lock(port);
 	port->events.peer_callback = callback;
 	port->events.peer_callback_arg = arg;
+	EFA_FOREACH_PEER(peer, &port->peers)
+		if (peer->phase == EFA_PEER_UP)
+			efa_event_raise_peer(port, peer);
 	efa_port_unlock(port);
 	return 0;
 }

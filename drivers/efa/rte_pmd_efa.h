@@ -49,6 +49,8 @@ struct rte_power_monitor_cond;
 
 /** Room for an address, "GID/QPN/QKEY", with its terminator. */
 #define RTE_PMD_EFA_ADDR_SIZE 64
+/** Room for a port's name, as name= gives it, with its terminator. */
+#define RTE_PMD_EFA_PORT_NAME_SIZE 64
 
 /** The port drives the rings itself (the direct back end), not through libefa. */
 #define RTE_PMD_EFA_CAP_DIRECT (1u << 0)
@@ -82,6 +84,7 @@ struct rte_pmd_efa_info {
 	uint32_t max_rdma_size;	  /**< Bytes in one read or write. */
 	uint32_t max_hw_counters; /**< For all users of the device together. */
 	uint64_t max_region_size;
+	char port_name[RTE_PMD_EFA_PORT_NAME_SIZE]; /**< As its peers know it. */
 	uint64_t reserved[8];
 };
 
@@ -161,6 +164,10 @@ struct rte_pmd_efa_peer_info {
 	uint64_t tx_frames;   /**< Handed to the device for it, once each; not its backlog. */
 	uint64_t tx_dropped;  /**< Dropped because it was slow or stalled. */
 	uint64_t tx_errors;   /**< Of tx_frames, those given up without a successful send. */
+	/** Its name=; empty for a raw peer, and until it has answered. */
+	char port_name[RTE_PMD_EFA_PORT_NAME_SIZE];
+	uint64_t start_time; /**< Of its probe, in microseconds since 1970 by its own clock. */
+	uint32_t version;    /**< Of its driver, as RTE_PMD_EFA_VERSION_NUM() gives it. */
 	uint64_t reserved[4];
 };
 
@@ -191,7 +198,8 @@ int rte_pmd_efa_listen(uint16_t port_id, const char *endpoint);
 /**
  * Introduce peers, as peer= does. They join in the background. Adding one twice is harmless.
  *
- * @param peer "HOST:PORT", a port's address, or "@FILE".
+ * @param peer "HOST:PORT", a port's address, or "@FILE"; or a port's name that was removed, to let
+ *   it in again.
  * @return 0, or -ENOSPC if the peer table is full.
  */
 int rte_pmd_efa_peer_add(uint16_t port_id, const char *peer);
@@ -212,7 +220,7 @@ int rte_pmd_efa_peer_names(uint16_t port_id, const char *peer, char (*names)[RTE
  * Only rte_pmd_efa_region_deregister() shuts it out.
  *
  * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do, but a raw
- *   peer stays.
+ *   peer stays. A port's name removes every port of that name, and keeps it out when it restarts.
  * @return 0, or -ENOENT if it names no peer.
  */
 int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);
@@ -223,6 +231,15 @@ int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);
  * @return The number of peers, which may exceed @p size; at most @p size are filled in.
  */
 int rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers, unsigned int size);
+
+/**
+ * Find the peer that has this name, and is up or stalled. Of several, it is the one that started
+ * last. Its address names it in the calls that take a peer. Primary process only.
+ *
+ * @return 0, or -ENOENT.
+ */
+int rte_pmd_efa_peer_find(uint16_t port_id, const char *port_name,
+			  struct rte_pmd_efa_peer_info *peer);
 
 /**
  * Get the statistics of the peer with this id. Primary process only.
@@ -238,7 +255,8 @@ typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa
 
 /**
  * Set the port's one peer callback; NULL removes it. One call of the old one may still be under
- * way, so keep its argument until the port has closed.
+ * way, so keep its argument until the port has closed. The new one is first called for each peer
+ * that is up or stalled already.
  */
 int rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg);
 

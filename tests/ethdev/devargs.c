@@ -55,6 +55,8 @@ static const struct refusal {
 	{"mac=01:00:5e:00:00:01", "mac=01:00:5e:00:00:01: invalid value; allowed: a unicast"},
 	{"mac=00:00:00:00:00:00", "allowed: a unicast address other than zero"},
 	{"mac=02:00:00:00:00", "allowed: a unicast"},
+	{"name=a:1", "name=a:1: invalid value; allowed: up to 63 letters, digits"},
+	{"name=" LONG_LABEL, "allowed: up to 63 letters"},
 	{"listen=7600", "listen=7600: expected HOST:PORT"},
 	{"listen=:7600", "the host is missing"},
 	{"listen=127.0.0.1:0", "the port must be a number from 1 to 65535"},

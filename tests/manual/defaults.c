@@ -25,6 +25,7 @@ main(void)
 	printf("peer=%s\n", args.peers.count == 0 ? "none" : "some");
 	printf("raw_peer=%s\n", args.raw_peers.count == 0 ? "none" : "some");
 	printf("ibdev=%s\n", args.ibdev[0] == '\0' ? "none" : args.ibdev);
+	printf("name=%s\n", args.name[0] == '\0' ? "automatic" : args.name);
 	printf("mac=%s\n", rte_is_zero_ether_addr(&args.mac) ? "random" : "fixed");
 	printf("datapath=%s\n", datapaths[args.datapath]);
 	printf("counters=%s\n", args.software_counters ? "software" : "auto");

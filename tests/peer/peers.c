@@ -251,7 +251,7 @@ TEST_CASE(peers_are_added_and_removed_while_running)
 
 	port_introduce(star.hub, leaver);
 	WAIT_FOR(port_link_up(leaver));
-	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 1);
+	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 2);
 	flood(&flow, &star, SPOKES, 1000);
 	run_between(leaver, star.hub, 100);
 }
@@ -317,7 +317,7 @@ TEST_CASE(a_peer_that_takes_nothing_stalls_and_recovers)
 		TEST_ASSERT_EQUAL(frame_consume(receive_one(hung, 0)).seq, seq);
 	WAIT_FOR(rte_eth_tx_done_cleanup(star.hub, 0, 0) >= 0 &&
 		 port_peer(star.hub, port_address(hung)).state == RTE_PMD_EFA_PEER_UP);
-	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 1);
+	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 2);
 	flood(&flow, &star, SPOKES, 1000);
 }
 

@@ -156,6 +156,8 @@ def test_prometheus_endpoint(fabric):
         (value, labels), = ((value, labels) for metric, value, labels in metrics
                             if metric == name and labels["port"] == port)
         assert re.fullmatch(r"[0-9a-f:]+/\d+", labels["peer"])
+        assert re.fullmatch(r"[\w.-]+-(pid)?\d+", labels["peer_name"])
+        assert re.fullmatch(r"\d+\.\d+\.\d+", labels["peer_version"])
         return value
 
     assert of_peer("peer_tx_frames", "net_efa0") == of_peer("peer_rx_frames", "net_efa1") == 100

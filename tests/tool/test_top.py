@@ -25,7 +25,7 @@ def top(fabric, *eal, **options):
 def test_rates_drops_and_the_slowest_peer_first(efa):
     fabric = efa(devices=3)
     names = [f"127.0.0.1:{free_port()}" for _ in range(2)]
-    reader, hung = (fabric.testpmd(fabric.port(index + 1, f"listen={name}"),
+    reader, hung = (fabric.testpmd(fabric.port(index + 1, f"listen={name}", f"name=sink-{index}"),
                                    args=["--forward-mode=rxonly"])
                     for index, name in enumerate(names))
     sender = fabric.testpmd(fabric.port(0, *(f"peer={name}" for name in names),
@@ -37,8 +37,8 @@ def test_rates_drops_and_the_slowest_peer_first(efa):
 
     def shows_the_stall():
         view = top(fabric, "--file-prefix", sender.prefix).stdout
-        peers = re.findall(r"^  (127\S+) +(\w+) ", view, re.MULTILINE)
-        return peers == [(names[1], "stalled"), (names[0], "up")] and \
+        peers = re.findall(r"^  (sink\S+) +(\w+) .* \d+\.\d+\.\d+ +(\S+)$", view, re.MULTILINE)
+        return peers == [("sink-1", "stalled", names[1]), ("sink-0", "up", names[0])] and \
             re.search(r"^  tx frames +[1-9]", view, re.MULTILINE) and \
             re.search(r"^  tx_\w*stall\w* +[1-9].* [1-9]\d*$", view, re.MULTILINE)
 
@@ -76,7 +76,7 @@ def test_in_a_terminal(fabric, tmp_path):
     def screen():
         return tmux("capture-pane", "-p")
 
-    testpmd = fabric.testpmd(*fabric.pair())
+    testpmd = fabric.testpmd(*fabric.pair("name=short"))
     testpmd.wait_link(0, 1)
     command = shlex.join([TOOL, "--", "top", "--interval", "0.1"])
     tmux("new-session", "-d", "-x", 80, "-y", 24,

@@ -86,6 +86,7 @@ PORT_HELP = {
     "peer_up_events": "Times that a peer came up.",
     "peer_down_events": "Times that a peer went down.",
     "peer_stall_events": "Times that a peer stalled.",
+    "peer_refused_events": "Times that a port was kept out, for its name or its segment.",
     "peer_mac_conflict_events": "Times that two live peers had one MAC.",
     "peer_address_handle_errors": "Times that the device gave no address handle for a peer.",
     "peer_stream_refused_events": "Times that an Rx queue had no stream left to grant.",
@@ -274,6 +275,8 @@ def peer_name(peer: dict[str, Any]) -> str:
 def peer_metrics(peer_id: str, peer: dict[str, Any], port: Labels) -> list[Metric]:
     # A host that has restarted is listed twice for a while, so its name alone is not unique.
     labels = {**port, "peer": peer_name(peer), "peer_id": peer_id}
+    if peer.get("port_name"):
+        labels |= {"peer_name": peer["port_name"], "peer_version": peer["version"]}
     found: list[Metric] = []
     for name, metric in PEER_METRICS.items():
         if (value := peer.get(metric.key)) is not None:

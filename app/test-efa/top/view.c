@@ -140,18 +140,31 @@ compare_slowest_first(const void *a, const void *b)
 	return 0;
 }
 
-static void
-print_peer(FILE *out, const struct interval *peer)
+static const char *
+text_or(const struct interval *peer, const char *key, const char *otherwise)
 {
-	const char *name = object_text(peer->now, "name");
+	const char *text = object_text(peer->now, key);
 
-	fprintf(out, "  %-21s %-7s %6.0f%%",
-		name != NULL && name[0] != '\0' ? name : object_text(peer->now, "mac"),
-		object_text(peer->now, "state"), rate_of(peer, "tx_blocked_us") * 100 / US_PER_S);
+	return text != NULL && text[0] != '\0' ? text : otherwise;
+}
+
+/* What to call a peer. One that has yet to answer has told us no name. */
+static const char *
+name_of(const struct interval *peer)
+{
+	return text_or(peer, "port_name", text_or(peer, "name", text_or(peer, "mac", "")));
+}
+
+static void
+print_peer(FILE *out, const struct interval *peer, int width)
+{
+	fprintf(out, "  %-*s %-7s %6.0f%%", width, name_of(peer), object_text(peer->now, "state"),
+		rate_of(peer, "tx_blocked_us") * 100 / US_PER_S);
 	print_scaled(out, rate_of(peer, "tx_frames"));
 	print_scaled(out, rate_of(peer, "rx_frames"));
 	print_scaled(out, losses_of(peer));
-	fprintf(out, " %9" PRIu64 "\n", object_integer(peer->now, "tx_in_flight"));
+	fprintf(out, " %9" PRIu64 "  %-7s %s\n", object_integer(peer->now, "tx_in_flight"),
+		text_or(peer, "version", "-"), text_or(peer, "name", "-"));
 }
 
 static void
@@ -159,6 +172,7 @@ print_peers(FILE *out, json_t *now, const json_t *before, double seconds, size_t
 {
 	struct interval *peers = calloc(json_object_size(now) + 1, sizeof(*peers));
 	size_t count = 0;
+	int width = 21;
 	const char *id;
 	json_t *peer;
 
@@ -171,15 +185,17 @@ print_peers(FILE *out, json_t *now, const json_t *before, double seconds, size_t
 				       json_object_get(earlier, "address"));
 
 		peers[count++] = (struct interval){peer, same ? earlier : NULL, seconds};
+		width = RTE_MAX(width, (int)strlen(name_of(&peers[count - 1])));
 	}
 	qsort(peers, count, sizeof(*peers), compare_slowest_first);
 	if (count == 0)
 		fputs("  no peers\n", out);
 	else
-		fprintf(out, "  %-21s %-7s %7s %8s  %8s  %8s  %9s\n", "peers, slowest first",
-			"state", "blocks", "tx/s", "rx/s", "lost/s", "in flight");
+		fprintf(out, "  %-*s %-7s %7s %8s  %8s  %8s  %9s  %-7s %s\n", width,
+			"peers, slowest first", "state", "blocks", "tx/s", "rx/s", "lost/s",
+			"in flight", "version", "dialled");
 	for (size_t i = 0; i < count && i < max_peers; i++)
-		print_peer(out, &peers[i]);
+		print_peer(out, &peers[i], width);
 	if (count > max_peers)
 		fprintf(out, "  and %zu more\n", count - max_peers);
 	free(peers);

@@ -23,6 +23,7 @@ struct efa_devargs {
 	struct efa_peer_names raw_peers; /* addresses only */
 	struct efa_endpoint listen;	 /* host is empty if not given */
 	char ibdev[64];			 /* empty if not given */
+	char name[EFA_NAME_SIZE];	 /* empty if not given */
 	struct rte_ether_addr mac;	 /* zero if not given */
 	enum efa_datapath datapath;
 	enum efa_pack_mode pack;

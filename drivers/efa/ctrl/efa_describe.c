@@ -59,6 +59,7 @@ efa_port_describe(struct efa_port *port, struct rte_pmd_efa_info *info)
 		info->max_region_size = attr->max_mr_size;
 	}
 	rte_strlcpy(info->ibdev, attr->ibdev, sizeof(info->ibdev));
+	rte_strlcpy(info->port_name, port->shared->port_name, sizeof(info->port_name));
 	efa_describe_address(port, &port->shared->self, info->address);
 }
 
@@ -114,6 +115,8 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		.nb_rx_queues = peer->state.nb_rx_queues,
 		.nb_tx_queues = peer->state.nb_tx_queues,
 		.rx_frames = efa_peer_rx_frames(port, peer),
+		.start_time = peer->state.start_time,
+		.version = peer->state.version,
 	};
 	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++) {
 		const struct efa_tx_peer *tx_peer = peer->tx->queues[id];
@@ -125,6 +128,7 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		info->tx_errors += EFA_LOAD(&tx_peer->errors);
 	}
 	efa_addr_format(&peer->addr, info->address);
+	rte_strlcpy(info->port_name, peer->state.name, sizeof(info->port_name));
 	for (unsigned int id = 0; id < peer->state.nb_rdma_queues; id++)
 		if (peer->phase >= EFA_PEER_ADMITTED && peer->state.rdma[id].qkey != 0)
 			info->rdma_queues |= UINT64_C(1) << id;

@@ -4,12 +4,15 @@
 
 /* A port's life: from probe to close, and its resets. */
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_errno.h>
 #include <rte_malloc.h>
 #include <rte_mbuf_dyn.h>
+#include <rte_string_fns.h>
 
 #include "efa_announce.h"
 #include "efa_control.h"
@@ -181,6 +184,24 @@ efa_port_set_identity(struct efa_port_state *local)
 		(uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / (NS_PER_S / US_PER_S);
 }
 
+/* By default HOST-DEVICE-PORT, which outlasts a restart, or else HOST-DEVICE-pidPID. */
+static void
+efa_port_choose_name(const struct efa_port *port, char name[EFA_NAME_SIZE])
+{
+	const uint16_t tcp_port = port->args.listen.port;
+	char host[HOST_NAME_MAX + 1] = "";
+
+	if (port->args.name[0] != '\0') {
+		rte_strlcpy(name, port->args.name, EFA_NAME_SIZE);
+		return;
+	}
+	gethostname(host, HOST_NAME_MAX);
+	host[strcspn(host, ".")] = '\0';
+	snprintf(name, EFA_NAME_SIZE, "%.32s-%.16s-%s%u", host, port->shared->attr.ibdev,
+		 tcp_port != 0 ? "" : "pid", tcp_port != 0 ? tcp_port : (unsigned int)getpid());
+	efa_name_clean(name);
+}
+
 /* Say who we are, and to whom. The control thread does not run yet. */
 static int
 efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
@@ -191,6 +212,9 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 
 	efa_port_set_identity(&peers->local);
 	peers->local.max_message = efa_max_message(port);
+	efa_port_choose_name(port, port->shared->port_name);
+	memcpy(peers->local.name, port->shared->port_name, sizeof(peers->local.name));
+	peers->local.version = RTE_PMD_EFA_VERSION;
 	ret = efa_port_add_raw_peers(port);
 	port->learnt = args->learn ? efa_shm_alloc(sizeof(*port->learnt)) : NULL;
 	if (args->learn && port->learnt == NULL) {
@@ -217,10 +241,10 @@ efa_port_log_summary(const struct efa_port *port)
 {
 	char addr[EFA_ADDR_STRLEN];
 
-	EFA_LOG(INFO, port->name, "dpdk-efa %s, %s, %s back end, %s counters, address %s",
+	EFA_LOG(INFO, port->name, "dpdk-efa %s, %s, %s back end, %s counters, name %s, address %s",
 		RTE_PMD_EFA_VERSION_STRING, port->shared->attr.ibdev,
 		port->shared->direct ? "direct" : "verbs",
-		port->shared->attr.cntr_max != 0 ? "hardware" : "software",
+		port->shared->attr.cntr_max != 0 ? "hardware" : "software", port->shared->port_name,
 		efa_addr_format(&port->peers.self, addr));
 	if ((efa_library()->loaded & ~efa_library()->built) != 0)
 		EFA_LOG(NOTICE, port->name,

@@ -49,6 +49,7 @@ struct efa_shared {
 	/* Fixed at probe. */
 	struct efa_stats *stats;
 	struct efa_adapter_attr attr;
+	char port_name[EFA_NAME_SIZE]; /* as the peers know it */
 	bool direct;
 	bool may_pack;
 	bool no_sw_offloads;

@@ -370,7 +370,9 @@ efa_rxq_start(struct efa_rxq_ctrl *ctrl)
 	if (ret == 0)
 		efa_rx_refill(rxq);
 	/* A chain takes further mbufs while its first is out of the ring. */
-	if (ret == 0 && (rxq->nb_empty != 0 || rte_mempool_avail_count(rxq->pool) + 1 < efa_rxq_segments_for(rxq, port->mtu + EFA_MAX_VLAN_BYTES))) {
+	if (ret == 0 && (rxq->nb_empty != 0 ||
+			 rte_mempool_avail_count(rxq->pool) + 1 <
+				 efa_rxq_segments_for(rxq, port->mtu + EFA_MAX_VLAN_BYTES))) {
 		EFA_LOG(ERR, port->name,
 			"pool %s cannot fill the %u descriptors of Rx queue %u; use a larger pool or "
 			"a smaller ring",

@@ -11,12 +11,11 @@ static void
 efa_stall_log(const struct efa_port *port, const struct efa_peer *peer, bool rdma)
 {
 	const char *consequence = rdma ? "new operations for it fail" : "its frames are dropped";
-	char addr[EFA_ADDR_STRLEN];
+	char label[EFA_PEER_LABEL_SIZE];
 
-	efa_addr_format(&peer->addr, addr);
 	EFA_LOG(WARNING, port->name,
 		"peer %s has taken no %s for stall_timeout_ms; %s until it %s again",
-		peer->name[0] != '\0' ? peer->name : addr, rdma ? "immediate" : "frame",
+		efa_peer_label(peer, label), rdma ? "immediate" : "frame",
 		peer->health == EFA_PEER_STALLED ? consequence : "bursts are short",
 		rdma ? "polls its RDMA queues" : "reads its Rx queues");
 }

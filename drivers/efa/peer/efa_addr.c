@@ -13,6 +13,7 @@
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyz-_."
+#define ANY_CASE_CHARACTERS NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define NOT_PRINTABLE "a character is not printable ASCII, such as a no-break space; type it again"
 
 char *
@@ -39,6 +40,20 @@ static bool
 efa_consists_of(const char *text, const char *characters)
 {
 	return text[0] != '\0' && text[strspn(text, characters)] == '\0';
+}
+
+bool
+efa_name_is_valid(const char *text)
+{
+	return efa_consists_of(text, ANY_CASE_CHARACTERS) && strlen(text) < EFA_NAME_SIZE;
+}
+
+void
+efa_name_clean(char *text)
+{
+	for (; *text != '\0'; text++)
+		if (strchr(ANY_CASE_CHARACTERS, *text) == NULL)
+			*text = '_';
 }
 
 /* Text that was pasted may hold characters that no message can show. */
@@ -125,9 +140,8 @@ efa_parse_ipv6_host(const char *start, const char *end, struct efa_endpoint *end
 	if (!efa_copy_field(address, sizeof(address), start, percent != NULL ? percent : end) ||
 	    inet_pton(AF_INET6, address, &ip) != 1)
 		return "brackets must hold an IPv6 address";
-	if (percent != NULL &&
-	    (!efa_copy_field(zone, sizeof(zone), percent, end) ||
-	     !efa_consists_of(zone + 1, NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ")))
+	if (percent != NULL && (!efa_copy_field(zone, sizeof(zone), percent, end) ||
+				!efa_consists_of(zone + 1, ANY_CASE_CHARACTERS)))
 		return "an interface name must follow the '%'";
 
 	inet_ntop(AF_INET6, &ip, address, sizeof(address));

@@ -16,6 +16,8 @@
 
 #define EFA_ADDR_STRLEN 64
 #define EFA_ENDPOINT_STRLEN 264
+/* Of a port or a segment, with its terminator. */
+#define EFA_NAME_SIZE 64
 /* GID, QPN and qkey; the numbers are little-endian. */
 #define EFA_ADDR_WIRE_SIZE 22
 /* What people put between peers. No name holds one. */
@@ -74,6 +76,11 @@ char *efa_addr_format(const struct efa_addr *addr, char text[EFA_ADDR_STRLEN]);
 
 /* Returns text, which holds "HOST:PORT". */
 char *efa_endpoint_format(const struct efa_endpoint *endpoint, char text[EFA_ENDPOINT_STRLEN]);
+
+/* Letters, digits, '-', '_' and '.': safe to show, and unlike any other way to name a peer. */
+bool efa_name_is_valid(const char *text);
+/* Replace the characters that a name may not hold. */
+void efa_name_clean(char *text);
 
 /* Decimal, or hexadecimal after 0x, and nothing else. */
 bool efa_number_parse(const char *text, uint32_t min, uint32_t max, uint32_t *number);

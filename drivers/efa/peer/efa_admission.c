@@ -110,7 +110,9 @@ efa_take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct mes
 	if (peer->phase == EFA_PEER_ADMITTED && ack >= session->up_serial) {
 		peer->phase = EFA_PEER_UP;
 		efa_stat_add(&peers->stats->peer_ups, 1);
-		EFA_PEER_LOG(INFO, peers, peer, "is up, as id %u", peer->id);
+		EFA_PEER_LOG(INFO, peers, peer,
+			     "is up, as id %u, with dpdk-efa " EFA_VERSION_FORMAT, peer->id,
+			     EFA_VERSION_PARTS(peer->state.version));
 		peers->ops->up_or_down(peers->ops_arg, peer);
 	}
 }
@@ -137,6 +139,24 @@ efa_find_sender(struct efa_peers *peers, const struct efa_message_header *header
 	return peer;
 }
 
+/* Whether a port that has answered our call must stay out. */
+static bool
+efa_refuses(struct efa_peers *peers, struct efa_peer *peer, const struct efa_port_state *state)
+{
+	const struct efa_rule *rule = efa_rule_find(peers, state->name);
+
+	if (rule == NULL || !rule->is_removed)
+		return false;
+	memcpy(peer->state.name, state->name, sizeof(state->name));
+	EFA_PEER_LOG(
+		WARNING, peers, peer,
+		"is refused: its name was removed; rte_pmd_efa_peer_add(port, \"%s\") lets it in",
+		state->name);
+	efa_stat_add(&peers->stats->peer_refusals, 1);
+	efa_peer_remove(peers, peer);
+	return true;
+}
+
 static void
 efa_take_message(struct efa_peers *peers, const struct message *message, uint64_t now_ms)
 {
@@ -157,10 +177,12 @@ efa_take_message(struct efa_peers *peers, const struct message *message, uint64_
 	if (peer->phase == EFA_PEER_DOWN &&
 	    (now_ms < peer->recall_at_ms || efa_session_begin(peers, peer) != 0))
 		return;
-	if (header->echo == peer->session->id)
-		efa_take_answer(peers, peer, message);
-	else
+	if (header->echo != peer->session->id)
 		efa_session_send_soon(peers, peer);
+	else if (peer->phase == EFA_PEER_CALLING && efa_refuses(peers, peer, &message->state))
+		efa_stat_add(&peers->stats->rx_refused, 1);
+	else
+		efa_take_answer(peers, peer, message);
 }
 
 /* A message of any version begins with a magic, the version, flags and its sender's address. */

@@ -24,9 +24,11 @@
 #define MAX_STATE_SIZE                                                                             \
 	(42 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
+#define MAX_PROFILE_SIZE (4 + EFA_NAME_SIZE)
 #define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
-static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_GRANTS_SIZE <= EFA_MESSAGE_MAX_SIZE,
+static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_PROFILE_SIZE + MAX_GRANTS_SIZE <=
+		      EFA_MESSAGE_MAX_SIZE,
 	      "a port's state must fit a message");
 static_assert(HEADER_SIZE + 2 + EFA_MAX_ANSWERS * ANSWER_SIZE <= EFA_MESSAGE_MAX_SIZE,
 	      "the answers must fit a message");
@@ -70,6 +72,21 @@ efa_put_state(uint8_t **next, const struct efa_port_state *state)
 		efa_put_bytes(next, state->rss.key, sizeof(state->rss.key));
 		efa_put_bytes(next, state->rss.reta, sizeof(state->rss.reta));
 	}
+}
+
+static void
+efa_put_text(uint8_t **next, const char text[EFA_NAME_SIZE])
+{
+	efa_put(next, strlen(text), 1);
+	efa_put_bytes(next, text, strlen(text));
+}
+
+/* The part of the state that says who the port is. */
+static void
+efa_put_profile(uint8_t **next, const struct efa_port_state *state)
+{
+	efa_put(next, state->version, 4);
+	efa_put_text(next, state->name);
 }
 
 static void
@@ -117,6 +134,7 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 
 	efa_put_header(&next, MAGIC, header);
 	efa_put_state(&next, state);
+	efa_put_profile(&next, state);
 	efa_put_grants(&next, grants);
 	return (size_t)(next - wire);
 }
@@ -164,6 +182,25 @@ efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 		efa_get_bytes(reader, state->rss.reta, sizeof(state->rss.reta));
 	}
 	return true;
+}
+
+/* The text begins as zeros. It goes into logs and JSON as it is, so it must be a name, or empty. */
+static bool
+efa_get_text(struct efa_reader *reader, char text[EFA_NAME_SIZE])
+{
+	const size_t length = efa_get(reader, 1);
+
+	if (length >= EFA_NAME_SIZE)
+		return false;
+	efa_get_bytes(reader, text, length);
+	return length == 0 || (strlen(text) == length && efa_name_is_valid(text));
+}
+
+static bool
+efa_get_profile(struct efa_reader *reader, struct efa_port_state *state)
+{
+	state->version = (uint32_t)efa_get(reader, 4);
+	return efa_get_text(reader, state->name) && state->name[0] != '\0';
 }
 
 static bool
@@ -247,8 +284,8 @@ efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 		return ret == -ENOMSG ? -EBADMSG : ret;
 	memset(state, 0, sizeof(*state));
 	memset(grants, 0, sizeof(*grants));
-	if (!efa_get_state(&reader, state) || !efa_state_is_sane(state) ||
-	    !efa_get_grants(&reader, state, grants))
+	if (!efa_get_state(&reader, state) || !efa_get_profile(&reader, state) ||
+	    !efa_state_is_sane(state) || !efa_get_grants(&reader, state, grants))
 		return -EBADMSG;
 	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
 	return reader.overrun ? -EBADMSG : 0;

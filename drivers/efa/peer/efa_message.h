@@ -14,14 +14,19 @@
 #include "efa_addr.h"
 
 #define EFA_MESSAGE_VERSION 2
-#define EFA_MESSAGE_MAX_SIZE 6400
+#define EFA_MESSAGE_MAX_SIZE 7680
 #define EFA_MIN_TIMEOUT_MS 100
+
+#define EFA_VERSION_FORMAT "%u.%u.%u"
+#define EFA_VERSION_PARTS(version) (version) >> 16, (version) >> 8 & 0xff, (version)&0xff
 
 /* What a port tells all its peers. */
 struct efa_port_state {
 	uint64_t node_id;    /* the same for all the ports of a process */
 	uint64_t start_time; /* of its probe, in microseconds since 1970 */
 	uint64_t rails;	     /* bit i is set if RDMA queue i is a rail */
+	char name[EFA_NAME_SIZE];
+	uint32_t version; /* of its driver, as RTE_PMD_EFA_VERSION_NUM() gives it */
 	uint32_t timeout_ms;
 	uint16_t max_frame;
 	uint16_t max_message; /* that its device sends */

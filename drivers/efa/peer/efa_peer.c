@@ -5,6 +5,7 @@
 /* The peer table: adding, removing and forgetting peers. */
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <rte_cycles.h>
@@ -32,6 +33,19 @@ efa_peers_find(const struct efa_peers *peers, const struct efa_addr *addr)
 		if (efa_addr_equal(&peer->addr, addr))
 			break;
 	return peer;
+}
+
+char *
+efa_peer_label(const struct efa_peer *peer, char text[EFA_PEER_LABEL_SIZE])
+{
+	char addr[EFA_ADDR_STRLEN];
+	const char *where = peer->name[0] != '\0' ? peer->name : efa_addr_format(&peer->addr, addr);
+
+	if (peer->state.name[0] != '\0')
+		snprintf(text, EFA_PEER_LABEL_SIZE, "%s (%s)", peer->state.name, where);
+	else
+		snprintf(text, EFA_PEER_LABEL_SIZE, "%s", where);
+	return text;
 }
 
 static void
@@ -175,17 +189,22 @@ efa_peers_add_raw(struct efa_peers *peers, const struct efa_addr *addr)
 	return 0;
 }
 
+void
+efa_peer_remove(struct efa_peers *peers, struct efa_peer *peer)
+{
+	peer->named = false;
+	peer->removed = true;
+	efa_session_end(peers, peer, "it was removed", true);
+}
+
 static void
 efa_peer_remove_addr(void *arg, const struct efa_addr *addr)
 {
 	struct efa_peers *peers = arg;
 	struct efa_peer *peer = efa_peers_find(peers, addr);
 
-	if (peer == NULL || peer->raw)
-		return;
-	peer->named = false;
-	peer->removed = true;
-	efa_session_end(peers, peer, "it was removed", true);
+	if (peer != NULL && !peer->raw)
+		efa_peer_remove(peers, peer);
 }
 
 int
@@ -346,6 +365,7 @@ efa_peers_fini(struct efa_peers *peers)
 	efa_channel_close(&peers->channel);
 	while (peers->id_limit > 0)
 		efa_peer_free(peers, peers->table[peers->id_limit - 1]);
+	efa_rules_free(peers);
 	for (struct efa_buffer outbox; efa_peers_take_outbox(peers, &outbox);)
 		efa_buffer_free(&outbox, peers->hw);
 }

@@ -111,6 +111,7 @@ struct efa_control_stats {
 	uint64_t peer_ups;
 	uint64_t peer_downs;
 	uint64_t peer_stalls;
+	uint64_t peer_refusals;
 	uint64_t mac_conflicts;
 	uint64_t ah_errors;
 	uint64_t streams_refused; /* an Rx queue had no stream id left */
@@ -142,6 +143,13 @@ struct efa_peer_ops {
 /* Anyone can send in any name, and must not fill the log so. */
 #define EFA_MAX_LOGGED_VERSIONS 32
 
+/* What the program has said about the ports of one name, whether or not there is one now. */
+struct efa_rule {
+	LIST_ENTRY(efa_rule) link;
+	char name[EFA_NAME_SIZE];
+	bool is_removed;
+};
+
 struct efa_peers {
 	struct efa_adapter *hw;
 	const struct efa_peer_ops *ops;
@@ -151,6 +159,7 @@ struct efa_peers {
 	struct efa_region_names names; /* of the version that local gives */
 	struct efa_channel channel;
 	struct efa_rendezvous *rendezvous;
+	LIST_HEAD(, efa_rule) rules;
 	uint64_t next_number; /* for keys, sessions and admissions */
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
@@ -222,6 +231,22 @@ struct efa_peer *efa_peers_create(struct efa_peers *peers, const struct efa_addr
 void efa_peers_take_dialled(struct efa_peers *peers);
 /* Forget those that left long ago. Returns whether a departed MAC went with them. */
 bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
+
+/* For the log: the peer's own name if it has told us one, and how we reach it. Returns text. */
+#define EFA_PEER_LABEL_SIZE (EFA_NAME_SIZE + EFA_ENDPOINT_STRLEN + 3)
+char *efa_peer_label(const struct efa_peer *peer, char text[EFA_PEER_LABEL_SIZE]);
+
+/* Peers by their own names: efa_rule.c. */
+
+/* Of the peers that are up and have the name, the one that started last; or NULL. */
+struct efa_peer *efa_peers_find_named(const struct efa_peers *peers, const char *name);
+/* NULL if the program has said nothing about the name. */
+struct efa_rule *efa_rule_find(const struct efa_peers *peers, const char *name);
+/* Part from the ports of this name, and keep later ones out. Returns 0, -ENOENT or -ENOMEM. */
+int efa_rule_remove(struct efa_peers *peers, const char *name);
+/* Undo that. Returns 0, or -ENOENT if the name had not been removed. */
+int efa_rule_readmit(struct efa_peers *peers, const char *name);
+void efa_rules_free(struct efa_peers *peers);
 
 /* Named regions: efa_names.c. */
 

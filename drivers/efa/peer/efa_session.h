@@ -15,10 +15,10 @@
 
 #define EFA_PEER_LOG(level, peers, peer, format, ...)                                              \
 	do {                                                                                       \
-		char addr_[EFA_ADDR_STRLEN];                                                       \
+		char label_[EFA_PEER_LABEL_SIZE];                                                  \
                                                                                                    \
 		EFA_LOG(level, (peers)->hw->port_name, "peer %s " format,                          \
-			efa_addr_format(&(peer)->addr, addr_), __VA_ARGS__);                       \
+			efa_peer_label(peer, label_), __VA_ARGS__);                                \
 	} while (0)
 
 static inline void
@@ -26,6 +26,11 @@ efa_peer_bit_set(uint64_t *bits, const struct efa_peer *peer)
 {
 	bits[peer->id / 64] |= RTE_BIT64(peer->id % 64);
 }
+
+/* efa_peer.c */
+
+/* Part from a peer, and ignore its address. */
+void efa_peer_remove(struct efa_peers *peers, struct efa_peer *peer);
 
 /* efa_path.c */
 

@@ -147,6 +147,7 @@ efa_describe_port(struct rte_tel_data *answer, const struct efa_port *port,
 	snprintf(pci_id, sizeof(pci_id), "%04x", info->pci_id);
 	rte_tel_data_start_dict(answer);
 	rte_tel_data_add_dict_string(answer, "name", port->name);
+	rte_tel_data_add_dict_string(answer, "port_name", info->port_name);
 	rte_tel_data_add_dict_string(answer, "version", RTE_PMD_EFA_VERSION_STRING);
 	rte_tel_data_add_dict_string(answer, "address", info->address);
 	rte_tel_data_add_dict_string(answer, "ibdev", info->ibdev);
@@ -203,10 +204,15 @@ efa_describe_peer(struct rte_tel_data *item, const struct rte_pmd_efa_peer_info 
 		[RTE_PMD_EFA_PEER_UP] = "up",
 		[RTE_PMD_EFA_PEER_STALLED] = "stalled",
 	};
-	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+	char mac[RTE_ETHER_ADDR_FMT_SIZE], version[SHORT_NAME_SIZE] = "";
 
+	if (peer->version != 0)
+		snprintf(version, sizeof(version), EFA_VERSION_FORMAT,
+			 EFA_VERSION_PARTS(peer->version));
 	rte_ether_format_addr(mac, sizeof(mac), &peer->mac);
 	rte_tel_data_add_dict_string(item, "address", peer->address);
+	rte_tel_data_add_dict_string(item, "port_name", peer->port_name);
+	rte_tel_data_add_dict_string(item, "version", version);
 	rte_tel_data_add_dict_string(item, "mac", mac);
 	rte_tel_data_add_dict_string(item, "state", states[peer->state]);
 	rte_tel_data_add_dict_uint(item, "raw", (peer->flags & RTE_PMD_EFA_PEER_F_RAW) != 0);

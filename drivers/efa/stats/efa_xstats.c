@@ -84,6 +84,7 @@ static const struct field control_fields[] = {
 	{"peer_up_events", CONTROL(peer_ups)},
 	{"peer_down_events", CONTROL(peer_downs)},
 	{"peer_stall_events", CONTROL(peer_stalls)},
+	{"peer_refused_events", CONTROL(peer_refusals)},
 	{"peer_mac_conflict_events", CONTROL(mac_conflicts)},
 	{"peer_address_handle_errors", CONTROL(ah_errors)},
 	{"peer_stream_refused_events", CONTROL(streams_refused)},
