@@ -6,7 +6,7 @@
  * Replicate a log. The leader writes new records into each replica's memory, with a notice of how
  * many there now are. A replica that dies and comes back is sent the whole log again.
  *
- *   efa-rdma-log -a 0000:00:06.0,listen=0.0.0.0:7600 -- replica
+ *   efa-rdma-log -a 0000:00:06.0,listen=0.0.0.0:7600,allow=10.0.0.0/24 -- replica
  *   efa-rdma-log -a 0000:00:06.0 -- leader HOST1:7600 HOST2:7600 HOST3:7600
  */
 

@@ -6,7 +6,8 @@
  * Move scattered pages to a peer over two devices. The sink sleeps until one notice says that they
  * are all there.
  *
- *   efa-rdma-pages -a 0000:00:06.0,listen=0.0.0.0:7600 -a 0000:00:07.0,listen=0.0.0.0:7601 -- sink
+ *   efa-rdma-pages -a 0000:00:06.0,listen=0.0.0.0:7600,allow=10.0.0.0/24 \
+ *       -a 0000:00:07.0,listen=0.0.0.0:7601,allow=10.0.0.0/24 -- sink
  *   efa-rdma-pages -a 0000:00:06.0,peer=SINK:7600 -a 0000:00:07.0,peer=SINK:7601 -- source
  */
 

@@ -6,7 +6,7 @@
  * Push batches of blocks into a peer's memory. The sink learns that a batch has landed from a
  * counter that the device writes; on a device without counters, from immediates.
  *
- *   efa-rdma-push -a 0000:00:06.0,listen=0.0.0.0:7600 -- sink
+ *   efa-rdma-push -a 0000:00:06.0,listen=0.0.0.0:7600,allow=10.0.0.0/24 -- sink
  *   efa-rdma-push -a 0000:00:06.0,peer=SINK:7600 -- source
  */
 

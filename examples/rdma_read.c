@@ -6,7 +6,7 @@
  * Read a table out of a peer's memory, with several reads in flight. The owner sends one frame
  * that describes the table, and does nothing more.
  *
- *   efa-rdma-read -a 0000:00:06.0,listen=0.0.0.0:7600 -- owner
+ *   efa-rdma-read -a 0000:00:06.0,listen=0.0.0.0:7600,allow=10.0.0.0/24 -- owner
  *   efa-rdma-read -a 0000:00:06.0,peer=OWNER:7600 -- reader
  */
 

@@ -80,6 +80,19 @@ efa_parse_name(struct efa_devargs_parser *p, const char *value)
 }
 
 static int
+efa_parse_segment(struct efa_devargs_parser *p, const char *value)
+{
+	return efa_copy_name(p->args->segment, value);
+}
+
+static int
+efa_parse_allow(struct efa_devargs_parser *p, const char *value)
+{
+	p->problem = efa_subnets_parse(value, &p->args->allowed);
+	return p->problem == NULL ? 0 : -EINVAL;
+}
+
+static int
 efa_parse_mac(struct efa_devargs_parser *p, const char *value)
 {
 	if (rte_ether_unformat_addr(value, &p->args->mac) != 0 ||
@@ -211,6 +224,8 @@ static const struct key keys[] = {
 	{"raw_peer", "GID/QPN/QKEY", efa_parse_raw_peer, .repeats = true},
 	{"ibdev", "a name from ibv_devices, of at most 63 characters", efa_parse_ibdev},
 	{"name", NAME_FORM, efa_parse_name},
+	{"segment", NAME_FORM, efa_parse_segment},
+	{"allow", "IP, IP/BITS or any", efa_parse_allow, .repeats = true},
 	{"mac", "a unicast address other than zero, such as 02:00:00:00:00:01", efa_parse_mac},
 	{"datapath", "auto, direct or verbs", efa_parse_datapath},
 	{"counters", "auto or software", efa_parse_counters},
@@ -252,8 +267,8 @@ efa_parse_pair(struct efa_devargs_parser *p, const struct rte_kvargs_pair *pair)
 	}
 	key = &keys[index];
 	if ((p->seen & RTE_BIT32(index)) != 0 && !key->repeats) {
-		EFA_LOG(ERR, p->port_name, "%s is given twice; only peer and raw_peer may repeat",
-			key->name);
+		EFA_LOG(ERR, p->port_name,
+			"%s is given twice; only peer, raw_peer and allow may repeat", key->name);
 		return -EINVAL;
 	}
 	p->seen |= RTE_BIT32(index);

@@ -15,7 +15,7 @@
 	"slow_peer=<block|drop> rnr_retry=<0-7> peer_timeout_ms=<100-3600000> "                    \
 	"stall_timeout_ms=<10-3600000> pack=<auto|0|1> sw_offloads=<0|1> sl=<0-15> "               \
 	"learn=<0|1> learn_timeout_ms=<1000-3600000> counters=<auto|software> "                    \
-	"name=<name>"
+	"name=<name> segment=<name> allow=<CIDR|any>"
 
 /* One port's arguments, while they are being put together from several texts. */
 struct efa_devargs_parser {

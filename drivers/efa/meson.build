@@ -87,6 +87,7 @@ sources = files(
         'peer/efa_peer_names.c',
         'peer/efa_rule.c',
         'peer/efa_session.c',
+        'peer/rendezvous/efa_access.c',
         'peer/rendezvous/efa_dialer.c',
         'peer/rendezvous/efa_listener.c',
         'peer/rendezvous/efa_rendezvous.c',

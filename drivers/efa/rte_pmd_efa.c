@@ -78,6 +78,29 @@ rte_pmd_efa_listen(uint16_t port_id, const char *text)
 	return ret;
 }
 
+RTE_EXPORT_SYMBOL(rte_pmd_efa_allow)
+int
+rte_pmd_efa_allow(uint16_t port_id, const char *subnet)
+{
+	struct efa_port *port;
+	const char *fault;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (subnet == NULL)
+		return -EINVAL;
+	efa_port_lock(port);
+	fault = efa_subnets_parse(subnet, &port->args.allowed);
+	efa_rendezvous_set_allowed(port->peers.rendezvous, &port->args.allowed);
+	EFA_STORE(&port->shared->nb_allowed, port->args.allowed.count);
+	efa_port_unlock(port);
+	if (fault == NULL)
+		return 0;
+	EFA_LOG(ERR, port->name, "cannot allow \"%s\": %s", subnet, fault);
+	return -EINVAL;
+}
+
 /* Apply a change to each peer that the text names. -ENOENT only if it knows none of them. */
 static int
 efa_peers_change_named(uint16_t port_id, const char *text,

@@ -85,6 +85,7 @@ struct rte_pmd_efa_info {
 	uint32_t max_hw_counters; /**< For all users of the device together. */
 	uint64_t max_region_size;
 	char port_name[RTE_PMD_EFA_PORT_NAME_SIZE]; /**< As its peers know it. */
+	uint32_t nb_allowed; /**< Subnets from allow= and rte_pmd_efa_allow(). */
 	uint64_t reserved[8];
 };
 
@@ -196,6 +197,14 @@ struct rte_pmd_efa_peer_stats {
 int rte_pmd_efa_listen(uint16_t port_id, const char *endpoint);
 
 /**
+ * Have the socket answer further hosts, as allow= does. It always answers its own host, and those
+ * that the port dials.
+ *
+ * @param subnet "IP", "IP/BITS" or "any". A port takes 64.
+ */
+int rte_pmd_efa_allow(uint16_t port_id, const char *subnet);
+
+/**
  * Introduce peers, as peer= does. They join in the background. Adding one twice is harmless.
  *
  * @param peer "HOST:PORT", a port's address, or "@FILE"; or a port's name that was removed, to let
@@ -221,6 +230,7 @@ int rte_pmd_efa_peer_names(uint16_t port_id, const char *peer, char (*names)[RTE
  *
  * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do, but a raw
  *   peer stays. A port's name removes every port of that name, and keeps it out when it restarts.
+ *   After "HOST:PORT" the socket refuses that host, unless the port still dials it.
  * @return 0, or -ENOENT if it names no peer.
  */
 int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);

@@ -122,7 +122,7 @@ def test_lacp_from_one_host_to_two(fabric, network):
         members = [[f"net_efa{2 * i + rail}" for rail in RAILS] for i in range(len(meetings))]
         return [word for device in [
             *(f"{names[rail]},ibdev={fabric.ibdev(2 * (host.number - 1) + rail)},"
-              f"{key}={hub.address}:{port + rail}"
+              f"{key}={hub.address}:{port + rail},allow=10.0.0.0/24"
               for names, (key, port) in zip(members, meetings) for rail in RAILS),
             *(f"net_bonding{i},mode={LACP},xmit_policy=l34,slave={first},slave={second}"
               for i, (first, second) in enumerate(members)),

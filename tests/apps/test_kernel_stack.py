@@ -34,7 +34,7 @@ class Station:
         number = self.host.number
         self.mac = f"02:00:00:00:01:{number:02x}"
         self.address = {4: f"192.0.2.{number}", 6: f"2001:db8::{number}"}
-        meeting = "listen=10.0.0.1:7600" if number == 1 else "peer=10.0.0.1:7600"
+        meeting = "listen=10.0.0.1:7600,allow=10.0.0.0/24" if number == 1 else "peer=10.0.0.1:7600"
         with self.host.entered():
             self.testpmd = fabric.testpmd(
                 fabric.port(number - 1, meeting), ["--vdev", f"net_tap0,iface=tap0,mac={self.mac}"],

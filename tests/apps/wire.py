@@ -52,7 +52,8 @@ class Wire:
                    f"link set out{i} up")
         with far.entered():
             self.testpmd = fabric.testpmd(
-                *(fabric.port(2 + i, f"listen={far.address}:{7600 + i}") for i in PORTS),
+                *(fabric.port(2 + i, f"listen={far.address}:{7600 + i}", "allow=any")
+                  for i in PORTS),
                 *(["--vdev", f"net_tap{i},iface=in{i}", "--vdev", f"net_pcap{i},tx_iface=pcap{i}"]
                   for i in PORTS), mbufs=8192,
                 args=["--port-topology=chained", "--portlist=2,0,3,4,1,5", "--disable-device-start",

@@ -26,6 +26,8 @@ main(void)
 	printf("raw_peer=%s\n", args.raw_peers.count == 0 ? "none" : "some");
 	printf("ibdev=%s\n", args.ibdev[0] == '\0' ? "none" : args.ibdev);
 	printf("name=%s\n", args.name[0] == '\0' ? "automatic" : args.name);
+	printf("segment=%s\n", args.segment[0] == '\0' ? "none" : args.segment);
+	printf("allow=%s\n", args.allowed.count == 0 ? "none" : "some");
 	printf("mac=%s\n", rte_is_zero_ether_addr(&args.mac) ? "random" : "fixed");
 	printf("datapath=%s\n", datapaths[args.datapath]);
 	printf("counters=%s\n", args.software_counters ? "software" : "auto");

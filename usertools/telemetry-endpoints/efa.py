@@ -93,6 +93,8 @@ PORT_HELP = {
     "rendezvous_served_addresses": "Times that this port's address was handed out over TCP.",
     "rendezvous_fetched_addresses": "Addresses of peers that were learnt over TCP.",
     "rendezvous_rate_limited_calls": "TCP callers that were turned away as too many.",
+    "rendezvous_refused_calls": "TCP calls from hosts that are not allowed.",
+    "rendezvous_denied_dials": "TCP calls to peers that do not allow this host.",
     "rendezvous_dial_errors": "TCP calls to peers that were refused or timed out.",
     "rendezvous_resolve_errors": "Failed look-ups of peers' host names.",
     "rendezvous_malformed_messages": "Rendezvous answers of the wrong size or form.",

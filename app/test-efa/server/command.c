@@ -24,6 +24,9 @@ start(const struct options *options, struct port *port)
 		shape.queues = options->queues.values[0];
 	if (port_start(port, &shape) < 0)
 		return -1;
+	/* The server holds only scratch buffers, and cannot know its clients. */
+	if (port->is_efa && port->efa.nb_allowed == 0 && rte_pmd_efa_allow(port->id, "any") < 0)
+		return fail("cannot allow the clients");
 	ret = options->listen != NULL ? rte_pmd_efa_listen(port->id, options->listen) : 0;
 	if (ret < 0)
 		return fail("cannot listen on '%s': %s", options->listen, rte_strerror(-ret));

@@ -23,6 +23,8 @@ struct efa_devargs {
 	struct efa_peer_names raw_peers; /* addresses only */
 	struct efa_endpoint listen;	 /* host is empty if not given */
 	char ibdev[64];			 /* empty if not given */
+	struct efa_subnets allowed;	 /* rte_pmd_efa_allow() adds to it, under the port's lock */
+	char segment[EFA_NAME_SIZE];	 /* empty if not given */
 	char name[EFA_NAME_SIZE];	 /* empty if not given */
 	struct rte_ether_addr mac;	 /* zero if not given */
 	enum efa_datapath datapath;

@@ -51,6 +51,7 @@ efa_port_describe(struct efa_port *port, struct rte_pmd_efa_info *info)
 		.max_frame_size = attr->max_msg_size,
 		.max_peers = EFA_MAX_PEERS,
 		.max_hw_counters = attr->max_cntrs,
+		.nb_allowed = EFA_LOAD(&port->shared->nb_allowed),
 	};
 	if (efa_has_rdma(port)) {
 		info->max_rdma_queues = EFA_MAX_RDMA_QUEUES;

@@ -214,6 +214,8 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 	peers->local.max_message = efa_max_message(port);
 	efa_port_choose_name(port, port->shared->port_name);
 	memcpy(peers->local.name, port->shared->port_name, sizeof(peers->local.name));
+	memcpy(port->shared->segment, args->segment, sizeof(args->segment));
+	memcpy(peers->local.segment, args->segment, sizeof(args->segment));
 	peers->local.version = RTE_PMD_EFA_VERSION;
 	ret = efa_port_add_raw_peers(port);
 	port->learnt = args->learn ? efa_shm_alloc(sizeof(*port->learnt)) : NULL;
@@ -228,11 +230,15 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 	port->shared->filter.unicast[0] = efa_mac_number(&data->mac_addrs[0]);
 	efa_announce(port);
 
-	peers->is_inviting = args->listen.host[0] != '\0';
-	if (ret == 0 && peers->is_inviting)
-		ret = efa_rendezvous_listen(peers->rendezvous, &args->listen);
+	/* The peers come first, so that the listener refuses none of them. */
 	for (size_t i = 0; i < args->peers.count && ret == 0; i++)
 		ret = efa_peers_add(peers, &args->peers.names[i]);
+	efa_rendezvous_set_allowed(peers->rendezvous, &args->allowed);
+	port->shared->nb_allowed = args->allowed.count;
+	if (ret == 0 && args->listen.host[0] != '\0') {
+		peers->is_inviting = true;
+		ret = efa_rendezvous_listen(peers->rendezvous, &args->listen);
+	}
 	return ret;
 }
 

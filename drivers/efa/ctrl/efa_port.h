@@ -49,6 +49,7 @@ struct efa_shared {
 	/* Fixed at probe. */
 	struct efa_stats *stats;
 	struct efa_adapter_attr attr;
+	char segment[EFA_NAME_SIZE];
 	char port_name[EFA_NAME_SIZE]; /* as the peers know it */
 	bool direct;
 	bool may_pack;
@@ -64,6 +65,7 @@ struct efa_shared {
 	struct efa_gate gates[EFA_MAX_ETH_QUEUES]; /* if there can be secondary processes */
 	bool link_is_awaited;			   /* it is down, and a peer may yet bring it up */
 	bool removed;
+	uint32_t nb_allowed; /* subnets */
 
 	/* Written under the port's lock. */
 	struct efa_rss rss; /* as configured, though peers use it only with several queues */

@@ -9,8 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <rte_common.h>
+
 #include "efa_addr.h"
 
+#define IP_BITS 128u
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyz-_."
 #define ANY_CASE_CHARACTERS NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -204,4 +207,71 @@ efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint)
 	parsed.port = port;
 	*endpoint = parsed;
 	return NULL;
+}
+
+static bool
+efa_ip_bit(const struct in6_addr *ip, unsigned int bit)
+{
+	return (ip->s6_addr[bit / 8] << bit % 8 & 0x80) != 0;
+}
+
+static const char *
+efa_subnet_parse(const char *text, struct efa_subnet *subnet)
+{
+	const char *end = text + strcspn(text, "/");
+	const bool has_brackets = text[0] == '[' && end[-1] == ']';
+	char address[INET6_ADDRSTRLEN];
+	uint32_t max_bits = IP_BITS, bits;
+
+	if (!efa_copy_field(address, sizeof(address), text + has_brackets, end - has_brackets))
+		address[0] = '\0';
+	if (inet_pton(AF_INET, address, &subnet->ip.s6_addr32[3]) == 1) {
+		subnet->ip.s6_addr32[2] = htonl(0xffff);
+		max_bits = 32;
+	} else if (inet_pton(AF_INET6, address, &subnet->ip) != 1) {
+		return "expected an IP address, with no TCP port; peer= takes host names";
+	}
+	bits = max_bits;
+	if (*end != '\0' && !efa_number_parse(end + 1, 0, max_bits, &bits))
+		return "the prefix has at most 32 bits for IPv4, and 128 for IPv6";
+	subnet->bits = (uint8_t)(IP_BITS - max_bits + bits);
+	/* 10.0.0.7/2 is more likely a slip than a wish to let in a quarter of all hosts. */
+	for (unsigned int bit = subnet->bits; bit < IP_BITS; bit++)
+		if (efa_ip_bit(&subnet->ip, bit))
+			return "the address has bits set beyond the prefix";
+	return NULL;
+}
+
+const char *
+efa_subnets_parse(const char *text, struct efa_subnets *list)
+{
+	struct efa_subnet subnet = {0};
+	const char *problem = strcmp(text, "any") == 0 ? NULL : efa_subnet_parse(text, &subnet);
+
+	if (problem != NULL)
+		return problem;
+	for (unsigned int i = 0; i < list->count; i++)
+		if (list->entries[i].bits == subnet.bits &&
+		    IN6_ARE_ADDR_EQUAL(&list->entries[i].ip, &subnet.ip))
+			return NULL;
+	if (list->count == EFA_MAX_SUBNETS)
+		return "a port allows at most " RTE_STR(
+			EFA_MAX_SUBNETS) " subnets; use larger ones";
+	list->entries[list->count++] = subnet;
+	return NULL;
+}
+
+bool
+efa_subnets_hold(const struct efa_subnets *list, const struct in6_addr *ip)
+{
+	for (unsigned int i = 0; i < list->count; i++) {
+		const struct efa_subnet *subnet = &list->entries[i];
+		unsigned int bit = 0;
+
+		while (bit < subnet->bits && efa_ip_bit(ip, bit) == efa_ip_bit(&subnet->ip, bit))
+			bit++;
+		if (bit == subnet->bits)
+			return true;
+	}
+	return false;
 }

@@ -7,6 +7,7 @@
 
 /* The ways to name a peer: an EFA address, a rendezvous endpoint, or a file of them. */
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -34,6 +35,19 @@ struct efa_addr {
 struct efa_endpoint {
 	char host[256];
 	uint16_t port;
+};
+
+/* The IP addresses that begin with so many bits. An IPv4 address is mapped into IPv6. */
+struct efa_subnet {
+	struct in6_addr ip;
+	uint8_t bits;
+};
+
+#define EFA_MAX_SUBNETS 64
+
+struct efa_subnets {
+	struct efa_subnet entries[EFA_MAX_SUBNETS];
+	unsigned int count;
 };
 
 /* One peer as the user named it. */
@@ -88,6 +102,10 @@ bool efa_number_parse(const char *text, uint32_t min, uint32_t max, uint32_t *nu
 /* The parsers log nothing. They return NULL, or what is wrong with the text. */
 const char *efa_addr_parse(const char *text, struct efa_addr *addr);
 const char *efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint);
+/* "any", an IP address, or one with "/BITS". It is added to the list. */
+const char *efa_subnets_parse(const char *text, struct efa_subnets *list);
+
+bool efa_subnets_hold(const struct efa_subnets *list, const struct in6_addr *ip);
 
 /* Returns 0, -E2BIG or -ENOMEM. */
 int efa_peer_names_append(struct efa_peer_names *list, const struct efa_peer_name *name);

@@ -139,21 +139,44 @@ efa_find_sender(struct efa_peers *peers, const struct efa_message_header *header
 	return peer;
 }
 
+static void
+efa_log_other_segment(struct efa_peers *peers, const struct efa_peer *peer, const char *segment)
+{
+	const char *own = peers->local.segment;
+
+	EFA_PEER_LOG(WARNING, peers, peer,
+		     "is refused: it has %ssegment=%s, and this port has %ssegment=%s; "
+		     "to join them, give both segment=%s",
+		     segment[0] != '\0' ? "" : "no ", segment, own[0] != '\0' ? "" : "no ", own,
+		     own[0] != '\0' ? own : segment);
+}
+
 /* Whether a port that has answered our call must stay out. */
 static bool
 efa_refuses(struct efa_peers *peers, struct efa_peer *peer, const struct efa_port_state *state)
 {
 	const struct efa_rule *rule = efa_rule_find(peers, state->name);
+	const bool is_removed = rule != NULL && rule->is_removed;
 
-	if (rule == NULL || !rule->is_removed)
+	if (!is_removed && strcmp(state->segment, peers->local.segment) == 0)
 		return false;
 	memcpy(peer->state.name, state->name, sizeof(state->name));
-	EFA_PEER_LOG(
-		WARNING, peers, peer,
-		"is refused: its name was removed; rte_pmd_efa_peer_add(port, \"%s\") lets it in",
-		state->name);
+	peer->state.version = state->version;
+	if (is_removed) {
+		EFA_PEER_LOG(
+			WARNING, peers, peer,
+			"is refused: its name was removed; rte_pmd_efa_peer_add(port, \"%s\") lets it in",
+			state->name);
+		efa_peer_remove(peers, peer);
+	} else if (!peer->refusal_logged) {
+		/* The call goes on, so that the other port sees our segment, and logs this too. */
+		efa_log_other_segment(peers, peer, state->segment);
+		peer->refusal_logged = true;
+		peer->error_logged = true;
+	} else {
+		return true;
+	}
 	efa_stat_add(&peers->stats->peer_refusals, 1);
-	efa_peer_remove(peers, peer);
 	return true;
 }
 

@@ -24,7 +24,7 @@
 #define MAX_STATE_SIZE                                                                             \
 	(42 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
-#define MAX_PROFILE_SIZE (4 + EFA_NAME_SIZE)
+#define MAX_PROFILE_SIZE (4 + 2 * EFA_NAME_SIZE)
 #define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
 static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_PROFILE_SIZE + MAX_GRANTS_SIZE <=
@@ -87,6 +87,7 @@ efa_put_profile(uint8_t **next, const struct efa_port_state *state)
 {
 	efa_put(next, state->version, 4);
 	efa_put_text(next, state->name);
+	efa_put_text(next, state->segment);
 }
 
 static void
@@ -200,7 +201,8 @@ static bool
 efa_get_profile(struct efa_reader *reader, struct efa_port_state *state)
 {
 	state->version = (uint32_t)efa_get(reader, 4);
-	return efa_get_text(reader, state->name) && state->name[0] != '\0';
+	return efa_get_text(reader, state->name) && state->name[0] != '\0' &&
+	       efa_get_text(reader, state->segment);
 }
 
 static bool

@@ -26,6 +26,7 @@ struct efa_port_state {
 	uint64_t start_time; /* of its probe, in microseconds since 1970 */
 	uint64_t rails;	     /* bit i is set if RDMA queue i is a rail */
 	char name[EFA_NAME_SIZE];
+	char segment[EFA_NAME_SIZE];
 	uint32_t version; /* of its driver, as RTE_PMD_EFA_VERSION_NUM() gives it */
 	uint32_t timeout_ms;
 	uint16_t max_frame;

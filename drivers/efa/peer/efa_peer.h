@@ -81,7 +81,8 @@ struct efa_peer {
 	bool dialled; /* by rendezvous, which is asked again when it is lost */
 	bool removed;
 	bool error_logged; /* its silence, or its lack of an address handle */
-	bool mac_taken;	   /* by a later peer */
+	bool refusal_logged;
+	bool mac_taken; /* by a later peer */
 	struct efa_port_state state;
 	struct efa_region_names *names; /* good while the session has seen a version */
 

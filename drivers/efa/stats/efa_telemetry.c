@@ -148,6 +148,7 @@ efa_describe_port(struct rte_tel_data *answer, const struct efa_port *port,
 	rte_tel_data_start_dict(answer);
 	rte_tel_data_add_dict_string(answer, "name", port->name);
 	rte_tel_data_add_dict_string(answer, "port_name", info->port_name);
+	rte_tel_data_add_dict_string(answer, "segment", port->shared->segment);
 	rte_tel_data_add_dict_string(answer, "version", RTE_PMD_EFA_VERSION_STRING);
 	rte_tel_data_add_dict_string(answer, "address", info->address);
 	rte_tel_data_add_dict_string(answer, "ibdev", info->ibdev);

@@ -91,6 +91,8 @@ static const struct field control_fields[] = {
 	{"rendezvous_served_addresses", CONTROL(rendezvous.served)},
 	{"rendezvous_fetched_addresses", CONTROL(rendezvous.fetched)},
 	{"rendezvous_rate_limited_calls", CONTROL(rendezvous.rate_limited)},
+	{"rendezvous_refused_calls", CONTROL(rendezvous.refused)},
+	{"rendezvous_denied_dials", CONTROL(rendezvous.denied)},
 	{"rendezvous_dial_errors", CONTROL(rendezvous.dial_errors)},
 	{"rendezvous_resolve_errors", CONTROL(rendezvous.resolve_errors)},
 	{"rendezvous_malformed_messages", CONTROL(rendezvous.malformed)},

@@ -77,7 +77,8 @@ efa_call_later(struct efa_dial *dial, uint64_t now_ms)
 static void
 efa_log_failure(const struct efa_dial *dial, const char *port_name, int error)
 {
-	char name[EFA_ENDPOINT_STRLEN];
+	const struct in6_addr own_ip = efa_refusal_unpack(dial->record);
+	char name[EFA_ENDPOINT_STRLEN], ip[INET6_ADDRSTRLEN];
 
 	efa_endpoint_format(&dial->target->resolver.endpoint, name);
 	if (error == EBADMSG)
@@ -88,6 +89,10 @@ efa_log_failure(const struct efa_dial *dial, const char *port_name, int error)
 		EFA_LOG(WARNING, port_name,
 			"%s speaks another version of the protocol; upgrade a segment's hosts together",
 			name);
+	else if (error == EKEYREJECTED)
+		EFA_LOG(WARNING, port_name,
+			"%s refuses this host; give that port allow=%s, unless it has removed us",
+			name, efa_ip_format(&own_ip, ip));
 	else if (error == ETIMEDOUT)
 		EFA_LOG(NOTICE, port_name,
 			"no answer from %s; will keep trying. Does the security group allow that TCP port?",
@@ -105,6 +110,8 @@ efa_fail_call(struct efa_dialer *dialer, struct efa_rendezvous_env *env, struct 
 		efa_stat_add(&env->stats->malformed, 1);
 	else if (error == EPROTONOSUPPORT)
 		efa_stat_add(&env->stats->bad_version, 1);
+	else if (error == EKEYREJECTED)
+		efa_stat_add(&env->stats->denied, 1);
 	else
 		efa_stat_add(&env->stats->dial_errors, 1);
 	if (error != dial->logged_error)
@@ -148,7 +155,7 @@ efa_read_answer(struct efa_dial *dial, struct efa_addr *addr)
 			break;
 		dial->received += got;
 	}
-	/* That is how the rate limit turns a caller away. */
+	/* That is how a listener tells a caller to try again. */
 	if (dial->received == 0)
 		return -ECONNRESET;
 	return efa_record_unpack(dial->record, dial->received, addr);
@@ -344,14 +351,51 @@ efa_dialer_has(struct efa_dialer *dialer, const struct efa_endpoint *endpoint)
 	return efa_find_target(dialer, endpoint) != NULL;
 }
 
+bool
+efa_dialer_has_host(const struct efa_dialer *dialer, const struct in6_addr *ip)
+{
+	const struct efa_dial *dial;
+
+	TAILQ_FOREACH(dial, &dialer->dials, link) {
+		const struct in6_addr host = efa_ip_of(&dial->ip);
+
+		if (dial->listed && IN6_ARE_ADDR_EQUAL(&host, ip))
+			return true;
+	}
+	return false;
+}
+
+bool
+efa_dialer_refresh(struct efa_dialer *dialer)
+{
+	struct efa_target *target;
+	bool has_names = false;
+
+	TAILQ_FOREACH(target, &dialer->targets, link) {
+		if (target->resolver.due_ms == EFA_NEVER)
+			continue;
+		efa_resolver_refresh_soon(&target->resolver);
+		has_names = true;
+	}
+	return has_names;
+}
+
 int
-efa_dialer_remove(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
-		  const struct efa_endpoint *endpoint, struct efa_dials *removed)
+efa_dialer_remove(struct efa_dialer *dialer, struct efa_access *access,
+		  struct efa_rendezvous_env *env, const struct efa_endpoint *endpoint,
+		  struct efa_dials *removed)
 {
 	struct efa_target *target = efa_find_target(dialer, endpoint);
+	const struct efa_dial *dial;
 
 	if (target == NULL)
 		return -ENOENT;
+	TAILQ_FOREACH(dial, &dialer->dials, link) {
+		const struct in6_addr host = efa_ip_of(&dial->ip);
+
+		if (dial->target == target && efa_access_remove_host(access, &host) != 0)
+			return -ENOMEM;
+	}
 	efa_remove_target(dialer, env, target, removed);
 	return 0;
 }

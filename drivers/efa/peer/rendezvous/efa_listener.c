@@ -18,6 +18,7 @@
 
 #define RECORD_MAGIC_SIZE 4
 #define RECORD_HEADER_SIZE (EFA_RECORD_SIZE - EFA_ADDR_WIRE_SIZE)
+#define REFUSAL_SIZE (RECORD_HEADER_SIZE + sizeof(struct in6_addr))
 
 /* Enough for a whole cluster to call at once, and then each host once a second. */
 #define BURST_CALLERS 2048U
@@ -30,6 +31,8 @@
  * that a caller learns why it cannot join: a port never answers a message of another version.
  */
 static const uint8_t record_header[RECORD_HEADER_SIZE] = {'E', 'F', 'A', 'R', 2, 0};
+/* The caller's IP address follows it, in place of ours. */
+static const uint8_t refusal_header[RECORD_HEADER_SIZE] = {'E', 'F', 'A', 'X', 2, 0};
 
 void
 efa_record_pack(const struct efa_addr *addr, uint8_t record[EFA_RECORD_SIZE])
@@ -43,6 +46,8 @@ efa_record_unpack(const uint8_t *record, size_t length, struct efa_addr *addr)
 {
 	static const uint8_t no_gid[EFA_GID_SIZE];
 
+	if (length == REFUSAL_SIZE && memcmp(record, refusal_header, RECORD_HEADER_SIZE) == 0)
+		return -EKEYREJECTED;
 	if (length < RECORD_HEADER_SIZE || memcmp(record, record_header, RECORD_MAGIC_SIZE) != 0)
 		return -EBADMSG;
 	if (memcmp(record, record_header, RECORD_HEADER_SIZE) != 0)
@@ -52,6 +57,15 @@ efa_record_unpack(const uint8_t *record, size_t length, struct efa_addr *addr)
 		return -EBADMSG;
 	efa_get_addr(&(struct efa_reader){record + RECORD_HEADER_SIZE, EFA_ADDR_WIRE_SIZE}, addr);
 	return 0;
+}
+
+struct in6_addr
+efa_refusal_unpack(const uint8_t record[EFA_RECORD_SIZE])
+{
+	struct in6_addr ip;
+
+	memcpy(&ip, record + RECORD_HEADER_SIZE, sizeof(ip));
+	return ip;
 }
 
 static int
@@ -140,10 +154,27 @@ efa_listener_start(struct efa_listener *listener, struct efa_rendezvous_env *env
 }
 
 static void
-efa_listener_answer(struct efa_listener *listener, struct efa_rendezvous_env *env, int fd)
+efa_listener_answer(struct efa_listener *listener, struct efa_access *access,
+		    struct efa_rendezvous_env *env, int fd, const struct sockaddr_storage *caller)
 {
+	const struct in6_addr caller_ip = efa_ip_of(caller);
+	struct sockaddr_storage own = {0};
+	enum efa_access_verdict verdict;
 	uint8_t record[EFA_RECORD_SIZE];
+	struct in6_addr own_ip;
 
+	if (getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof(own)}) != 0)
+		return;
+	own_ip = efa_ip_of(&own);
+	verdict = efa_access_judge(access, env, &caller_ip, &own_ip);
+	if (verdict == EFA_ACCESS_REFUSE) {
+		memcpy(record, refusal_header, RECORD_HEADER_SIZE);
+		memcpy(record + RECORD_HEADER_SIZE, &caller_ip, sizeof(caller_ip));
+		send(fd, record, REFUSAL_SIZE, MSG_NOSIGNAL);
+	}
+	/* The rate limit comes second, so that strangers cannot use it up. */
+	if (verdict != EFA_ACCESS_ANSWER)
+		return;
 	if (!efa_rate_allows(&listener->caller_rate, BURST_CALLERS, CALLERS_PER_SECOND,
 			     efa_now_ms())) {
 		efa_stat_add(&env->stats->rate_limited, 1);
@@ -163,15 +194,20 @@ efa_hang_up(int fd)
 }
 
 static void
-efa_listener_serve(struct efa_listener *listener, struct efa_rendezvous_env *env, int listen_fd,
-		   struct efa_round *round)
+efa_listener_serve(struct efa_listener *listener, struct efa_access *access,
+		   struct efa_rendezvous_env *env, int listen_fd, struct efa_round *round)
 {
 	for (unsigned int i = 0; i < CALLERS_PER_ROUND; i++) {
-		int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+		struct sockaddr_storage caller = {0};
+		int fd = accept4(listen_fd, (struct sockaddr *)&caller,
+				 &(socklen_t){sizeof(caller)}, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd >= 0) {
-			efa_listener_answer(listener, env, fd);
+			efa_listener_answer(listener, access, env, fd, &caller);
 			efa_hang_up(fd);
+			/* The dialer has had its turn, and a stranger may have made a look-up due.
+			 */
+			efa_round_wake_at(round, round->now_ms + ACCEPT_PAUSE_MS);
 		} else if (errno == EAGAIN) {
 			break;
 		} else if (errno != ECONNABORTED) {
@@ -184,8 +220,8 @@ efa_listener_serve(struct efa_listener *listener, struct efa_rendezvous_env *env
 }
 
 void
-efa_listener_run(struct efa_listener *listener, struct efa_rendezvous_env *env,
-		 struct efa_round *round)
+efa_listener_run(struct efa_listener *listener, struct efa_access *access,
+		 struct efa_rendezvous_env *env, struct efa_round *round)
 {
 	if (listener->nb_fds == 0 && listener->resolver.endpoint.host[0] != '\0') {
 		struct addrinfo *addresses = efa_resolver_run(&listener->resolver, env, round);
@@ -194,7 +230,7 @@ efa_listener_run(struct efa_listener *listener, struct efa_rendezvous_env *env,
 			efa_open_sockets(listener, env->port_name, addresses);
 	}
 	for (unsigned int i = 0; i < listener->nb_fds; i++)
-		efa_listener_serve(listener, env, listener->fds[i], round);
+		efa_listener_serve(listener, access, env, listener->fds[i], round);
 }
 
 void

@@ -23,6 +23,7 @@ struct efa_rendezvous {
 	struct efa_rendezvous_env env;
 	struct efa_listener listener;
 	struct efa_dialer dialer;
+	struct efa_access access;
 	int wake_fd;
 	rte_thread_t thread;
 	bool running;
@@ -49,9 +50,10 @@ efa_rendezvous_main(void *arg)
 
 		eventfd_read(rdv->env.kick_fd, &kicks);
 		efa_round_wake_on(&round, rdv->env.kick_fd);
-		efa_listener_run(&rdv->listener, &rdv->env, &round);
 		if (efa_dialer_run(&rdv->dialer, &rdv->env, &round))
 			eventfd_write(rdv->wake_fd, 1);
+		/* After the dialer, which knows whom to answer. */
+		efa_listener_run(&rdv->listener, &rdv->access, &rdv->env, &round);
 
 		pthread_mutex_unlock(&rdv->lock);
 		efa_sleep_after(&round);
@@ -102,6 +104,7 @@ efa_rendezvous_create(const char *port_name, const struct efa_addr *self, int wa
 	rdv->env.kick_fd = -1;
 	rdv->wake_fd = wake_fd;
 	efa_dialer_init(&rdv->dialer);
+	rdv->access.dialer = &rdv->dialer;
 	return rdv;
 }
 
@@ -125,6 +128,7 @@ efa_rendezvous_destroy(struct efa_rendezvous *rdv)
 	if (rdv->env.kick_fd >= 0)
 		close(rdv->env.kick_fd);
 	pthread_mutex_destroy(&rdv->lock);
+	free(rdv->access.removed);
 	free(rdv);
 }
 
@@ -133,6 +137,14 @@ efa_rendezvous_set_self(struct efa_rendezvous *rdv, const struct efa_addr *self)
 {
 	pthread_mutex_lock(&rdv->lock);
 	rdv->env.self = *self;
+	pthread_mutex_unlock(&rdv->lock);
+}
+
+void
+efa_rendezvous_set_allowed(struct efa_rendezvous *rdv, const struct efa_subnets *allowed)
+{
+	pthread_mutex_lock(&rdv->lock);
+	rdv->access.allowed = *allowed;
 	pthread_mutex_unlock(&rdv->lock);
 }
 
@@ -187,7 +199,7 @@ efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint *end
 	int ret;
 
 	pthread_mutex_lock(&rdv->lock);
-	ret = efa_dialer_remove(&rdv->dialer, &rdv->env, endpoint, &removed);
+	ret = efa_dialer_remove(&rdv->dialer, &rdv->access, &rdv->env, endpoint, &removed);
 	efa_rendezvous_wake(rdv);
 	pthread_mutex_unlock(&rdv->lock);
 

@@ -17,6 +17,8 @@ struct efa_rendezvous;
 struct efa_rendezvous_stats {
 	uint64_t served;	 /* times that our address was handed out */
 	uint64_t rate_limited;	 /* callers turned away */
+	uint64_t refused;	 /* calls from hosts that are not allowed */
+	uint64_t denied;	 /* our calls that a listener refused */
 	uint64_t fetched;	 /* addresses learnt */
 	uint64_t dial_errors;	 /* refused, unreachable or timed out */
 	uint64_t resolve_errors; /* failed name look-ups */
@@ -35,13 +37,19 @@ void efa_rendezvous_set_self(struct efa_rendezvous *rdv, const struct efa_addr *
 /* Logs and returns a negative errno if it cannot; -EALREADY if it listens already. */
 int efa_rendezvous_listen(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
 
+/* The listener answers these hosts, besides its own and those that the port dials. */
+void efa_rendezvous_set_allowed(struct efa_rendezvous *rdv, const struct efa_subnets *allowed);
+
 /* Dial every address of the endpoint's host until each answers. Adding it again dials again. */
 int efa_rendezvous_add(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
 
 /* Whether the endpoint has been added, and not removed. */
 bool efa_rendezvous_dials(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint);
 
-/* Stop dialling, and call forget() for each address that it gave. -ENOENT if never added. */
+/*
+ * Stop dialling, answer its hosts no more, and call forget() for each address that it gave.
+ * Returns 0, -ENOMEM, or -ENOENT if it was never added.
+ */
 int efa_rendezvous_remove(struct efa_rendezvous *rdv, const struct efa_endpoint *endpoint,
 			  void (*forget)(void *arg, const struct efa_addr *addr), void *arg);
 

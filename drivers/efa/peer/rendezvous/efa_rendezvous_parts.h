@@ -6,8 +6,8 @@
 #define EFA_RENDEZVOUS_PARTS_H
 
 /*
- * The parts of rendezvous: resolver, listener and dialer. Each runs under the rendezvous lock and
- * never blocks. In a round each does what it can, then says what to sleep on.
+ * The parts of rendezvous: resolver, listener, dialer and access. Each runs under the rendezvous
+ * lock and never blocks. In a round each does what it can, then says what to sleep on.
  */
 
 #include <netdb.h>
@@ -55,8 +55,43 @@ efa_round_wake_on(struct efa_round *round, int fd)
 #define EFA_RECORD_SIZE (6 + EFA_ADDR_WIRE_SIZE)
 
 void efa_record_pack(const struct efa_addr *addr, uint8_t record[EFA_RECORD_SIZE]);
-/* Returns 0, -EPROTONOSUPPORT for another version, or -EBADMSG. */
+/* Returns 0, -EKEYREJECTED for a refusal, -EPROTONOSUPPORT for another version, or -EBADMSG. */
 int efa_record_unpack(const uint8_t *record, size_t length, struct efa_addr *addr);
+/* The caller's address as the listener saw it, which is all that a refusal says. */
+struct in6_addr efa_refusal_unpack(const uint8_t record[EFA_RECORD_SIZE]);
+
+/* IPv4 is mapped into IPv6. */
+struct in6_addr efa_ip_of(const struct sockaddr_storage *address);
+/* Returns text. */
+char *efa_ip_format(const struct in6_addr *ip, char text[INET6_ADDRSTRLEN]);
+
+#define EFA_MAX_STRANGERS 64
+
+/* Whom the listener answers. */
+struct efa_access {
+	struct efa_dialer *dialer; /* its hosts are allowed */
+	struct efa_subnets allowed;
+	struct in6_addr *removed; /* hosts that stay out, though a subnet holds them */
+	size_t nb_removed;
+	/* Hosts that have been refused, so that each is logged once. */
+	struct efa_stranger {
+		struct in6_addr ip;
+		uint64_t since_ms;
+		bool is_logged;
+	} strangers[EFA_MAX_STRANGERS];
+	unsigned int nb_strangers;
+};
+
+enum efa_access_verdict {
+	EFA_ACCESS_ANSWER,
+	EFA_ACCESS_NOT_YET, /* hang up, and it will call again */
+	EFA_ACCESS_REFUSE,
+};
+
+enum efa_access_verdict efa_access_judge(struct efa_access *access, struct efa_rendezvous_env *env,
+					 const struct in6_addr *caller, const struct in6_addr *own);
+/* Returns 0 or -ENOMEM. */
+int efa_access_remove_host(struct efa_access *access, const struct in6_addr *ip);
 
 /* An endpoint, and the state of finding its IP addresses. Starts as zeros but for the endpoint. */
 struct efa_resolver {
@@ -86,8 +121,8 @@ struct efa_listener {
 
 int efa_listener_start(struct efa_listener *listener, struct efa_rendezvous_env *env,
 		       const struct efa_endpoint *endpoint);
-void efa_listener_run(struct efa_listener *listener, struct efa_rendezvous_env *env,
-		      struct efa_round *round);
+void efa_listener_run(struct efa_listener *listener, struct efa_access *access,
+		      struct efa_rendezvous_env *env, struct efa_round *round);
 void efa_listener_stop(struct efa_listener *listener, struct efa_rendezvous_env *env);
 
 TAILQ_HEAD(efa_dials, efa_dial);
@@ -101,9 +136,14 @@ struct efa_dialer {
 void efa_dialer_init(struct efa_dialer *dialer);
 int efa_dialer_add(struct efa_dialer *dialer, const struct efa_endpoint *endpoint);
 bool efa_dialer_has(struct efa_dialer *dialer, const struct efa_endpoint *endpoint);
-/* Moves the endpoint's dials to removed, for efa_dials_free(). */
-int efa_dialer_remove(struct efa_dialer *dialer, struct efa_rendezvous_env *env,
-		      const struct efa_endpoint *endpoint, struct efa_dials *removed);
+/* Whether the host is one of an endpoint's. */
+bool efa_dialer_has_host(const struct efa_dialer *dialer, const struct in6_addr *ip);
+/* Look the endpoints' names up again soon. False if they are all IP addresses. */
+bool efa_dialer_refresh(struct efa_dialer *dialer);
+/* Moves the endpoint's dials to removed, for efa_dials_free(), and shuts their hosts out. */
+int efa_dialer_remove(struct efa_dialer *dialer, struct efa_access *access,
+		      struct efa_rendezvous_env *env, const struct efa_endpoint *endpoint,
+		      struct efa_dials *removed);
 /* Needs no lock. forget may be NULL. */
 void efa_dials_free(struct efa_dials *dials, void (*forget)(void *arg, const struct efa_addr *addr),
 		    void *arg);
