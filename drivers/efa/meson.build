@@ -80,6 +80,7 @@ sources = files(
         'peer/efa_admission.c',
         'peer/efa_ask.c',
         'peer/efa_channel.c',
+        'peer/efa_mac.c',
         'peer/efa_message.c',
         'peer/efa_names.c',
         'peer/efa_path.c',

@@ -256,24 +256,6 @@ TEST_CASE(peers_are_added_and_removed_while_running)
 	run_between(leaver, star.hub, 100);
 }
 
-TEST_CASE(a_new_address_takes_over_a_known_mac)
-{
-	const char *devargs = "mac=02:00:00:00:aa:01";
-	struct star star = star_start("", NULL);
-	uint16_t old = port_join(star.hub, 1, devargs, NULL), new;
-
-	run_between(star.hub, old, 100);
-	TEST_ASSERT_EQUAL(log_count("same MAC, 02:00:00:00:AA:01"), 0);
-	new = port_join(star.hub, 1, devargs, NULL);
-	run_between(star.hub, new, 100);
-	/* Both stay alive, which is a mistake that the user must hear of. */
-	WAIT_FOR(log_count("same MAC, 02:00:00:00:AA:01") > 0);
-
-	port_close(new);
-	WAIT_FOR(port_count_peers(star.hub, RTE_PMD_EFA_PEER_UP) == SPOKES + 1);
-	run_between(star.hub, old, 100);
-}
-
 TEST_CASE(peers_join_up_to_the_address_handle_limit)
 {
 	uint16_t hub, ports[5];

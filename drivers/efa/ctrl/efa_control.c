@@ -29,12 +29,9 @@ static void
 efa_control_on_peer_updated(void *arg, struct efa_peer *peer)
 {
 	struct efa_port *port = arg;
-	bool receives = false;
 
 	/* As a switch does when a link goes down. */
-	for (unsigned int id = 0; id < peer->state.nb_rx_queues; id++)
-		receives |= peer->state.rx[id].addr.qkey != 0;
-	if (port->learnt != NULL && !receives)
+	if (port->learnt != NULL && !efa_peer_receives(peer))
 		efa_learn_forget_peer(port->learnt, peer->id);
 	if (efa_grants_update(port, peer))
 		efa_session_mark_dirty(&port->peers, peer);
@@ -164,7 +161,7 @@ efa_control_service(struct efa_port *port, uint64_t now_ms, uint64_t *tick_at_ms
 {
 	struct efa_peers *peers = &port->peers;
 	bool more = efa_sessions_receive(peers);
-	uint64_t sleep_ms, send_at_ms;
+	uint64_t sleep_ms, send_at_ms, probe_at_ms;
 
 	efa_backlogs_ask(port);
 	efa_peers_take_dialled(peers);
@@ -172,9 +169,11 @@ efa_control_service(struct efa_port *port, uint64_t now_ms, uint64_t *tick_at_ms
 		*tick_at_ms = now_ms + efa_control_tick_ms(&port->args);
 		efa_control_tick(port, now_ms);
 	}
+	port->control.tables_stale |= efa_macs_probe(peers, now_ms, &probe_at_ms);
 	/* The lcores get a change before the peer gets its ack. */
 	efa_publish_tables(port);
 	send_at_ms = efa_sessions_send(peers, now_ms);
+	send_at_ms = RTE_MIN(send_at_ms, probe_at_ms);
 	sleep_ms = efa_counters_advance(port);
 	if (more || !efa_channel_arm(&peers->channel))
 		return 0;

@@ -59,7 +59,51 @@ efa_routes_lead_anywhere(const struct efa_port *port)
 	return false;
 }
 
-/* A peer that is up beats one that has left, and of two alike the later admitted wins. */
+/* A peer's claim to one of the MACs that it lists. A later one is stronger. */
+enum claim {
+	CLAIM_DEPARTED,
+	CLAIM_SILENT, /* it has missed a probe, so most likely it has died */
+	CLAIM_STOPPED,
+	CLAIM_ADDED,
+	CLAIM_OWN,
+};
+
+static enum claim
+efa_route_claim(const struct efa_route *route, uint64_t mac)
+{
+	const struct efa_peer *peer = route->owner->peer;
+
+	if (route->departed)
+		return CLAIM_DEPARTED;
+	if (peer->session->mac_probe.is_overdue)
+		return CLAIM_SILENT;
+	if (!efa_peer_receives(peer))
+		return CLAIM_STOPPED;
+	return mac == efa_mac_number(&peer->state.macs[0]) ? CLAIM_OWN : CLAIM_ADDED;
+}
+
+/*
+ * Which of two routes a MAC's entry is to have. NULL stands for an added MAC that several live
+ * ports list: with no route, it is looked up among the learnt ones, and so follows its last frame.
+ */
+static struct efa_route *
+efa_route_choose(struct efa_route *holder, struct efa_route *route, uint64_t mac)
+{
+	const enum claim held = holder != NULL ? efa_route_claim(holder, mac) : CLAIM_ADDED;
+	const enum claim claim = efa_route_claim(route, mac);
+	const struct efa_peer *peer = route->owner->peer;
+
+	if (claim != held || holder == route)
+		return claim > held ? route : holder;
+	if (claim == CLAIM_ADDED)
+		return NULL;
+	if (claim == CLAIM_OWN)
+		return peer->state.start_time < holder->owner->peer->state.start_time ? route :
+											holder;
+	return peer->admission > holder->owner->peer->admission ? route : holder;
+}
+
+/* Returns whether any of its peer's MACs now leads to the route. */
 static bool
 efa_routes_add_macs(struct efa_routes *routes, struct efa_route *route)
 {
@@ -70,12 +114,10 @@ efa_routes_add_macs(struct efa_routes *routes, struct efa_route *route)
 		uint64_t mac = efa_mac_number(&peer->state.macs[i]);
 		struct efa_mac_entry *entry = efa_routes_find(routes, mac);
 
-		if (entry->route != NULL &&
-		    (entry->route->departed != route->departed ||
-		     entry->route->owner->peer->admission > peer->admission))
-			continue;
-		*entry = (struct efa_mac_entry){.mac = mac, .route = route};
-		added = true;
+		entry->route =
+			entry->mac == mac ? efa_route_choose(entry->route, route, mac) : route;
+		entry->mac = mac;
+		added |= entry->route == route;
 	}
 	return added;
 }

@@ -6,22 +6,53 @@
 
 #include "efa_learn.h"
 
-/* An entry is a MAC, below a peer id, below an age; or 0. */
+/*
+ * An entry is a MAC, below a peer id, below the top bit of a VLAN id, below an age; or 0. The MAC
+ * and that bit are its key. The rest of the VLAN id needs no room: it changes the number of the
+ * bucket, so one MAC has another bucket for each.
+ */
 #define EFA_LEARN_PEER_SHIFT 48
+#define EFA_LEARN_VLAN_SHIFT 58
 #define EFA_LEARN_AGE_SHIFT 60
 
 static __rte_always_inline uint64_t *
-efa_learn_bucket(struct efa_learnt *table, uint64_t mac)
+efa_learn_bucket(struct efa_learnt *table, uint64_t mac, uint32_t vlan)
 {
 	size_t bucket = (mac * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - EFA_LEARN_BUCKET_BITS);
 
+	bucket ^= vlan % (1u << EFA_LEARN_BUCKET_BITS);
 	return &table->entries[bucket * EFA_LEARN_BUCKET_SIZE];
 }
 
 static __rte_always_inline uint64_t
-efa_learn_mac(uint64_t entry)
+efa_learn_make_key(uint64_t mac, uint32_t vlan)
 {
-	return entry & EFA_MAC_BROADCAST;
+	RTE_BUILD_BUG_ON(RTE_ETHER_MAX_VLAN_ID >> EFA_LEARN_BUCKET_BITS > 1);
+	RTE_BUILD_BUG_ON(EFA_MAX_PEERS > 1u << (EFA_LEARN_VLAN_SHIFT - EFA_LEARN_PEER_SHIFT));
+	return mac | (uint64_t)(vlan >> EFA_LEARN_BUCKET_BITS) << EFA_LEARN_VLAN_SHIFT;
+}
+
+static __rte_always_inline uint64_t
+efa_learn_key(uint64_t entry)
+{
+	return entry & efa_learn_make_key(EFA_MAC_BROADCAST, RTE_ETHER_MAX_VLAN_ID);
+}
+
+static __rte_always_inline bool
+efa_learn_is_tag(rte_be16_t type)
+{
+	return type == RTE_BE16(RTE_ETHER_TYPE_VLAN) || type == RTE_BE16(RTE_ETHER_TYPE_QINQ);
+}
+
+/* The id in the frame's outer tag, or 0. */
+static __rte_always_inline uint32_t
+efa_learn_vlan(const struct rte_mbuf *pkt)
+{
+	rte_be16_t tag[2];
+
+	if (!efa_frame_read(pkt, EFA_MACS_SIZE, tag, sizeof(tag)) || !efa_learn_is_tag(tag[0]))
+		return 0;
+	return rte_be_to_cpu_16(tag[1]) & RTE_ETHER_MAX_VLAN_ID;
 }
 
 static __rte_always_inline uint32_t
@@ -38,14 +69,18 @@ efa_learn_replace(uint64_t *slot, uint64_t seen, uint64_t entry)
 }
 
 uint32_t
-efa_learn_find(struct efa_learnt *table, uint64_t mac)
+efa_learn_find(struct efa_learnt *table, uint64_t mac, const struct rte_mbuf *pkt)
 {
-	const uint64_t *bucket = efa_learn_bucket(table, mac);
+	const uint32_t vlan = (pkt->ol_flags & RTE_MBUF_F_TX_VLAN) != 0 ?
+				      pkt->vlan_tci & RTE_ETHER_MAX_VLAN_ID :
+				      efa_learn_vlan(pkt);
+	const uint64_t *bucket = efa_learn_bucket(table, mac, vlan);
+	const uint64_t key = efa_learn_make_key(mac, vlan);
 
 	for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++) {
 		const uint64_t entry = EFA_LOAD(&bucket[i]);
 
-		if (efa_learn_mac(entry) == mac && entry != 0)
+		if (efa_learn_key(entry) == key && entry != 0)
 			return efa_learn_peer(entry);
 	}
 	return EFA_MAX_PEERS;
@@ -66,13 +101,13 @@ efa_learn_count_of_peer(const uint64_t *entries, uint32_t peer_id)
  * there than this one, so that a peer with countless MACs cannot keep out those of the others.
  */
 static int
-efa_learn_choose_slot(const uint64_t *entries, uint64_t mac, uint32_t peer_id)
+efa_learn_choose_slot(const uint64_t *entries, uint64_t key, uint32_t peer_id)
 {
 	unsigned int most = efa_learn_count_of_peer(entries, peer_id) + 1;
 	int chosen = -1;
 
 	for (int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
-		if (efa_learn_mac(entries[i]) == mac)
+		if (efa_learn_key(entries[i]) == key)
 			return i;
 	for (int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
 		if (entries[i] == 0)
@@ -90,9 +125,9 @@ efa_learn_choose_slot(const uint64_t *entries, uint64_t mac, uint32_t peer_id)
 
 /* Make, move or renew an entry. False if there is no room. */
 static __rte_noinline bool
-efa_learn_add(struct efa_learnt *table, uint64_t mac, uint32_t peer_id)
+efa_learn_add(uint64_t *bucket, uint64_t entry)
 {
-	uint64_t *bucket = efa_learn_bucket(table, mac);
+	const uint64_t mac = entry & EFA_MAC_BROADCAST;
 	uint64_t entries[EFA_LEARN_BUCKET_SIZE];
 	int slot;
 
@@ -101,24 +136,32 @@ efa_learn_add(struct efa_learnt *table, uint64_t mac, uint32_t peer_id)
 	do {
 		for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
 			entries[i] = EFA_LOAD(&bucket[i]);
-		slot = efa_learn_choose_slot(entries, mac, peer_id);
+		slot = efa_learn_choose_slot(entries, efa_learn_key(entry), efa_learn_peer(entry));
 		if (slot < 0)
 			return false;
-	} while (!efa_learn_replace(&bucket[slot], entries[slot],
-				    mac | (uint64_t)peer_id << EFA_LEARN_PEER_SHIFT));
+	} while (!efa_learn_replace(&bucket[slot], entries[slot], entry));
 	return true;
 }
 
+/* As efa_learn_add(), but it writes nothing if the entry is there and fresh. */
 static __rte_always_inline bool
-efa_learn_is_fresh(struct efa_learnt *table, uint64_t mac, uint32_t peer_id)
+efa_learn_note(struct efa_learnt *table, uint64_t mac, uint32_t vlan, uint32_t peer_id)
 {
-	const uint64_t *bucket = efa_learn_bucket(table, mac);
+	const uint64_t entry = efa_learn_make_key(mac, vlan) | (uint64_t)peer_id
+								       << EFA_LEARN_PEER_SHIFT;
+	uint64_t *bucket = efa_learn_bucket(table, mac, vlan);
 
 	for (unsigned int i = 0; i < EFA_LEARN_BUCKET_SIZE; i++)
-		if (likely(EFA_LOAD(&bucket[i]) ==
-			   (mac | (uint64_t)peer_id << EFA_LEARN_PEER_SHIFT)))
+		if (likely(EFA_LOAD(&bucket[i]) == entry))
 			return true;
-	return false;
+	return efa_learn_add(bucket, entry);
+}
+
+static __rte_noinline bool
+efa_learn_note_tagged(struct efa_learnt *table, uint64_t mac, const struct rte_mbuf *pkt,
+		      uint32_t peer_id)
+{
+	return efa_learn_note(table, mac, efa_learn_vlan(pkt), peer_id);
 }
 
 void
@@ -128,17 +171,24 @@ efa_learn_frames(struct efa_learnt *table, uint32_t peer_id, struct rte_mbuf *co
 	uint64_t known = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		/* A buffer is longer than a header, even if its frame is not. */
-		const uint64_t mac = efa_destination(
-			rte_pktmbuf_mtod_offset(pkts[i], const void *, RTE_ETHER_ADDR_LEN));
+		uint64_t source_and_type, mac;
 
-		if (likely(mac == known) || unlikely(pkts[i]->data_len < RTE_ETHER_HDR_LEN))
+		/* A buffer is longer than a header, even if its frame is not. */
+		memcpy(&source_and_type,
+		       rte_pktmbuf_mtod_offset(pkts[i], const void *, RTE_ETHER_ADDR_LEN),
+		       sizeof(source_and_type));
+		if (likely(source_and_type == known) ||
+		    unlikely(pkts[i]->data_len < RTE_ETHER_HDR_LEN))
 			continue;
-		if (likely(efa_learn_is_fresh(table, mac, peer_id)) ||
-		    efa_learn_add(table, mac, peer_id))
-			known = mac;
-		else
-			efa_stat_add(nb_refused, 1);
+		mac = source_and_type & EFA_MAC_BROADCAST;
+		if (unlikely(efa_learn_is_tag((rte_be16_t)(source_and_type >> 48)))) {
+			if (efa_learn_note_tagged(table, mac, pkts[i], peer_id))
+				continue;
+		} else if (likely(efa_learn_note(table, mac, 0, peer_id))) {
+			known = source_and_type;
+			continue;
+		}
+		efa_stat_add(nb_refused, 1);
 	}
 }
 

@@ -33,27 +33,6 @@ efa_supersede_others(struct efa_peers *peers, struct efa_peer *peer)
 	}
 }
 
-/* A peer whose MAC was taken over has spoken since, so that was no restart. */
-static void
-efa_report_mac_conflict(struct efa_peers *peers, struct efa_peer *peer)
-{
-	char mac[RTE_ETHER_ADDR_FMT_SIZE], addr[EFA_ADDR_STRLEN];
-
-	peer->mac_taken = false;
-	EFA_FOREACH_PEER(other, peers) {
-		if (other->phase < EFA_PEER_ADMITTED || !efa_shares_mac(peer, other))
-			continue;
-		efa_stat_add(&peers->stats->mac_conflicts, 1);
-		rte_ether_format_addr(mac, sizeof(mac), &peer->state.macs[0]);
-		EFA_PEER_LOG(
-			WARNING, peers, peer,
-			"has the same MAC, %s, as peer %s, which gets its frames; give each port "
-			"its own mac=, or, if they are members of a bond, a segment of its own "
-			"(see \"Bonds\" in the manual's page on applications)",
-			mac, efa_addr_format(&other->addr, addr));
-	}
-}
-
 struct message {
 	struct efa_message_header header;
 	struct efa_port_state state;
@@ -65,8 +44,11 @@ efa_take_body(struct efa_peers *peers, struct efa_peer *peer, const struct messa
 {
 	struct efa_session *session = peer->session;
 	bool is_new = peer->phase == EFA_PEER_CALLING;
-	bool new_mac = !rte_is_same_ether_addr(&peer->state.macs[0], &message->state.macs[0]);
+	const struct rte_ether_addr old_mac = peer->state.macs[0];
+	bool new_mac = !rte_is_same_ether_addr(&old_mac, &message->state.macs[0]);
 
+	if (strcmp(session->theirs.mac_rival, message->grants.mac_rival) != 0)
+		efa_mac_report_own_rival(peers, message->grants.mac_rival);
 	session->remote_serial = message->header.serial;
 	session->theirs = message->grants;
 	peer->state = message->state;
@@ -76,8 +58,14 @@ efa_take_body(struct efa_peers *peers, struct efa_peer *peer, const struct messa
 		peer->error_logged = false;
 		peer->mac_taken = false;
 	}
-	if (is_new || new_mac)
+	if (session->mac_probe.is_contested && new_mac)
+		efa_mac_count_claims(peers, &old_mac);
+	if (is_new || new_mac) {
 		efa_supersede_others(peers, peer);
+		efa_mac_count_claims(peers, &peer->state.macs[0]);
+		if (rte_is_same_ether_addr(&peer->state.macs[0], &peers->local.macs[0]))
+			efa_mac_report_own_rival(peers, peer->state.name);
+	}
 	peers->ops->updated(peers->ops_arg, peer);
 	if (is_new)
 		session->up_serial = session->serial;
@@ -98,8 +86,10 @@ efa_take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct mes
 	efa_peer_bit_set(peers->due, peer);
 	if (message->header.serial > session->remote_serial)
 		efa_take_body(peers, peer, message);
+	/* It has spoken since a later peer came with its MAC, so that was no restart. */
 	if (peer->mac_taken)
-		efa_report_mac_conflict(peers, peer);
+		efa_mac_report_conflict(peers, peer);
+	peer->mac_taken = false;
 	if (ack <= session->acked || ack > session->serial)
 		return;
 	session->acked = ack;
@@ -204,7 +194,8 @@ efa_take_message(struct efa_peers *peers, const struct message *message, uint64_
 		efa_session_send_soon(peers, peer);
 	else if (peer->phase == EFA_PEER_CALLING && efa_refuses(peers, peer, &message->state))
 		efa_stat_add(&peers->stats->rx_refused, 1);
-	else
+	else if (peer->phase != EFA_PEER_CALLING ||
+		 efa_mac_is_settled(peers, peer, &message->state.macs[0]))
 		efa_take_answer(peers, peer, message);
 }
 

@@ -25,7 +25,7 @@
 	(42 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
 #define MAX_PROFILE_SIZE (4 + 2 * EFA_NAME_SIZE)
-#define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
+#define MAX_GRANTS_SIZE (7 + EFA_NAME_SIZE + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
 static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_PROFILE_SIZE + MAX_GRANTS_SIZE <=
 		      EFA_MESSAGE_MAX_SIZE,
@@ -75,7 +75,7 @@ efa_put_state(uint8_t **next, const struct efa_port_state *state)
 }
 
 static void
-efa_put_text(uint8_t **next, const char text[EFA_NAME_SIZE])
+efa_put_text(uint8_t **next, const char *text)
 {
 	efa_put(next, strlen(text), 1);
 	efa_put_bytes(next, text, strlen(text));
@@ -99,6 +99,7 @@ efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 		rows--;
 	efa_put(next, grants != NULL ? grants->names_seen : 0, 4);
 	efa_put(next, grants != NULL ? grants->peer_id : 0, 2);
+	efa_put_text(next, grants != NULL ? grants->mac_rival : "");
 	efa_put(next, rows, 1);
 	for (unsigned int tx = 0; tx < rows; tx++) {
 		const uint16_t *tags = grants->tag[tx];
@@ -235,6 +236,8 @@ efa_get_grants(struct efa_reader *reader, const struct efa_port_state *state,
 
 	grants->names_seen = (uint32_t)efa_get(reader, 4);
 	grants->peer_id = (uint16_t)efa_get(reader, 2);
+	if (!efa_get_text(reader, grants->mac_rival))
+		return false;
 	rows = (unsigned int)efa_get(reader, 1);
 	if (rows > EFA_MAX_TX_QUEUES)
 		return false;

@@ -48,8 +48,9 @@ struct efa_grants {
 	uint32_t tx_epoch[EFA_MAX_TX_QUEUES]; /* the start of that Tx queue that they are for */
 	uint16_t tag[EFA_MAX_TX_QUEUES][EFA_MAX_RX_QUEUES]; /* 0 for none */
 	uint16_t first_window[EFA_MAX_TX_QUEUES];	    /* the credit that each begins with */
-	uint16_t peer_id;    /* by which this port knows the other, for the other's credit */
-	uint32_t names_seen; /* the version of the other port's names that this one has */
+	uint16_t peer_id; /* by which this port knows the other, for the other's credit */
+	char mac_rival[EFA_NAME_SIZE]; /* a further peer that has the other port's MAC, if any */
+	uint32_t names_seen;	       /* the version of the other port's names that this one has */
 };
 
 struct efa_message_header {

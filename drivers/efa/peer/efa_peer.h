@@ -30,6 +30,15 @@ struct efa_peer_totals {
 	uint64_t rdma_errors;
 };
 
+/* Whether a peer answers promptly. It is asked only while another has the same MAC. */
+struct efa_mac_probe {
+	uint64_t sent_ms;
+	uint64_t alive_ms; /* when the last probe that it has answered was sent */
+	uint32_t serial;   /* whose ack is the answer; 0 if none is awaited */
+	bool is_contested;
+	bool is_overdue;
+};
+
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
@@ -51,6 +60,7 @@ struct efa_session {
 	bool has_asks;
 	bool owes_answers;
 	bool has_answered_last;
+	struct efa_mac_probe mac_probe;
 	struct efa_asks to_ask;
 	struct efa_asks to_answer;
 	struct efa_grants ours;
@@ -169,8 +179,10 @@ struct efa_peers {
 	unsigned int nb_other_versions;
 	struct efa_control_stats *stats;
 	bool closing;
-	bool is_inviting;  /* the user has named a peer, or the port listens */
-	uint16_t id_limit; /* above every id in use */
+	bool is_probing;		  /* efa_macs_probe() may have work */
+	char logged_rival[EFA_NAME_SIZE]; /* the port that has our MAC */
+	bool is_inviting;		  /* the user has named a peer, or the port listens */
+	uint16_t id_limit;		  /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
 	LIST_HEAD(, efa_peer) buckets[EFA_MAX_PEERS]; /* by address */
 	/* So that an event costs the same however many peers there are. Each has a bit for each id.
@@ -204,6 +216,16 @@ efa_peer_is_reachable(const struct efa_peer *peer)
 {
 	return peer->phase == EFA_PEER_UP ||
 	       (peer->phase == EFA_PEER_ADMITTED && peer->session->acked != 0);
+}
+
+/* It has a started Rx queue, and its link is not set down. */
+static inline bool
+efa_peer_receives(const struct efa_peer *peer)
+{
+	for (unsigned int id = 0; id < peer->state.nb_rx_queues; id++)
+		if (peer->state.rx[id].addr.qkey != 0)
+			return true;
+	return false;
 }
 
 /* It was on the segment and is not now. */
@@ -248,6 +270,9 @@ int efa_rule_remove(struct efa_peers *peers, const char *name);
 /* Undo that. Returns 0, or -ENOENT if the name had not been removed. */
 int efa_rule_readmit(struct efa_peers *peers, const char *name);
 void efa_rules_free(struct efa_peers *peers);
+
+/* Probe the peers that share a MAC: efa_mac.c. Returns whether any is_overdue has changed. */
+bool efa_macs_probe(struct efa_peers *peers, uint64_t now_ms, uint64_t *next_ms);
 
 /* Named regions: efa_names.c. */
 

@@ -97,6 +97,8 @@ efa_session_dismiss(struct efa_peers *peers, struct efa_peer *peer, const char *
 	peer->phase = EFA_PEER_CALLING;
 	peer->down_since_ms = efa_now_ms();
 	peer->health = 0;
+	if (session->mac_probe.is_contested)
+		efa_mac_count_claims(peers, &peer->state.macs[0]);
 	*session = (struct efa_session){
 		.id = session->id, .serial = session->serial, .heard_ms = peer->down_since_ms};
 	efa_session_mark_dirty(peers, peer);
@@ -273,10 +275,16 @@ efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms)
 {
 	uint64_t now_ms = efa_now_ms();
 
-	EFA_FOREACH_PEER(peer, peers)
-		if (peer->session != NULL)
-			peer->session->heard_ms =
-				RTE_MIN(peer->session->heard_ms + lost_ms, now_ms);
+	EFA_FOREACH_PEER(peer, peers) {
+		struct efa_session *session = peer->session;
+
+		if (session == NULL)
+			continue;
+		session->heard_ms = RTE_MIN(session->heard_ms + lost_ms, now_ms);
+		if (session->mac_probe.serial != 0 && !session->mac_probe.is_overdue)
+			session->mac_probe.sent_ms =
+				RTE_MIN(session->mac_probe.sent_ms + lost_ms, now_ms);
+	}
 }
 
 /* Frames are a sign of life too. Counting them takes a walk of the queues, so only silence asks. */

@@ -61,6 +61,21 @@ size_t efa_ask_prepare(struct efa_peers *peers, struct efa_peer *peer,
 /* Take questions or answers. Returns 0, or as efa_asks_decode() does. */
 int efa_ask_take(struct efa_peers *peers, const struct efa_channel_completion *completion);
 
+/* efa_mac.c */
+
+/*
+ * Whether we know, of each peer that has a newcomer's MAC, if it still lives. If not, this asks.
+ * The newcomer waits meanwhile, so that no frame for it goes to its dead predecessor once it is up.
+ */
+bool efa_mac_is_settled(struct efa_peers *peers, const struct efa_peer *newcomer,
+			const struct rte_ether_addr *mac);
+/* An admitted peer has taken this as its own MAC, or has it no longer. */
+void efa_mac_count_claims(struct efa_peers *peers, const struct rte_ether_addr *mac);
+/* Log the others that have this peer's MAC, and tell them all. */
+void efa_mac_report_conflict(struct efa_peers *peers, struct efa_peer *peer);
+/* The port of this name has our MAC. An empty name says that this has ended. */
+void efa_mac_report_own_rival(struct efa_peers *peers, const char rival[EFA_NAME_SIZE]);
+
 /* efa_names.c */
 
 /* When the peer is next to be sent our names; UINT64_MAX if it needs none. */

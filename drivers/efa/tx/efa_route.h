@@ -46,8 +46,8 @@ struct efa_route {
 };
 
 struct efa_mac_entry {
-	uint64_t mac; /* EFA_MAC_NONE if the entry is free */
-	struct efa_route *route;
+	uint64_t mac;		 /* EFA_MAC_NONE if the entry is free */
+	struct efa_route *route; /* NULL if it is free, or several peers have added the MAC */
 };
 
 #define EFA_MAC_NONE UINT64_MAX
@@ -115,16 +115,17 @@ efa_routes_find(const struct efa_routes *routes, uint64_t mac)
 	}
 }
 
-/* Points to the route to the peer that has sent from the MAC; or else is `otherwise`. */
+/* Points to the route to the peer that has sent from the MAC in that VLAN; or else is `otherwise`.
+ */
 static __rte_always_inline struct efa_route *const *
-efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac,
+efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac, const struct rte_mbuf *pkt,
 		       struct efa_route *const *otherwise)
 {
 	uint32_t peer_id;
 
 	if (routes->learnt == NULL || (mac & EFA_MAC_GROUP_BIT) != 0)
 		return otherwise;
-	peer_id = efa_learn_find(routes->learnt, mac);
+	peer_id = efa_learn_find(routes->learnt, mac, pkt);
 	return peer_id < routes->id_limit && routes->by_peer_id[peer_id] != NULL ?
 		       &routes->by_peer_id[peer_id] :
 		       otherwise;
@@ -132,11 +133,11 @@ efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac,
 
 /* Points to the route to the peer that has announced the MAC, or else sent from it; or to NULL. */
 static __rte_always_inline struct efa_route *const *
-efa_routes_look_up(const struct efa_routes *routes, uint64_t mac)
+efa_routes_look_up(const struct efa_routes *routes, uint64_t mac, const struct rte_mbuf *pkt)
 {
 	struct efa_route *const *route = &efa_routes_find(routes, mac)->route;
 
-	return likely(*route != NULL) ? route : efa_routes_find_learnt(routes, mac, route);
+	return likely(*route != NULL) ? route : efa_routes_find_learnt(routes, mac, pkt, route);
 }
 
 #endif /* EFA_ROUTE_H */

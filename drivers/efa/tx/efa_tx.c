@@ -298,7 +298,7 @@ efa_tx_find_stream(const struct efa_txq *txq, const struct rte_mbuf *pkt)
 		return NULL;
 	if (route == NULL)
 		route = *efa_routes_look_up(txq->routes,
-					    efa_destination(rte_pktmbuf_mtod(pkt, void *)));
+					    efa_destination(rte_pktmbuf_mtod(pkt, void *)), pkt);
 	if (unlikely(route == NULL))
 		return NULL;
 	stream = route->only[txq->id];

@@ -41,10 +41,10 @@ efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
 	/* The frame may lie where the CPU cannot read. */
 	if (txq->sole != NULL)
 		return (struct efa_tx_targets){routes->routes, 1, false};
-	route = efa_routes_look_up(routes, efa_frame_destination(pkt));
+	route = efa_routes_look_up(routes, efa_frame_destination(pkt), pkt);
 	/* Another peer may have taken over the MAC of one that has left. */
 	if (*route != NULL && (*route)->departed)
-		route = efa_routes_find_learnt(routes, efa_frame_destination(pkt), route);
+		route = efa_routes_find_learnt(routes, efa_frame_destination(pkt), pkt, route);
 	if (*route != NULL)
 		return (struct efa_tx_targets){route, 1, false};
 	if (unlikely(txq->has_unflagged_departures))
@@ -314,7 +314,7 @@ efa_tx_floods_alike(const struct efa_txq *txq, const struct efa_tx_targets *targ
 		    bool has_rss)
 {
 	if (pkt->pkt_len > max_length || !efa_tx_is_well_formed(pkt) ||
-	    *efa_routes_look_up(txq->routes, efa_frame_destination(pkt)) != NULL)
+	    *efa_routes_look_up(txq->routes, efa_frame_destination(pkt), pkt) != NULL)
 		return false;
 	for (uint32_t i = 0; i < targets->nb_routes && has_rss; i++)
 		if (efa_route_pick_rx_queue(targets->routes[i], txq->id, pkt) !=
