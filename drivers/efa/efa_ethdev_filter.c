@@ -6,6 +6,7 @@
 
 #include "ctrl/efa_announce.h"
 #include "efa_ethdev.h"
+#include "efa_mp.h"
 #include "l2/efa_frame.h"
 
 /* A secondary process may change the modes too, as dpdk-dumpcap does. */
@@ -13,13 +14,20 @@ static int
 efa_filter_set_mode(struct rte_eth_dev *dev, bool multicast, bool on)
 {
 	struct efa_port *port = efa_port_of(dev);
+	bool *mode;
+	int ret;
 
 	if (port == NULL)
 		return -ENODEV;
-	EFA_STORE(multicast ? &port->shared->filter.all_multicast :
-			      &port->shared->filter.promiscuous,
-		  on);
-	return 0;
+	mode = multicast ? &port->shared->filter.all_multicast : &port->shared->filter.promiscuous;
+	/* Each start replays the modes. */
+	if (EFA_LOAD(mode) == on)
+		return 0;
+	EFA_STORE(mode, on);
+	ret = efa_mp_commit(port);
+	if (ret != 0)
+		EFA_STORE(mode, !on);
+	return ret;
 }
 
 int
@@ -78,6 +86,7 @@ efa_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *macs, uint3
 		EFA_STORE(&filter->multicast[slot], efa_mac_number(&macs[i]));
 		EFA_STORE(&filter->nb_multicast, RTE_MAX(filter->nb_multicast, slot + 1));
 	}
+	efa_commit(port);
 	return 0;
 }
 

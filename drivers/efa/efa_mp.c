@@ -12,6 +12,7 @@
 
 #include <rte_errno.h>
 
+#include "ctrl/efa_announce.h"
 #include "ctrl/efa_run.h"
 #include "efa_ethdev.h"
 #include "efa_mp.h"
@@ -27,6 +28,7 @@
 enum request {
 	RESET_STATS,
 	RESET_XSTATS,
+	COMMIT,
 	JOIN,	     /* the answer has the shared memory's file */
 	SHARE_QUEUE, /* the answer has the device, and the control thread's eventfd */
 	ADD_KEY,
@@ -69,6 +71,9 @@ efa_mp_serve(struct rte_eth_dev *dev, struct efa_port *port, struct message *mes
 	case RESET_STATS:
 	case RESET_XSTATS:
 		return efa_stats_save_baselines(dev, message->request == RESET_XSTATS);
+	case COMMIT:
+		efa_commit(port);
+		return 0;
 	case JOIN:
 		reply->fds[0] = efa_shm_file(&message->join.base);
 		reply->num_fds = reply->fds[0] >= 0;
@@ -157,6 +162,25 @@ efa_mp_ask(struct message *message, int *fds, int nb_fds)
 			close(answer->fds[i]);
 	}
 	free(reply.msgs);
+	return ret;
+}
+
+int
+efa_mp_commit(struct efa_port *port)
+{
+	struct message message = {.request = COMMIT, .port_id = port->id};
+	int ret;
+
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY) {
+		efa_commit(port);
+		return 0;
+	}
+	pthread_mutex_lock(&efa_mp_lock);
+	ret = efa_mp_ask(&message, NULL, 0);
+	pthread_mutex_unlock(&efa_mp_lock);
+	if (ret == -ETIMEDOUT)
+		EFA_LOG(ERR, port->name,
+			"the peers were not told: the primary process does not answer");
 	return ret;
 }
 

@@ -14,6 +14,9 @@ void efa_mp_init(void);
 /* Whether EAL admits secondary processes. */
 bool efa_mp_is_enabled(void);
 
+/* As efa_commit(), in any process. Returns 0, or an error if the primary does not answer. */
+int efa_mp_commit(struct efa_port *port);
+
 int efa_stats_reset(struct rte_eth_dev *dev);
 int efa_xstats_reset(struct rte_eth_dev *dev);
 

@@ -57,6 +57,7 @@ PORT_HELP = {
     "tx_tso_packets": "Frames that were sent as TCP segments.",
     "tx_drop_offload_packets": "Frames dropped because their offloads could not be done.",
     "tx_header_bytes": "Bytes that packs and notes added to the frames.",
+    "tx_filtered_packets": "Floods that went nowhere, as no peer takes their destination.",
     "tx_flooded_packets": "Frames sent to more than one peer.",
     "tx_flood_copy_packets": "Sends beyond the first of each flooded frame.",
     "tx_flood_copy_bytes": "Bytes in the sends beyond the first of each flooded frame.",

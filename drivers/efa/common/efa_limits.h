@@ -10,6 +10,8 @@
 #define EFA_MAX_PEERS 1024
 #define EFA_MAX_MACS 16
 #define EFA_MAX_MULTICAST 128
+/* rte_eth_dev_mac_addr_add() takes group addresses too. */
+#define EFA_MAX_GROUPS (EFA_MAX_MULTICAST + EFA_MAX_MACS)
 #define EFA_MAX_REGION_NAMES 64
 #define EFA_REGION_NAME_SIZE 32
 

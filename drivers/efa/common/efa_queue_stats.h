@@ -58,6 +58,7 @@ struct efa_tx_stats {
 	uint64_t flooded;      /* of packets, those sent to more than one peer */
 	uint64_t flood_copies; /* sends beyond the first of each flooded frame */
 	uint64_t flood_bytes;  /* bytes in those */
+	uint64_t filtered;     /* floods that no peer takes, which is no error */
 	uint64_t copied;       /* frames that had to be copied */
 	uint64_t tso; /* frames that were sent as TCP segments; packets counts the segments */
 	uint64_t short_bursts; /* bursts that took fewer frames than they were given */

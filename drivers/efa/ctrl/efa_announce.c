@@ -53,17 +53,31 @@ efa_announce_mtu(struct efa_port *port)
 	EFA_STORE(&port->shared->filter.max_frame, max_frame);
 }
 
-/* Peers forward by unicast addresses, and flood the rest. */
 static void
-efa_announce_macs(struct efa_port_state *local, const struct efa_filter *filter)
+efa_announce_mac(struct efa_port_state *local, uint64_t number)
+{
+	if ((number & EFA_MAC_GROUP_BIT) != 0)
+		memcpy(&local->groups[local->nb_groups++], &number, sizeof(local->groups[0]));
+	else if (number != 0)
+		memcpy(&local->macs[local->nb_macs++], &number, sizeof(local->macs[0]));
+}
+
+/* Peers forward by unicast addresses, and flood the rest to the ports that would take it. */
+static void
+efa_announce_filter(struct efa_port_state *local, const struct efa_filter *filter)
 {
 	local->nb_macs = 0;
-	for (unsigned int i = 0; i < EFA_MAX_MACS; i++) {
-		uint64_t number = EFA_LOAD(&filter->unicast[i]);
-
-		if (number != 0 && (number & EFA_MAC_GROUP_BIT) == 0)
-			memcpy(&local->macs[local->nb_macs++], &number, sizeof(local->macs[0]));
-	}
+	local->nb_groups = 0;
+	for (unsigned int i = 0; i < EFA_MAX_MACS; i++)
+		efa_announce_mac(local, EFA_LOAD(&filter->unicast[i]));
+	for (unsigned int i = 0; i < EFA_MAX_MULTICAST; i++)
+		efa_announce_mac(local, EFA_LOAD(&filter->multicast[i]));
+	if (EFA_LOAD(&filter->promiscuous))
+		local->filters = 0;
+	else if (EFA_LOAD(&filter->all_multicast))
+		local->filters = EFA_FILTERS_UNICAST;
+	else
+		local->filters = EFA_FILTERS_UNICAST | EFA_FILTERS_MULTICAST;
 }
 
 void
@@ -73,7 +87,7 @@ efa_announce(struct efa_port *port)
 	struct efa_shared *shared = port->shared;
 
 	efa_announce_mtu(port);
-	efa_announce_macs(local, &shared->filter);
+	efa_announce_filter(local, &shared->filter);
 	local->rss = shared->rss;
 	/* With one queue a sender has nothing to choose, and need not hash. */
 	if (local->nb_rx_queues < 2)

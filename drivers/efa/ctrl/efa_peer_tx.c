@@ -107,6 +107,26 @@ efa_route_connect(const struct efa_port *port, struct efa_route *route)
 	return 0;
 }
 
+static void
+efa_route_list_macs(struct efa_flood_filter *filter, const struct rte_ether_addr *macs,
+		    unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		filter->macs[filter->nb_macs++] = efa_mac_number(&macs[i]);
+		filter->summary |= efa_flood_bit(efa_mac_number(&macs[i]));
+	}
+}
+
+/* A unicast MAC is flooded too, while several peers list it and none has sent from it. */
+static void
+efa_route_set_floods(struct efa_flood_filter *filter, const struct efa_port_state *state)
+{
+	filter->only_listed[0] = (state->filters & EFA_FILTERS_UNICAST) != 0;
+	filter->only_listed[EFA_MAC_GROUP_BIT] = (state->filters & EFA_FILTERS_MULTICAST) != 0;
+	efa_route_list_macs(filter, state->groups, state->nb_groups);
+	efa_route_list_macs(filter, state->macs, state->nb_macs);
+}
+
 static size_t
 efa_route_size(size_t nb_rx_queues)
 {
@@ -139,6 +159,7 @@ efa_route_create(const struct efa_port *port, struct efa_peer_tx *peer_tx)
 	route->departed = !efa_peer_is_reachable(peer);
 	route->rss = state->rss;
 	memcpy(route->rx, state->rx, sizeof(route->rx));
+	efa_route_set_floods(&route->floods, state);
 	route->owner = peer_tx;
 	route->refs = 1;
 	if (route->departed)

@@ -133,6 +133,7 @@ efa_routes_add_peers(struct efa_port *port, struct efa_routes *routes, bool depa
 		route = efa_route_get(port, peer);
 		if (route == NULL)
 			return -ENOMEM;
+		routes->has_filters |= !departed && peer->state.filters != 0;
 		if (!departed && !peer->raw)
 			routes->by_peer_id[peer->id] = route;
 		if (efa_routes_add_macs(routes, route) || !departed)

@@ -24,7 +24,7 @@
 #define MAX_STATE_SIZE                                                                             \
 	(42 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
-#define MAX_PROFILE_SIZE (4 + 2 * EFA_NAME_SIZE)
+#define MAX_PROFILE_SIZE (6 + 2 * EFA_NAME_SIZE + 6 * EFA_MAX_GROUPS)
 #define MAX_GRANTS_SIZE (7 + EFA_NAME_SIZE + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
 static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_PROFILE_SIZE + MAX_GRANTS_SIZE <=
@@ -81,13 +81,16 @@ efa_put_text(uint8_t **next, const char *text)
 	efa_put_bytes(next, text, strlen(text));
 }
 
-/* The part of the state that says who the port is. */
+/* The part of the state that says who the port is, and which floods it takes. */
 static void
 efa_put_profile(uint8_t **next, const struct efa_port_state *state)
 {
 	efa_put(next, state->version, 4);
 	efa_put_text(next, state->name);
 	efa_put_text(next, state->segment);
+	efa_put(next, state->filters, 1);
+	efa_put(next, state->nb_groups, 1);
+	efa_put_bytes(next, state->groups, state->nb_groups * sizeof(state->groups[0]));
 }
 
 static void
@@ -202,8 +205,15 @@ static bool
 efa_get_profile(struct efa_reader *reader, struct efa_port_state *state)
 {
 	state->version = (uint32_t)efa_get(reader, 4);
-	return efa_get_text(reader, state->name) && state->name[0] != '\0' &&
-	       efa_get_text(reader, state->segment);
+	if (!efa_get_text(reader, state->name) || state->name[0] == '\0' ||
+	    !efa_get_text(reader, state->segment))
+		return false;
+	state->filters = (uint8_t)efa_get(reader, 1);
+	state->nb_groups = (uint8_t)efa_get(reader, 1);
+	if (state->nb_groups > EFA_MAX_GROUPS)
+		return false;
+	efa_get_bytes(reader, state->groups, state->nb_groups * sizeof(state->groups[0]));
+	return true;
 }
 
 static bool

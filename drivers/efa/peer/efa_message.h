@@ -17,6 +17,10 @@
 #define EFA_MESSAGE_MAX_SIZE 7680
 #define EFA_MIN_TIMEOUT_MS 100
 
+/* The port takes only the unicast addresses, or only the groups, that it lists. */
+#define EFA_FILTERS_UNICAST 1u
+#define EFA_FILTERS_MULTICAST 2u
+
 #define EFA_VERSION_FORMAT "%u.%u.%u"
 #define EFA_VERSION_PARTS(version) (version) >> 16, (version) >> 8 & 0xff, (version)&0xff
 
@@ -40,6 +44,10 @@ struct efa_port_state {
 	struct efa_tx_offer tx[EFA_MAX_TX_QUEUES];
 	struct efa_queue_addr rdma[EFA_MAX_RDMA_QUEUES];
 	struct efa_rss rss;
+	/* The floods that it takes, besides broadcasts. */
+	uint8_t filters; /* EFA_FILTERS_* */
+	uint8_t nb_groups;
+	struct rte_ether_addr groups[EFA_MAX_GROUPS];
 	uint32_t names_version; /* rises when its regions' names change; 0 before the first */
 };
 

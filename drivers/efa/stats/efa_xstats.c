@@ -45,6 +45,7 @@ static const struct field tx_fields[] = {
 	{"tx_flooded_packets", TX(flooded)},
 	{"tx_flood_copy_packets", TX(flood_copies)},
 	{"tx_flood_copy_bytes", TX(flood_bytes)},
+	{"tx_filtered_packets", TX(filtered)},
 	{"tx_copied_packets", TX(copied)},
 	{"tx_short_bursts", TX(short_bursts)},
 	{"tx_drop_no_peer_packets", TX(drop_no_peer)},

@@ -15,6 +15,28 @@
 struct efa_tx_peer;
 struct efa_tx_stream;
 
+/* Which floods a peer takes, besides broadcasts. Zeros take all. */
+struct efa_flood_filter {
+	bool only_listed[2]; /* by the MAC's group bit */
+	uint16_t nb_macs;
+	uint64_t summary; /* efa_flood_bit() of each listed MAC, which spares most searches */
+	uint64_t macs[EFA_MAX_MACS + EFA_MAX_GROUPS];
+};
+
+static inline uint64_t
+efa_flood_bit(uint64_t mac)
+{
+	return UINT64_C(1) << ((mac * UINT64_C(0x9e3779b97f4a7c15)) >> 58);
+}
+
+static inline bool
+efa_flood_passes(const struct efa_flood_filter *filter, uint64_t mac)
+{
+	return !filter->only_listed[mac & EFA_MAC_GROUP_BIT] || mac == EFA_MAC_BROADCAST ||
+	       ((filter->summary & efa_flood_bit(mac)) != 0 &&
+		efa_mac_is_listed(filter->macs, filter->nb_macs, mac));
+}
+
 /* The way to one peer. It does not change: the control path replaces it. */
 struct efa_route {
 	/* By Tx queue: the stream that all frames take, or NULL if they take none or several. */
@@ -36,6 +58,7 @@ struct efa_route {
 	uint16_t first_windows[EFA_MAX_TX_QUEUES]; /* the credit that a new grant comes with */
 	struct efa_tx_peer
 		*peers[EFA_MAX_TX_QUEUES]; /* NULL for a Tx queue that has never started */
+	struct efa_flood_filter floods;
 
 	/* The control path's. */
 	struct efa_peer_tx *owner;
@@ -59,7 +82,8 @@ struct efa_routes {
 	struct efa_route *
 		*by_peer_id; /* for credit and learnt MACs; NULL for a peer that is not up */
 	uint32_t id_limit;
-	uint32_t refs; /* the control path's */
+	uint32_t refs;	  /* the control path's */
+	bool has_filters; /* some peer that is up does not take every flood */
 	uint32_t nb_up;
 	uint32_t nb_routes;
 	struct efa_route *routes[]; /* to the peers that are up, and then to departed ones */

@@ -31,9 +31,33 @@ efa_tx_flag_departed(struct efa_txq *txq)
 	}
 }
 
-/* The peer that has the frame's destination MAC, or else all that are up. */
+/* The peers that are up and take a flood to this MAC. They may be listed in `takers`. */
 static struct efa_tx_targets
-efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
+efa_tx_find_takers(const struct efa_routes *routes, uint64_t mac, struct efa_route **takers)
+{
+	uint32_t count = 0;
+
+	if (!routes->has_filters)
+		return (struct efa_tx_targets){routes->routes, routes->nb_up, true};
+	for (uint32_t i = 0; i < routes->nb_up; i++)
+		if (efa_flood_passes(&routes->routes[i]->floods, mac))
+			takers[count++] = routes->routes[i];
+	return (struct efa_tx_targets){takers, count, true};
+}
+
+static bool
+efa_tx_have_same_takers(const struct efa_routes *routes, uint64_t mac, uint64_t other)
+{
+	for (uint32_t i = 0; i < routes->nb_up && mac != other; i++)
+		if (efa_flood_passes(&routes->routes[i]->floods, mac) !=
+		    efa_flood_passes(&routes->routes[i]->floods, other))
+			return false;
+	return true;
+}
+
+/* The peer that has the frame's destination MAC, or else all that would take it. */
+static struct efa_tx_targets
+efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt, struct efa_route **takers)
 {
 	const struct efa_routes *routes = txq->routes;
 	struct efa_route *const *route;
@@ -49,7 +73,7 @@ efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
 		return (struct efa_tx_targets){route, 1, false};
 	if (unlikely(txq->has_unflagged_departures))
 		efa_tx_flag_departed(txq);
-	return (struct efa_tx_targets){routes->routes, routes->nb_up, true};
+	return efa_tx_find_takers(routes, efa_frame_destination(pkt), takers);
 }
 
 /* VLAN tags do not count against the MTU, and each segment has the tags that the frame has. */
@@ -316,6 +340,10 @@ efa_tx_floods_alike(const struct efa_txq *txq, const struct efa_tx_targets *targ
 	if (pkt->pkt_len > max_length || !efa_tx_is_well_formed(pkt) ||
 	    *efa_routes_look_up(txq->routes, efa_frame_destination(pkt), pkt) != NULL)
 		return false;
+	if (txq->routes->has_filters &&
+	    !efa_tx_have_same_takers(txq->routes, efa_frame_destination(first),
+				     efa_frame_destination(pkt)))
+		return false;
 	for (uint32_t i = 0; i < targets->nb_routes && has_rss; i++)
 		if (efa_route_pick_rx_queue(targets->routes[i], txq->id, pkt) !=
 		    efa_route_pick_rx_queue(targets->routes[i], txq->id, first))
@@ -425,6 +453,7 @@ efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 		  const struct efa_tx_request *request)
 {
 	struct efa_tx_stream *dropping[EFA_MAX_PEERS];
+	struct efa_route *takers[EFA_MAX_PEERS];
 	uint8_t verdicts[EFA_MAX_PEERS];
 	struct efa_tx_job *job = &txq->job;
 	struct rte_mbuf *pkt = tx_pkts[0];
@@ -442,7 +471,7 @@ efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 	txq->has_chains |= pkt->nb_segs != 1;
 	efa_tx_source_init(&job->source, pkt, request);
 	nb_frames = job->source.nb_segments;
-	targets = efa_tx_find_targets(txq, pkt);
+	targets = efa_tx_find_targets(txq, pkt, takers);
 	must_copy =
 		request != NULL || targets.nb_routes == 0 || !efa_tx_map(txq, pkt, &job->payload);
 
@@ -463,7 +492,9 @@ efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 		}
 	}
 	if (targets.nb_routes == 0)
-		efa_stat_add(&txq->stats->drop_no_peer, nb_frames);
+		efa_stat_add(txq->routes->nb_up == 0 ? &txq->stats->drop_no_peer :
+						       &txq->stats->filtered,
+			     nb_frames);
 	if (job->nb_targets != 0)
 		nb_taken = efa_tx_job_begin(txq, &targets, tx_pkts, nb_pkts, must_copy, &nb_frames);
 	else
