@@ -238,6 +238,34 @@ rte_pmd_efa_peer_stats_get(uint16_t port_id, uint16_t peer_id, struct rte_pmd_ef
 	return stats != NULL ? efa_peer_describe_stats(port, peer_id, stats) : -EINVAL;
 }
 
+RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_policy_set)
+int
+rte_pmd_efa_peer_policy_set(uint16_t port_id, const char *port_name,
+			    enum rte_pmd_efa_peer_policy policy)
+{
+	struct efa_rule *rule;
+	struct efa_port *port;
+	int ret = efa_port_get(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	if (port_name == NULL || !efa_name_is_valid(port_name) ||
+	    (unsigned int)policy > RTE_PMD_EFA_POLICY_DROP)
+		return -EINVAL;
+	efa_port_lock(port);
+	rule = efa_rule_find_or_create(&port->peers, port_name);
+	if (rule != NULL) {
+		rule->policy = (uint8_t)policy;
+		EFA_FOREACH_PEER(peer, &port->peers)
+			peer->route_stale |= strcmp(peer->state.name, port_name) == 0;
+		port->control.tables_stale = true;
+		efa_publish_tables(port);
+	}
+	efa_port_unlock(port);
+	efa_control_wake(port);
+	return rule != NULL ? 0 : -ENOMEM;
+}
+
 RTE_EXPORT_SYMBOL(rte_pmd_efa_peer_callback_set)
 int
 rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg)

@@ -150,6 +150,8 @@ enum rte_pmd_efa_peer_state {
 
 /** The peer comes from raw_peer=: it has no MAC, no order and no RDMA. */
 #define RTE_PMD_EFA_PEER_F_RAW (1u << 0)
+/** Frames are dropped for it when it is slow, by its policy or by slow_peer=. */
+#define RTE_PMD_EFA_PEER_F_DROP (1u << 1)
 
 struct rte_pmd_efa_peer_info {
 	char address[RTE_PMD_EFA_ADDR_SIZE];
@@ -258,6 +260,24 @@ int rte_pmd_efa_peer_find(uint16_t port_id, const char *port_name,
  */
 int rte_pmd_efa_peer_stats_get(uint16_t port_id, uint16_t peer_id,
 			       struct rte_pmd_efa_peer_stats *stats);
+
+/** What to do when a peer does not read. */
+enum rte_pmd_efa_peer_policy {
+	RTE_PMD_EFA_POLICY_DEFAULT, /**< What the port's slow_peer= says. */
+	RTE_PMD_EFA_POLICY_BLOCK,   /**< Wait for it, as slow_peer=block does. */
+	RTE_PMD_EFA_POLICY_DROP,    /**< Drop its frames, as slow_peer=drop does. */
+};
+
+/**
+ * Choose whether to wait for the peers of one name, or to drop frames for them. It holds from the
+ * next burst on, for peers that have yet to join too, and across their restarts. A peer's queue
+ * that has rx_drop_en is never waited for.
+ *
+ * @param port_name The peer's name=.
+ * @return 0, or -ENOMEM.
+ */
+int rte_pmd_efa_peer_policy_set(uint16_t port_id, const char *port_name,
+				enum rte_pmd_efa_peer_policy policy);
 
 /** Called in EAL's interrupt thread when a peer has become up, stalled or down. */
 typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa_peer_info *peer,

@@ -136,6 +136,7 @@ efa_control_tick(struct efa_port *port, uint64_t now_ms)
 	efa_events_schedule(port);
 	port->control.has_unhealthy_peer |= port->rdma_ops->tick(port);
 	efa_stalls_check(port);
+	efa_slow_peers_check(port, now_ms);
 	EFA_FOREACH_STARTED(txq_ctrl, port->tx)
 		efa_routes_collect(txq_ctrl);
 	efa_peer_txs_collect(port);

@@ -58,6 +58,8 @@ void efa_exit_watch(const struct efa_port *port, bool is_open);
 
 /* Take note of the stalls that the queues have found. It needs the lock. */
 void efa_stalls_check(struct efa_port *port);
+/* Log the peers that read, but hold their sender up. It needs the lock. */
+void efa_slow_peers_check(struct efa_port *port, uint64_t now_ms);
 
 /* efa_event.c: events are queued under the port's lock, and delivered by EAL's interrupt thread. */
 

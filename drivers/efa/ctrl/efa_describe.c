@@ -111,7 +111,8 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		.mac = peer->state.macs[0],
 		.id = peer->id,
 		.state = efa_public_state(peer),
-		.flags = peer->raw ? RTE_PMD_EFA_PEER_F_RAW : 0,
+		.flags = (peer->raw ? RTE_PMD_EFA_PEER_F_RAW : 0) |
+			 (efa_peer_drops(port, peer) ? RTE_PMD_EFA_PEER_F_DROP : 0),
 		.max_frame_size = peer->state.max_frame,
 		.nb_rx_queues = peer->state.nb_rx_queues,
 		.nb_tx_queues = peer->state.nb_tx_queues,
@@ -160,9 +161,6 @@ efa_peer_describe_load(const struct efa_port *port, const struct efa_peer *peer,
 			tx_peer != NULL ? EFA_LOAD(&tx_peer->held[EFA_TX_DESCRIPTORS]) : 0;
 
 		stats->tx_in_flight += held;
-		if (tx_peer != NULL)
-			stats->tx_blocked_us += EFA_LOAD(&tx_peer->blocked_cycles) * MS_PER_S /
-						(rte_get_tsc_hz() / MS_PER_S);
 		if (efa_queue_is_started(port->tx[id]) && efa_peer_is_reachable(peer) &&
 		    port->routes != NULL)
 			stats->tx_share += efa_share(
@@ -185,6 +183,7 @@ efa_peer_describe_stats(struct efa_port *port, uint16_t id, struct rte_pmd_efa_p
 			.last_heard_ms = peer->last_heard_ms != 0 ?
 						 efa_now_ms() - peer->last_heard_ms :
 						 UINT64_MAX,
+			.tx_blocked_us = efa_peer_blocked_us(peer),
 			.rdma_ops = totals.rdma_ops,
 			.rdma_errors = totals.rdma_errors,
 		};

@@ -15,6 +15,28 @@
 
 #define GROUP_SIZE (EFA_TX_STREAM_GROUP * sizeof(struct efa_tx_stream))
 
+bool
+efa_peer_drops(const struct efa_port *port, const struct efa_peer *peer)
+{
+	const struct efa_rule *rule = efa_rule_find(&port->peers, peer->state.name);
+
+	if (rule == NULL || rule->policy == RTE_PMD_EFA_POLICY_DEFAULT)
+		return port->args.drop_for_slow_peer;
+	return rule->policy == RTE_PMD_EFA_POLICY_DROP;
+}
+
+uint64_t
+efa_peer_blocked_us(const struct efa_peer *peer)
+{
+	uint64_t blocked_us = 0;
+
+	for (unsigned int tx = 0; tx < EFA_MAX_TX_QUEUES && peer->tx != NULL; tx++)
+		if (peer->tx->queues[tx] != NULL)
+			blocked_us += EFA_LOAD(&peer->tx->queues[tx]->blocked_cycles) * MS_PER_S /
+				      (rte_get_tsc_hz() / MS_PER_S);
+	return blocked_us;
+}
+
 /* A stream exists from its first grant on, so a peer costs only the queues that it uses. */
 static struct efa_tx_stream *
 efa_peer_tx_add_stream(struct efa_peer_tx *peer_tx, unsigned int tx, unsigned int rx)
@@ -96,9 +118,8 @@ efa_route_connect(const struct efa_port *port, struct efa_route *route)
 	if (awaits_grant && (!peer_tx->awaits_grant || peer_tx->tx_epoch != port->last_tx_epoch))
 		peer_tx->grant_deadline_ms =
 			efa_lcore_ms() +
-			(port->args.drop_for_slow_peer ?
-				 EFA_TX_LAG_MS :
-				 RTE_MIN(GRANT_WAIT_MS, port->args.stall_timeout_ms));
+			(route->drops ? EFA_TX_LAG_MS :
+					RTE_MIN(GRANT_WAIT_MS, port->args.stall_timeout_ms));
 	peer_tx->awaits_grant = awaits_grant;
 	route->grant_deadline_ms = peer_tx->grant_deadline_ms;
 	if (peer_tx->ah == NULL)
@@ -156,6 +177,7 @@ efa_route_create(const struct efa_port *port, struct efa_peer_tx *peer_tx)
 	route->version = ++peer_tx->route_version;
 	route->nb_rx_queues = state->nb_rx_queues;
 	route->raw = peer->raw;
+	route->drops = efa_peer_drops(port, peer);
 	route->departed = !efa_peer_is_reachable(peer);
 	route->rss = state->rss;
 	memcpy(route->rx, state->rx, sizeof(route->rx));

@@ -32,6 +32,10 @@ struct efa_peer_tx {
  */
 struct efa_route *efa_route_get(struct efa_port *port, struct efa_peer *peer);
 void efa_route_put(struct efa_route *route);
+/* Whether frames are dropped when the peer is slow. */
+bool efa_peer_drops(const struct efa_port *port, const struct efa_peer *peer);
+/* For how long it has made bursts short, over all Tx queues. */
+uint64_t efa_peer_blocked_us(const struct efa_peer *peer);
 void efa_peer_tx_forget(struct efa_peer *peer);
 /* Forget what a Tx queue had in flight, whatever state it is in. Its next frames follow a gap. */
 void efa_peer_txs_reset(struct efa_port *port, unsigned int tx);

@@ -84,6 +84,7 @@ struct efa_control {
 	bool stop;
 	bool tables_stale; /* the lcores have yet to get a change of the peers */
 	bool has_unhealthy_peer;
+	uint64_t slow_peers_seen_ms;
 	uint64_t age_at_ms; /* the learnt MACs */
 };
 

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Reporting peers that hang. It is the queues that find them, and that act on it. */
+/* Reporting peers that hang or are slow. It is the queues that find them, and that act on it. */
 
 #include "efa_control.h"
 #include "efa_peer_tx.h"
@@ -53,5 +53,32 @@ efa_stalls_check(struct efa_port *port)
 		if (peer->phase == EFA_PEER_UP)
 			efa_stall_review(port, peer);
 		port->control.has_unhealthy_peer |= peer->health != EFA_PEER_HEALTHY;
+	}
+}
+
+void
+efa_slow_peers_check(struct efa_port *port, uint64_t now_ms)
+{
+	const uint64_t period_ms = now_ms - port->control.slow_peers_seen_ms;
+	char label[EFA_PEER_LABEL_SIZE];
+
+	if (period_ms < port->args.stall_timeout_ms)
+		return;
+	port->control.slow_peers_seen_ms = now_ms;
+	EFA_FOREACH_PEER(peer, &port->peers) {
+		const uint64_t blocked_us = efa_peer_blocked_us(peer);
+		const uint64_t blocked_ms =
+			(blocked_us - peer->blocked_us_seen) / (US_PER_S / MS_PER_S);
+
+		peer->blocked_us_seen = blocked_us;
+		/* One that hangs has a line of its own. */
+		if (blocked_ms <= period_ms / 2 || peer->slowness_logged ||
+		    peer->health != EFA_PEER_HEALTHY)
+			continue;
+		peer->slowness_logged = true;
+		EFA_LOG(NOTICE, port->name,
+			"peer %s has slowed this port for most of stall_timeout_ms; "
+			"see \"Why is it slow?\" in the manual's page on statistics",
+			efa_peer_label(peer, label));
 	}
 }

@@ -55,7 +55,6 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
 	txq->reap_first_at = RTE_MIN(EFA_TX_BEHIND, nb_desc / 4u);
 	txq->cycles_per_ms = rte_get_tsc_hz() / MS_PER_S;
-	txq->drops_for_slow_peer = port->args.drop_for_slow_peer;
 	txq->stall_timeout_ms = port->args.stall_timeout_ms;
 	txq->port_id = port->id;
 

@@ -101,6 +101,8 @@ struct efa_peer {
 	struct efa_peer_tx *tx;
 	uint32_t rdma_sources[EFA_MAX_RDMA_QUEUES]; /* efa_rdma_source() of each when it last ran,
 						       or 0 */
+	uint64_t blocked_us_seen;		    /* at the last look for slow peers */
+	bool slowness_logged;
 	uint8_t health;
 	bool route_stale;
 };
@@ -159,6 +161,7 @@ struct efa_rule {
 	LIST_ENTRY(efa_rule) link;
 	char name[EFA_NAME_SIZE];
 	bool is_removed;
+	uint8_t policy; /* enum rte_pmd_efa_peer_policy */
 };
 
 struct efa_peers {
@@ -265,6 +268,8 @@ char *efa_peer_label(const struct efa_peer *peer, char text[EFA_PEER_LABEL_SIZE]
 struct efa_peer *efa_peers_find_named(const struct efa_peers *peers, const char *name);
 /* NULL if the program has said nothing about the name. */
 struct efa_rule *efa_rule_find(const struct efa_peers *peers, const char *name);
+/* NULL for lack of memory. */
+struct efa_rule *efa_rule_find_or_create(struct efa_peers *peers, const char *name);
 /* Part from the ports of this name, and keep later ones out. Returns 0, -ENOENT or -ENOMEM. */
 int efa_rule_remove(struct efa_peers *peers, const char *name);
 /* Undo that. Returns 0, or -ENOENT if the name had not been removed. */

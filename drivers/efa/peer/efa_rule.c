@@ -40,7 +40,7 @@ efa_rule_find(const struct efa_peers *peers, const char *name)
 	return rule;
 }
 
-static struct efa_rule *
+struct efa_rule *
 efa_rule_find_or_create(struct efa_peers *peers, const char *name)
 {
 	struct efa_rule *rule = efa_rule_find(peers, name);

@@ -216,6 +216,8 @@ efa_describe_peer(struct rte_tel_data *item, const struct rte_pmd_efa_peer_info 
 	rte_tel_data_add_dict_string(item, "version", version);
 	rte_tel_data_add_dict_string(item, "mac", mac);
 	rte_tel_data_add_dict_string(item, "state", states[peer->state]);
+	rte_tel_data_add_dict_string(
+		item, "slow_peer", (peer->flags & RTE_PMD_EFA_PEER_F_DROP) != 0 ? "drop" : "block");
 	rte_tel_data_add_dict_uint(item, "raw", (peer->flags & RTE_PMD_EFA_PEER_F_RAW) != 0);
 	rte_tel_data_add_dict_uint(item, "max_frame_size", peer->max_frame_size);
 	rte_tel_data_add_dict_uint(item, "rx_queues", peer->nb_rx_queues);

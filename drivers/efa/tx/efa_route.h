@@ -52,6 +52,7 @@ struct efa_route {
 	uint8_t nb_rx_queues;
 	bool raw;
 	bool departed;
+	bool drops;    /* frames, when the peer is slow */
 	bool starting; /* it has Rx queues, and has yet to start one */
 	struct efa_rss rss;
 	struct efa_rx_offer rx[EFA_MAX_RX_QUEUES];

@@ -123,7 +123,6 @@ struct efa_txq {
 	uint64_t offloads;
 	bool fast_free;
 	bool avx2;
-	bool drops_for_slow_peer;
 	uint32_t tx_free_thresh;
 	uint32_t
 		reap_first_at; /* with so many in flight, a burst takes completions before frames */

@@ -355,6 +355,7 @@ efa_tx_update_streams(struct efa_txq *txq)
 			continue;
 		peer->route_version = route->version;
 		peer->has_several_streams = route->rss.types != 0;
+		peer->drops = route->drops;
 		for (unsigned int rx = 0; rx < EFA_MAX_RX_QUEUES; rx++)
 			if (efa_tx_peer_stream(peer, rx) != NULL)
 				efa_tx_bind(txq, route, efa_tx_peer_stream(peer, rx));

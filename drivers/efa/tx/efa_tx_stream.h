@@ -117,6 +117,7 @@ struct efa_tx_stream {
 struct efa_tx_peer {
 	uint16_t held[EFA_TX_NB_RESOURCES]; /* the sums over its streams */
 	bool has_several_streams;
+	bool drops; /* as its route says */
 	uint8_t nb_streams_by_health[EFA_PEER_STALLED + 1];
 	uint32_t route_version; /* that its streams have been bound to */
 	uint32_t routes_serial; /* of the last table that had it */

@@ -38,9 +38,9 @@ efa_tx_set_health(struct efa_tx_stream *stream, enum efa_peer_health health)
 }
 
 static bool
-efa_tx_may_drop(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+efa_tx_may_drop(const struct efa_tx_stream *stream)
 {
-	return txq->drops_for_slow_peer || (stream->rx_flags & EFA_RX_DROP_EN) != 0;
+	return stream->peer->drops || (stream->rx_flags & EFA_RX_DROP_EN) != 0;
 }
 
 static bool
@@ -67,7 +67,7 @@ static bool
 efa_tx_may_stall(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
 	return stream->stuck_ms >= txq->stall_timeout_ms &&
-	       (txq->has_several_peers || efa_tx_may_drop(txq, stream));
+	       (txq->has_several_peers || efa_tx_may_drop(stream));
 }
 
 static void
@@ -96,7 +96,7 @@ efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx
 		return efa_tx_stall_verdict(stream);
 	txq->refused_at = now;
 	/* A device that is behind only makes the burst short. */
-	if (efa_tx_may_drop(txq, stream) && efa_tx_lacks_credit(stream) &&
+	if (efa_tx_may_drop(stream) && efa_tx_lacks_credit(stream) &&
 	    efa_tx_stream_in_flight(stream) == 0 && stream->creditless_ms >= EFA_TX_LAG_MS)
 		return EFA_TX_DROP_SLOW;
 
