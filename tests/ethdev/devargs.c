@@ -122,6 +122,16 @@ TEST_CASE(bad_ibdev_is_named)
 	TEST_ASSERT(log_count("no_such_device") > 0);
 }
 
+TEST_CASE(without_ibdev_the_first_device_that_may_be_opened_is_taken)
+{
+	TEST_ASSERT_SUCCESS(rte_eal_hotplug_add("vdev", "net_efa0", ""));
+	sim_fault("node-denied=0");
+	TEST_ASSERT_SUCCESS(rte_eal_hotplug_add("vdev", "net_efa1", ""));
+	for (uint16_t port = 0; port < 2; port++)
+		TEST_ASSERT(strcmp(port_info(port).ibdev, device_name(port)) == 0);
+	TEST_ASSERT_EQUAL(log_count("cannot open"), 0);
+}
+
 TEST_CASE(limits_are_accepted)
 {
 	static const char *const accepted[] = {

@@ -24,7 +24,7 @@ main(void)
 	printf("listen=%s\n", args.listen.host[0] == '\0' ? "none" : args.listen.host);
 	printf("peer=%s\n", args.peers.count == 0 ? "none" : "some");
 	printf("raw_peer=%s\n", args.raw_peers.count == 0 ? "none" : "some");
-	printf("ibdev=%s\n", args.ibdev[0] == '\0' ? "none" : args.ibdev);
+	printf("ibdev=%s\n", args.ibdev[0] == '\0' ? "automatic" : args.ibdev);
 	printf("name=%s\n", args.name[0] == '\0' ? "automatic" : args.name);
 	printf("segment=%s\n", args.segment[0] == '\0' ? "none" : args.segment);
 	printf("allow=%s\n", args.allowed.count == 0 ? "none" : "some");

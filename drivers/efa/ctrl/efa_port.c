@@ -97,13 +97,8 @@ efa_port_open_device(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 	const char *fault = NULL;
 	int ret;
 
-	if (pci_addr == NULL && !named) {
-		EFA_LOG(ERR, port->name,
-			"a virtual device needs ibdev=NAME; ibv_devices lists them");
-		return -EINVAL;
-	}
-	ret = efa_adapter_open(&port->adapter, port->name, pci_addr == NULL ? args->ibdev : NULL,
-			       pci_addr);
+	ret = efa_adapter_open(&port->adapter, port->name,
+			       pci_addr == NULL && named ? args->ibdev : NULL, pci_addr);
 	if (ret != 0)
 		return ret;
 	attr = &port->adapter->attr;

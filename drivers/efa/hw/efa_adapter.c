@@ -63,6 +63,51 @@ efa_log_device_missing(const struct efa_adapter *hw, struct ibv_device **list, c
 		ibdev != NULL ? ibdev : "", used != 0 ? names : " none");
 }
 
+static int
+efa_compare_devices(const void *a, const void *b)
+{
+	return strverscmp((*(struct ibv_device *const *)a)->name,
+			  (*(struct ibv_device *const *)b)->name);
+}
+
+/* NULL unless it is an EFA device that this process may open. */
+static struct ibv_context *
+efa_try_device(struct ibv_device *device)
+{
+	struct ibv_context *context = ibv_open_device(device);
+	struct efadv_device_attr ignored;
+
+	if (context == NULL || efadv_query_device(context, &ignored, sizeof(ignored)) == 0)
+		return context;
+	ibv_close_device(context);
+	return NULL;
+}
+
+/* A pod lists all of its node's devices, and may open only its own. */
+static int
+efa_open_first_context(struct efa_adapter *hw)
+{
+	int count = 0;
+	struct ibv_device **list = ibv_get_device_list(&count);
+
+	if (list != NULL) {
+		/* The list comes in no fixed order. */
+		qsort(list, count, sizeof(struct ibv_device *), efa_compare_devices);
+		for (int i = 0; i < count && hw->context == NULL; i++)
+			hw->context = efa_try_device(list[i]);
+		ibv_free_device_list(list);
+	}
+	if (hw->context == NULL) {
+		EFA_LOG(ERR, hw->port_name,
+			"found no EFA device that this process may open; dpdk-test-efa -- info says why");
+		return -ENODEV;
+	}
+	rte_strlcpy(hw->attr.ibdev, hw->context->device->name, sizeof(hw->attr.ibdev));
+	rte_strlcpy(hw->attr.ibdev_path, hw->context->device->ibdev_path,
+		    sizeof(hw->attr.ibdev_path));
+	return 0;
+}
+
 /* Only the wanted device is opened: a pod lists others that it may not open. */
 static int
 efa_open_context(struct efa_adapter *hw, const char *ibdev, const struct rte_pci_addr *pci_addr)
@@ -280,7 +325,8 @@ efa_adapter_open(struct efa_adapter **opened, const char *port_name, const char 
 		return -ENOMEM;
 	}
 	hw->port_name = port_name;
-	ret = efa_open_context(hw, ibdev, pci_addr);
+	ret = ibdev == NULL && pci_addr == NULL ? efa_open_first_context(hw) :
+						  efa_open_context(hw, ibdev, pci_addr);
 	if (ret != 0)
 		goto free_adapter;
 	ret = efa_query_limits(hw);

@@ -77,7 +77,7 @@ struct efa_adapter {
 struct rte_pmd_efa_library_info;
 const struct rte_pmd_efa_library_info *efa_library(void);
 
-/* Open the device with this name or, if the name is NULL, at this PCI address. */
+/* Open the device with this name or, if that is NULL, at this PCI address; with neither, any. */
 int efa_adapter_open(struct efa_adapter **opened, const char *port_name, const char *ibdev,
 		     const struct rte_pci_addr *pci_addr);
 void efa_adapter_close(struct efa_adapter *hw);
