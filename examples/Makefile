@@ -5,11 +5,14 @@
 
 CFLAGS ?= -O2 -Wall -Wextra
 
-PROGRAMS = efa-rdma-log efa-rdma-pages efa-rdma-push efa-rdma-read
+PROGRAMS = efa-rdma-log efa-rdma-pages efa-rdma-push efa-rdma-read efa-sequencer
 
 all: $(PROGRAMS)
 
 efa-rdma-%: rdma_%.c common.h
+	$(CC) $(CFLAGS) -o $@ $< $$(pkg-config --cflags --libs libdpdk-efa)
+
+efa-sequencer: sequencer.c common.h
 	$(CC) $(CFLAGS) -o $@ $< $$(pkg-config --cflags --libs libdpdk-efa)
 
 clean:
