@@ -30,6 +30,7 @@ static void
 check_limits(const struct efa_port_state *state, const struct efa_grants *grants)
 {
 	FUZZ_CHECK(state->nb_macs >= 1 && state->nb_macs <= EFA_MAX_MACS);
+	FUZZ_CHECK(state->nb_groups <= EFA_MAX_GROUPS && efa_name_is_valid(state->name));
 	FUZZ_CHECK(state->nb_rx_queues <= EFA_MAX_RX_QUEUES);
 	FUZZ_CHECK(state->nb_tx_queues <= EFA_MAX_TX_QUEUES);
 	FUZZ_CHECK(state->nb_rdma_queues <= EFA_MAX_RDMA_QUEUES);

@@ -36,14 +36,18 @@ class VerbsPeer:
 
 
 def control_message(sender, *, magic=b"EFAC", version=2, session=1, echo=0, ack=0, timeout=3000,
-                    macs=(b"\2\0\0\0\0\x99",), rx_queues=0, grant_rows=0):
+                    macs=(b"\2\0\0\0\0\x99",), rx_queues=0, grant_rows=0, name=b"stranger",
+                    segment=b"", groups=0, rival=b""):
     """The message of a port with no queues, as doc/protocol.rst lays it out."""
     gid, qpn, qkey = sender.split("/")
     return b"".join([
         magic, bytes([version, 0]), ipaddress.IPv6Address(gid).packed,
         struct.pack("<HIQQII", int(qpn), int(qkey), session, echo, 1, ack),
+        bytes(24),
         struct.pack("<IIHHHBBBB", timeout, 0, 1514, 1518, 0, len(macs), rx_queues, 0, 0), *macs,
-        bytes(11 * rx_queues), struct.pack("<IHB", 0, 0, grant_rows), bytes(14 * grant_rows),
+        bytes(11 * rx_queues), struct.pack("<IB", 0x300, len(name)), name,
+        bytes([len(segment)]), segment, bytes([0, groups]), b"\1" * 6 * groups,
+        struct.pack("<IHB", 0, 0, len(rival)), rival, bytes([grant_rows]), bytes(14 * grant_rows),
     ])
 
 
@@ -134,13 +138,14 @@ def test_bad_control_messages_are_counted_and_change_nothing(fabric, pair):
         control_message(stranger.address, **wrong) for wrong in [
             {"magic": b"EFAX"}, {"session": 0}, {"timeout": 0}, {"macs": []},
             {"macs": [b"\xff" * 6]}, {"macs": [b"\2" * 6] * 17}, {"rx_queues": 65},
-            {"grant_rows": 33},
+            {"grant_rows": 33}, {"groups": 145}, {"name": b""}, {"name": b"a" * 64},
+            {"name": b"a\nb"}, {"name": b"a\0b"}, {"segment": b'"'}, {"rival": b"\x1b[2J"},
         ]]
     stranger.send(port.address, *malformed)
     wait_xstat(port, "control_rx_malformed_messages", len(malformed))
     stranger.send(port.address, control_message(stranger.address, version=1))
     wait_xstat(port, "control_rx_bad_version_messages", 1)
-    stranger.send(port.address, good + bytes(7000))
+    stranger.send(port.address, good + bytes(8000))
     wait_xstat(port, "control_rx_oversized_messages", 1)
     assert list(port.peers()) == [friend.address]
     assert stranger.received() == []
