@@ -112,7 +112,7 @@ def test_nothing_is_cut_off(fabric):
     with subject(fabric, "helper_crowd") as app:
         peers = app.pages("/efa/peers", 0).values()
         assert {int(peer["address"].split("/")[1]) for peer in peers} == set(range(60000, 60100))
-        assert all(len(peer) == 18 for peer in peers)
+        assert all(len(peer) == 21 for peer in peers)
 
         counters = app.pages("/efa/counters", 0).values()
         assert len(counters) == 300 + 96
