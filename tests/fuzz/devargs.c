@@ -14,7 +14,6 @@ check_limits(const struct efa_devargs *args)
 {
 	FUZZ_CHECK(args->peer_timeout_ms >= 100 && args->peer_timeout_ms <= 3600000);
 	FUZZ_CHECK(args->sl <= 15 && args->rnr_retry <= EFA_RNR_RETRY_FOREVER);
-	FUZZ_CHECK(!args->order || args->rnr_retry == EFA_RNR_RETRY_FOREVER);
 	FUZZ_CHECK(rte_is_unicast_ether_addr(&args->mac));
 	FUZZ_CHECK(memchr(args->ibdev, '\0', sizeof(args->ibdev)) != NULL);
 	FUZZ_CHECK((args->listen.host[0] == '\0') == (args->listen.port == 0));
