@@ -236,6 +236,27 @@ TEST_CASE(a_secondary_hashes_and_learns)
 	TEST_ASSERT_EQUAL(port_xstat(far, "tx_flooded_packets"), 0);
 }
 
+TEST_CASE(helper_promiscuous)
+{
+	attach();
+	TEST_ASSERT_SUCCESS(rte_eth_promiscuous_enable(board->far));
+	_exit(EXIT_SUCCESS);
+}
+
+/* As dpdk-dumpcap does. */
+TEST_CASE(the_peers_hear_when_a_secondary_makes_the_port_promiscuous)
+{
+	const struct frame frame = {.dst = unknown_mac};
+
+	segment_start("", NULL);
+	TEST_ASSERT_SUCCESS(rte_eth_promiscuous_disable(spoke_start(near, 0, "", NULL)));
+	TEST_ASSERT_SUCCESS(rte_eth_promiscuous_disable(far));
+	TEST_ASSERT(!frame_passes(near, far, frame));
+	expect_success(test_spawn("helper_promiscuous", NULL, NULL, 0));
+	TEST_ASSERT(frame_passes(near, far, frame));
+	TEST_ASSERT_EQUAL(port_xstat(near, "tx_filtered_packets"), 1);
+}
+
 TEST_CASE(queues_restart_under_a_secondary)
 {
 	struct lossy_flow trip;

@@ -57,8 +57,8 @@ def test_a_stranger_is_refused_and_both_ends_give_the_argument(fabric, hosts):
 
 
 @pytest.mark.parametrize("devargs, answered", [
-    ("order=1", []), ("allow=any", [2, 3]), ("allow=10.0.0.2/31", [2, 3]), ("allow=10.0.0.0/31", []),
-    ("allow=fd00::/8", []), ("peer=10.0.0.3:1", [3]),
+    ("order=1", []), ("allow=any", [2, 3]), ("allow=10.0.0.2/31", [2, 3]),
+    ("allow=10.0.0.0/31", []), ("allow=fd00::/8", []), ("peer=10.0.0.3:1", [3]),
 ])
 def test_who_gets_the_address(fabric, hosts, devargs, answered):
     port_on(fabric, hosts[0], LISTEN, devargs)
