@@ -6,7 +6,7 @@
  * Move scattered pages to a peer over two devices. The sink sleeps until one notice says that they
  * are all there. The source knows one of its ports, and learns of the other.
  *
- *   efa-rdma-pages -a 0000:00:06.0,listen=0.0.0.0:7600 -a 0000:00:07.0 -- sink
+ *   efa-rdma-pages -a 0000:00:06.0,listen=0.0.0.0:7600,allow=10.0.0.0/24 -a 0000:00:07.0 -- sink
  *   efa-rdma-pages -a 0000:00:06.0,peer=SINK:7600 -a 0000:00:07.0 -- source
  */
 

@@ -26,7 +26,7 @@ static const struct refusal {
 	{"colour=red", "unknown devarg \"colour\"; allowed: listen=<ADDR:PORT> peer="},
 	{"Order=1", "unknown devarg \"Order\""},
 	{"=1", "unknown devarg \"\""},
-	{"order=1,order=1", "order is given twice; only peer and raw_peer may repeat"},
+	{"order=1,order=1", "order is given twice; only peer, raw_peer and allow may repeat"},
 	{"ibdev=other", "ibdev is given twice"},
 	{"order", "order has no value; allowed: 0 or 1"},
 	{"peer=", "peer has no value; allowed: HOST:PORT, GID/QPN/QKEY or @FILE"},
@@ -53,6 +53,15 @@ static const struct refusal {
 	{"mac=01:00:5e:00:00:01", "mac=01:00:5e:00:00:01: invalid value; allowed: a unicast"},
 	{"mac=00:00:00:00:00:00", "allowed: a unicast address other than zero"},
 	{"mac=02:00:00:00:00", "allowed: a unicast"},
+	{"name=a:1", "name=a:1: invalid value; allowed: up to 63 letters, digits"},
+	{"name=" LONG_LABEL, "allowed: up to 63 letters"},
+	{"segment=a/b", "segment=a/b: invalid value"},
+	{"allow=host.test", "allow=host.test: expected an IP address"},
+	{"allow=10.0.0.1:7600", "with no TCP port"},
+	{"allow=/8", "expected an IP address"},
+	{"allow=10.0.0.0/33", "the prefix has at most 32 bits"},
+	{"allow=10.0.0.0/", "the prefix has at most 32 bits"},
+	{"allow=10.0.0.7/24", "bits set beyond the prefix"},
 	{"listen=7600", "listen=7600: expected HOST:PORT"},
 	{"listen=:7600", "the host is missing"},
 	{"listen=127.0.0.1:0", "the port must be a number from 1 to 65535"},
@@ -111,6 +120,16 @@ TEST_CASE(bad_ibdev_is_named)
 	TEST_ASSERT(log_count("no_such_device") > 0);
 }
 
+TEST_CASE(without_ibdev_the_first_device_that_may_be_opened_is_taken)
+{
+	TEST_ASSERT_SUCCESS(rte_eal_hotplug_add("vdev", "net_efa0", ""));
+	sim_fault("node-denied=0");
+	TEST_ASSERT_SUCCESS(rte_eal_hotplug_add("vdev", "net_efa1", ""));
+	for (uint16_t port = 0; port < 2; port++)
+		TEST_ASSERT(strcmp(port_info(port).ibdev, device_name(port)) == 0);
+	TEST_ASSERT_EQUAL(log_count("cannot open"), 0);
+}
+
 TEST_CASE(limits_are_accepted)
 {
 	static const char *const accepted[] = {
@@ -118,6 +137,7 @@ TEST_CASE(limits_are_accepted)
 		"order=1,slow_peer=block,datapath=auto,peer_timeout_ms=3600000,rnr_retry=7",
 		"driver=net_efa",
 		"counters=auto",
+		"allow=any,allow=10.0.0.0/8,allow=10.1.2.3,allow=[fd00::]/8,allow=::1,segment=a",
 		",order=1,,",
 	};
 	const struct rte_ether_addr expected = {{0x02, 0xab, 0xcd, 0, 0, 1}};

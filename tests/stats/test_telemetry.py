@@ -112,7 +112,7 @@ def test_nothing_is_cut_off(fabric):
     with subject(fabric, "helper_crowd") as app:
         peers = app.pages("/efa/peers", 0).values()
         assert {int(peer["address"].split("/")[1]) for peer in peers} == set(range(60000, 60100))
-        assert all(len(peer) == 18 for peer in peers)
+        assert all(len(peer) == 21 for peer in peers)
 
         counters = app.pages("/efa/counters", 0).values()
         assert len(counters) == 300 + 96
@@ -156,6 +156,8 @@ def test_prometheus_endpoint(fabric):
         (value, labels), = ((value, labels) for metric, value, labels in metrics
                             if metric == name and labels["port"] == port)
         assert re.fullmatch(r"[0-9a-f:]+/\d+", labels["peer"])
+        assert re.fullmatch(r"[\w.-]+-(pid)?\d+", labels["peer_name"])
+        assert re.fullmatch(r"\d+\.\d+\.\d+", labels["peer_version"])
         return value
 
     assert of_peer("peer_tx_frames", "net_efa0") == of_peer("peer_rx_frames", "net_efa1") == 100

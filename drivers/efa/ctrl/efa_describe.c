@@ -51,6 +51,7 @@ efa_port_describe(struct efa_port *port, struct rte_pmd_efa_info *info)
 		.max_frame_size = attr->max_msg_size,
 		.max_peers = EFA_MAX_PEERS,
 		.max_hw_counters = attr->max_cntrs,
+		.nb_allowed = EFA_LOAD(&port->shared->nb_allowed),
 	};
 	if (efa_has_rdma(port)) {
 		info->max_rdma_queues = EFA_MAX_RDMA_QUEUES;
@@ -59,6 +60,7 @@ efa_port_describe(struct efa_port *port, struct rte_pmd_efa_info *info)
 		info->max_region_size = attr->max_mr_size;
 	}
 	rte_strlcpy(info->ibdev, attr->ibdev, sizeof(info->ibdev));
+	rte_strlcpy(info->port_name, port->shared->port_name, sizeof(info->port_name));
 	efa_describe_address(port, &port->shared->self, info->address);
 }
 
@@ -109,11 +111,14 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		.mac = peer->state.macs[0],
 		.id = peer->id,
 		.state = efa_public_state(peer),
-		.flags = peer->raw ? RTE_PMD_EFA_PEER_F_RAW : 0,
+		.flags = (peer->raw ? RTE_PMD_EFA_PEER_F_RAW : 0) |
+			 (efa_peer_drops(port, peer) ? RTE_PMD_EFA_PEER_F_DROP : 0),
 		.max_frame_size = peer->state.max_frame,
 		.nb_rx_queues = peer->state.nb_rx_queues,
 		.nb_tx_queues = peer->state.nb_tx_queues,
 		.rx_frames = efa_peer_rx_frames(port, peer),
+		.start_time = peer->state.start_time,
+		.version = peer->state.version,
 	};
 	for (unsigned int id = 0; id < EFA_MAX_TX_QUEUES && peer->tx != NULL; id++) {
 		const struct efa_tx_peer *tx_peer = peer->tx->queues[id];
@@ -125,6 +130,7 @@ efa_peer_describe(const struct efa_port *port, const struct efa_peer *peer,
 		info->tx_errors += EFA_LOAD(&tx_peer->errors);
 	}
 	efa_addr_format(&peer->addr, info->address);
+	rte_strlcpy(info->port_name, peer->state.name, sizeof(info->port_name));
 	for (unsigned int id = 0; id < peer->state.nb_rdma_queues; id++)
 		if (peer->phase >= EFA_PEER_ADMITTED && peer->state.rdma[id].qkey != 0)
 			info->rdma_queues |= UINT64_C(1) << id;
@@ -155,9 +161,6 @@ efa_peer_describe_load(const struct efa_port *port, const struct efa_peer *peer,
 			tx_peer != NULL ? EFA_LOAD(&tx_peer->held[EFA_TX_DESCRIPTORS]) : 0;
 
 		stats->tx_in_flight += held;
-		if (tx_peer != NULL)
-			stats->tx_blocked_us += EFA_LOAD(&tx_peer->blocked_cycles) * MS_PER_S /
-						(rte_get_tsc_hz() / MS_PER_S);
 		if (efa_queue_is_started(port->tx[id]) && efa_peer_is_reachable(peer) &&
 		    port->routes != NULL)
 			stats->tx_share += efa_share(
@@ -180,6 +183,7 @@ efa_peer_describe_stats(struct efa_port *port, uint16_t id, struct rte_pmd_efa_p
 			.last_heard_ms = peer->last_heard_ms != 0 ?
 						 efa_now_ms() - peer->last_heard_ms :
 						 UINT64_MAX,
+			.tx_blocked_us = efa_peer_blocked_us(peer),
 			.rdma_ops = totals.rdma_ops,
 			.rdma_errors = totals.rdma_errors,
 		};

@@ -4,12 +4,15 @@
 
 /* A port's life: from probe to close, and its resets. */
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_errno.h>
 #include <rte_malloc.h>
 #include <rte_mbuf_dyn.h>
+#include <rte_string_fns.h>
 
 #include "efa_announce.h"
 #include "efa_control.h"
@@ -94,13 +97,8 @@ efa_port_open_device(struct efa_port *port, const struct rte_pci_addr *pci_addr)
 	const char *fault = NULL;
 	int ret;
 
-	if (pci_addr == NULL && !named) {
-		EFA_LOG(ERR, port->name,
-			"a virtual device needs ibdev=NAME; ibv_devices lists them");
-		return -EINVAL;
-	}
-	ret = efa_adapter_open(&port->adapter, port->name, pci_addr == NULL ? args->ibdev : NULL,
-			       pci_addr);
+	ret = efa_adapter_open(&port->adapter, port->name,
+			       pci_addr == NULL && named ? args->ibdev : NULL, pci_addr);
 	if (ret != 0)
 		return ret;
 	attr = &port->adapter->attr;
@@ -184,6 +182,24 @@ efa_port_set_identity(struct efa_port_state *local)
 	local->node_start_time = node_start_time;
 }
 
+/* By default HOST-DEVICE-PORT, which outlasts a restart, or else HOST-DEVICE-pidPID. */
+static void
+efa_port_choose_name(const struct efa_port *port, char name[EFA_NAME_SIZE])
+{
+	const uint16_t tcp_port = port->args.listen.port;
+	char host[HOST_NAME_MAX + 1] = "";
+
+	if (port->args.name[0] != '\0') {
+		rte_strlcpy(name, port->args.name, EFA_NAME_SIZE);
+		return;
+	}
+	gethostname(host, HOST_NAME_MAX);
+	host[strcspn(host, ".")] = '\0';
+	snprintf(name, EFA_NAME_SIZE, "%.32s-%.16s-%s%u", host, port->shared->attr.ibdev,
+		 tcp_port != 0 ? "" : "pid", tcp_port != 0 ? tcp_port : (unsigned int)getpid());
+	efa_name_clean(name);
+}
+
 /* Say who we are, and to whom. The control thread does not run yet. */
 static int
 efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
@@ -194,6 +210,11 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 
 	efa_port_set_identity(&peers->local);
 	peers->local.max_message = efa_max_message(port);
+	efa_port_choose_name(port, port->shared->port_name);
+	memcpy(peers->local.name, port->shared->port_name, sizeof(peers->local.name));
+	memcpy(port->shared->segment, args->segment, sizeof(args->segment));
+	memcpy(peers->local.segment, args->segment, sizeof(args->segment));
+	peers->local.version = RTE_PMD_EFA_VERSION;
 	ret = efa_port_add_raw_peers(port);
 	port->learnt = args->learn ? efa_shm_alloc(sizeof(*port->learnt)) : NULL;
 	if (args->learn && port->learnt == NULL) {
@@ -207,11 +228,15 @@ efa_port_join_segment(struct efa_port *port, struct rte_eth_dev_data *data)
 	port->shared->filter.unicast[0] = efa_mac_number(&data->mac_addrs[0]);
 	efa_announce(port);
 
-	peers->is_inviting = args->listen.host[0] != '\0';
-	if (ret == 0 && peers->is_inviting)
-		ret = efa_rendezvous_listen(peers->rendezvous, &args->listen);
+	/* The peers come first, so that the listener refuses none of them. */
 	for (size_t i = 0; i < args->peers.count && ret == 0; i++)
 		ret = efa_peers_add(peers, &args->peers.names[i]);
+	efa_rendezvous_set_allowed(peers->rendezvous, &args->allowed);
+	port->shared->nb_allowed = args->allowed.count;
+	if (ret == 0 && args->listen.host[0] != '\0') {
+		peers->is_inviting = true;
+		ret = efa_rendezvous_listen(peers->rendezvous, &args->listen);
+	}
 	return ret;
 }
 
@@ -220,10 +245,10 @@ efa_port_log_summary(const struct efa_port *port)
 {
 	char addr[EFA_ADDR_STRLEN];
 
-	EFA_LOG(INFO, port->name, "dpdk-efa %s, %s, %s back end, %s counters, address %s",
+	EFA_LOG(INFO, port->name, "dpdk-efa %s, %s, %s back end, %s counters, name %s, address %s",
 		RTE_PMD_EFA_VERSION_STRING, port->shared->attr.ibdev,
 		port->shared->direct ? "direct" : "verbs",
-		port->shared->attr.cntr_max != 0 ? "hardware" : "software",
+		port->shared->attr.cntr_max != 0 ? "hardware" : "software", port->shared->port_name,
 		efa_addr_format(&port->peers.self, addr));
 	if ((efa_library()->loaded & ~efa_library()->built) != 0)
 		EFA_LOG(NOTICE, port->name,

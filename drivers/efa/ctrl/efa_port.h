@@ -57,6 +57,8 @@ struct efa_shared {
 	/* Fixed at probe. */
 	struct efa_stats *stats;
 	struct efa_adapter_attr attr;
+	char segment[EFA_NAME_SIZE];
+	char port_name[EFA_NAME_SIZE]; /* as the peers know it */
 	bool direct;
 	bool may_pack;
 	bool no_sw_offloads;
@@ -71,6 +73,7 @@ struct efa_shared {
 	struct efa_gate gates[EFA_MAX_ETH_QUEUES]; /* if there can be secondary processes */
 	bool link_is_awaited;			   /* it is down, and a peer may yet bring it up */
 	bool removed;
+	uint32_t nb_allowed; /* subnets */
 
 	/* Written under the port's lock. */
 	struct efa_rss rss; /* as configured, though peers use it only with several queues */
@@ -89,6 +92,7 @@ struct efa_control {
 	bool stop;
 	bool tables_stale; /* the lcores have yet to get a change of the peers */
 	bool has_unhealthy_peer;
+	uint64_t slow_peers_seen_ms;
 	uint64_t age_at_ms; /* the learnt MACs */
 };
 

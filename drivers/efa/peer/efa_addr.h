@@ -7,6 +7,7 @@
 
 /* The ways to name a peer: an EFA address, a rendezvous endpoint, or a file of them. */
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,6 +17,8 @@
 
 #define EFA_ADDR_STRLEN 64
 #define EFA_ENDPOINT_STRLEN 264
+/* Of a port or a segment, with its terminator. */
+#define EFA_NAME_SIZE 64
 /* GID, QPN and qkey; the numbers are little-endian. */
 #define EFA_ADDR_WIRE_SIZE 22
 /* What people put between peers. No name holds one. */
@@ -32,6 +35,19 @@ struct efa_addr {
 struct efa_endpoint {
 	char host[256];
 	uint16_t port;
+};
+
+/* The IP addresses that begin with so many bits. An IPv4 address is mapped into IPv6. */
+struct efa_subnet {
+	struct in6_addr ip;
+	uint8_t bits;
+};
+
+#define EFA_MAX_SUBNETS 64
+
+struct efa_subnets {
+	struct efa_subnet entries[EFA_MAX_SUBNETS];
+	unsigned int count;
 };
 
 /* One peer as the user named it. */
@@ -75,12 +91,21 @@ char *efa_addr_format(const struct efa_addr *addr, char text[EFA_ADDR_STRLEN]);
 /* Returns text, which holds "HOST:PORT". */
 char *efa_endpoint_format(const struct efa_endpoint *endpoint, char text[EFA_ENDPOINT_STRLEN]);
 
+/* Letters, digits, '-', '_' and '.': safe to show, and unlike any other way to name a peer. */
+bool efa_name_is_valid(const char *text);
+/* Replace the characters that a name may not hold. */
+void efa_name_clean(char *text);
+
 /* Decimal, or hexadecimal after 0x, and nothing else. */
 bool efa_number_parse(const char *text, uint32_t min, uint32_t max, uint32_t *number);
 
 /* The parsers log nothing. They return NULL, or what is wrong with the text. */
 const char *efa_addr_parse(const char *text, struct efa_addr *addr);
 const char *efa_endpoint_parse(const char *text, struct efa_endpoint *endpoint);
+/* "any", an IP address, or one with "/BITS". It is added to the list. */
+const char *efa_subnets_parse(const char *text, struct efa_subnets *list);
+
+bool efa_subnets_hold(const struct efa_subnets *list, const struct in6_addr *ip);
 
 /* Returns 0, -E2BIG or -ENOMEM. */
 int efa_peer_names_append(struct efa_peer_names *list, const struct efa_peer_name *name);

@@ -24,9 +24,11 @@
 #define MAX_STATE_SIZE                                                                             \
 	(62 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
-#define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
+#define MAX_PROFILE_SIZE (6 + 2 * EFA_NAME_SIZE + 6 * EFA_MAX_GROUPS)
+#define MAX_GRANTS_SIZE (7 + EFA_NAME_SIZE + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
-static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_GRANTS_SIZE <= EFA_MESSAGE_MAX_SIZE,
+static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_PROFILE_SIZE + MAX_GRANTS_SIZE <=
+		      EFA_MESSAGE_MAX_SIZE,
 	      "a port's state must fit a message");
 static_assert(HEADER_SIZE + 2 + EFA_MAX_ANSWERS * ANSWER_SIZE <= EFA_MESSAGE_MAX_SIZE,
 	      "the answers must fit a message");
@@ -80,6 +82,25 @@ efa_put_state(uint8_t **next, const struct efa_port_state *state)
 }
 
 static void
+efa_put_text(uint8_t **next, const char *text)
+{
+	efa_put(next, strlen(text), 1);
+	efa_put_bytes(next, text, strlen(text));
+}
+
+/* The part of the state that says who the port is, and which floods it takes. */
+static void
+efa_put_profile(uint8_t **next, const struct efa_port_state *state)
+{
+	efa_put(next, state->version, 4);
+	efa_put_text(next, state->name);
+	efa_put_text(next, state->segment);
+	efa_put(next, state->filters, 1);
+	efa_put(next, state->nb_groups, 1);
+	efa_put_bytes(next, state->groups, state->nb_groups * sizeof(state->groups[0]));
+}
+
+static void
 efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 {
 	unsigned int rows = grants != NULL ? EFA_MAX_TX_QUEUES : 0;
@@ -88,6 +109,7 @@ efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 		rows--;
 	efa_put(next, grants != NULL ? grants->names_seen : 0, 4);
 	efa_put(next, grants != NULL ? grants->peer_id : 0, 2);
+	efa_put_text(next, grants != NULL ? grants->mac_rival : "");
 	efa_put(next, rows, 1);
 	for (unsigned int tx = 0; tx < rows; tx++) {
 		const uint16_t *tags = grants->tag[tx];
@@ -124,6 +146,7 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 
 	efa_put_header(&next, MAGIC, header);
 	efa_put_state(&next, state);
+	efa_put_profile(&next, state);
 	efa_put_grants(&next, grants);
 	return (size_t)(next - wire);
 }
@@ -176,6 +199,33 @@ efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 	return true;
 }
 
+/* The text begins as zeros. It goes into logs and JSON as it is, so it must be a name, or empty. */
+static bool
+efa_get_text(struct efa_reader *reader, char text[EFA_NAME_SIZE])
+{
+	const size_t length = efa_get(reader, 1);
+
+	if (length >= EFA_NAME_SIZE)
+		return false;
+	efa_get_bytes(reader, text, length);
+	return length == 0 || (strlen(text) == length && efa_name_is_valid(text));
+}
+
+static bool
+efa_get_profile(struct efa_reader *reader, struct efa_port_state *state)
+{
+	state->version = (uint32_t)efa_get(reader, 4);
+	if (!efa_get_text(reader, state->name) || state->name[0] == '\0' ||
+	    !efa_get_text(reader, state->segment))
+		return false;
+	state->filters = (uint8_t)efa_get(reader, 1);
+	state->nb_groups = (uint8_t)efa_get(reader, 1);
+	if (state->nb_groups > EFA_MAX_GROUPS)
+		return false;
+	efa_get_bytes(reader, state->groups, state->nb_groups * sizeof(state->groups[0]));
+	return true;
+}
+
 static bool
 efa_state_is_sane(const struct efa_port_state *state)
 {
@@ -206,6 +256,8 @@ efa_get_grants(struct efa_reader *reader, const struct efa_port_state *state,
 
 	grants->names_seen = (uint32_t)efa_get(reader, 4);
 	grants->peer_id = (uint16_t)efa_get(reader, 2);
+	if (!efa_get_text(reader, grants->mac_rival))
+		return false;
 	rows = (unsigned int)efa_get(reader, 1);
 	if (rows > EFA_MAX_TX_QUEUES)
 		return false;
@@ -257,8 +309,8 @@ efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 		return ret == -ENOMSG ? -EBADMSG : ret;
 	memset(state, 0, sizeof(*state));
 	memset(grants, 0, sizeof(*grants));
-	if (!efa_get_state(&reader, state) || !efa_state_is_sane(state) ||
-	    !efa_get_grants(&reader, state, grants))
+	if (!efa_get_state(&reader, state) || !efa_get_profile(&reader, state) ||
+	    !efa_state_is_sane(state) || !efa_get_grants(&reader, state, grants))
 		return -EBADMSG;
 	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
 	return reader.overrun ? -EBADMSG : 0;

@@ -30,6 +30,15 @@ struct efa_peer_totals {
 	uint64_t rdma_errors;
 };
 
+/* Whether a peer answers promptly. It is asked only while another has the same MAC. */
+struct efa_mac_probe {
+	uint64_t sent_ms;
+	uint64_t alive_ms; /* when the last probe that it has answered was sent */
+	uint32_t serial;   /* whose ack is the answer; 0 if none is awaited */
+	bool is_contested;
+	bool is_overdue;
+};
+
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
@@ -53,6 +62,7 @@ struct efa_session {
 	bool has_asks;
 	bool owes_answers;
 	bool has_answered_last;
+	struct efa_mac_probe mac_probe;
 	struct efa_asks to_ask;
 	struct efa_asks to_answer;
 	struct efa_grants ours;
@@ -91,7 +101,8 @@ struct efa_peer {
 	bool dialled; /* by rendezvous, which is asked again when it is lost */
 	bool removed;
 	bool error_logged; /* its silence, or its lack of an address handle */
-	bool mac_taken;	   /* by a later peer */
+	bool refusal_logged;
+	bool mac_taken; /* by a later peer */
 	struct efa_port_state state;
 	struct efa_region_names *names; /* the latest that have come, or NULL */
 
@@ -99,6 +110,8 @@ struct efa_peer {
 	struct efa_peer_totals totals; /* what to add to the queues' present counts */
 	struct efa_peer_tx *tx;
 	uint64_t rdma_errors_seen; /* by the last look-up */
+	uint64_t blocked_us_seen;		    /* at the last look for slow peers */
+	bool slowness_logged;
 	uint8_t health;
 	bool route_stale;
 };
@@ -120,6 +133,7 @@ struct efa_control_stats {
 	uint64_t peer_ups;
 	uint64_t peer_downs;
 	uint64_t peer_stalls;
+	uint64_t peer_refusals;
 	uint64_t mac_conflicts;
 	uint64_t ah_errors;
 	uint64_t streams_refused; /* an Rx queue had no stream id left */
@@ -151,6 +165,14 @@ struct efa_peer_ops {
 /* Anyone can send in any name, and must not fill the log so. */
 #define EFA_MAX_LOGGED_VERSIONS 32
 
+/* What the program has said about the ports of one name, whether or not there is one now. */
+struct efa_rule {
+	LIST_ENTRY(efa_rule) link;
+	char name[EFA_NAME_SIZE];
+	bool is_removed;
+	uint8_t policy; /* enum rte_pmd_efa_peer_policy */
+};
+
 struct efa_peers {
 	struct efa_adapter *hw;
 	const struct efa_peer_ops *ops;
@@ -160,6 +182,7 @@ struct efa_peers {
 	struct efa_region_names names; /* of the version that local gives */
 	struct efa_channel channel;
 	struct efa_rendezvous *rendezvous;
+	LIST_HEAD(, efa_rule) rules;
 	uint64_t next_number; /* for keys, sessions and admissions */
 	struct efa_rate_limit message_rate;
 	struct efa_rate_limit newcomer_rate;
@@ -168,8 +191,10 @@ struct efa_peers {
 	unsigned int nb_other_versions;
 	struct efa_control_stats *stats;
 	bool closing;
-	bool is_inviting;  /* the user has named a peer, or the port listens */
-	uint16_t id_limit; /* above every id in use */
+	bool is_probing;		  /* efa_macs_probe() may have work */
+	char logged_rival[EFA_NAME_SIZE]; /* the port that has our MAC */
+	bool is_inviting;		  /* the user has named a peer, or the port listens */
+	uint16_t id_limit;		  /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
 	LIST_HEAD(, efa_peer) buckets[EFA_MAX_PEERS]; /* by address */
 	/* So that an event costs the same however many peers there are. Each has a bit for each id.
@@ -205,6 +230,16 @@ efa_peer_is_reachable(const struct efa_peer *peer)
 	       (peer->phase == EFA_PEER_ADMITTED && peer->session->acked != 0);
 }
 
+/* It has a started Rx queue, and its link is not set down. */
+static inline bool
+efa_peer_receives(const struct efa_peer *peer)
+{
+	for (unsigned int id = 0; id < peer->state.nb_rx_queues; id++)
+		if (peer->state.rx[id].addr.qkey != 0)
+			return true;
+	return false;
+}
+
 /* It was on the segment and is not now. */
 static inline bool
 efa_peer_has_departed(const struct efa_peer *peer)
@@ -231,6 +266,27 @@ struct efa_peer *efa_peers_create(struct efa_peers *peers, const struct efa_addr
 void efa_peers_take_dialled(struct efa_peers *peers);
 /* Forget those that left long ago. Returns whether a departed MAC went with them. */
 bool efa_peers_expire(struct efa_peers *peers, uint64_t now_ms);
+
+/* For the log: the peer's own name if it has told us one, and how we reach it. Returns text. */
+#define EFA_PEER_LABEL_SIZE (EFA_NAME_SIZE + EFA_ENDPOINT_STRLEN + 3)
+char *efa_peer_label(const struct efa_peer *peer, char text[EFA_PEER_LABEL_SIZE]);
+
+/* Peers by their own names: efa_rule.c. */
+
+/* Of the peers that are up and have the name, the one that started last; or NULL. */
+struct efa_peer *efa_peers_find_named(const struct efa_peers *peers, const char *name);
+/* NULL if the program has said nothing about the name. */
+struct efa_rule *efa_rule_find(const struct efa_peers *peers, const char *name);
+/* NULL for lack of memory. */
+struct efa_rule *efa_rule_find_or_create(struct efa_peers *peers, const char *name);
+/* Part from the ports of this name, and keep later ones out. Returns 0, -ENOENT or -ENOMEM. */
+int efa_rule_remove(struct efa_peers *peers, const char *name);
+/* Undo that. Returns 0, or -ENOENT if the name had not been removed. */
+int efa_rule_readmit(struct efa_peers *peers, const char *name);
+void efa_rules_free(struct efa_peers *peers);
+
+/* Probe the peers that share a MAC: efa_mac.c. Returns whether any is_overdue has changed. */
+bool efa_macs_probe(struct efa_peers *peers, uint64_t now_ms, uint64_t *next_ms);
 
 /* Named regions: efa_names.c. */
 

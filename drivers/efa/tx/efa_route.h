@@ -15,6 +15,28 @@
 struct efa_tx_peer;
 struct efa_tx_stream;
 
+/* Which floods a peer takes, besides broadcasts. Zeros take all. */
+struct efa_flood_filter {
+	bool only_listed[2]; /* by the MAC's group bit */
+	uint16_t nb_macs;
+	uint64_t summary; /* efa_flood_bit() of each listed MAC, which spares most searches */
+	uint64_t macs[EFA_MAX_MACS + EFA_MAX_GROUPS];
+};
+
+static inline uint64_t
+efa_flood_bit(uint64_t mac)
+{
+	return UINT64_C(1) << ((mac * UINT64_C(0x9e3779b97f4a7c15)) >> 58);
+}
+
+static inline bool
+efa_flood_passes(const struct efa_flood_filter *filter, uint64_t mac)
+{
+	return !filter->only_listed[mac & EFA_MAC_GROUP_BIT] || mac == EFA_MAC_BROADCAST ||
+	       ((filter->summary & efa_flood_bit(mac)) != 0 &&
+		efa_mac_is_listed(filter->macs, filter->nb_macs, mac));
+}
+
 /* The way to one peer. It does not change: the control path replaces it. */
 struct efa_route {
 	/* By Tx queue: the stream that all frames take, or NULL if they take none or several. */
@@ -30,12 +52,14 @@ struct efa_route {
 	uint8_t nb_rx_queues;
 	bool raw;
 	bool departed;
+	bool drops;    /* frames, when the peer is slow */
 	bool starting; /* it has Rx queues, and has yet to start one */
 	struct efa_rss rss;
 	struct efa_rx_offer rx[EFA_MAX_RX_QUEUES];
 	uint16_t first_windows[EFA_MAX_TX_QUEUES]; /* the credit that a new grant comes with */
 	struct efa_tx_peer
 		*peers[EFA_MAX_TX_QUEUES]; /* NULL for a Tx queue that has never started */
+	struct efa_flood_filter floods;
 
 	/* The control path's. */
 	struct efa_peer_tx *owner;
@@ -46,8 +70,8 @@ struct efa_route {
 };
 
 struct efa_mac_entry {
-	uint64_t mac; /* EFA_MAC_NONE if the entry is free */
-	struct efa_route *route;
+	uint64_t mac;		 /* EFA_MAC_NONE if the entry is free */
+	struct efa_route *route; /* NULL if it is free, or several peers have added the MAC */
 };
 
 #define EFA_MAC_NONE UINT64_MAX
@@ -59,7 +83,8 @@ struct efa_routes {
 	struct efa_route *
 		*by_peer_id; /* for credit and learnt MACs; NULL for a peer that is not up */
 	uint32_t id_limit;
-	uint32_t refs; /* the control path's */
+	uint32_t refs;	  /* the control path's */
+	bool has_filters; /* some peer that is up does not take every flood */
 	uint32_t nb_up;
 	uint32_t nb_routes;
 	struct efa_route *routes[]; /* to the peers that are up, and then to departed ones */
@@ -115,16 +140,17 @@ efa_routes_find(const struct efa_routes *routes, uint64_t mac)
 	}
 }
 
-/* Points to the route to the peer that has sent from the MAC; or else is `otherwise`. */
+/* Points to the route to the peer that has sent from the MAC in that VLAN; or else is `otherwise`.
+ */
 static __rte_always_inline struct efa_route *const *
-efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac,
+efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac, const struct rte_mbuf *pkt,
 		       struct efa_route *const *otherwise)
 {
 	uint32_t peer_id;
 
 	if (routes->learnt == NULL || (mac & EFA_MAC_GROUP_BIT) != 0)
 		return otherwise;
-	peer_id = efa_learn_find(routes->learnt, mac);
+	peer_id = efa_learn_find(routes->learnt, mac, pkt);
 	return peer_id < routes->id_limit && routes->by_peer_id[peer_id] != NULL ?
 		       &routes->by_peer_id[peer_id] :
 		       otherwise;
@@ -132,11 +158,11 @@ efa_routes_find_learnt(const struct efa_routes *routes, uint64_t mac,
 
 /* Points to the route to the peer that has announced the MAC, or else sent from it; or to NULL. */
 static __rte_always_inline struct efa_route *const *
-efa_routes_look_up(const struct efa_routes *routes, uint64_t mac)
+efa_routes_look_up(const struct efa_routes *routes, uint64_t mac, const struct rte_mbuf *pkt)
 {
 	struct efa_route *const *route = &efa_routes_find(routes, mac)->route;
 
-	return likely(*route != NULL) ? route : efa_routes_find_learnt(routes, mac, route);
+	return likely(*route != NULL) ? route : efa_routes_find_learnt(routes, mac, pkt, route);
 }
 
 #endif /* EFA_ROUTE_H */
