@@ -35,6 +35,9 @@ TEST_CASE(rdma_a_name_gives_its_region_until_it_is_withdrawn)
 	FOREACH_VERB(verb, rig.a.port)
 		rig_transfer(&rig, verb, 100, BLOCK);
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_lookup(rig.a.port, NULL, "log", 0, &remote));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_lookup(rig.a.port, port_info(rig.b.port).port_name,
+						      "log", 0, &remote));
+	TEST_ASSERT(rte_pmd_efa_region_lookup(rig.a.port, "another-port", "log", 0, &remote) < 0);
 
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_withdraw(rig.b.port, "log"));
 	TEST_ASSERT_EQUAL(rte_pmd_efa_region_withdraw(rig.b.port, "log"), -ENOENT);

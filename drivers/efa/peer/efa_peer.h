@@ -110,7 +110,7 @@ struct efa_peer {
 	struct efa_peer_totals totals; /* what to add to the queues' present counts */
 	struct efa_peer_tx *tx;
 	uint64_t rdma_errors_seen; /* by the last look-up */
-	uint64_t blocked_us_seen;		    /* at the last look for slow peers */
+	uint64_t blocked_us_seen;  /* at the last look for slow peers */
 	bool slowness_logged;
 	uint8_t health;
 	bool route_stale;

@@ -64,6 +64,7 @@ struct efa_lookup {
 	bool pairs_ports; /* they are a set, to be joined to the owner's */
 	const struct efa_guard *guard;
 	const struct efa_peer_name *owner; /* NULL for any peer */
+	const char *owner_name; /* unless NULL, only peers of this name= may be the owner */
 	const char *name;
 };
 

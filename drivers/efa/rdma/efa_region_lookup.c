@@ -76,6 +76,8 @@ efa_lookup_may_be_owner(const struct search *search, const struct efa_peer *peer
 {
 	const struct efa_siblings *siblings = peer->names != NULL ? &peer->names->siblings : NULL;
 
+	if (search->lookup->owner_name != NULL)
+		return !peer->raw && strcmp(peer->state.name, search->lookup->owner_name) == 0;
 	if (peer->raw || search->lookup->owner == NULL)
 		return !peer->raw;
 	if (efa_lookup_lists(search->addrs, search->nb_addrs, &peer->addr) ||

@@ -260,11 +260,13 @@ efa_region_find(struct efa_lookup *lookup, const char *peer, uint64_t timeout_us
 	struct efa_peer_names owner = {0};
 	int ret = remotes != NULL ? efa_region_check_name(port, lookup->name) : -EINVAL;
 
-	if (ret == 0 && peer != NULL)
+	if (peer != NULL && efa_name_is_valid(peer))
+		lookup->owner_name = peer;
+	else if (ret == 0 && peer != NULL)
 		ret = efa_peer_names_parse(port->name, peer, &owner);
 	if (ret != 0)
 		return ret;
-	if (peer == NULL || owner.count == 1) {
+	if (peer == NULL || lookup->owner_name != NULL || owner.count == 1) {
 		lookup->owner = owner.names;
 		ret = efa_region_look_up(lookup, timeout_us, remotes);
 		efa_region_explain(port, peer != NULL ? peer : "any peer", ret);
