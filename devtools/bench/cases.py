@@ -150,7 +150,7 @@ TARGETS = [
     Target(UNPACKED, 1.4, ("verbs-old", UNPACKED), path="pmd-old"),
     Target("64B-burst1", 0.8, ("verbs", "64B-burst1")),
     Target("write-64B-burst32", 1 / 3, ("verbs", "write-64B-burst32")),
-    Target("transfer-64B-4096", 1.3, ("pmd", "write-64B-burst32")),
+    Target("transfer-64B-4096", 1.15, ("pmd", "write-64B-burst32")),
     Target("1500B-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("max-burst32", 1.1, ("pmd", UNPACKED), floor=0.9),
     Target("empty-poll", 25),

@@ -30,6 +30,7 @@ static void
 check_limits(const struct efa_port_state *state, const struct efa_grants *grants)
 {
 	FUZZ_CHECK(state->nb_macs >= 1 && state->nb_macs <= EFA_MAX_MACS);
+	FUZZ_CHECK(state->nb_groups <= EFA_MAX_GROUPS && efa_name_is_valid(state->name));
 	FUZZ_CHECK(state->nb_rx_queues <= EFA_MAX_RX_QUEUES);
 	FUZZ_CHECK(state->nb_tx_queues <= EFA_MAX_TX_QUEUES);
 	FUZZ_CHECK(state->nb_rdma_queues <= EFA_MAX_RDMA_QUEUES);
@@ -74,13 +75,15 @@ check_names(const uint8_t *data, size_t size)
 {
 	uint8_t wire[EFA_MESSAGE_MAX_SIZE];
 	struct efa_message_header header;
-	struct efa_region_names names;
+	struct efa_name_changes names;
 
 	if (efa_names_decode(data, size, &header, &names) != 0)
 		return;
 	FUZZ_CHECK(names.count <= RTE_DIM(names.entries));
+	FUZZ_CHECK(names.siblings.count <= RTE_DIM(names.siblings.addrs));
 	for (unsigned int i = 0; i < names.count; i++)
-		FUZZ_CHECK(memchr(names.entries[i].name, '\0', EFA_REGION_NAME_SIZE) != NULL);
+		FUZZ_CHECK(names.entries[i].slot < EFA_MAX_REGION_NAMES &&
+			   memchr(names.entries[i].name, '\0', EFA_REGION_NAME_SIZE) != NULL);
 	FUZZ_CHECK(efa_names_encode(wire, &header, &names) <= size);
 }
 

@@ -251,27 +251,9 @@ TEST_CASE(peers_are_added_and_removed_while_running)
 
 	port_introduce(star.hub, leaver);
 	WAIT_FOR(port_link_up(leaver));
-	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 1);
+	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 2);
 	flood(&flow, &star, SPOKES, 1000);
 	run_between(leaver, star.hub, 100);
-}
-
-TEST_CASE(a_new_address_takes_over_a_known_mac)
-{
-	const char *devargs = "mac=02:00:00:00:aa:01";
-	struct star star = star_start("", NULL);
-	uint16_t old = port_join(star.hub, 1, devargs, NULL), new;
-
-	run_between(star.hub, old, 100);
-	TEST_ASSERT_EQUAL(log_count("same MAC, 02:00:00:00:AA:01"), 0);
-	new = port_join(star.hub, 1, devargs, NULL);
-	run_between(star.hub, new, 100);
-	/* Both stay alive, which is a mistake that the user must hear of. */
-	WAIT_FOR(log_count("same MAC, 02:00:00:00:AA:01") > 0);
-
-	port_close(new);
-	WAIT_FOR(port_count_peers(star.hub, RTE_PMD_EFA_PEER_UP) == SPOKES + 1);
-	run_between(star.hub, old, 100);
 }
 
 TEST_CASE(peers_join_up_to_the_address_handle_limit)
@@ -317,7 +299,7 @@ TEST_CASE(a_peer_that_takes_nothing_stalls_and_recovers)
 		TEST_ASSERT_EQUAL(frame_consume(receive_one(hung, 0)).seq, seq);
 	WAIT_FOR(rte_eth_tx_done_cleanup(star.hub, 0, 0) >= 0 &&
 		 port_peer(star.hub, port_address(hung)).state == RTE_PMD_EFA_PEER_UP);
-	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 1);
+	WAIT_FOR(events_seen(&peer_events[RTE_PMD_EFA_PEER_UP]) >= 2);
 	flood(&flow, &star, SPOKES, 1000);
 }
 

@@ -57,6 +57,7 @@ PORT_HELP = {
     "tx_tso_packets": "Frames that were sent as TCP segments.",
     "tx_drop_offload_packets": "Frames dropped because their offloads could not be done.",
     "tx_header_bytes": "Bytes that packs and notes added to the frames.",
+    "tx_filtered_packets": "Floods that went nowhere, as no peer takes their destination.",
     "tx_flooded_packets": "Frames sent to more than one peer.",
     "tx_flood_copy_packets": "Sends beyond the first of each flooded frame.",
     "tx_flood_copy_bytes": "Bytes in the sends beyond the first of each flooded frame.",
@@ -86,12 +87,15 @@ PORT_HELP = {
     "peer_up_events": "Times that a peer came up.",
     "peer_down_events": "Times that a peer went down.",
     "peer_stall_events": "Times that a peer stalled.",
+    "peer_refused_events": "Times that a port was kept out, for its name or its segment.",
     "peer_mac_conflict_events": "Times that two live peers had one MAC.",
     "peer_address_handle_errors": "Times that the device gave no address handle for a peer.",
     "peer_stream_refused_events": "Times that an Rx queue had no stream left to grant.",
     "rendezvous_served_addresses": "Times that this port's address was handed out over TCP.",
     "rendezvous_fetched_addresses": "Addresses of peers that were learnt over TCP.",
     "rendezvous_rate_limited_calls": "TCP callers that were turned away as too many.",
+    "rendezvous_refused_calls": "TCP calls from hosts that are not allowed.",
+    "rendezvous_denied_dials": "TCP calls to peers that do not allow this host.",
     "rendezvous_dial_errors": "TCP calls to peers that were refused or timed out.",
     "rendezvous_resolve_errors": "Failed look-ups of peers' host names.",
     "rendezvous_malformed_messages": "Rendezvous answers of the wrong size or form.",
@@ -274,6 +278,8 @@ def peer_name(peer: dict[str, Any]) -> str:
 def peer_metrics(peer_id: str, peer: dict[str, Any], port: Labels) -> list[Metric]:
     # A host that has restarted is listed twice for a while, so its name alone is not unique.
     labels = {**port, "peer": peer_name(peer), "peer_id": peer_id}
+    if peer.get("port_name"):
+        labels |= {"peer_name": peer["port_name"], "peer_version": peer["version"]}
     found: list[Metric] = []
     for name, metric in PEER_METRICS.items():
         if (value := peer.get(metric.key)) is not None:

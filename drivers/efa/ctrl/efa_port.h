@@ -57,6 +57,8 @@ struct efa_shared {
 	/* Fixed at probe. */
 	struct efa_stats *stats;
 	struct efa_adapter_attr attr;
+	char segment[EFA_NAME_SIZE];
+	char port_name[EFA_NAME_SIZE]; /* as the peers know it */
 	bool direct;
 	bool may_pack;
 	bool no_sw_offloads;
@@ -71,6 +73,7 @@ struct efa_shared {
 	struct efa_gate gates[EFA_MAX_ETH_QUEUES]; /* if there can be secondary processes */
 	bool link_is_awaited;			   /* it is down, and a peer may yet bring it up */
 	bool removed;
+	uint32_t nb_allowed; /* subnets */
 
 	/* Written under the port's lock. */
 	struct efa_rss rss; /* as configured, though peers use it only with several queues */
@@ -89,6 +92,7 @@ struct efa_control {
 	bool stop;
 	bool tables_stale; /* the lcores have yet to get a change of the peers */
 	bool has_unhealthy_peer;
+	uint64_t slow_peers_seen_ms;
 	uint64_t age_at_ms; /* the learnt MACs */
 };
 
@@ -134,6 +138,10 @@ struct efa_rdma_ops {
 
 	/* These take the locks. */
 
+	/* At the end of a probe. */
+	void (*open)(struct efa_port *port);
+	/* In the admin thread: make anew the queue pairs that the lcores have handed over. */
+	void (*renew_queues)(struct efa_port *port);
 	/* At a reset: replace the queue pairs that have failed. */
 	int (*recover)(struct efa_port *port);
 	/* At a close: the first while the port can still tell its peers, the second after that. */
@@ -189,6 +197,7 @@ struct efa_port {
 	struct efa_events events;
 	LIST_HEAD(, efa_counter_ctrl) counters;
 	LIST_HEAD(, rte_pmd_efa_region) regions;
+	struct rte_pmd_efa_region *notice_region; /* from its first set of rails on */
 	uint64_t next_iova;
 	uint32_t last_tx_epoch; /* it also moves when a Tx queue stops */
 	uint16_t mtu;
@@ -286,8 +295,10 @@ efa_has_sw_offloads(const struct efa_port *port)
 static inline bool
 efa_wants_ptypes(const struct efa_port *port, uint64_t offloads)
 {
+	const uint64_t without_types = RTE_ETH_RX_OFFLOAD_RSS_HASH | RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+
 	return efa_has_sw_offloads(port) &&
-	       (port->shared->ptypes_wanted || (offloads & ~RTE_ETH_RX_OFFLOAD_RSS_HASH) != 0);
+	       (port->shared->ptypes_wanted || (offloads & ~without_types) != 0);
 }
 
 /* The longest message of a stream that the device carries. */

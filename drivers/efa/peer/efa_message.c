@@ -22,14 +22,20 @@
 #define HEADER_SIZE 52
 #define ANSWER_SIZE 19
 #define MAX_STATE_SIZE                                                                             \
-	(18 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
+	(62 + 6 * EFA_MAX_MACS + 11 * EFA_MAX_RX_QUEUES + 10 * EFA_MAX_TX_QUEUES +                 \
 	 6 * EFA_MAX_RDMA_QUEUES + EFA_RSS_KEY_SIZE + EFA_RSS_RETA_SIZE)
-#define MAX_GRANTS_SIZE (7 + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
+#define MAX_PROFILE_SIZE (6 + 2 * EFA_NAME_SIZE + 6 * EFA_MAX_GROUPS)
+#define MAX_GRANTS_SIZE (7 + EFA_NAME_SIZE + EFA_MAX_TX_QUEUES * (14 + 2 * EFA_MAX_RX_QUEUES))
 
-static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_GRANTS_SIZE <= EFA_MESSAGE_MAX_SIZE,
+static_assert(HEADER_SIZE + MAX_STATE_SIZE + MAX_PROFILE_SIZE + MAX_GRANTS_SIZE <=
+		      EFA_MESSAGE_MAX_SIZE,
 	      "a port's state must fit a message");
 static_assert(HEADER_SIZE + 2 + EFA_MAX_ANSWERS * ANSWER_SIZE <= EFA_MESSAGE_MAX_SIZE,
 	      "the answers must fit a message");
+static_assert(HEADER_SIZE + 6 + EFA_MAX_SIBLINGS * EFA_ADDR_WIRE_SIZE +
+			      EFA_MAX_NAME_CHANGES * (27 + EFA_REGION_NAME_SIZE) <=
+		      EFA_MESSAGE_MAX_SIZE,
+	      "the changes of names must fit a message");
 
 static void
 efa_put_queue(uint8_t **next, const struct efa_queue_addr *queue)
@@ -41,6 +47,12 @@ efa_put_queue(uint8_t **next, const struct efa_queue_addr *queue)
 static void
 efa_put_state(uint8_t **next, const struct efa_port_state *state)
 {
+	efa_put(next, state->node_id, 8);
+	efa_put(next, state->start_time, 8);
+	efa_put(next, state->node_start_time, 8);
+	efa_put(next, state->notice_iova, 8);
+	efa_put(next, state->notice_rkey, 4);
+	efa_put(next, state->rails, 8);
 	efa_put(next, state->timeout_ms, 4);
 	efa_put(next, state->names_version, 4);
 	efa_put(next, state->max_frame, 2);
@@ -70,6 +82,25 @@ efa_put_state(uint8_t **next, const struct efa_port_state *state)
 }
 
 static void
+efa_put_text(uint8_t **next, const char *text)
+{
+	efa_put(next, strlen(text), 1);
+	efa_put_bytes(next, text, strlen(text));
+}
+
+/* The part of the state that says who the port is, and which floods it takes. */
+static void
+efa_put_profile(uint8_t **next, const struct efa_port_state *state)
+{
+	efa_put(next, state->version, 4);
+	efa_put_text(next, state->name);
+	efa_put_text(next, state->segment);
+	efa_put(next, state->filters, 1);
+	efa_put(next, state->nb_groups, 1);
+	efa_put_bytes(next, state->groups, state->nb_groups * sizeof(state->groups[0]));
+}
+
+static void
 efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 {
 	unsigned int rows = grants != NULL ? EFA_MAX_TX_QUEUES : 0;
@@ -78,6 +109,7 @@ efa_put_grants(uint8_t **next, const struct efa_grants *grants)
 		rows--;
 	efa_put(next, grants != NULL ? grants->names_seen : 0, 4);
 	efa_put(next, grants != NULL ? grants->peer_id : 0, 2);
+	efa_put_text(next, grants != NULL ? grants->mac_rival : "");
 	efa_put(next, rows, 1);
 	for (unsigned int tx = 0; tx < rows; tx++) {
 		const uint16_t *tags = grants->tag[tx];
@@ -114,6 +146,7 @@ efa_message_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_
 
 	efa_put_header(&next, MAGIC, header);
 	efa_put_state(&next, state);
+	efa_put_profile(&next, state);
 	efa_put_grants(&next, grants);
 	return (size_t)(next - wire);
 }
@@ -128,6 +161,12 @@ efa_get_queue(struct efa_reader *reader, struct efa_queue_addr *queue)
 static bool
 efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 {
+	state->node_id = efa_get(reader, 8);
+	state->start_time = efa_get(reader, 8);
+	state->node_start_time = efa_get(reader, 8);
+	state->notice_iova = efa_get(reader, 8);
+	state->notice_rkey = (uint32_t)efa_get(reader, 4);
+	state->rails = efa_get(reader, 8);
 	state->timeout_ms = (uint32_t)efa_get(reader, 4);
 	state->names_version = (uint32_t)efa_get(reader, 4);
 	state->max_frame = (uint16_t)efa_get(reader, 2);
@@ -157,6 +196,33 @@ efa_get_state(struct efa_reader *reader, struct efa_port_state *state)
 		efa_get_bytes(reader, state->rss.key, sizeof(state->rss.key));
 		efa_get_bytes(reader, state->rss.reta, sizeof(state->rss.reta));
 	}
+	return true;
+}
+
+/* The text begins as zeros. It goes into logs and JSON as it is, so it must be a name, or empty. */
+static bool
+efa_get_text(struct efa_reader *reader, char text[EFA_NAME_SIZE])
+{
+	const size_t length = efa_get(reader, 1);
+
+	if (length >= EFA_NAME_SIZE)
+		return false;
+	efa_get_bytes(reader, text, length);
+	return length == 0 || (strlen(text) == length && efa_name_is_valid(text));
+}
+
+static bool
+efa_get_profile(struct efa_reader *reader, struct efa_port_state *state)
+{
+	state->version = (uint32_t)efa_get(reader, 4);
+	if (!efa_get_text(reader, state->name) || state->name[0] == '\0' ||
+	    !efa_get_text(reader, state->segment))
+		return false;
+	state->filters = (uint8_t)efa_get(reader, 1);
+	state->nb_groups = (uint8_t)efa_get(reader, 1);
+	if (state->nb_groups > EFA_MAX_GROUPS)
+		return false;
+	efa_get_bytes(reader, state->groups, state->nb_groups * sizeof(state->groups[0]));
 	return true;
 }
 
@@ -190,6 +256,8 @@ efa_get_grants(struct efa_reader *reader, const struct efa_port_state *state,
 
 	grants->names_seen = (uint32_t)efa_get(reader, 4);
 	grants->peer_id = (uint16_t)efa_get(reader, 2);
+	if (!efa_get_text(reader, grants->mac_rival))
+		return false;
 	rows = (unsigned int)efa_get(reader, 1);
 	if (rows > EFA_MAX_TX_QUEUES)
 		return false;
@@ -241,8 +309,8 @@ efa_message_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 		return ret == -ENOMSG ? -EBADMSG : ret;
 	memset(state, 0, sizeof(*state));
 	memset(grants, 0, sizeof(*grants));
-	if (!efa_get_state(&reader, state) || !efa_state_is_sane(state) ||
-	    !efa_get_grants(&reader, state, grants))
+	if (!efa_get_state(&reader, state) || !efa_get_profile(&reader, state) ||
+	    !efa_state_is_sane(state) || !efa_get_grants(&reader, state, grants))
 		return -EBADMSG;
 	/* Unknown flags and trailing bytes are left for later releases to add to this version. */
 	return reader.overrun ? -EBADMSG : 0;
@@ -318,46 +386,69 @@ efa_answers_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 
 size_t
 efa_names_encode(uint8_t wire[EFA_MESSAGE_MAX_SIZE], const struct efa_message_header *header,
-		 const struct efa_region_names *names)
+		 const struct efa_name_changes *changes)
 {
 	uint8_t *next = wire;
 
-	RTE_BUILD_BUG_ON(sizeof(*header) + sizeof(*names) > EFA_MESSAGE_MAX_SIZE);
 	efa_put_header(&next, NAMES_MAGIC, header);
-	efa_put(&next, names->count, 1);
-	for (const struct efa_region_name *entry = names->entries;
-	     entry != names->entries + names->count; entry++) {
-		efa_put_bytes(&next, entry->name, sizeof(entry->name));
+	efa_put(&next, changes->after, 4);
+	efa_put(&next, changes->siblings.count, 1);
+	efa_put(&next, changes->count, 1);
+	for (unsigned int i = 0; i < changes->siblings.count; i++)
+		efa_put_addr(&next, &changes->siblings.addrs[i]);
+	for (const struct efa_region_name *entry = changes->entries;
+	     entry != changes->entries + changes->count; entry++) {
+		const size_t length = strlen(entry->name);
+
+		efa_put(&next, entry->slot, 2);
 		efa_put(&next, entry->access, 1);
 		efa_put(&next, entry->rkey, 4);
 		efa_put(&next, entry->iova, 8);
 		efa_put(&next, entry->length, 8);
+		efa_put(&next, entry->publication, 4);
+		efa_put(&next, length, 1);
+		efa_put_bytes(&next, entry->name, length);
 	}
 	return (size_t)(next - wire);
 }
 
+static bool
+efa_get_name(struct efa_reader *reader, struct efa_region_name *entry)
+{
+	size_t length;
+
+	memset(entry, 0, sizeof(*entry));
+	entry->slot = (uint16_t)efa_get(reader, 2);
+	entry->access = (uint8_t)efa_get(reader, 1);
+	entry->rkey = (uint32_t)efa_get(reader, 4);
+	entry->iova = efa_get(reader, 8);
+	entry->length = efa_get(reader, 8);
+	entry->publication = (uint32_t)efa_get(reader, 4);
+	length = efa_get(reader, 1);
+	if (length >= sizeof(entry->name) || entry->slot >= EFA_MAX_REGION_NAMES)
+		return false;
+	efa_get_bytes(reader, entry->name, length);
+	return length == 0 || (entry->length != 0 && entry->length <= UINT64_MAX - entry->iova);
+}
+
 int
 efa_names_decode(const uint8_t *wire, size_t size, struct efa_message_header *header,
-		 struct efa_region_names *names)
+		 struct efa_name_changes *changes)
 {
 	struct efa_reader reader = {.next = wire, .left = size};
 	int ret = efa_get_header(&reader, NAMES_MAGIC, header);
 
 	if (ret < 0)
 		return ret;
-	names->count = (unsigned int)efa_get(&reader, 1);
-	if (names->count > RTE_DIM(names->entries))
+	changes->after = (uint32_t)efa_get(&reader, 4);
+	changes->siblings.count = (unsigned int)efa_get(&reader, 1);
+	changes->count = (unsigned int)efa_get(&reader, 1);
+	if (changes->siblings.count > EFA_MAX_SIBLINGS || changes->count > EFA_MAX_NAME_CHANGES)
 		return -EBADMSG;
-	for (struct efa_region_name *entry = names->entries; entry != names->entries + names->count;
-	     entry++) {
-		efa_get_bytes(&reader, entry->name, sizeof(entry->name));
-		entry->access = (uint8_t)efa_get(&reader, 1);
-		entry->rkey = (uint32_t)efa_get(&reader, 4);
-		entry->iova = efa_get(&reader, 8);
-		entry->length = efa_get(&reader, 8);
-		if (entry->name[sizeof(entry->name) - 1] != '\0' || entry->length == 0 ||
-		    entry->length > UINT64_MAX - entry->iova)
+	for (unsigned int i = 0; i < changes->siblings.count; i++)
+		efa_get_addr(&reader, &changes->siblings.addrs[i]);
+	for (unsigned int i = 0; i < changes->count; i++)
+		if (!efa_get_name(&reader, &changes->entries[i]))
 			return -EBADMSG;
-	}
 	return reader.overrun ? -EBADMSG : 0;
 }

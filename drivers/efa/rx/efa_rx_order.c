@@ -8,6 +8,7 @@
  */
 
 #include <rte_bitops.h>
+#include <rte_cycles.h>
 
 #include "common/efa_log.h"
 #include "efa_rx.h"
@@ -29,8 +30,9 @@ static void
 efa_rx_hold(struct efa_rxq *rxq, uint16_t request, uint32_t imm, uint16_t length)
 {
 	uint16_t *bucket = efa_rx_bucket_of(rxq, imm);
+	const uint64_t now = (EFA_LOAD(&rxq->offloads) & EFA_RX_TIMESTAMP) != 0 ? rte_rdtsc() : 0;
 
-	rxq->messages[request] = (struct efa_rx_message){imm, length, *bucket};
+	rxq->messages[request] = (struct efa_rx_message){imm, length, *bucket, now};
 	*bucket = request;
 }
 
@@ -121,6 +123,7 @@ efa_rx_take_turn(struct efa_rxq *rxq, struct efa_rx_stream *stream)
 		if (request != EFA_RX_NO_REQUEST) {
 			efa_rx_make_current(rxq, stream, request, rxq->messages[request].imm,
 					    rxq->messages[request].length, true);
+			rxq->current.seen_at = rxq->messages[request].seen_at;
 			return;
 		}
 	}
@@ -175,6 +178,17 @@ efa_rx_close_streams(struct efa_rxq *rxq, const struct efa_rx_stream *successor)
 	return rxq->current.stream == NULL;
 }
 
+/* A sender that has been idle leaves these in a ring that the program may never read. */
+static bool
+efa_rx_is_release(const struct efa_rxq *rxq, const struct efa_cqe *cqe)
+{
+	struct efa_note note;
+
+	memcpy(&note, efa_rx_landing(rxq->mbufs[(uint16_t)cqe->ctrl]), sizeof(note));
+	return efa_imm_kind(cqe->imm) == EFA_MESSAGE_PACK && cqe->length == sizeof(note) &&
+	       note.nb_frames == 0 && note.type == EFA_NOTE_RELEASE;
+}
+
 void
 efa_rx_end_streams(struct efa_rxq *rxq)
 {
@@ -193,7 +207,8 @@ efa_rx_end_streams(struct efa_rxq *rxq)
 
 		rte_rmb();
 		stream = efa_rx_stream_of(rxq, cqe->imm);
-		if (efa_rx_is_message(cqe->ctrl) && stream->is_ending) {
+		if (efa_rx_is_message(cqe->ctrl) && stream->is_ending &&
+		    (stream->nb_early != 0 || !efa_rx_is_release(rxq, cqe))) {
 			stream->is_ending = false;
 			rxq->is_ending_streams = true;
 		}

@@ -31,9 +31,33 @@ efa_tx_flag_departed(struct efa_txq *txq)
 	}
 }
 
-/* The peer that has the frame's destination MAC, or else all that are up. */
+/* The peers that are up and take a flood to this MAC. They may be listed in `takers`. */
 static struct efa_tx_targets
-efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
+efa_tx_find_takers(const struct efa_routes *routes, uint64_t mac, struct efa_route **takers)
+{
+	uint32_t count = 0;
+
+	if (!routes->has_filters)
+		return (struct efa_tx_targets){routes->routes, routes->nb_up, true};
+	for (uint32_t i = 0; i < routes->nb_up; i++)
+		if (efa_flood_passes(&routes->routes[i]->floods, mac))
+			takers[count++] = routes->routes[i];
+	return (struct efa_tx_targets){takers, count, true};
+}
+
+static bool
+efa_tx_have_same_takers(const struct efa_routes *routes, uint64_t mac, uint64_t other)
+{
+	for (uint32_t i = 0; i < routes->nb_up && mac != other; i++)
+		if (efa_flood_passes(&routes->routes[i]->floods, mac) !=
+		    efa_flood_passes(&routes->routes[i]->floods, other))
+			return false;
+	return true;
+}
+
+/* The peer that has the frame's destination MAC, or else all that would take it. */
+static struct efa_tx_targets
+efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt, struct efa_route **takers)
 {
 	const struct efa_routes *routes = txq->routes;
 	struct efa_route *const *route;
@@ -41,15 +65,15 @@ efa_tx_find_targets(struct efa_txq *txq, const struct rte_mbuf *pkt)
 	/* The frame may lie where the CPU cannot read. */
 	if (txq->sole != NULL)
 		return (struct efa_tx_targets){routes->routes, 1, false};
-	route = efa_routes_look_up(routes, efa_frame_destination(pkt));
+	route = efa_routes_look_up(routes, efa_frame_destination(pkt), pkt);
 	/* Another peer may have taken over the MAC of one that has left. */
 	if (*route != NULL && (*route)->departed)
-		route = efa_routes_find_learnt(routes, efa_frame_destination(pkt), route);
+		route = efa_routes_find_learnt(routes, efa_frame_destination(pkt), pkt, route);
 	if (*route != NULL)
 		return (struct efa_tx_targets){route, 1, false};
 	if (unlikely(txq->has_unflagged_departures))
 		efa_tx_flag_departed(txq);
-	return (struct efa_tx_targets){routes->routes, routes->nb_up, true};
+	return efa_tx_find_takers(routes, efa_frame_destination(pkt), takers);
 }
 
 /* VLAN tags do not count against the MTU, and each segment has the tags that the frame has. */
@@ -65,6 +89,16 @@ efa_tx_fits(const struct efa_route *route, const struct efa_tx_source *source)
 	segment.pkt_len = length - source->request.tag_size;
 	return length <= route->max_vlan_frame &&
 	       efa_frame_fits(&segment, route->max_frame, route->max_vlan_frame);
+}
+
+/* A stream that holds nothing may take a frame that is larger than its share. */
+static bool
+efa_tx_has_share_for(const struct efa_txq *txq, const struct efa_tx_stream *stream,
+		     enum efa_tx_resource resource, const struct efa_tx_source *source)
+{
+	const uint32_t wanted = stream->held[resource] != 0 ? source->nb_segments : 1;
+
+	return efa_tx_allowance(txq, stream, resource, wanted) == wanted;
 }
 
 /* Find the frame's stream to one peer, which may be NULL, and say whether it can take the frame. */
@@ -91,12 +125,12 @@ efa_tx_judge(struct efa_txq *txq, const struct efa_route *route, const struct ef
 	}
 	if (!efa_tx_fits(route, source))
 		return EFA_TX_DROP_TOO_LONG;
-	if (stream->is_stalled || efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, 1) == 0)
+	if (stream->is_stalled || !efa_tx_has_share_for(txq, stream, EFA_TX_DESCRIPTORS, source))
 		return efa_tx_judge_full(txq, stream, EFA_TX_DESCRIPTORS);
 	/* Single frames would only use up the messages that a stream with packs is short of. */
 	must_copy |= stream->held[EFA_TX_BUFFERS] != 0 &&
 		     efa_tx_source_length(source) <= efa_tx_pack_limit(txq, stream);
-	if (must_copy && efa_tx_allowance(txq, stream, EFA_TX_BUFFERS, 1) == 0)
+	if (must_copy && !efa_tx_has_share_for(txq, stream, EFA_TX_BUFFERS, source))
 		return efa_tx_judge_full(txq, stream, EFA_TX_BUFFERS);
 	return EFA_TX_SEND;
 }
@@ -315,7 +349,11 @@ efa_tx_floods_alike(const struct efa_txq *txq, const struct efa_tx_targets *targ
 		    bool has_rss)
 {
 	if (pkt->pkt_len > max_length || !efa_tx_is_well_formed(pkt) ||
-	    *efa_routes_look_up(txq->routes, efa_frame_destination(pkt)) != NULL)
+	    *efa_routes_look_up(txq->routes, efa_frame_destination(pkt), pkt) != NULL)
+		return false;
+	if (txq->routes->has_filters &&
+	    !efa_tx_have_same_takers(txq->routes, efa_frame_destination(first),
+				     efa_frame_destination(pkt)))
 		return false;
 	for (uint32_t i = 0; i < targets->nb_routes && has_rss; i++)
 		if (efa_route_pick_rx_queue(targets->routes[i], txq->id, pkt) !=
@@ -427,6 +465,7 @@ efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 		  const struct efa_tx_request *request)
 {
 	struct efa_tx_stream *dropping[EFA_MAX_PEERS];
+	struct efa_route *takers[EFA_MAX_PEERS];
 	uint8_t verdicts[EFA_MAX_PEERS];
 	struct efa_tx_job *job = &txq->job;
 	struct rte_mbuf *pkt = tx_pkts[0];
@@ -444,7 +483,7 @@ efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 	txq->has_chains |= pkt->nb_segs != 1;
 	efa_tx_source_init(&job->source, pkt, request);
 	nb_frames = job->source.nb_segments;
-	targets = efa_tx_find_targets(txq, pkt);
+	targets = efa_tx_find_targets(txq, pkt, takers);
 	must_copy =
 		request != NULL || targets.nb_routes == 0 || !efa_tx_map(txq, pkt, &job->payload);
 
@@ -465,7 +504,9 @@ efa_tx_append_any(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pk
 		}
 	}
 	if (targets.nb_routes == 0)
-		efa_stat_add(&txq->stats->drop_no_peer, nb_frames);
+		efa_stat_add(txq->routes->nb_up == 0 ? &txq->stats->drop_no_peer :
+						       &txq->stats->filtered,
+			     nb_frames);
 	if (job->nb_targets != 0)
 		nb_taken = efa_tx_job_begin(txq, &targets, tx_pkts, nb_pkts, must_copy, &nb_frames);
 	else
