@@ -96,8 +96,7 @@ const struct assumption assumptions[] = {
 		.id = "two-buffer-send",
 		.claim = "A send of two buffers, the first of 4 bytes, arrives as one "
 			 "message.",
-		.if_broken = "Split frames are lost or damaged. Keep frames within "
-			     "max_frame_size, which info shows.",
+		.if_broken = "Chains of two mbufs are lost or damaged. Send frames of one mbuf.",
 		.through_verbs = check_two_buffer_send,
 	},
 	{
@@ -116,8 +115,8 @@ const struct assumption assumptions[] = {
 	{
 		.id = "retry-forever",
 		.claim = "A send to a full receiver is retried for ever.",
-		.if_broken = "A receiver that falls behind loses frames, which "
-			     "tx_remote_not_ready_errors counts. Give it larger rings.",
+		.if_broken = "Frames for raw peers that fall behind are lost, and so are "
+			     "immediates. tx_remote_not_ready_errors counts such sends.",
 		.through_verbs = check_retry_forever,
 	},
 	{
