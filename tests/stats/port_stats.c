@@ -159,7 +159,10 @@ TEST_CASE(port_reset)
 	TEST_ASSERT_EQUAL(snapshot_get(&after, "peer_up_events"), 1);
 	TEST_ASSERT_EQUAL(port_stats(b).ipackets, 1000);
 
-	WAIT_FOR(rte_pmd_efa_counter_read(counter) == 1000 && port_xstat(b, "dev_rx_pkts") >= 1000);
+	/* A sender that had not yet heard of the counter has sent a note, which a burst takes off.
+	 */
+	WAIT_FOR(flow_receive(&flow) == 0 && rte_pmd_efa_counter_read(counter) == 1000 &&
+		 port_xstat(b, "dev_rx_pkts") >= 1000);
 	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(b));
 	snapshot_take(&after, b);
 	TEST_ASSERT_EQUAL(snapshot_sum(&after, "[rt]x_*") + snapshot_sum(&after, "peer_*"), 0);

@@ -205,8 +205,8 @@ efa_txq_prepare(struct efa_txq_ctrl *ctrl, uint32_t nb_credit_slots)
 	txq->counter = efa_queue_counter(queue, RTE_PMD_EFA_COUNT_SEND);
 	txq->device_counts = efa_counter_is_hardware(txq->counter);
 	ctrl->counter_at_start = efa_counter_device_total(&queue->own->base);
-	for (uint16_t slot = 0; slot < nb_credit_slots; slot++)
-		efa_tx_post_credit_slot(txq, slot);
+	for (uint32_t slot = 0; slot < nb_credit_slots; slot++)
+		efa_tx_post_credit_slot(txq, (uint16_t)slot);
 	efa_rq_ring_doorbell(&txq->qp);
 }
 
