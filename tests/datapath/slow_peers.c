@@ -184,14 +184,17 @@ TEST_CASE(a_lone_peer_is_waited_for_and_logged_once_an_episode)
 	struct feed feed = feed_between(hub, peer);
 
 	for (int episode = 0; episode < 2; episode++) {
-		unsigned int lines = log_count(BLOCKED_LINE), names = log_count(port_address(peer));
+		/* The first part of a hang may pass for slowness, which has a line of its own. */
+		unsigned int lines = log_count(BLOCKED_LINE);
+		unsigned int names = log_count(port_address(peer)) - log_count("has slowed");
 
 		queue_hang(1, peer, 0);
 		WAIT_FOR((feed_fill(&feed), usleep(1000), log_count(BLOCKED_LINE) > lines));
 		for (int i = 0; i < 40; i++, usleep(10000))
 			TEST_ASSERT(!feed_offer(&feed));
 		TEST_ASSERT_EQUAL(log_count(BLOCKED_LINE), lines + 1);
-		TEST_ASSERT_EQUAL(log_count(port_address(peer)), names + 1);
+		TEST_ASSERT_EQUAL(log_count(port_address(peer)) - log_count("has slowed"),
+				  names + 1);
 		TEST_ASSERT(is_up(hub, peer));
 		sim_fault("rnr=none");
 		feed_drain(&feed);

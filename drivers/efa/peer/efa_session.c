@@ -163,17 +163,19 @@ static void
 efa_log_silence(struct efa_peers *peers, struct efa_peer *peer)
 {
 	bool unreachable = efa_is_unreachable(peer) || peer->sending_size != 0;
+	char addr[EFA_ADDR_STRLEN];
 
 	/* Anyone can name an address that does not answer, and must not fill the log so. */
 	if (!peer->named && !peer->dialled && peer->admission == 0)
 		return;
 	if (!peer->error_logged)
-		EFA_PEER_LOG(WARNING, peers, peer, "does not answer: %s",
+		EFA_PEER_LOG(WARNING, peers, peer, "does not answer: %s (EFA address %s)",
 			     unreachable ?
 				     "its host is down, or the security group lacks the rules "
 				     "that allow all traffic to and from itself" :
 				     "it has restarted, has removed this port, speaks another "
-				     "version, or cannot send to us");
+				     "version, or cannot send to us",
+			     efa_addr_format(&peer->addr, addr));
 	peer->error_logged = true;
 }
 
