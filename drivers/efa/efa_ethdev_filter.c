@@ -66,7 +66,7 @@ efa_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *macs, uint3
 		return -ENOSPC;
 	}
 	for (uint32_t i = 0; i < count; i++)
-		if (!rte_is_multicast_ether_addr(&macs[i]))
+		if (macs == NULL || !rte_is_multicast_ether_addr(&macs[i]))
 			return -EINVAL;
 	/* An entry that stays in the list stays in its place, so that no frame for it is missed. */
 	for (uint32_t i = 0; i < EFA_MAX_MULTICAST; i++) {

@@ -72,6 +72,7 @@ TEST_CASE(multicast_filter)
 	TEST_ASSERT(!mac_passes(a, b, numbered_mac(1, 3)));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_set_mc_addr_list(b, &groups[1], 1));
 	TEST_ASSERT(!mac_passes(a, b, groups[0]) && mac_passes(a, b, groups[1]));
+	TEST_ASSERT_EQUAL(rte_eth_dev_set_mc_addr_list(b, NULL, 1), -EINVAL);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_set_mc_addr_list(b, NULL, 0));
 	TEST_ASSERT(!mac_passes(a, b, groups[1]));
 }
