@@ -108,6 +108,18 @@ streams_is_flagged(const struct rte_mbuf *mbuf)
 	return (mbuf->ol_flags & flag) != 0;
 }
 
+/* Say why the sender thinks that it has dropped frames. */
+static void
+print_drops(uint16_t port)
+{
+	static const char *const names[] = {"tx_drop_stalled_peer_packets",
+					    "tx_drop_slow_peer_packets",
+					    "tx_drop_queue_stopped_packets", "tx_errors"};
+
+	for (size_t i = 0; i < RTE_DIM(names); i++)
+		fprintf(stderr, "%s %" PRIu64 "\n", names[i], port_xstat(port, names[i]));
+}
+
 static bool
 may_lose(unsigned int from, unsigned int to)
 {
@@ -130,6 +142,8 @@ streams_note_arrival(unsigned int to, uint16_t queue, const struct frame *frame,
 		    "frame %" PRIu64 " reached queue %u of station %u, not %u", serial, queue, to,
 		    place.queue);
 	missing = (place.number - stream->arrived - 1) % RTE_BIT32(PLACE_BITS);
+	if (stream->has_carried && missing != 0 && !may_lose(flow_sender(frame->flow), to))
+		print_drops(stations[flow_sender(frame->flow)].port);
 	if (stream->has_carried) {
 		TEST_ASSERT(missing == 0 || may_lose(flow_sender(frame->flow), to),
 			    "%u frames from %u.%u to %u.%u are lost, though both ports are well",
