@@ -97,6 +97,7 @@ efa_backlog_take_answer(struct efa_port *port, const struct efa_peer *peer,
 	EFA_STORE(&stream->answer.idle_ms, answer->idle_ms);
 	EFA_STORE(&stream->answer.refused_ms, answer->refused_ms);
 	EFA_STORE(&stream->answer.has_unread, answer->has_unread);
+	EFA_STORE(&stream->answer.is_presumed, answer->is_presumed);
 	/* Pairs with efa_tx_take_answer(). */
 	EFA_STORE_RELEASE(&stream->has_answer, true);
 	EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
@@ -119,6 +120,7 @@ efa_backlog_answer_for_silent(struct efa_port *port, const struct efa_peer *peer
 			.idle_ms =
 				(uint32_t)RTE_MIN(silent_ms - heartbeat_ms, (uint64_t)UINT32_MAX),
 			.has_unread = true,
+			.is_presumed = true,
 			.tx_queue = tx,
 			.rx_queue = rx,
 		};

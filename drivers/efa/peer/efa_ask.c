@@ -75,6 +75,7 @@ efa_ask_take(struct efa_peers *peers, const struct efa_channel_completion *compl
 	peer = efa_session_of(peers, &header);
 	if (peer == NULL)
 		return 0;
+	peer->session->message_ms = efa_now_ms();
 	if (is_answer) {
 		for (int i = 0; i < ret; i++)
 			peers->ops->answered(peers->ops_arg, peer, &answers[i]);

@@ -5,6 +5,7 @@
 /* What happens to a stream: its grants, its credit, failed sends, and dropped frames. */
 
 #include <rte_bitops.h>
+#include <rte_cycles.h>
 
 #include "common/efa_log.h"
 #include "common/efa_time.h"
@@ -27,8 +28,10 @@ efa_tx_take_credit(struct efa_txq *txq, struct efa_tx_stream *stream, uint64_t c
 	    (int32_t)(taken - stream->taken) < 0 || efa_credit_window(credit) > EFA_MAX_WINDOW)
 		return;
 	stream->taken = taken;
-	if ((int32_t)(limit - stream->credit) > 0)
+	if ((int32_t)(limit - stream->credit) > 0) {
 		stream->credit = limit;
+		stream->credited_at = rte_rdtsc();
+	}
 	efa_tx_stream_update(stream);
 	/* It may have more now than an idle stream keeps. */
 	efa_tx_make_busy(txq, stream);

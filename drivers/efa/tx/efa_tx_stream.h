@@ -98,10 +98,11 @@ struct efa_tx_stream {
 	uint32_t fence_ends_ms;
 
 	/* The stall clock, which sweeps run. */
-	uint32_t progress;  /* a number that changes with each credit and completion */
-	uint32_t quiet_ms;  /* for how long it has waited, with neither */
-	uint32_t stuck_ms;  /* for how long the receiver has not read, as far as we know */
-	uint32_t ask_at_ms; /* of quiet_ms */
+	uint32_t progress;    /* a number that changes with each credit and completion */
+	uint32_t quiet_ms;    /* for how long it has waited, with neither */
+	uint32_t stuck_ms;    /* for how long the receiver has not read, as far as we know */
+	uint32_t ask_at_ms;   /* of quiet_ms */
+	uint64_t credited_at; /* TSC, when its credit last rose */
 	uint32_t credit_seen;
 	uint32_t creditless_ms; /* for how long it has had none, and none has come */
 	bool was_waiting;

@@ -140,6 +140,10 @@ efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
 	if (efa_credit_tag(credit) != stream->tag)
 		return NULL;
 	efa_tx_take_credit(txq, stream, credit);
+	/* On a busy host heartbeats may be late, while credit shows that the reading goes on. */
+	if (EFA_LOAD(&answer->is_presumed))
+		idle_ms = (uint32_t)RTE_MIN((uint64_t)idle_ms, (rte_rdtsc() - stream->credited_at) /
+								       txq->cycles_per_ms);
 	/* A receiver that reads is of no use to us while the way to it is broken. */
 	if (EFA_LOAD(&answer->has_unread) && efa_tx_lacks_credit(stream))
 		stream->stuck_ms = idle_ms;
