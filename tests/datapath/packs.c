@@ -555,6 +555,24 @@ lose_memlock_exemption(void)
 	TEST_ASSERT_SUCCESS(syscall(SYS_capset, &header, sets));
 }
 
+/* A forwarder that drops what a burst refuses would lose all its frames. */
+TEST_CASE(with_few_buffers_a_burst_is_not_short_of_those_that_have_completed)
+{
+	struct rlimit limit;
+	struct flow flow;
+
+	TEST_ASSERT_SUCCESS(getrlimit(RLIMIT_MEMLOCK, &limit));
+	limit.rlim_cur = RTE_MIN(limit.rlim_cur, (rlim_t)8 << 20);
+	TEST_ASSERT_SUCCESS(setrlimit(RLIMIT_MEMLOCK, &limit));
+	lose_memlock_exemption();
+	pair_start(&a, &b, "", NULL);
+	flow = flow_between(a, b);
+	for (int i = 0; i < 40; i++) {
+		TEST_ASSERT_EQUAL(flow_send(&flow, 16), 16);
+		WAIT_FOR((flow_receive(&flow), flow.received == flow.next.seq));
+	}
+}
+
 TEST_CASE(a_tight_memlock_limit_gives_one_notice_and_packs_of_one_mbuf)
 {
 	const struct port_conf conf = {.nb_rxd = 64, .nb_txd = 64, .pool = pool_create(255, 2048)};

@@ -53,7 +53,6 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	txq->mrs = &port->adapter->mrs;
 	txq->stats = &port->shared->tx_stats[id];
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
-	txq->reap_first_at = RTE_MIN(EFA_TX_BEHIND, nb_desc / 4u);
 	txq->cycles_per_ms = rte_get_tsc_hz() / MS_PER_S;
 	txq->stall_timeout_ms = port->args.stall_timeout_ms;
 	txq->port_id = port->id;
@@ -159,6 +158,8 @@ efa_txq_pin_buffers(struct efa_txq_ctrl *ctrl, uint32_t nb_credit_slots)
 	if (ret != 0)
 		efa_mr_log_failure(port->adapter, NULL, EFA_TX_BUFFER_SIZE + slots_size, ret);
 	txq->nb_buffers = (uint16_t)count;
+	/* There are no more buffers than descriptors, so they run out first. */
+	txq->reap_first_at = RTE_MIN(EFA_TX_BEHIND, (count + 3) / 4);
 	return ret;
 }
 
