@@ -55,6 +55,7 @@ efa_txq_setup(struct efa_port *port, uint16_t id, uint16_t nb_desc, int socket,
 	txq->tx_free_thresh = ctrl->conf.tx_free_thresh;
 	txq->cycles_per_ms = rte_get_tsc_hz() / MS_PER_S;
 	txq->stall_timeout_ms = port->args.stall_timeout_ms;
+	txq->peer_timeout_ms = port->args.peer_timeout_ms;
 	txq->port_id = port->id;
 
 	efa_device_lock(port);

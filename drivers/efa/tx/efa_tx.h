@@ -132,6 +132,7 @@ struct efa_txq {
 	uint16_t id;
 	uint16_t port_id;
 	uint32_t stall_timeout_ms;
+	uint32_t peer_timeout_ms;
 	uint64_t cycles_per_ms;
 	struct efa_pinned pinned; /* the buffers, and then the slots that credit lands in */
 	struct efa_mr_cache *mrs;

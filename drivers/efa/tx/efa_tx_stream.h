@@ -121,6 +121,7 @@ struct efa_tx_peer {
 	bool has_several_streams;
 	bool drops; /* as its route says */
 	uint8_t nb_streams_by_health[EFA_PEER_STALLED + 1];
+	uint64_t failed_at;	/* TSC, when a send to it last failed, and not for a full ring */
 	uint32_t route_version; /* that its streams have been bound to */
 	uint32_t routes_serial; /* of the last table that had it */
 

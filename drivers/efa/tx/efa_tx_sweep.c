@@ -66,8 +66,13 @@ efa_tx_is_recent(const struct efa_txq *txq, uint64_t at, uint64_t now)
 static bool
 efa_tx_may_stall(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
-	return stream->stuck_ms >= txq->stall_timeout_ms &&
-	       (txq->has_several_peers || efa_tx_may_drop(stream));
+	if (stream->stuck_ms < txq->stall_timeout_ms)
+		return false;
+	/* A partition says nothing of the reading, and may heal until the peer counts as down. */
+	if (!stream->is_stalled && stream->stuck_ms < txq->peer_timeout_ms &&
+	    rte_rdtsc() - stream->peer->failed_at < txq->stall_timeout_ms * txq->cycles_per_ms)
+		return false;
+	return (txq->has_several_peers || efa_tx_may_drop(stream));
 }
 
 static void
