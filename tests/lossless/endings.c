@@ -165,6 +165,9 @@ check_tail(const char *ending)
 
 	TEST_ASSERT_SUCCESS(pipe(ends));
 	TEST_ASSERT_EQUAL(write(ends[1], &info, sizeof(info)), sizeof(info));
+	/* It leaves its port open on purpose. */
+	if (strcmp(ending, "cleanup") != 0)
+		setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
 	pid = test_spawn("helper_send_and_end", ending, ends, 1);
 	WAIT_FOR((crowd_receive(crowd, 1), usleep(25000), waitpid(pid, &status, WNOHANG) == pid));
 	TEST_ASSERT_EQUAL(status, 0);

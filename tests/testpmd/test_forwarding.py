@@ -36,14 +36,16 @@ def assert_device_agrees(testpmd, port):
     def agrees():
         x = testpmd.xstats(port)
         given, got = x["credit_tx_messages"], x["credit_rx_messages"]
+        # A last credit or note may have come after the last burst.
+        unread = x["dev_recv_wrs"] - x["rx_messages"] - x["control_rx_messages"] - got
         rx_header_bytes = (x["dev_recv_bytes"] - x["rx_good_bytes"] - x["control_rx_bytes"] -
-                           8 * (got + x["rx_note_messages"]))
+                           8 * (got + unread + x["rx_note_messages"]))
         # A pack adds 2 bytes, and 2 for each of its frames.
         with_frames = x["rx_messages"] - x["rx_note_messages"]
         most = 2 * with_frames + 2 * x["rx_good_packets"]
         least = 2 * (x["rx_good_packets"] - with_frames)
         return (x["dev_send_wrs"] == x["tx_messages"] + x["control_tx_messages"] + given and
-                x["dev_recv_wrs"] == x["rx_messages"] + x["control_rx_messages"] + got and
+                0 <= unread <= 4 and
                 x["dev_send_bytes"] ==
                 x["tx_good_bytes"] + x["tx_header_bytes"] + x["control_tx_bytes"] + 8 * given and
                 least <= rx_header_bytes <= (most if least else 0))
