@@ -23,6 +23,7 @@
 #define US_PER_MS UINT64_C(1000)
 /* A failed send may land until the sender's fence ends, which is later than this. */
 #define MAX_LATE_US (200 * US_PER_MS)
+#define MAX_SILENCE_US (50 * US_PER_MS)
 #define MAX_SETTLING_US (UINT64_C(5) * US_PER_S)
 
 #define CHECK(condition, ...)                                                                      \
@@ -85,6 +86,7 @@ static struct {
 	struct efa_answer late_answers[MAX_PORTS][MAX_PORTS];
 	uint32_t nb_flights;
 	uint32_t nb_copies;
+	uint64_t last_arrival_us;
 } world;
 
 static struct flight flights[MAX_FLIGHTS];
@@ -172,6 +174,7 @@ check_frame(uint32_t to, const struct rte_mbuf *pkt)
 		CHECK(header.number == flow->next && !is_flagged);
 	flow->next = header.number + 1;
 	flow->received++;
+	world.last_arrival_us = rig_now_us();
 }
 
 static void
@@ -590,6 +593,9 @@ take_step(void)
 	}
 	fetch_all_sends();
 	check_queues();
+	CHECK(!world.scenario->is_sole || world.last_arrival_us == 0 ||
+		      rig_now_us() - world.last_arrival_us < MAX_SILENCE_US,
+	      "a failed send has stopped the stream");
 }
 
 static void

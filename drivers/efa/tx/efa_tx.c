@@ -208,7 +208,7 @@ efa_tx_overdraft(struct efa_tx_stream *stream)
 	/* A hardware counter must move though nobody reads the queue, and so gives credit. */
 	return (stream->rx_flags & EFA_RX_IS_COUNTED) != 0 &&
 	       efa_tx_stream_in_flight(stream) == 0 &&
-	       (!stream->has_fence || stream->sent != stream->fence);
+	       (!stream->has_fence || (int32_t)(stream->fence - stream->sent) > 0);
 }
 
 static __rte_always_inline uint32_t

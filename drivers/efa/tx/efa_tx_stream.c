@@ -13,8 +13,6 @@
 
 #define FIRST_PAUSE_MS 1
 #define MAX_PAUSE_MS 10
-/* How long after its failure a send may yet land. */
-#define FENCE_MS 250
 /* With fewer buffers, packs of large frames would keep fewer in flight than the descriptors do. */
 #define MIN_BUFFERS_FOR_LARGE_FRAMES 32
 
@@ -188,16 +186,15 @@ efa_tx_replace_by_note(struct efa_txq *txq, struct efa_tx_message *message)
 			  nb_frames);
 }
 
-/* A copy that lands late must not pass for a later message, once the numbers have wrapped. */
 static void
 efa_tx_set_fence(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t failed_seq)
 {
-	const uint32_t fence = failed_seq + EFA_SEQ_SPACE / 2;
+	const uint32_t fence = failed_seq + EFA_TX_FENCE_START;
 
 	if (!stream->has_fence || (int32_t)(fence - stream->fence) < 0)
 		stream->fence = fence;
 	stream->has_fence = true;
-	stream->fence_ends_ms = txq->clock_ms + FENCE_MS;
+	stream->fence_ends_ms = txq->clock_ms + EFA_TX_FENCE_MS;
 	efa_tx_stream_update(stream);
 }
 
@@ -206,6 +203,7 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 {
 	struct efa_tx_message *message = &txq->messages[id];
 	struct efa_tx_stream *stream = message->stream;
+	bool has_arrived;
 
 	EFA_TX_LOG("queue pair %u: a send failed with status %d", txq->qp.qpn, status);
 	efa_stat_add(&txq->stats->failed[status], 1);
@@ -220,16 +218,20 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 		efa_tx_drop_posted(txq, id, EFA_TX_DROP_FAILED);
 		return;
 	}
-	/* Only the acknowledgement was lost. A release counts itself as taken before it is. */
-	if ((int32_t)(stream->taken - message->seq) > (message->content.nb_sges == 0)) {
+	/* A release counts itself as taken before it is. */
+	has_arrived = (int32_t)(stream->taken - message->seq) > (message->content.nb_sges == 0);
+	/* If a message has been sent twice, the copy that has arrived may not be this one. */
+	if (status != EFA_STATUS_REMOTE_NOT_READY &&
+	    (!has_arrived ||
+	     ((message->content.flags & EFA_TX_IS_RETRIED) != 0 && stream->has_fence)))
+		efa_tx_set_fence(txq, stream, message->seq);
+	if (has_arrived) {
 		txq->counter_successes += message->content.nb_frames;
 		txq->nb_in_flight--;
 		efa_tx_release_message(txq, id);
 		return;
 	}
 
-	if (status != EFA_STATUS_REMOTE_NOT_READY)
-		efa_tx_set_fence(txq, stream, message->seq);
 	if (efa_tx_is_final(status) && message->content.nb_sges != 0)
 		efa_tx_replace_by_note(txq, message);
 	if (stream->failed == EFA_TX_NONE) {

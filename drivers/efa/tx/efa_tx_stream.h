@@ -16,6 +16,14 @@
 #define EFA_TX_STREAM_GROUP 8
 /* Where frames may be dropped for a slow peer, it may make the sender wait this long. */
 #define EFA_TX_LAG_MS 10u
+/*
+ * A failed send may land this much later, and must not then pass for a later message. So until then
+ * a fence keeps the stream within half the sequence numbers of it. The fence begins beyond any
+ * window and moves on at a steady pace, so that the stream slows down but does not stop.
+ */
+#define EFA_TX_FENCE_MS 250u
+#define EFA_TX_FENCE_START 4096u
+#define EFA_TX_FENCE_PER_MS ((EFA_SEQ_SPACE / 2 - EFA_TX_FENCE_START) / EFA_TX_FENCE_MS)
 #define EFA_TX_NONE UINT16_MAX /* in place of a message's or a hold's number */
 
 /* What a Tx queue shares among its peers, and each peer's part among its streams. */

@@ -244,9 +244,10 @@ efa_tx_sweep_stream(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t 
 
 	if (stream->failed != EFA_TX_NONE && (int32_t)(txq->clock_ms - stream->retry_at_ms) >= 0)
 		efa_tx_resend(txq, stream);
-	if (stream->has_fence && stream->nb_retried == 0 &&
-	    (int32_t)(txq->clock_ms - stream->fence_ends_ms) >= 0) {
-		stream->has_fence = false;
+	/* A message that has been sent again may wait in the device for any time. */
+	if (stream->has_fence && stream->nb_retried == 0) {
+		stream->has_fence = (int32_t)(txq->clock_ms - stream->fence_ends_ms) < 0;
+		stream->fence += step_ms * EFA_TX_FENCE_PER_MS;
 		efa_tx_stream_update(stream);
 		efa_tx_make_ready(txq, stream);
 	}
