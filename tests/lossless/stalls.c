@@ -11,7 +11,8 @@
 #define PATIENCE STALL_AFTER(STALL_MS)
 
 /* A reader takes 100 frames a second, so that one pack lasts it about as long as the timeout. */
-TEST_CASE(a_slow_reader_is_never_stalled)
+static void
+read_slowly(bool is_cut_off)
 {
 	const uint16_t sender = hub_start(PATIENCE, NULL);
 	struct crowd *crowd = crowd_around(spoke_start(sender, 1, PATIENCE, NULL));
@@ -29,13 +30,29 @@ TEST_CASE(a_slow_reader_is_never_stalled)
 		crowd_receive(crowd, 1);
 		read_at = test_now_ms();
 		longest_pause = RTE_MAX(longest_pause, read_at - before);
+		/* By now the sender has no credit, and no send that could fail. */
+		if (is_cut_off && end - read_at < UINT64_C(3) * STALL_MS) {
+			sim_fault("partition=1");
+			is_cut_off = false;
+		}
 	}
+	sim_fault("partition=none");
 	if (longest_pause > STALL_MS / 2)
 		test_skip("the machine is so busy that the reader did pause");
 	TEST_ASSERT(port_xstat(sender, "tx_short_bursts") != 0);
 	TEST_ASSERT_EQUAL(port_xstat(sender, "peer_stall_events"), 0);
 	WAIT_FOR((crowd_receive(crowd, 32), flow->received == flow->next.seq));
 	TEST_ASSERT_EQUAL(port_stats(sender).oerrors, 0);
+}
+
+TEST_CASE(a_slow_reader_is_never_stalled)
+{
+	read_slowly(false);
+}
+
+TEST_CASE(a_reader_that_is_cut_off_for_a_while_is_not_stalled)
+{
+	read_slowly(true);
 }
 
 TEST_CASE(a_sole_peer_that_hangs_is_waited_for)

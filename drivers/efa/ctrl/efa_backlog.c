@@ -104,19 +104,23 @@ efa_backlog_take_answer(struct efa_port *port, const struct efa_peer *peer,
 	ctrl->look_at_us = 0;
 }
 
-/* A process that is paused cannot answer, but it has read nothing since its heartbeats ceased. */
+/*
+ * A process that is paused cannot answer, but it has read nothing since its heartbeats ceased.
+ * Silence says so only for as long as its device has gone on taking our messages.
+ */
 static void
 efa_backlog_answer_for_silent(struct efa_port *port, const struct efa_peer *peer, uint8_t tx,
 			      uint64_t rx_queues)
 {
 	const uint64_t heartbeat_ms = efa_session_heartbeat_ms(&port->peers, peer);
-	const uint64_t silent_ms = efa_now_ms() - peer->session->message_ms;
+	const struct efa_session *session = peer->session;
+	const uint64_t until_ms = session->unreached_ms != 0 ? session->unreached_ms : efa_now_ms();
+	const uint64_t silent_ms = until_ms - RTE_MIN(session->message_ms, until_ms);
 
 	for (; rx_queues != 0 && silent_ms > 2 * heartbeat_ms; rx_queues &= rx_queues - 1) {
 		const uint8_t rx = (uint8_t)rte_bsf64(rx_queues);
 		const struct efa_answer answer = {
-			.credit = efa_credit_make(peer->session->theirs.tag[tx][rx], 0,
-						  EFA_CREDIT_MASK),
+			.credit = efa_credit_make(session->theirs.tag[tx][rx], 0, EFA_CREDIT_MASK),
 			.idle_ms =
 				(uint32_t)RTE_MIN(silent_ms - heartbeat_ms, (uint64_t)UINT32_MAX),
 			.has_unread = true,
@@ -149,6 +153,11 @@ efa_backlogs_ask(struct efa_port *port)
 			rx_queues = EFA_EXCHANGE(&tx_peer->asks, 0);
 			if (peer->raw || !efa_peer_is_reachable(peer))
 				continue;
+			/* A stream without credit sends nothing that could show it a partition. */
+			if (peer->session->unreached_ms != 0 &&
+			    efa_now_ms() - peer->session->unreached_ms >
+				    ctrl->txq.stall_timeout_ms / 2)
+				EFA_STORE(&tx_peer->failed_at, rte_rdtsc());
 			efa_session_ask(&port->peers, peer, tx, rx_queues);
 			efa_backlog_answer_for_silent(port, peer, tx, rx_queues);
 		}

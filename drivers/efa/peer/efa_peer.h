@@ -42,8 +42,9 @@ struct efa_mac_probe {
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
-	uint64_t heard_ms;   /* its last sign of life */
-	uint64_t message_ms; /* its last message */
+	uint64_t heard_ms;     /* its last sign of life */
+	uint64_t message_ms;   /* its last message */
+	uint64_t unreached_ms; /* since when no send of ours has reached its device; or 0 */
 	uint64_t send_at_ms;
 	uint64_t frames_seen; /* UINT64_MAX unless the peer has been quiet */
 	uint32_t serial;

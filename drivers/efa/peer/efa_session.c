@@ -239,6 +239,8 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 	}
 	if (status != EFA_STATUS_REMOTE_BAD_QPN)
 		session->refusals = 0;
+	if (status == EFA_STATUS_OK || status == EFA_STATUS_REMOTE_NOT_READY)
+		session->unreached_ms = 0;
 	if (status != EFA_STATUS_OK) {
 		efa_on_send_failed(peers, peer, now_ms);
 		return;
@@ -405,6 +407,8 @@ efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now
 		efa_send_ask(peers, peer);
 	else
 		return RTE_MIN(peer->session->send_at_ms, names_at_ms);
+	if (peer->session->unreached_ms == 0)
+		peer->session->unreached_ms = now_ms;
 	return UINT64_MAX;
 }
 

@@ -243,7 +243,7 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 	stream->nb_retried += (message->content.flags & EFA_TX_IS_RETRIED) == 0;
 	stream->is_failing = status != EFA_STATUS_REMOTE_NOT_READY;
 	if (stream->is_failing)
-		stream->peer->failed_at = rte_rdtsc();
+		EFA_STORE(&stream->peer->failed_at, rte_rdtsc());
 	message->content.flags |= EFA_TX_IS_RETRIED;
 	message->next = stream->failed;
 	stream->failed = id;

@@ -129,7 +129,6 @@ struct efa_tx_peer {
 	bool has_several_streams;
 	bool drops; /* as its route says */
 	uint8_t nb_streams_by_health[EFA_PEER_STALLED + 1];
-	uint64_t failed_at;	/* TSC, when a send to it last failed, and not for a full ring */
 	uint32_t route_version; /* that its streams have been bound to */
 	uint32_t routes_serial; /* of the last table that had it */
 
@@ -141,6 +140,7 @@ struct efa_tx_peer {
 	uint64_t refused_at;	/* the TSC when it last made a burst short */
 	uint64_t refused_since; /* and when the unbroken row of such bursts began */
 	uint64_t frames_at_refusal;
+	uint64_t failed_at; /* the TSC when the way to it was last seen broken, by either path */
 	uint64_t asks;	  /* a bit for each Rx queue to ask about. The control thread takes them. */
 	uint32_t nb_busy; /* streams; while there are any, it must not be freed */
 	uint8_t health;	  /* the worst of its streams' */

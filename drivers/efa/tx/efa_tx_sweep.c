@@ -70,7 +70,8 @@ efa_tx_may_stall(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 		return false;
 	/* A partition says nothing of the reading, and may heal until the peer counts as down. */
 	if (!stream->is_stalled && stream->stuck_ms < txq->peer_timeout_ms &&
-	    rte_rdtsc() - stream->peer->failed_at < txq->stall_timeout_ms * txq->cycles_per_ms)
+	    rte_rdtsc() <
+		    EFA_LOAD(&stream->peer->failed_at) + txq->stall_timeout_ms * txq->cycles_per_ms)
 		return false;
 	return txq->has_several_peers || efa_tx_may_drop(stream);
 }
