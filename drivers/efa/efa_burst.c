@@ -416,6 +416,7 @@ efa_burst_attach(struct rte_eth_dev *dev)
 								  private_gates[port->id];
 	view->gates = port->gates;
 	view->failure_logged = false;
+	efa_cksum_init();
 	EFA_STORE_RELEASE(&view->port, port);
 	dev->rx_queue_count = efa_burst_rx_queue_count;
 	EFA_SET_TX_QUEUE_COUNT(dev, efa_burst_tx_queue_count);

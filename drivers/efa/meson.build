@@ -128,6 +128,7 @@ sources = files(
         'tx/efa_tx_job.c',
         'tx/efa_tx_map.c',
         'tx/efa_tx_offload.c',
+        'tx/efa_tx_reap.c',
         'tx/efa_tx_stream.c',
         'tx/efa_tx_sweep.c',
 )

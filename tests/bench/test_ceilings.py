@@ -21,15 +21,16 @@ pytestmark = [pytest.mark.packaging, pytest.mark.simulator]
 # Instructions for each frame: at most 2% above the count. Lower a ceiling when its count falls.
 CEILINGS = {
     "64B-burst32": 135.0,
-    "64B-burst32-unpacked": 263.0,
-    "64B-burst1": 708.0,
-    "64B-burst32-rss": 448.0,
+    "64B-burst32-unpacked": 258.0,
+    "64B-burst1": 704.0,
+    "64B-burst32-rss": 428.0,
     "64B-offload-rx-cksum": 323.5,
     "64B-offload-tx-cksum": 479.0,
-    "1500B-offload-tso": 1640.5,
-    "32peers": 322.0,
-    "chain-128B": 461.0,
-    "light-imix": 349.0,
+    "1500B-offload-tso": 1400.0,
+    "32peers": 287.5,
+    "chain-128B": 441.0,
+    "light-imix": 343.0,
+    "light-9000B": 770.0,
     "write-64B-burst32": 94.8,
     "transfer-64B-4096": 107.0,
 }

@@ -9,7 +9,8 @@ executable('test-learning', 'learning.c', dependencies: faults_dep)
 # library's.
 rig_sources = files('rig.c')
 foreach name: ['ctrl/efa_backlog', 'ctrl/efa_grant', 'ctrl/efa_peer_tx', 'ctrl/efa_reading',
-        'ctrl/efa_txq', 'tx/efa_tx', 'tx/efa_tx_job', 'tx/efa_tx_stream', 'tx/efa_tx_sweep']
+        'ctrl/efa_txq', 'tx/efa_tx', 'tx/efa_tx_job', 'tx/efa_tx_reap', 'tx/efa_tx_stream',
+        'tx/efa_tx_sweep']
     rig_sources += files('../../drivers/efa/' + name + '.c')
 endforeach
 rig_link_args = []

@@ -85,6 +85,30 @@ TEST_CASE(chains_are_copied_only_beyond_the_segment_limit)
 	wait_tx_done(a, pools[1]);
 }
 
+/* Headers and payloads go in place in one loop, which must stop at each that is not whole. */
+TEST_CASE(a_broken_chain_among_good_ones_is_dropped_alone)
+{
+	struct rte_mempool *const pools[2] = {pool_create(127, 2048), pool_create(127, 2048)};
+	const struct port_conf conf = {.eth.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS};
+	struct rte_mbuf *burst[12];
+	uint16_t a, b;
+
+	pair_start(&a, &b, "", &conf);
+	for (uint32_t i = 0; i < RTE_DIM(burst); i++)
+		burst[i] = chain_of(pools, (const uint16_t[]){54, 1000, 9}, i == 7 ? 3 : 2, i);
+	burst[3]->pkt_len++;
+	burst[7]->nb_segs = 2;
+	burst[7]->pkt_len -= 9;
+	TEST_ASSERT_EQUAL(rte_eth_tx_burst(a, 0, burst, RTE_DIM(burst)), RTE_DIM(burst));
+	for (uint32_t i = 0; i < RTE_DIM(burst); i++)
+		if (i != 3 && i != 7)
+			TEST_ASSERT_EQUAL(frame_consume(receive_one(b, 0)).seq, i);
+	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_malformed_packets"), 2);
+	TEST_ASSERT_EQUAL(copied(a), 0);
+	wait_tx_done(a, pools[0]);
+	wait_tx_done(a, pools[1]);
+}
+
 TEST_CASE(a_stream_of_long_chains_loses_nothing)
 {
 	const struct port_conf conf = {.eth.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS};

@@ -34,3 +34,13 @@ def test_with_reordering(efa, case, seed, devargs):
 ])
 def test_a_device_with_low_limits(efa, case):
     efa(faults=LOW_LIMITS).run_case(PROGRAM, case)
+
+
+@pytest.mark.parametrize("case", [
+    "random_jumbo_frames_get_the_right_flags_and_types",
+    "random_jumbo_requests_arrive_as_asked",
+    "random_tso_frames_arrive_as_their_segments",
+])
+def test_checksums_without_avx2(efa, case):
+    efa(devices=DEVICES).run_case(PROGRAM, case, env={"EFA_TEST_EAL": (
+        "--no-huge -m 256 --no-pci --no-shconf --no-telemetry --force-max-simd-bitwidth=128")})

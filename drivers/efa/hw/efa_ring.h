@@ -141,10 +141,20 @@ efa_sq_push(struct efa_qp *qp, uint64_t ctrl, uint64_t imm_ah, uint64_t qkey, st
 
 /* Receive ring: host memory. */
 
+/* The next descriptors, to be filled in. In a ring that only ever takes pairs, none wraps. */
+static __rte_always_inline struct efa_rx_desc *
+efa_rq_take(struct efa_rq *rq, uint32_t count)
+{
+	struct efa_rx_desc *descs = &rq->ring[rq->produced & rq->mask];
+
+	rq->produced += count;
+	return descs;
+}
+
 static __rte_always_inline void
 efa_rq_push(struct efa_rq *rq, uint64_t addr, uint64_t control)
 {
-	rq->ring[rq->produced++ & rq->mask] = (struct efa_rx_desc){addr, control};
+	*efa_rq_take(rq, 1) = (struct efa_rx_desc){addr, control};
 }
 
 static __rte_always_inline void

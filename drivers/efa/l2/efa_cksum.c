@@ -5,26 +5,47 @@
 /* Summing long runs of bytes, and chains. */
 
 #include "efa_cksum.h"
+#include "common/efa_pack.h"
 
-/* One register with SSE or NEON. */
-typedef uint32_t efa_lanes_t __attribute__((vector_size(16), aligned(1), may_alias));
+static bool efa_cksum_uses_avx2;
 
-/* A lane's low halves need no sum of their own: they are its total less its high halves. */
+void
+efa_cksum_init(void)
+{
+	EFA_STORE(&efa_cksum_uses_avx2, efa_may_use_avx2());
+}
+
+/*
+ * The compiler makes this loop into SSE, AVX2 or NEON. The words' low halves need no sum of their
+ * own: they are the total less the high halves.
+ */
+static __rte_always_inline uint64_t
+efa_cksum_halves(const uint8_t *bytes, size_t nb_blocks)
+{
+	uint32_t total = 0, high = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < nb_blocks * (EFA_CKSUM_BLOCK / sizeof(uint32_t)); i++) {
+		uint32_t word;
+
+		memcpy(&word, bytes + i * sizeof(word), sizeof(word));
+		total += word;
+		high += word >> 16;
+	}
+	return (uint64_t)(total - (high << 16)) + high;
+}
+
+static __rte_noinline EFA_AVX2 uint64_t
+efa_cksum_halves_avx2(const uint8_t *bytes, size_t nb_blocks)
+{
+	return efa_cksum_halves(bytes, nb_blocks);
+}
+
 uint64_t
 efa_cksum_blocks(const uint8_t *bytes, size_t nb_blocks)
 {
-	const efa_lanes_t *next = (const efa_lanes_t *)bytes;
-	efa_lanes_t total = {0}, high = {0}, both;
-
-	for (size_t block = 0; block < nb_blocks; block++) {
-#pragma GCC unroll 4
-		for (size_t i = 0; i < EFA_CKSUM_BLOCK / sizeof(*next); i++, next++) {
-			total += *next;
-			high += *next >> 16;
-		}
-	}
-	both = total - (high << 16) + high;
-	return (uint64_t)both[0] + both[1] + both[2] + both[3];
+	return EFA_LOAD(&efa_cksum_uses_avx2) ? efa_cksum_halves_avx2(bytes, nb_blocks) :
+						efa_cksum_halves(bytes, nb_blocks);
 }
 
 /* DPDK 22.11's rte_raw_cksum_mbuf() loses carries after a segment of an odd length. */

@@ -18,6 +18,8 @@
 
 /* efa_cksum.c */
 
+/* Choose this process's instructions. */
+void efa_cksum_init(void);
 /* The sum of whole blocks, of at most 256 KiB. */
 uint64_t efa_cksum_blocks(const uint8_t *bytes, size_t nb_blocks);
 /* The sum of bytes that lie within the frame, in any of its segments. */

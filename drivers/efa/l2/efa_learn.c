@@ -6,24 +6,6 @@
 
 #include "efa_learn.h"
 
-/*
- * An entry is a MAC, below a peer id, below the top bit of a VLAN id, below an age; or 0. The MAC
- * and that bit are its key. The rest of the VLAN id needs no room: it changes the number of the
- * bucket, so one MAC has another bucket for each.
- */
-#define EFA_LEARN_PEER_SHIFT 48
-#define EFA_LEARN_VLAN_SHIFT 58
-#define EFA_LEARN_AGE_SHIFT 60
-
-static __rte_always_inline uint64_t *
-efa_learn_bucket(struct efa_learnt *table, uint64_t mac, uint32_t vlan)
-{
-	size_t bucket = (mac * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - EFA_LEARN_BUCKET_BITS);
-
-	bucket ^= vlan % (1u << EFA_LEARN_BUCKET_BITS);
-	return &table->entries[bucket * EFA_LEARN_BUCKET_SIZE];
-}
-
 static __rte_always_inline uint64_t
 efa_learn_make_key(uint64_t mac, uint32_t vlan)
 {
@@ -36,12 +18,6 @@ static __rte_always_inline uint64_t
 efa_learn_key(uint64_t entry)
 {
 	return entry & efa_learn_make_key(EFA_MAC_BROADCAST, RTE_ETHER_MAX_VLAN_ID);
-}
-
-static __rte_always_inline bool
-efa_learn_is_tag(rte_be16_t type)
-{
-	return type == RTE_BE16(RTE_ETHER_TYPE_VLAN) || type == RTE_BE16(RTE_ETHER_TYPE_QINQ);
 }
 
 /* The id in the frame's outer tag, or 0. */
@@ -171,12 +147,10 @@ efa_learn_frames(struct efa_learnt *table, uint32_t peer_id, struct rte_mbuf *co
 	uint64_t known = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t source_and_type, mac;
+		const uint64_t source_and_type =
+			efa_learn_source_and_type(rte_pktmbuf_mtod(pkts[i], const void *));
+		uint64_t mac;
 
-		/* A buffer is longer than a header, even if its frame is not. */
-		memcpy(&source_and_type,
-		       rte_pktmbuf_mtod_offset(pkts[i], const void *, RTE_ETHER_ADDR_LEN),
-		       sizeof(source_and_type));
 		if (likely(source_and_type == known) ||
 		    unlikely(pkts[i]->data_len < RTE_ETHER_HDR_LEN))
 			continue;

@@ -46,10 +46,12 @@ efa_rx_post(struct efa_rxq *rxq, const uint16_t *requests, struct rte_mbuf *cons
 {
 	struct efa_rx_template template = efa_rx_make_template(rxq);
 	struct rte_mbuf **const by_request = rxq->mbufs;
+	const uint32_t nb_descs = rxq->overflow_stride != 0 ? 2 : 1;
 	struct efa_rq rq = rxq->qp.rq;
 
 	for (size_t i = 0; i < count; i++) {
 		const uintptr_t addr = (uintptr_t)efa_rx_landing(mbufs[i]);
+		struct efa_rx_desc *descs = efa_rq_take(&rq, nb_descs);
 		const size_t id = requests[i];
 
 		if (unlikely(addr < rxq->last_mr.start || addr > template.last_addr)) {
@@ -59,11 +61,11 @@ efa_rx_post(struct efa_rxq *rxq, const uint16_t *requests, struct rte_mbuf *cons
 		}
 		by_request[id] = mbufs[i];
 		/* As in libefa, only the first descriptor has the request's id. */
-		efa_rq_push(&rq, addr, template.mbuf_control | id);
-		if (template.overflow_stride != 0)
-			efa_rq_push(&rq,
-				    (uintptr_t) template.overflow + id * template.overflow_stride,
-				    template.overflow_control);
+		descs[0] = (struct efa_rx_desc){addr, template.mbuf_control | id};
+		if (nb_descs == 2)
+			descs[1] = (struct efa_rx_desc){(uintptr_t) template.overflow +
+								id * template.overflow_stride,
+							template.overflow_control};
 	}
 	rxq->qp.rq.produced = rq.produced;
 }
@@ -117,6 +119,30 @@ efa_rx_note_sender(struct efa_rxq *rxq, uint16_t peer_id, struct rte_mbuf *const
 		*RTE_MBUF_DYNFIELD(rx_pkts[i], rxq->peer_id_offset, uint16_t *) = peer_id;
 }
 
+/* The same for frames that each have a completion. */
+static __rte_noinline void
+efa_rx_note_senders(struct efa_rxq *rxq, const struct efa_cqe *cqes,
+		    struct rte_mbuf *const *rx_pkts, size_t count)
+{
+	struct efa_learnt *learnt = rxq->peer_id_offset < 0 ? EFA_LOAD(&rxq->learnt) : NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		const uint16_t peer_id = efa_rx_stream_of(rxq, cqes[i].imm)->peer_id;
+
+		if (unlikely(learnt == NULL) ||
+		    unlikely(!efa_learn_is_fresh(learnt, peer_id, efa_rx_landing(rx_pkts[i]))))
+			efa_rx_note_sender(rxq, peer_id, &rx_pkts[i], 1);
+	}
+}
+
+/* Whether the immediate is that of the stream's next message, as a frame that needs no more work.
+ */
+static __rte_always_inline bool
+efa_rx_is_plain_next(const struct efa_rx_stream *stream, uint32_t imm)
+{
+	return imm == (stream->fast_tag | (uint32_t)(stream->taken << EFA_SEQ_SHIFT));
+}
+
 /* Pass frames on for as long as each lies in one mbuf, and is its stream's next. Returns how many.
  */
 static __rte_always_inline uint32_t
@@ -133,15 +159,15 @@ efa_rx_take_frames(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_m
 
 	for (i = 0; i < count; i++) {
 		/* The device may use requests in any order, so the completion says which. */
-		const size_t request = (uint16_t)cqes[i].ctrl;
+		const uint32_t ctrl = cqes[i].ctrl;
+		const size_t request = (uint16_t)ctrl;
 		const uint32_t length = cqes[i].length;
-		const uint64_t imm = cqes[i].imm;
-		struct efa_rx_stream *stream = efa_rx_stream_of(rxq, (uint32_t)imm);
+		const uint32_t imm = cqes[i].imm;
+		struct efa_rx_stream *stream = efa_rx_stream_of(rxq, imm);
 		struct rte_mbuf *pkt;
 
-		if (unlikely((cqes[i].ctrl & EFA_RX_CQE_KIND) != EFA_CQE_HAS_IMM) ||
-		    unlikely(imm !=
-			     (stream->fast_tag | (uint32_t)(stream->taken << EFA_SEQ_SHIFT))) ||
+		if (unlikely((ctrl & EFA_RX_CQE_KIND) != EFA_CQE_HAS_IMM) ||
+		    unlikely(!efa_rx_is_plain_next(stream, imm)) ||
 		    unlikely(length - RTE_ETHER_HDR_LEN > span))
 			break;
 		if (unlikely(++stream->taken == stream->review_at))
@@ -165,9 +191,7 @@ efa_rx_take_frames(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_m
 		rxq->counter_successes += i;
 	efa_stat_add(&rxq->stats->messages, i);
 	if (efa_rx_notes_senders(rxq))
-		for (size_t done = 0; done < i; done++)
-			efa_rx_note_sender(rxq, efa_rx_stream_of(rxq, cqes[done].imm)->peer_id,
-					   &rx_pkts[done], 1);
+		efa_rx_note_senders(rxq, cqes, rx_pkts, i);
 	return (uint32_t)i;
 }
 
@@ -176,6 +200,40 @@ efa_rx_take_run(struct efa_rxq *rxq, const struct efa_cqe *cqes, struct rte_mbuf
 		size_t count)
 {
 	return efa_rx_take_frames(rxq, cqes, rx_pkts, count);
+}
+
+/*
+ * The same for a tail and its head, if they come side by side and fit one mbuf: they are taken as
+ * one plain frame, and nothing is kept aside. Returns 0 or 1.
+ */
+static __rte_noinline uint32_t
+efa_rx_take_jumbo(struct efa_rxq *rxq, const struct efa_cqe *tail, struct rte_mbuf **rx_pkts)
+{
+	const struct efa_cqe *head = tail + 1;
+	struct efa_rx_stream *stream = efa_rx_stream_of(rxq, tail->imm);
+	const uint32_t key = tail->imm ^ EFA_MESSAGE_TAIL << EFA_KIND_SHIFT;
+	const struct efa_cqe frame = {.ctrl = head->ctrl,
+				      .length = (uint16_t)(head->length + tail->length),
+				      .imm = key + (1u << EFA_SEQ_SHIFT)};
+
+	if ((tail->ctrl & EFA_RX_CQE_KIND) != EFA_CQE_HAS_IMM ||
+	    !efa_rx_is_plain_next(stream, key) ||
+	    head->imm != (frame.imm | EFA_MESSAGE_HEAD << EFA_KIND_SHIFT) ||
+	    tail->length - 1u >= stream->max_tail_bytes ||
+	    head->length < RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
+		return 0;
+	if (unlikely(++stream->taken == stream->review_at))
+		efa_rx_make_due(rxq, stream);
+	if (efa_rx_take_frames(rxq, &frame, rx_pkts, 1) == 0) {
+		stream->taken--;
+		return 0;
+	}
+	memcpy(efa_rx_landing(rx_pkts[0]) + head->length,
+	       efa_rx_landing(rxq->mbufs[(uint16_t)tail->ctrl]), tail->length);
+	efa_rx_reuse_request(rxq, (uint16_t)tail->ctrl);
+	efa_stat_add(&rxq->stats->messages, 1);
+	rxq->counter_successes -= rxq->device_counts;
+	return 1;
 }
 
 /* Credit is for requests that are posted, so the ring is refilled before it goes. */
@@ -245,6 +303,10 @@ efa_rx_take_any(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint32_t nb_pkts
 				count = efa_rx_take_run(
 					rxq, cqe, rx_pkts + nb_rx,
 					RTE_MIN((uint32_t)(end - cqe), nb_pkts - nb_rx));
+			if (efa_imm_kind(cqe->imm) == EFA_MESSAGE_TAIL && cqe + 1 != end) {
+				count = efa_rx_take_jumbo(rxq, cqe, rx_pkts + nb_rx);
+				cqe += count;
+			}
 			if (count == 0) {
 				cqe += efa_rx_accept(rxq, cqe);
 				nb_rx += efa_rx_deliver(rxq, rx_pkts + nb_rx, nb_pkts - nb_rx);

@@ -260,6 +260,19 @@ efa_rx_overflow_of(const struct efa_rxq *rxq, size_t request)
 	return RTE_PTR_ADD(rxq->overflow.base, request * rxq->overflow_stride);
 }
 
+/* For bytes that the device has just written, which are in no cache, and that will all be read. */
+static __rte_always_inline void
+efa_rx_prefetch(const uint8_t *bytes, uint32_t size)
+{
+	const uint8_t *const end = bytes + size;
+
+	/* Several lines a turn, or the loop's own instructions would outnumber them. */
+	do {
+		for (int line = 0; line < 8; line++, bytes += RTE_CACHE_LINE_SIZE)
+			__builtin_prefetch(bytes);
+	} while (bytes < end);
+}
+
 /* How many frames the message in a request brings, by its own word. */
 static inline uint32_t
 efa_rx_frames_in(const struct efa_rxq *rxq, uint16_t request, uint32_t imm, uint32_t length)

@@ -69,10 +69,16 @@ static __rte_noinline void
 efa_rx_offload_all(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, size_t nb_pkts,
 		   uint32_t offloads)
 {
+	const size_t nb_summed =
+		(offloads & (EFA_RX_TCP_CKSUM | EFA_RX_UDP_CKSUM)) != 0 ? nb_pkts : 0;
+
 	for (size_t i = 0; i < nb_pkts; i++) {
 		struct rte_mbuf *pkt = rx_pkts[i];
 		struct efa_headers headers;
 
+		/* The next frame's bytes come from memory while this one's are summed. */
+		if (pkt->data_len > 2 * RTE_CACHE_LINE_SIZE && i + 1 < nb_summed)
+			efa_rx_prefetch(efa_rx_landing(rx_pkts[i + 1]), rx_pkts[i + 1]->data_len);
 		if ((offloads & EFA_RX_VLAN_STRIP) != 0 &&
 		    pkt->data_len >= RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 			rte_vlan_strip(pkt);

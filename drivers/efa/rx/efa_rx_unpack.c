@@ -10,9 +10,6 @@
 #include "common/efa_log.h"
 #include "efa_rx.h"
 
-/* In one turn of the loop, whose own instructions would otherwise outnumber them. */
-#define PREFETCH_LINES 8
-
 /* Frames of the current stream are lost here. */
 static void
 efa_rx_lose(struct efa_rxq *rxq, uint64_t *counter, uint32_t count)
@@ -251,18 +248,6 @@ efa_rx_get_one_mbuf(struct efa_rxq *rxq, struct rte_mbuf **mbuf)
 		return 1;
 	efa_stat_add(&rxq->stats->nombuf, 1);
 	return 0;
-}
-
-/* The device has just written it, so it is in no cache of ours, and it is copied out whole. */
-static __rte_always_inline void
-efa_rx_prefetch(const uint8_t *bytes, uint32_t size)
-{
-	const uint8_t *const end = bytes + size;
-
-	do {
-		for (int line = 0; line < PREFETCH_LINES; line++, bytes += RTE_CACHE_LINE_SIZE)
-			__builtin_prefetch(bytes);
-	} while (bytes < end);
 }
 
 /* Copy up to max frames of the current pack into fresh mbufs. Returns how many. */

@@ -5,12 +5,10 @@
 /*
  * The Tx burst. A frame whose stream has credit is posted at once, from its own mbuf. Otherwise it
  * joins the stream's backlog, often in a pack, and is posted when it may be. Frames that need
- * several messages, or may be dropped, go to efa_tx_job.c.
+ * many messages, or may be dropped, go to efa_tx_job.c; efa_tx_reap.c takes the completions.
  */
 
 #include <sys/eventfd.h>
-
-#include <rte_cycles.h>
 
 #include "efa_tx.h"
 
@@ -18,112 +16,8 @@
 #define MIN_PACK_FRAMES 8u
 /* How many of a burst's first frames must be small, for the rest to be taken for small too. */
 #define SAMPLE_FRAMES 4u
-#define REAP_BATCH 64
 
 int efa_tx_wake_fds[RTE_MAX_ETHPORTS] = {[0 ... RTE_MAX_ETHPORTS - 1] = -1};
-
-/* Completions and credit. */
-
-static __rte_always_inline void
-efa_tx_release(struct efa_txq *txq, uint16_t id)
-{
-	const struct efa_tx_message *message = &txq->messages[id];
-	struct efa_tx_stream *stream = message->stream;
-	const uint32_t nb_free = txq->nb_free[EFA_TX_DESCRIPTORS];
-
-	efa_tx_release_payload(txq, message);
-	efa_tx_charge(stream, EFA_TX_DESCRIPTORS, -1);
-	txq->free_ids[nb_free] = id;
-	EFA_STORE(&txq->nb_free[EFA_TX_DESCRIPTORS], nb_free + 1);
-	if (unlikely((message->content.flags & EFA_TX_IS_RETRIED) != 0)) {
-		stream->nb_retried--;
-		stream->is_failing = false;
-	}
-	/* An open pack, or a message past the credit, may have waited for this. */
-	if (unlikely(stream->nb_queued != 0))
-		efa_tx_make_ready(txq, stream);
-}
-
-void
-efa_tx_release_message(struct efa_txq *txq, uint16_t id)
-{
-	efa_tx_release(txq, id);
-}
-
-static uint64_t *
-efa_tx_credit_slot(const struct efa_txq *txq, uint16_t slot)
-{
-	return (uint64_t *)(void *)efa_tx_buffer(txq, txq->nb_buffers) + slot;
-}
-
-void
-efa_tx_post_credit_slot(struct efa_txq *txq, uint16_t slot)
-{
-	efa_rq_push(
-		&txq->qp.rq, (uintptr_t)efa_tx_credit_slot(txq, slot),
-		efa_rx_desc_control(slot, sizeof(uint64_t), txq->pinned.mr.lkey, EFA_RX_DESC_ONLY));
-}
-
-static __rte_noinline void
-efa_tx_receive_credit(struct efa_txq *txq, const struct efa_cqe *cqe)
-{
-	const uint32_t peer_id = cqe->imm >> EFA_CREDIT_PEER_SHIFT, rx = (uint8_t)cqe->imm;
-	const enum efa_status status = efa_cqe_status(cqe->ctrl);
-	const struct efa_route *route = NULL;
-	struct efa_tx_stream *stream = NULL;
-
-	efa_stat_add(&txq->stats->credits, status == EFA_STATUS_OK);
-	if (status == EFA_STATUS_OK && cqe->length == sizeof(uint64_t) && txq->routes != NULL &&
-	    (cqe->ctrl & EFA_CQE_HAS_IMM) != 0 && peer_id < txq->routes->id_limit)
-		route = txq->routes->by_peer_id[peer_id];
-	if (route != NULL && route->peers[txq->id] != NULL && rx < EFA_MAX_RX_QUEUES)
-		stream = efa_tx_peer_stream(route->peers[txq->id], rx);
-	if (stream != NULL)
-		efa_tx_take_credit(txq, stream, *efa_tx_credit_slot(txq, (uint16_t)cqe->ctrl));
-	/* A queue pair that has failed would flush it straight back. */
-	if (status != EFA_STATUS_FLUSHED && efa_qp_is_live(&txq->qp))
-		efa_tx_post_credit_slot(txq, (uint16_t)cqe->ctrl);
-}
-
-/* Completions come in any order, so each finds its message by request id. */
-__rte_noinline void
-efa_tx_reap(struct efa_txq *txq)
-{
-	const uint32_t slots_posted = txq->qp.rq.produced;
-	struct efa_cq *cq = &txq->qp.cq;
-	uint32_t count;
-
-	txq->wants_credit = false;
-	efa_cq_refresh(&txq->qp);
-	for (; (count = efa_cq_ready(cq, REAP_BATCH)) != 0; efa_cq_consume(cq, count)) {
-		uint32_t nb_done = 0, nb_frames = 0;
-
-		for (const struct efa_cqe *cqe = cq->next, *end = cqe + count; cqe != end; cqe++) {
-			const uint32_t ctrl = cqe->ctrl;
-
-			if (likely((ctrl & (EFA_CQE_RECV_QUEUE | EFA_CQE_STATUS_MASK)) == 0)) {
-				nb_frames += txq->messages[(uint16_t)ctrl].content.nb_frames;
-				nb_done++;
-				efa_tx_release(txq, (uint16_t)ctrl);
-			} else if ((ctrl & EFA_CQE_RECV_QUEUE) != 0) {
-				efa_tx_receive_credit(txq, cqe);
-			} else {
-				efa_tx_send_failed(txq, (uint16_t)ctrl, efa_cqe_status(ctrl));
-			}
-		}
-		txq->nb_in_flight -= nb_done;
-		txq->counter_successes += (uint64_t)nb_frames - nb_done * txq->device_counts;
-	}
-	if (slots_posted != txq->qp.rq.produced)
-		efa_rq_ring_doorbell(&txq->qp);
-	if (rte_rdtsc() - txq->swept_at >= txq->cycles_per_ms && efa_qp_is_live(&txq->qp))
-		efa_tx_sweep(txq);
-	if ((txq->counter_successes | txq->counter_errors) != 0) {
-		efa_counter_count(txq->counter, txq->counter_successes, txq->counter_errors);
-		txq->counter_successes = 0;
-		txq->counter_errors = 0;
-	}
-}
 
 /* Posting. */
 
@@ -163,14 +57,19 @@ efa_tx_push(struct efa_txq *txq, const struct efa_tx_stream *stream, size_t id, 
 	efa_sq_advance(&txq->qp, 1);
 }
 
-/* The stream has posted so many messages, of so many frames. */
 static __rte_always_inline void
-efa_tx_count_posted(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t count,
-		    uint32_t nb_frames)
+efa_tx_count_in_flight(struct efa_txq *txq, uint32_t count)
 {
-	stream->sent += count;
 	txq->nb_in_flight += count;
 	efa_stat_add(&txq->stats->messages, count);
+}
+
+/* The stream has posted so many messages, of so many frames. */
+static __rte_always_inline void
+efa_tx_use_credit(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t count,
+		  uint32_t nb_frames)
+{
+	stream->sent += count;
 	efa_stat_add(&stream->peer->frames, nb_frames);
 	if (unlikely((int32_t)(stream->limit - stream->sent) <= (int32_t)(2 * count + 1)))
 		txq->wants_credit = true;
@@ -245,7 +144,8 @@ efa_tx_post_backlog(struct efa_txq *txq, struct efa_tx_stream *stream)
 	stream->head = (uint16_t)id;
 	stream->nb_queued -= (uint16_t)count;
 	EFA_STORE(&txq->nb_queued, txq->nb_queued - count);
-	efa_tx_count_posted(txq, stream, count, nb_frames);
+	efa_tx_use_credit(txq, stream, count, nb_frames);
+	efa_tx_count_in_flight(txq, count);
 }
 
 /* A stream that is left with a backlog becomes ready again at its next credit or completion. */
@@ -365,6 +265,30 @@ efa_tx_gather(struct efa_txq *txq, uint8_t *to, const struct rte_mbuf *pkt, size
 	return pkt->pkt_len;
 }
 
+/* Copy a frame, and put its length before it. Returns that; or 0 if the frame does not suit. */
+static __rte_always_inline size_t
+efa_tx_pack_frame(struct efa_txq *txq, uint8_t *to, const uint8_t *limit,
+		  const struct rte_mbuf *pkt, size_t max_length, bool avx2)
+{
+	size_t length = pkt->data_len;
+
+	if (unlikely(to + length > limit))
+		return 0;
+	if (unlikely(pkt->nb_segs != 1)) {
+		length = efa_tx_gather(txq, to, pkt, RTE_MIN(max_length, (size_t)(limit - to)));
+		if (length == 0)
+			return 0;
+	} else if (likely(efa_is_two_pieces(length))) {
+		efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length, avx2);
+	} else if (length >= RTE_ETHER_HDR_LEN && length <= max_length) {
+		memcpy(to, rte_pktmbuf_mtod(pkt, void *), length);
+	} else {
+		return 0;
+	}
+	efa_pack_put_number(to - EFA_PACK_NUMBER_SIZE, length);
+	return length;
+}
+
 /* Copy frames into the open pack, for as long as they suit. Returns how many. */
 static __rte_always_inline uint32_t
 efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf *const *tx_pkts,
@@ -378,24 +302,11 @@ efa_tx_fill_pack(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_m
 	count = RTE_MIN(count, (size_t)stream->pack_slots);
 #pragma GCC unroll 4
 	for (i = 0; i < count; i++) {
-		const struct rte_mbuf *pkt = tx_pkts[i];
-		size_t length = pkt->data_len;
+		const size_t length =
+			efa_tx_pack_frame(txq, to, limit, tx_pkts[i], max_length, avx2);
 
-		if (unlikely(to + length > limit))
+		if (unlikely(length == 0))
 			break;
-		if (unlikely(pkt->nb_segs != 1)) {
-			length = efa_tx_gather(txq, to, pkt,
-					       RTE_MIN(max_length, (size_t)(limit - to)));
-			if (length == 0)
-				break;
-		} else if (likely(efa_is_two_pieces(length))) {
-			efa_copy_two_pieces(to, rte_pktmbuf_mtod(pkt, void *), length, avx2);
-		} else if (length - RTE_ETHER_HDR_LEN <= max_length - RTE_ETHER_HDR_LEN) {
-			memcpy(to, rte_pktmbuf_mtod(pkt, void *), length);
-		} else {
-			break;
-		}
-		efa_pack_put_number(to - EFA_PACK_NUMBER_SIZE, length);
 		to += length + EFA_PACK_NUMBER_SIZE;
 	}
 	stream->pack_end = to - EFA_PACK_NUMBER_SIZE;
@@ -411,56 +322,207 @@ efa_tx_fill_pack_avx2(struct efa_txq *txq, struct efa_tx_stream *stream,
 	return efa_tx_fill_pack(txq, stream, tx_pkts, count, max_length, true);
 }
 
-/*
- * Post each frame from its own mbuf, for as long as it has one segment, lies where the last did,
- * and is no shorter than min_length. Returns how many. The last of the stream's credit is left to
- * the backlog, which asks for more.
- */
-static __rte_always_inline uint32_t
-efa_tx_post_in_place(struct efa_txq *txq, struct efa_tx_stream *stream,
-		     struct rte_mbuf *const *tx_pkts, uint32_t count, size_t min_length)
+/* The same for frames to several streams, for as long as each finds an open pack. */
+static __rte_noinline uint32_t
+efa_tx_fill_packs(struct efa_txq *txq, struct efa_tx_stream *stream,
+		  struct rte_mbuf *const *tx_pkts, size_t count)
 {
-	const uint16_t *ids = &txq->free_ids[txq->nb_free[EFA_TX_DESCRIPTORS]];
-	const int32_t credit = (int32_t)(stream->limit - stream->sent) - 1;
-	struct efa_wqe *wqe = efa_sq_next(&txq->qp.sq);
-	const uint64_t phase = efa_sq_phase(&txq->qp.sq);
 	uint64_t bytes = 0;
-	uint32_t i = 0;
+	size_t i = 0;
+
+	do {
+		const size_t length = efa_tx_pack_frame(
+			txq, stream->pack_end + EFA_PACK_NUMBER_SIZE, stream->pack_limit,
+			tx_pkts[i], stream->max_packed, false);
+
+		if (unlikely(length == 0))
+			break;
+		stream->pack_end += EFA_PACK_NUMBER_SIZE + length;
+		stream->pack_slots--;
+		bytes += length;
+		stream = ++i != count ? efa_tx_find_stream(txq, tx_pkts[i]) : NULL;
+	} while (stream != NULL && stream->pack_slots != 0 && stream->max_plain != 0 &&
+		 stream->max_packed != 0);
+	efa_stat_add(&txq->stats->bytes, bytes);
+	return (uint32_t)i;
+}
+
+/* How many frames the stream may post at once. Its last credit is left to the backlog, which asks
+ * for more. */
+static __rte_always_inline uint32_t
+efa_tx_may_post_now(const struct efa_txq *txq, const struct efa_tx_stream *stream, uint32_t wanted)
+{
+	const int32_t credit = (int32_t)(stream->limit - stream->sent) - 1;
 
 	if (unlikely(credit <= 0) || unlikely(stream->nb_queued != 0))
 		return 0;
-	if (count > 1)
-		count = efa_sq_room(&txq->qp.sq, RTE_MIN(count, (uint32_t)credit));
-	for (count = efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, count); i < count; i++) {
-		struct rte_mbuf *pkt = tx_pkts[i];
-		const uintptr_t data = rte_pktmbuf_mtod(pkt, uintptr_t);
-		const size_t length = pkt->data_len;
-		struct efa_tx_message *message;
-		size_t id;
+	return efa_tx_allowance(txq, stream, EFA_TX_DESCRIPTORS, RTE_MIN(wanted, (uint32_t)credit));
+}
 
-		if (unlikely(pkt->nb_segs != 1) || unlikely(length < min_length) ||
-		    unlikely(length > stream->max_plain) ||
-		    unlikely(!efa_mr_range_holds(&txq->last_mr, data, length)))
+/* Name a segment, if it lies where the last frame did. */
+static __rte_always_inline bool
+efa_tx_name_segment(const struct efa_txq *txq, const struct rte_mbuf *seg, struct efa_sge *sge)
+{
+	const uintptr_t data = rte_pktmbuf_mtod(seg, uintptr_t);
+
+	*sge = efa_sge_make(data, seg->data_len, txq->last_mr.lkey);
+	return efa_mr_range_holds(&txq->last_mr, data, seg->data_len);
+}
+
+/* A header and a payload: both must have bytes, and these must add up. */
+static __rte_always_inline bool
+efa_tx_name_second_segment(const struct efa_txq *txq, const struct rte_mbuf *pkt,
+			   struct efa_sge *sge)
+{
+	const struct rte_mbuf *seg = pkt->next;
+
+	return seg != NULL && seg->next == NULL && pkt->data_len != 0 && seg->data_len != 0 &&
+	       pkt->data_len + seg->data_len == pkt->pkt_len && efa_tx_name_segment(txq, seg, sge);
+}
+
+/* The longest frame that goes as two fragments with no look at the route, or 0. */
+static __rte_always_inline uint32_t
+efa_tx_max_jumbo(const struct efa_tx_stream *stream)
+{
+	return RTE_MIN(2u * stream->max_plain, (uint32_t)stream->max_frame);
+}
+
+/* Make a frame's message into its head, and a tail that goes before it. They share the mbuf. */
+static __rte_always_inline void
+efa_tx_split(struct efa_txq *txq, struct efa_tx_message *head, struct efa_tx_message *tail)
+{
+	const uint32_t head_size = head->stream->max_message, lkey = txq->last_mr.lkey;
+	const uint32_t tail_size = head->mbuf->data_len - head_size;
+
+	head->content.hold = efa_tx_hold_mbuf(txq, head->mbuf, 2);
+	head->mbuf = NULL;
+	*tail = *head;
+	tail->sges[0] = efa_sge_make(head->sges[0].addr + head_size, tail_size, lkey);
+	tail->content.kind = EFA_MESSAGE_TAIL << EFA_KIND_SHIFT;
+	tail->content.nb_frames = 0;
+	head->sges[0] = efa_sge_make(head->sges[0].addr, head_size, lkey);
+	head->content.kind = EFA_MESSAGE_HEAD << EFA_KIND_SHIFT;
+	head->seq++;
+}
+
+/* Give a message its descriptor and its send entry, which are the nth from the next. */
+static __rte_always_inline void
+efa_tx_post_nth(struct efa_txq *txq, const uint16_t *ids_end, struct efa_wqe *wqes, uint64_t phase,
+		size_t nth, const struct efa_tx_message *message)
+{
+	const size_t id = ids_end[-1 - (ptrdiff_t)nth];
+	struct efa_tx_message *kept = &txq->messages[id];
+
+	efa_tx_write_entry(&wqes[nth], phase, message->stream, message, id, 0);
+	/* A copy of the whole would go through the stack. */
+	kept->sges[0] = message->sges[0];
+	kept->sges[1] = message->sges[1];
+	kept->stream = message->stream;
+	kept->mbuf = message->mbuf;
+	kept->seq = message->seq;
+	kept->content = message->content;
+}
+
+/* Frames that can be posted from their own mbufs. The loop is compiled once for each kind. */
+enum efa_tx_kind {
+	EFA_TX_PLAIN,	   /* one segment, and one message */
+	EFA_TX_TO_SEVERAL, /* the same, each for its own stream */
+	EFA_TX_CHAIN,	   /* two segments, and one message */
+	EFA_TX_JUMBO,	   /* one segment, and two fragments */
+};
+
+/*
+ * Post frames for as long as each is of this kind, is longer than max_packed, and lies where the
+ * last did. The first is for `stream`. Returns how many.
+ */
+static __rte_always_inline uint32_t
+efa_tx_post_in_place(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_kind kind,
+		     struct rte_mbuf *const *tx_pkts, uint32_t count, size_t max_packed)
+{
+	const uint16_t *ids_end = &txq->free_ids[txq->nb_free[EFA_TX_DESCRIPTORS]];
+	const uint8_t nb_segs = kind == EFA_TX_CHAIN ? 2 : 1;
+	const uint32_t per_frame = kind == EFA_TX_JUMBO ? 2 : 1;
+	struct efa_wqe *wqes = efa_sq_next(&txq->qp.sq);
+	const uint64_t phase = efa_sq_phase(&txq->qp.sq);
+	const uint32_t first_seq = stream->sent;
+	uint32_t room = count * per_frame;
+	uint64_t bytes = 0;
+	size_t i;
+
+	max_packed = RTE_MAX(max_packed, (size_t)RTE_ETHER_HDR_LEN - 1);
+	if (room > 1)
+		room = efa_sq_room(&txq->qp.sq, room);
+	if (kind != EFA_TX_TO_SEVERAL)
+		room = efa_tx_may_post_now(txq, stream, room);
+	for (i = 0; i < room / per_frame; i++) {
+		struct rte_mbuf *pkt = tx_pkts[i];
+		const size_t length = nb_segs == 1 ? pkt->data_len : pkt->pkt_len;
+		struct efa_tx_message message = {
+			.mbuf = pkt,
+			.seq = first_seq + i * per_frame,
+			.content = {.hold = EFA_TX_NONE, .nb_frames = 1, .nb_sges = nb_segs}};
+
+		if (unlikely(pkt->nb_segs != nb_segs) || unlikely(length <= max_packed))
 			break;
-		id = *--ids;
-		message = &txq->messages[id];
-		message->stream = stream;
-		message->mbuf = pkt;
-		message->sges[0] = efa_sge_make(data, (uint32_t)length, txq->last_mr.lkey);
-		message->sges[1] = (struct efa_sge){0};
-		message->content =
-			(struct efa_tx_content){.hold = EFA_TX_NONE, .nb_frames = 1, .nb_sges = 1};
-		message->seq = stream->sent + i;
-		efa_tx_write_entry(wqe++, phase, stream, message, id, 0);
+		if (kind == EFA_TX_TO_SEVERAL) {
+			stream = i != 0 ? efa_tx_find_stream(txq, pkt) : stream;
+			if (unlikely(stream == NULL) || efa_tx_may_post_now(txq, stream, 1) == 0)
+				break;
+			message.seq = stream->sent;
+		}
+		if (unlikely(length > (kind == EFA_TX_JUMBO ? efa_tx_max_jumbo(stream) :
+							      stream->max_plain)) ||
+		    unlikely(!efa_tx_name_segment(txq, pkt, &message.sges[0])) ||
+		    (kind == EFA_TX_CHAIN &&
+		     !efa_tx_name_second_segment(txq, pkt, &message.sges[1])))
+			break;
+		message.stream = stream;
+		if (kind == EFA_TX_JUMBO) {
+			struct efa_tx_message tail;
+
+			efa_tx_split(txq, &message, &tail);
+			efa_tx_post_nth(txq, ids_end, wqes, phase, 2 * i, &tail);
+		}
+		efa_tx_post_nth(txq, ids_end, wqes, phase, i * per_frame + per_frame - 1, &message);
 		bytes += length;
+		if (kind == EFA_TX_TO_SEVERAL) {
+			efa_tx_take_descriptors(txq, stream, 1);
+			efa_tx_use_credit(txq, stream, 1, 1);
+			efa_tx_count_stream(txq, stream);
+		}
 	}
 	if (unlikely(i == 0))
 		return 0;
+	if (kind != EFA_TX_TO_SEVERAL) {
+		efa_tx_take_descriptors(txq, stream, i * per_frame);
+		efa_tx_use_credit(txq, stream, i * per_frame, i);
+	}
+	txq->has_chains |= kind == EFA_TX_CHAIN;
 	efa_stat_add(&txq->stats->bytes, bytes);
-	efa_tx_take_descriptors(txq, stream, i);
-	efa_tx_count_posted(txq, stream, i, i);
-	efa_sq_advance(&txq->qp, i);
+	efa_tx_count_in_flight(txq, i * per_frame);
+	efa_sq_advance(&txq->qp, i * per_frame);
 	return i;
+}
+
+/* The same for the kind of the first frame. */
+static __rte_always_inline uint32_t
+efa_tx_post_alike(struct efa_txq *txq, struct efa_tx_stream *stream, bool several,
+		  struct rte_mbuf *const *tx_pkts, uint32_t count, size_t max_packed)
+{
+	const uint32_t for_stream = several ? 1 : count;
+
+	if (unlikely(tx_pkts[0]->nb_segs != 1))
+		return txq->qp.hw->attr.max_send_sge < 2 ?
+			       0 :
+			       efa_tx_post_in_place(txq, stream, EFA_TX_CHAIN, tx_pkts, for_stream,
+						    max_packed);
+	if (unlikely(tx_pkts[0]->data_len > stream->max_message))
+		return efa_tx_post_in_place(txq, stream, EFA_TX_JUMBO, tx_pkts, for_stream,
+					    stream->max_message);
+	if (several)
+		return efa_tx_post_in_place(txq, stream, EFA_TX_TO_SEVERAL, tx_pkts, count,
+					    max_packed);
+	return efa_tx_post_in_place(txq, stream, EFA_TX_PLAIN, tx_pkts, count, max_packed);
 }
 
 /*
@@ -504,28 +566,33 @@ efa_tx_append_one(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_
 	return true;
 }
 
-/* Take frames for one stream, for as long as they go the same way as the first. */
+/*
+ * Take frames for as long as they go the same way as the first, which is for `stream`. With
+ * `several`, the others may be for other streams.
+ */
 static __rte_always_inline uint32_t
-efa_tx_append_run(struct efa_txq *txq, struct efa_tx_stream *stream, struct rte_mbuf **tx_pkts,
-		  uint32_t nb_pkts)
+efa_tx_append_run(struct efa_txq *txq, struct efa_tx_stream *stream, bool several,
+		  struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 {
 	const uint32_t max_packed = efa_tx_pack_limit(txq, stream);
 	const uint32_t length = tx_pkts[0]->pkt_len;
 	uint32_t count = 0;
 
 	if (length > max_packed) {
-		count = efa_tx_post_in_place(txq, stream, tx_pkts, nb_pkts,
-					     RTE_MAX(max_packed + 1, (uint32_t)RTE_ETHER_HDR_LEN));
+		count = efa_tx_post_alike(txq, stream, several, tx_pkts, nb_pkts, max_packed);
 	} else if (likely(length >= RTE_ETHER_HDR_LEN && length <= stream->max_plain) &&
 		   (likely(tx_pkts[0]->nb_segs == 1 && tx_pkts[0]->data_len == length) ||
 		    efa_tx_is_well_formed(tx_pkts[0]))) {
 		/* The first frame is sure to suit, so no pack stays empty. */
 		if (unlikely(!efa_tx_reserve(txq, stream, length)))
 			return 0;
-		count = nb_pkts > 1 && txq->avx2 ?
-				efa_tx_fill_pack_avx2(txq, stream, tx_pkts, nb_pkts, max_packed) :
-				efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed, false);
-		if (nb_pkts > 1)
+		if (several)
+			count = efa_tx_fill_packs(txq, stream, tx_pkts, nb_pkts);
+		else if (nb_pkts > 1 && txq->avx2)
+			count = efa_tx_fill_pack_avx2(txq, stream, tx_pkts, nb_pkts, max_packed);
+		else
+			count = efa_tx_fill_pack(txq, stream, tx_pkts, nb_pkts, max_packed, false);
+		if (count > 1)
 			efa_tx_free_frames(txq, tx_pkts, count);
 		else
 			efa_tx_spend(txq, tx_pkts[0]);
@@ -541,7 +608,7 @@ efa_tx_append_to_only(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t n
 	uint32_t nb_tx = 0, count;
 
 	do
-		count = efa_tx_append_run(txq, txq->only, tx_pkts + nb_tx, nb_pkts - nb_tx);
+		count = efa_tx_append_run(txq, txq->only, false, tx_pkts + nb_tx, nb_pkts - nb_tx);
 	while ((nb_tx += count) != nb_pkts && count != 0);
 	return nb_tx;
 }
@@ -549,16 +616,16 @@ efa_tx_append_to_only(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t n
 static __rte_noinline uint32_t
 efa_tx_append_to_several(struct efa_txq *txq, struct rte_mbuf **tx_pkts, uint32_t nb_pkts)
 {
-	uint32_t nb_tx;
+	uint32_t nb_tx = 0, count;
 
-	for (nb_tx = 0; nb_tx < nb_pkts; nb_tx++) {
+	do {
 		struct efa_tx_stream *stream = efa_tx_find_stream(txq, tx_pkts[nb_tx]);
 
-		if (unlikely(stream == NULL) ||
-		    unlikely(efa_tx_append_run(txq, stream, tx_pkts + nb_tx, 1) == 0))
+		if (unlikely(stream == NULL))
 			break;
 		efa_tx_count_stream(txq, stream);
-	}
+		count = efa_tx_append_run(txq, stream, true, tx_pkts + nb_tx, nb_pkts - nb_tx);
+	} while ((nb_tx += count) != nb_pkts && count != 0);
 	return nb_tx;
 }
 
@@ -650,7 +717,7 @@ efa_tx_post_lone_frame(struct efa_txq *txq, struct rte_mbuf **tx_pkts)
 	    efa_tx_is_behind(txq))
 		return false;
 	efa_sq_begin();
-	if (efa_tx_post_in_place(txq, txq->only, tx_pkts, 1, RTE_ETHER_HDR_LEN) == 0)
+	if (efa_tx_post_in_place(txq, txq->only, EFA_TX_PLAIN, tx_pkts, 1, 0) == 0)
 		return false;
 	efa_stat_add(&txq->stats->packets, 1);
 	return true;

@@ -58,7 +58,7 @@ struct efa_tx_message {
 struct efa_tx_hold {
 	struct rte_mbuf *mbuf;
 	uint16_t refs;
-	uint8_t nb_frames;
+	uint8_t nb_frames; /* in a buffer */
 };
 
 /* A frame or a pack, as it lies in memory that the device can read. */
@@ -185,10 +185,13 @@ uint32_t efa_tx_append_copy(struct efa_txq *txq, struct rte_mbuf *pkt,
 			    const struct efa_tx_request *request);
 /* All that a burst does but for taking frames and freeing mbufs. Returns whether anything moved. */
 bool efa_tx_advance(struct efa_txq *txq);
-/* Take the completions and the credit that have come. */
-void efa_tx_reap(struct efa_txq *txq);
 void efa_tx_resend(struct efa_txq *txq, struct efa_tx_stream *stream);
 void efa_tx_close_pack(struct efa_txq *txq, struct efa_tx_stream *stream);
+
+/* efa_tx_reap.c */
+
+/* Take the completions and the credit that have come. */
+void efa_tx_reap(struct efa_txq *txq);
 /* The message is done with, or has been dropped: give back all that it holds. */
 void efa_tx_release_message(struct efa_txq *txq, uint16_t id);
 void efa_tx_post_credit_slot(struct efa_txq *txq, uint16_t slot);
@@ -409,34 +412,52 @@ efa_tx_take_buffer(struct efa_txq *txq)
 	return txq->free_buffers[--txq->nb_free[EFA_TX_BUFFERS]];
 }
 
-static __rte_always_inline void
+/* Each hold has a message or the job, so one is always free. */
+static __rte_always_inline uint16_t
+efa_tx_hold_mbuf(struct efa_txq *txq, struct rte_mbuf *pkt, uint16_t refs)
+{
+	const uint16_t index = txq->free_mbuf_holds[--txq->nb_free_mbuf_holds];
+
+	txq->holds[index] = (struct efa_tx_hold){.mbuf = pkt, .refs = refs};
+	return index;
+}
+
+/* Returns the hold's mbuf, if this was the last reference to one; or else NULL. */
+static __rte_always_inline struct rte_mbuf *
 efa_tx_put_hold(struct efa_txq *txq, uint16_t index)
 {
 	struct efa_tx_hold *hold = &txq->holds[index];
 
 	if (--hold->refs != 0)
-		return;
-	txq->nb_frames_done += hold->nb_frames;
-	if (index < txq->nb_buffers) {
-		txq->free_buffers[txq->nb_free[EFA_TX_BUFFERS]++] = index;
-	} else {
-		txq->spent[txq->nb_spent++] = hold->mbuf;
+		return NULL;
+	if (index >= txq->nb_buffers) {
 		txq->free_mbuf_holds[txq->nb_free_mbuf_holds++] = index;
+		return hold->mbuf;
 	}
+	txq->free_buffers[txq->nb_free[EFA_TX_BUFFERS]++] = index;
+	txq->nb_frames_done += hold->nb_frames;
+	return NULL;
 }
 
-/* Give back the mbuf or the hold that has a message's bytes. */
-static __rte_always_inline void
+/* Let go of a message's bytes. Returns their mbuf, if nothing else needs it; or else NULL. */
+static __rte_always_inline struct rte_mbuf *
 efa_tx_release_payload(struct efa_txq *txq, const struct efa_tx_message *message)
 {
-	if (message->mbuf != NULL) {
-		txq->spent[txq->nb_spent++] = message->mbuf;
-		txq->nb_frames_done++;
-	} else if (message->content.hold != EFA_TX_NONE) {
-		efa_tx_put_hold(txq, message->content.hold);
-		if (message->content.hold < txq->nb_buffers)
-			efa_tx_charge(message->stream, EFA_TX_BUFFERS, -1);
-	}
+	if (likely(message->mbuf != NULL) || message->content.hold == EFA_TX_NONE)
+		return message->mbuf;
+	if (message->content.hold < txq->nb_buffers)
+		efa_tx_charge(message->stream, EFA_TX_BUFFERS, -1);
+	return efa_tx_put_hold(txq, message->content.hold);
+}
+
+/* Leave such an mbuf for a burst to free. It may be NULL. */
+static inline void
+efa_tx_retire(struct efa_txq *txq, struct rte_mbuf *mbuf)
+{
+	if (mbuf == NULL)
+		return;
+	txq->spent[txq->nb_spent++] = mbuf;
+	txq->nb_frames_done++;
 }
 
 /* The burst has copied or dropped this frame. */

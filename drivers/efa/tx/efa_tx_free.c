@@ -13,38 +13,58 @@ efa_tx_is_plain(const struct rte_mbuf *mbuf, const struct rte_mempool *pool)
 	return rte_mbuf_refcnt_read(mbuf) == 1 && RTE_MBUF_DIRECT(mbuf) && mbuf->pool == pool;
 }
 
-/* As rte_pktmbuf_free_bulk() for single segments, but quick when two pools alternate. */
+/* Mbufs that go back to one pool together. */
+struct efa_tx_lot {
+	struct rte_mempool *pool;
+	struct rte_mbuf **end;
+	struct rte_mbuf **mbufs;
+};
+
+static __rte_always_inline void
+efa_tx_lot_flush(struct efa_tx_lot *lot)
+{
+	if (lot->end != lot->mbufs)
+		rte_mempool_put_bulk(lot->pool, (void **)lot->mbufs, lot->end - lot->mbufs);
+	lot->end = lot->mbufs;
+}
+
+/* False if the segment is not one for this lot. */
+static __rte_always_inline bool
+efa_tx_lot_add(struct efa_tx_lot *lot, struct rte_mbuf *seg)
+{
+	if (!efa_tx_is_plain(seg, lot->pool))
+		return false;
+	seg->next = NULL;
+	seg->nb_segs = 1;
+	*lot->end++ = seg;
+	if (unlikely(lot->end == lot->mbufs + EFA_TX_FREE_BATCH))
+		efa_tx_lot_flush(lot);
+	return true;
+}
+
+/* As rte_pktmbuf_free_bulk(), but quick when two pools alternate, as headers and payloads do. */
 static __rte_noinline void
 efa_tx_free_mixed(struct rte_mbuf **mbufs, uint32_t count)
 {
 	struct rte_mbuf *sorted[2][EFA_TX_FREE_BATCH];
+	struct efa_tx_lot first = {mbufs[0]->pool, sorted[0], sorted[0]};
+	struct efa_tx_lot second = {NULL, sorted[1], sorted[1]};
 
-	while (count != 0) {
-		const uint32_t part = RTE_MIN(count, EFA_TX_FREE_BATCH);
-		struct rte_mempool *first = mbufs[0]->pool, *second = NULL;
-		uint32_t nb_first = 0, nb_second = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct rte_mbuf *seg = mbufs[i], *next;
 
-		for (uint32_t i = 0; i < part; i++) {
-			struct rte_mbuf *mbuf = mbufs[i];
-
-			if (efa_tx_is_plain(mbuf, first)) {
-				sorted[0][nb_first++] = mbuf;
+		do {
+			next = seg->next;
+			if (likely(efa_tx_lot_add(&first, seg)))
 				continue;
-			}
-			if (nb_second == 0)
-				second = mbuf->pool;
-			if (efa_tx_is_plain(mbuf, second))
-				sorted[1][nb_second++] = mbuf;
-			else
-				rte_pktmbuf_free_seg(mbuf);
-		}
-		if (nb_first != 0)
-			rte_mempool_put_bulk(first, (void **)sorted[0], nb_first);
-		if (nb_second != 0)
-			rte_mempool_put_bulk(second, (void **)sorted[1], nb_second);
-		mbufs += part;
-		count -= part;
+			if (second.end == second.mbufs)
+				second.pool = seg->pool;
+			if (!efa_tx_lot_add(&second, seg))
+				rte_pktmbuf_free_seg(seg);
+		} while ((seg = next) != NULL);
 	}
+	efa_tx_lot_flush(&first);
+	efa_tx_lot_flush(&second);
 }
 
 void
@@ -53,7 +73,7 @@ efa_tx_free_frames(const struct efa_txq *txq, struct rte_mbuf **mbufs, uint32_t 
 	struct rte_mempool *pool = mbufs[0]->pool;
 
 	if (unlikely(txq->has_chains)) {
-		rte_pktmbuf_free_bulk(mbufs, count);
+		efa_tx_free_mixed(mbufs, count);
 		return;
 	}
 	if (!txq->fast_free) {

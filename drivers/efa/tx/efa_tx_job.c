@@ -314,7 +314,7 @@ efa_tx_job_run(struct efa_txq *txq)
 		for (; job->next_target < job->nb_targets; job->next_target++)
 			if (!efa_tx_job_queue(txq, job->targets[job->next_target]))
 				return false;
-		efa_tx_put_hold(txq, *hold);
+		efa_tx_retire(txq, efa_tx_put_hold(txq, *hold));
 		*hold = EFA_TX_NONE;
 		job->next_target = 0;
 	}
@@ -338,7 +338,7 @@ efa_tx_job_abandon(struct efa_txq *txq)
 						 0),
 				EFA_TX_DROP_STOPPED);
 	if (content.hold != EFA_TX_NONE)
-		efa_tx_put_hold(txq, content.hold);
+		efa_tx_retire(txq, efa_tx_put_hold(txq, content.hold));
 	efa_tx_job_end(txq);
 }
 
@@ -435,8 +435,7 @@ efa_tx_job_begin(struct efa_txq *txq, const struct efa_tx_targets *targets,
 		*nb_frames = nb_packed;
 		*source = (struct efa_tx_source){0};
 	} else if (!must_copy) {
-		job->payload.content.hold = txq->free_mbuf_holds[--txq->nb_free_mbuf_holds];
-		txq->holds[job->payload.content.hold] = (struct efa_tx_hold){pkt, 1, 1};
+		job->payload.content.hold = efa_tx_hold_mbuf(txq, pkt, 1);
 		*source = (struct efa_tx_source){0};
 	} else {
 		job->payload.content.hold = EFA_TX_NONE;

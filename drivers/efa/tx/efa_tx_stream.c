@@ -181,7 +181,7 @@ efa_tx_replace_by_note(struct efa_txq *txq, struct efa_tx_message *message)
 	efa_tx_count_dropped(txq, message->stream, nb_frames, EFA_TX_DROP_FAILED);
 	efa_stat_add(&message->stream->peer->errors, nb_frames);
 	txq->counter_errors += nb_frames;
-	efa_tx_release_payload(txq, message);
+	efa_tx_retire(txq, efa_tx_release_payload(txq, message));
 	efa_tx_write_note(txq, message, nb_frames != 0 ? EFA_NOTE_GAP : EFA_NOTE_GAP_IN_FRAME,
 			  nb_frames);
 }
