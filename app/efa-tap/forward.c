@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include <linux/if_tun.h>
 
@@ -38,9 +37,11 @@ to_segment(struct tap *tap)
 
 	if (tap->nb_waiting == 0) {
 		tap->nb_waiting = rte_eth_rx_burst(tap->linux_port, 0, tap->waiting, BURST);
-		for (uint16_t i = 0; i < tap->nb_waiting; i++)
+		for (uint16_t i = 0; i < tap->nb_waiting; i++) {
+			offload_from_linux(tap->waiting[i]);
 			if (may_report_groups(tap->waiting[i]))
 				tap->groups_due = 0;
+		}
 	}
 	nb_sent = rte_eth_tx_burst(tap->efa_port, 0, tap->waiting, tap->nb_waiting);
 	tap->nb_waiting -= nb_sent;
@@ -48,35 +49,27 @@ to_segment(struct tap *tap)
 	return nb_sent;
 }
 
-/* net_tap refuses an MTU above 1500, and frames to match, so those go straight to its descriptor.
- */
-static bool
-write_jumbo_frame(const struct tap *tap, const struct rte_mbuf *pkt)
-{
-	struct tun_pi header = {0};
-	const struct iovec parts[] = {
-		{&header, sizeof(header)},
-		{rte_pktmbuf_mtod(pkt, void *), pkt->data_len},
-	};
-
-	return writev(tap->linux_fd, parts, RTE_DIM(parts)) > 0;
-}
-
+/* net_tap refuses to send more than 1500 bytes, so the frames go straight to its descriptor. */
 static uint16_t
 to_linux(struct tap *tap)
 {
 	struct rte_mbuf *pkts[BURST];
 	const uint16_t count = rte_eth_rx_burst(tap->efa_port, 0, pkts, BURST);
+	struct {
+		struct tun_pi tun;
+		struct virtio_net_hdr virtio;
+	} header = {0};
+	struct iovec parts[1 + BURST] = {{&header, sizeof(header)}};
 
-	for (uint16_t i = 0; i < count; i++) {
-		const bool is_jumbo = pkts[i]->pkt_len > RTE_ETHER_MAX_VLAN_FRAME_LEN;
-
-		if (!is_jumbo && rte_eth_tx_burst(tap->linux_port, 0, &pkts[i], 1) == 1)
+	for (uint16_t done = 0, joined; done < count; done += joined) {
+		joined = offload_to_linux(pkts + done, count - done, &header.virtio, parts + 1);
+		if (writev(tap->linux_fd, parts, 1 + joined) > 0)
 			continue;
-		if ((!is_jumbo || !write_jumbo_frame(tap, pkts[i])) && tap->nb_refused++ == 0)
+		if (tap->nb_refused == 0)
 			say("%s: Linux refuses frames: %s", tap->name, strerror(errno));
-		rte_pktmbuf_free(pkts[i]);
+		tap->nb_refused += joined;
 	}
+	rte_pktmbuf_free_bulk(pkts, count);
 	return count;
 }
 

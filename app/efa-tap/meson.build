@@ -2,7 +2,7 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 executable('dpdk-efa-tap',
-        files('follow.c', 'forward.c', 'main.c', 'netlink.c', 'ports.c'),
+        files('follow.c', 'forward.c', 'main.c', 'netlink.c', 'offload.c', 'ports.c'),
         dependencies: [efa_dep, dependency('libmnl')],
         install: true,
         install_rpath: efa_rpath,

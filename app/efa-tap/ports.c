@@ -4,21 +4,28 @@
 
 /* Opening and closing the two ports. */
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <linux/if_tun.h>
 
 #include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_jhash.h>
 #include <rte_pmd_efa.h>
+#include <rte_string_fns.h>
 
 #include "tap.h"
 
 #define LINUX_PORT "net_tap0"
 #define EFA_DESC 1024
-/* For both EFA rings, a burst each way, and the one that net_tap reads into. */
-#define NB_MBUFS (2 * EFA_DESC + 4 * BURST)
-#define MAX_FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN)
+/* net_tap reads a frame into so many mbufs, which hold the 64 KiB of the largest. */
+#define LINUX_DESC 8
+/* For both EFA rings, a burst each way, and the frames that net_tap reads and the port cuts. */
+#define NB_MBUFS (2 * EFA_DESC + BURST + (BURST + 2) * LINUX_DESC)
 
 static const enum rte_eth_event_type events[] = {
 	RTE_ETH_EVENT_INTR_LSC,
@@ -75,7 +82,11 @@ set_up_queues(const struct tap *tap, uint16_t port, const struct rte_eth_conf *c
 static int
 open_efa_port(struct tap *tap, bool keeps_mac)
 {
-	const struct rte_eth_conf conf = {.intr_conf = {.lsc = 1, .rxq = 1, .rmv = 1}};
+	struct rte_eth_conf conf = {
+		.rxmode.offloads = RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_TCP_CKSUM,
+		.txmode.offloads = RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_MULTI_SEGS,
+		.intr_conf = {.lsc = 1, .rxq = 1, .rmv = 1},
+	};
 	const uint16_t port = tap->efa_port = (uint16_t)rte_eth_find_next(0);
 	struct rte_pmd_efa_info efa_info;
 	struct rte_eth_dev_info info;
@@ -84,9 +95,14 @@ open_efa_port(struct tap *tap, bool keeps_mac)
 	if (rte_pmd_efa_info_get(port, &efa_info) != 0 || rte_eth_dev_info_get(port, &info) != 0)
 		return say("no EFA port: 'dpdk-test-efa -- info' lists the devices");
 	tap->max_mtu = info.max_mtu;
-	tap->pool = rte_pktmbuf_pool_create(
-		"frames", NB_MBUFS, 0, 0, RTE_PKTMBUF_HEADROOM + info.max_mtu + MAX_FRAME_OVERHEAD,
-		SOCKET_ID_ANY);
+	/* sw_offloads=0 hides them. */
+	conf.rxmode.offloads &= info.rx_offload_capa;
+	conf.txmode.offloads &= info.tx_offload_capa;
+	tap->has_tso = (conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_TCP_TSO) != 0;
+	tap->pool = rte_pktmbuf_pool_create("frames", NB_MBUFS, 0, 0,
+					    RTE_PKTMBUF_HEADROOM + sizeof(struct virtio_net_hdr) +
+						    info.max_mtu + MAX_FRAME_OVERHEAD,
+					    SOCKET_ID_ANY);
 	if (tap->pool == NULL)
 		return say("cannot make a pool: %s", rte_strerror(rte_errno));
 	tap->applied = (struct settings){.mac = lasting_mac(tap, &efa_info), .mtu = RTE_ETHER_MTU};
@@ -110,22 +126,46 @@ open_efa_port(struct tap *tap, bool keeps_mac)
 	return 0;
 }
 
+/*
+ * net_tap cannot ask for virtio-net headers, but keeps the flags of an interface that already has a
+ * queue. Returns that queue's descriptor, or -1.
+ */
+static int
+make_interface(const struct tap *tap)
+{
+	const unsigned long offloads = tap->has_tso ? TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 : 0;
+	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_MULTI_QUEUE | IFF_VNET_HDR};
+	const int fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return -1;
+	rte_strscpy(request.ifr_name, tap->name, sizeof(request.ifr_name));
+	if (ioctl(fd, TUNSETIFF, &request) == 0 && ioctl(fd, TUNSETOFFLOAD, offloads) == 0)
+		return fd;
+	close(fd);
+	return -1;
+}
+
 static int
 open_linux_port(struct tap *tap)
 {
-	const struct rte_eth_conf conf = {.intr_conf.rxq = 1};
+	const struct rte_eth_conf conf = {.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER,
+					  .intr_conf.rxq = 1};
+	const int first_queue = make_interface(tap);
 	char devargs[96];
 	int ret;
 
 	snprintf(devargs, sizeof(devargs), LINUX_PORT ",iface=%s,mac=" RTE_ETHER_ADDR_PRT_FMT,
 		 tap->name, RTE_ETHER_ADDR_BYTES(&tap->applied.mac));
-	if (rte_dev_probe(devargs) != 0 ||
-	    rte_eth_dev_get_port_by_name(LINUX_PORT, &tap->linux_port) != 0)
+	ret = first_queue >= 0 ? rte_dev_probe(devargs) : -1;
+	if (first_queue >= 0)
+		close(first_queue);
+	if (ret != 0 || rte_eth_dev_get_port_by_name(LINUX_PORT, &tap->linux_port) != 0)
 		return say("cannot make %s: that needs CAP_NET_ADMIN, /dev/net/tun and DPDK's "
 			   "net_tap driver; --verbose says more",
 			   tap->name);
 	tap->ifindex = if_nametoindex(tap->name);
-	ret = set_up_queues(tap, tap->linux_port, &conf, 1);
+	ret = set_up_queues(tap, tap->linux_port, &conf, LINUX_DESC);
 	/* A new queue turns the carrier on, and the start brings the interface up. */
 	if (ret == 0)
 		ret = netlink_set_carrier(tap->ifindex, false);

@@ -9,12 +9,16 @@
 
 #include <net/if.h>
 #include <stdbool.h>
+#include <sys/uio.h>
+
+#include <linux/virtio_net.h>
 
 #include <rte_ethdev.h>
 
 #define PROGRAM "dpdk-efa-tap"
 #define BURST 32
 #define MAX_GROUPS 128
+#define MAX_FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN)
 
 /* The settings of the Linux interface that the EFA port follows. */
 struct settings {
@@ -32,6 +36,7 @@ struct tap {
 	uint16_t efa_port;
 	uint16_t linux_port;
 	uint16_t max_mtu;
+	bool has_tso; /* the EFA port */
 
 	/* The program sleeps on these. */
 	int efa_fd;	/* frames from the segment */
@@ -77,6 +82,17 @@ int netlink_set_carrier(unsigned int ifindex, bool is_on);
 int follow_interface(struct tap *tap);
 int follow_groups(struct tap *tap);
 int follow_link(struct tap *tap);
+
+/* offload.c */
+
+/* Take the virtio-net header off a frame, and do what it asks or leave that to the EFA port. */
+void offload_from_linux(struct rte_mbuf *pkt);
+/*
+ * Make one frame for Linux of the first mbuf, and of those that continue its TCP data. Returns how
+ * many mbufs that takes, and gives a part for each.
+ */
+uint16_t offload_to_linux(struct rte_mbuf **pkts, uint16_t nb_pkts, struct virtio_net_hdr *header,
+			  struct iovec *parts);
 
 /* forward.c */
 

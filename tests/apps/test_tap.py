@@ -11,12 +11,13 @@ import shutil
 import signal
 import socket
 import time
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
 
 from harness import both_rdma_cores, manual, run, wait_for
-from harness.frames import ether, udp
+from harness.frames import ether, ipv4_with, tcp_data, udp
 from harness.telemetry import Telemetry
 
 pytestmark = pytest.mark.quick
@@ -143,6 +144,67 @@ def test_three_hosts(stations):
     time.sleep(0.5)
     seconds, sleeps = (now - then for now, then in zip(work_of(a.tap), before))
     assert seconds < 0.1 and sleeps < 100
+
+
+@pytest.mark.parametrize("offloads", [True, False], ids=["offloads", "sw_offloads=0"])
+def test_tcp_crosses_a_router_in_large_frames(stations, offloads):
+    """The router's Linux cuts again what its program has joined."""
+    a, router, c = everyone = stations(3, *["" if offloads else ",sw_offloads=0"] * 3)
+    for name in "ipv4.ip_forward", "ipv6.conf.all.forwarding":
+        router.host.sysctl(f"net.{name}", 1)
+    for name in "ipv4.conf.all", "ipv4.conf.efa0", "ipv6.conf.efa0":
+        a.host.sysctl(f"net.{name}.accept_redirects", 0)
+    a.host.ip(f"route add {c.address} via {router.address}",
+              f"route add {c.address6} via {router.address6}")
+    # What Linux sent before a peer was up has been dropped.
+    errors = [station.xstats()["tx_errors"] for station in everyone]
+    for address in c.address, c.address6:
+        before = [station.xstats()["tx_tso_packets"] for station in (a, router)]
+        a.host.connect(c.host, address).carry(2 * MEGABYTE + 1)
+        assert [station.xstats()["tx_tso_packets"] > count
+                for station, count in zip((a, router), before)] == [offloads] * 2
+    assert router.xstats()["tx_good_bytes"] > 4 * MEGABYTE
+    assert [station.xstats()["tx_errors"] for station in everyone] == errors
+    for station in everyone:
+        assert station.xstats()["rx_bad_checksum_packets"] == 0
+        assert station.host.counters()["TcpInCsumErrors"] == 0
+
+
+def test_only_segments_that_continue_each_other_are_joined(stations):
+    a, b = stations(2, ",peer_timeout_ms=60000")
+    source, sink = (station.host.packet_socket("efa0") for station in (a, b))
+    nobody, headers = "192.0.2.200", 54
+
+    def segment(number, size=100, skip=0, ip_id=None, **fields):
+        packet = tcp_data(a.address, nobody, bytes([number]) * size, 100 * number + skip, **fields)
+        return ether(a.mac, b.mac, ipv4_with(packet, identifier=ip_id or number))
+
+    # Each group is one step away from continuing the one before it.
+    groups = [
+        [segment(1), segment(2), segment(3, flags=0x18)],
+        [segment(4), segment(5, size=60)],
+        [segment(6)], [segment(7)[:-1] + b"?"], [segment(8)], [segment(9, skip=1)],
+        [segment(10)], [segment(11, port=10)], [segment(12)], [segment(13, ack=2)],
+        [segment(14)], [segment(15, ip_id=99)], [segment(16)], [segment(17, size=101)],
+        [segment(18)], [segment(19, flags=0x11)], [segment(20)], [segment(21, size=1) + bytes(5)],
+    ]
+    wanted = [b"".join(frame[headers:] for frame in group) for group in groups]
+
+    def joined_in_full():
+        """Only frames of one burst are joined, so they gather while the receiver is stopped."""
+        b.tap.signal(signal.SIGSTOP)
+        for frame in sum(groups, []):
+            source.send(frame)
+        source.send(ether(a.mac, b.mac, udp(a.address, nobody, b"the end")))
+        time.sleep(0.05)
+        b.tap.signal(signal.SIGCONT)
+        got = [frame[headers:] for frame in frames_until(sink, b"the end")
+               if frame[30:34] == socket.inet_aton(nobody)]
+        assert b"".join(got) == b"".join(wanted)
+        assert set(accumulate(map(len, got))) >= set(accumulate(map(len, wanted)))
+        return got == wanted
+
+    wait_for(joined_in_full, "the segments to be joined")
 
 
 def test_multicast_reaches_those_who_joined(stations):

@@ -65,8 +65,14 @@ def udp(source: str, destination: str, payload: bytes, port: int = 9) -> bytes:
 
 def tcp_reset(source: str, destination: str, payload: bytes, port: int = 9) -> bytes:
     """A segment that a stack checks and counts, and never answers."""
+    return tcp_data(source, destination, payload, 1, port=port, ack=0, flags=4)
+
+
+def tcp_data(source: str, destination: str, payload: bytes, seq: int, *, port: int = 9,
+             ack: int = 1, flags: int = 0x10) -> bytes:
     return _transport(_addresses(source, destination), socket.IPPROTO_TCP,
-                      struct.pack("!HHIIBBH", port, port, 1, 0, 5 << 4, 4, 0), bytes(2) + payload)
+                      struct.pack("!HHIIBBH", port, port, seq, ack, 5 << 4, flags, 0),
+                      bytes(2) + payload)
 
 
 def fragments(packet: bytes, size: int, identifier: int = 0) -> list[bytes]:
