@@ -68,10 +68,7 @@ destroy(struct rte_pmd_efa_counter *counter)
 static uint64_t
 sends(const struct rte_pmd_efa_counter *counter)
 {
-	struct rte_eth_dev_info info;
-
-	TEST_ASSERT_SUCCESS(rte_eth_dev_info_get(a, &info));
-	for (uint16_t queue = 0; queue < info.nb_tx_queues; queue++)
+	for (uint16_t queue = 0; queue < dev_info(a).nb_tx_queues; queue++)
 		TEST_ASSERT(rte_eth_tx_done_cleanup(a, queue, 0) >= 0);
 	return rte_pmd_efa_counter_read(counter);
 }
@@ -80,10 +77,8 @@ sends(const struct rte_pmd_efa_counter *counter)
 static void
 deliver(struct flow *flow, unsigned int count)
 {
-	uint32_t end = flow->next.seq + count;
-
-	WAIT_FOR((flow_send(flow, end - flow->next.seq), flow->next.seq == end));
-	WAIT_FOR(sends(own_counter(a, TX, flow->tx_queue)) == end);
+	flow_send_all(flow, count);
+	WAIT_FOR(sends(own_counter(a, TX, flow->tx_queue)) == flow->next.seq);
 }
 
 /* Whether rte_power_monitor() would go to sleep. */

@@ -176,13 +176,11 @@ TEST_CASE(a_receive_with_an_unknown_operation_is_a_frame)
 /* A mapping keeps the device open. Here only a queue with a completion channel has a doorbell. */
 TEST_CASE(a_closed_port_has_no_mapping_of_the_device)
 {
-	struct flow flow;
 	uint16_t a, b;
 
 	sim_fault("cq-doorbell=0");
 	pair_start(&a, &b, "", NULL);
-	flow = flow_between(a, b);
-	flow_run(&flow, NB_FRAMES);
+	run_between(a, b, NB_FRAMES);
 	TEST_ASSERT(each_device_mapping("", NULL) > 0);
 	port_close(a);
 	port_close(b);

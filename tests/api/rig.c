@@ -62,15 +62,6 @@ counter_create(uint16_t port, enum rte_pmd_efa_counter_kind kind)
 	return counter;
 }
 
-struct rte_pmd_efa_counter *
-own_counter(uint16_t port, enum rte_pmd_efa_queue_type type, uint16_t queue)
-{
-	struct rte_pmd_efa_counter *counter;
-
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(port, type, queue, &counter));
-	return counter;
-}
-
 struct rte_pmd_efa_region *
 region_register(uint16_t port, void *addr, size_t length, uint32_t access)
 {

@@ -7,7 +7,7 @@
 
 /* Two ports with an RDMA queue and a region each, on top of the common fixture. */
 
-#include "fixture.h"
+#include "traffic.h"
 
 #define RDMA RTE_PMD_EFA_QUEUE_RDMA
 #define CAP_WRITE RTE_PMD_EFA_CAP_RDMA_WRITE
@@ -53,8 +53,6 @@ uint32_t all_access(uint16_t port);
 uint64_t long_us(void);
 
 struct rte_pmd_efa_counter *counter_create(uint16_t port, enum rte_pmd_efa_counter_kind kind);
-struct rte_pmd_efa_counter *own_counter(uint16_t port, enum rte_pmd_efa_queue_type type,
-					uint16_t queue);
 struct rte_pmd_efa_region *region_register(uint16_t port, void *addr, size_t length,
 					   uint32_t access);
 struct rte_pmd_efa_remote region_share(const struct rte_pmd_efa_region *region, uint16_t with);

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "feed.h"
+#include "faults.h"
 #include "rig.h"
 
 #define HUNG_COOKIE 1000

@@ -6,13 +6,13 @@
 
 #include <pthread.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define HOUR_US "3600000000"
 #define TIMEOUT_MS 1000
 #define TIMEOUT "peer_timeout_ms=" RTE_STR(TIMEOUT_MS)
 
-static struct feed feed;
+static struct flow flow;
 static struct rte_mempool *new_pool;
 
 /* Port 0's second Rx queue is stopped. */
@@ -23,8 +23,8 @@ start(void)
 
 	pair_start(&a, &b, TIMEOUT, &(struct port_conf){.nb_rxq = 2});
 	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(a, 1));
-	feed = feed_between(a, b);
-	feed_run(&feed, 4);
+	flow = flow_between(a, b);
+	flow_trickle(&flow, 4);
 	new_pool = pool_create(1023, 2048);
 }
 
@@ -32,10 +32,10 @@ start(void)
 static void
 hold(const char *command, void *(*action)(void *))
 {
-	const uint16_t a = feed.flow.tx_port, b = feed.flow.rx_port;
+	const uint16_t a = flow.tx_port, b = flow.rx_port;
 	pthread_t thread;
 
-	feed.flow.pool = pool_create(63, 256);
+	flow.pool = pool_create(63, 256);
 	sim_fault("admin-delay=" HOUR_US ",device=0,name=%s", command);
 	if (action != NULL)
 		TEST_ASSERT_SUCCESS(pthread_create(&thread, NULL, action, NULL));
@@ -44,9 +44,9 @@ hold(const char *command, void *(*action)(void *))
 
 	fail_at_deadline();
 	puts("a burst from new memory");
-	feed_run(&feed, 8);
+	flow_trickle(&flow, 8);
 	puts("statistics");
-	TEST_ASSERT_EQUAL(port_stats(a).opackets, feed.flow.next.seq);
+	TEST_ASSERT_EQUAL(port_stats(a).opackets, flow.next.seq);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_copied_packets"), 0);
 	puts("heartbeats");
 	usleep(TIMEOUT_MS * 1500);
@@ -58,8 +58,7 @@ hold(const char *command, void *(*action)(void *))
 	sim_fault("admin-delay=0");
 	if (action != NULL)
 		TEST_ASSERT_SUCCESS(pthread_join(thread, NULL));
-	feed_run(&feed, 8);
-	TEST_ASSERT_EQUAL(feed.lost, 0);
+	flow_trickle(&flow, 8);
 }
 
 TEST_CASE(a_health_check_delays_nothing)
@@ -82,16 +81,16 @@ TEST_CASE(a_new_peers_address_handle_delays_nothing)
 {
 	start();
 	newcomer = port_open(2, TIMEOUT);
-	snprintf(hub_address, sizeof(hub_address), "%s", port_address(feed.flow.tx_port));
+	snprintf(hub_address, sizeof(hub_address), "%s", port_address(flow.tx_port));
 	hold("create_ah", join_hub);
-	wait_met(newcomer, feed.flow.tx_port);
+	wait_met(newcomer, flow.tx_port);
 }
 
 static void *
 set_up_queue(void *unused)
 {
 	TEST_ASSERT_SUCCESS(
-		rte_eth_rx_queue_setup(feed.flow.tx_port, 1, 256, SOCKET_ID_ANY, NULL, new_pool));
+		rte_eth_rx_queue_setup(flow.tx_port, 1, 256, SOCKET_ID_ANY, NULL, new_pool));
 	return unused;
 }
 
@@ -108,7 +107,7 @@ pin_region(void *unused)
 	const struct rte_pmd_efa_region_conf conf = {.addr = memory, .length = sizeof(memory)};
 	struct rte_pmd_efa_region *region;
 
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_register(feed.flow.tx_port, &conf, &region));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_register(flow.tx_port, &conf, &region));
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_deregister(region));
 	return unused;
 }
@@ -122,7 +121,7 @@ TEST_CASE(pinning_a_region_delays_nothing)
 static void *
 start_queue(void *unused)
 {
-	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(feed.flow.tx_port, 1));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(flow.tx_port, 1));
 	return unused;
 }
 

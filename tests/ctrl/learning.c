@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define NB_SPOKES 3
 #define ALL ((1u << NB_SPOKES) - 1)
@@ -32,14 +32,6 @@ segment_start(const char *hub_devargs, uint16_t mtu)
 		spokes[i] = spoke_start(hub, 1, "", &conf);
 }
 
-static void
-send_all(uint16_t port, struct rte_mbuf **mbufs, uint16_t count)
-{
-	uint16_t sent = 0;
-
-	WAIT_FOR((sent += rte_eth_tx_burst(port, 0, mbufs + sent, count - sent)) == count);
-}
-
 /* The hub receives a frame from each of count stations behind a spoke, sent in bursts. */
 static void
 speak(unsigned int spoke, uint32_t first, uint32_t count, uint32_t length)
@@ -55,30 +47,26 @@ speak(unsigned int spoke, uint32_t first, uint32_t count, uint32_t length)
 					      &(struct frame){.dst = port_mac(hub),
 							      .src = station(first + done + i),
 							      .length = length});
-		send_all(spokes[spoke], mbufs, burst);
+		send_all(spokes[spoke], 0, mbufs, burst);
 		WAIT_FOR((got += rte_eth_rx_burst(hub, 0, mbufs + got, burst - got)) == burst);
 		rte_pktmbuf_free_bulk(mbufs, burst);
 	}
 }
 
-/* A bit for each spoke that gets the hub's burst for this MAC. A broadcast shows that it is over.
- */
+/* A bit for each spoke that gets the hub's burst for this MAC. */
 static unsigned int
 reached_by(struct rte_ether_addr mac, uint16_t burst)
 {
-	const struct frame end = {.dst = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}, .flow = 1};
 	struct rte_mbuf *mbufs[BURST + 1];
 	unsigned int reached = 0;
 
 	for (unsigned int i = 0; i < burst; i++)
 		mbufs[i] = frame_make(pool_default(), &(struct frame){.dst = mac});
-	mbufs[burst] = frame_make(pool_default(), &end);
-	send_all(hub, mbufs, burst + 1);
+	mbufs[burst] = marker_make();
+	send_all(hub, 0, mbufs, burst + 1);
 	for (unsigned int i = 0; i < NB_SPOKES; i++) {
-		unsigned int count = 0;
+		const unsigned int count = has_left[i] ? 0 : frames_before_marker(spokes[i]);
 
-		while (!has_left[i] && frame_consume(receive_one(spokes[i], 0)).flow != end.flow)
-			count++;
 		TEST_ASSERT(count == 0 || count == burst);
 		reached |= (count != 0) << i;
 	}

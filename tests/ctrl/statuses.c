@@ -28,47 +28,40 @@ static const struct status {
 
 static unsigned int resets[RTE_MAX_ETHPORTS];
 
-static int
-count_reset(uint16_t port, enum rte_eth_event_type type __rte_unused, void *arg __rte_unused,
-	    void *result __rte_unused)
-{
-	__atomic_fetch_add(&resets[port], 1, __ATOMIC_RELAXED);
-	return 0;
-}
-
 static unsigned int
 resets_of(uint16_t port)
 {
-	return __atomic_load_n(&resets[port], __ATOMIC_RELAXED);
+	return events_seen(&resets[port]);
 }
 
-static struct lossy_flow
+static struct flow
 watched_pair(uint16_t *a, uint16_t *b, const char *devargs)
 {
 	pair_start(a, b, devargs, NULL);
 	for (int i = 0; i < 2; i++)
-		TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(
-			i == 0 ? *a : *b, RTE_ETH_EVENT_INTR_RESET, count_reset, NULL));
-	return lossy_between(*a, *b);
+		TEST_ASSERT_SUCCESS(
+			rte_eth_dev_callback_register(i == 0 ? *a : *b, RTE_ETH_EVENT_INTR_RESET,
+						      count_event, &resets[i == 0 ? *a : *b]));
+	return flow_with_losses(flow_between(*a, *b), ANY_LOSSES);
 }
 
 static void
 fail_with_each_status(bool delivered)
 {
 	uint16_t a, b;
-	struct lossy_flow lossy = watched_pair(&a, &b, "pack=0");
+	struct flow flow = watched_pair(&a, &b, "pack=0");
 	unsigned int sent = 0, lost = 0;
 
 	for (const struct status *status = statuses; status < statuses + RTE_DIM(statuses);
 	     status++) {
 		sim_fault("inject=%u,device=0,imm=1,skip=3%s", status->code,
 			  delivered ? ",delivered" : "");
-		lossy_send(&lossy, FRAMES);
-		WAIT_FOR((lossy_receive(&lossy, 32), lossy.flow.received == lossy.flow.next.seq));
+		flow_pump(&flow, FRAMES);
+		WAIT_FOR((flow_receive(&flow), flow.received == flow.next.seq));
 		WAIT_FOR(port_xstat(a, status->xstat) == 1);
 		sent += FRAMES;
 		lost += status->is_final && !delivered;
-		TEST_ASSERT(lossy.delivered == sent - lost && lossy.flagged == lost, "%s",
+		TEST_ASSERT(flow.delivered == sent - lost && flow.flagged == lost, "%s",
 			    status->xstat);
 	}
 	if (!delivered)
@@ -105,15 +98,15 @@ TEST_CASE(peers_join_despite_each_status)
 }
 
 static void
-reset_and_resume(uint16_t port, unsigned int events, struct lossy_flow *lossy)
+reset_and_resume(uint16_t port, unsigned int events, struct flow *flow)
 {
-	WAIT_FOR((flow_send(&lossy->flow, 1), lossy_receive(lossy, 32), resets_of(port) == events));
+	WAIT_FOR((flow_send(flow, 1), flow_receive(flow), resets_of(port) == events));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(port));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_reset(port));
 	port_start(port, NULL);
-	wait_met(lossy->flow.tx_port, lossy->flow.rx_port);
-	lossy_resume(lossy);
-	flow_run(&lossy->flow, 1000);
+	wait_met(flow->tx_port, flow->rx_port);
+	flow_resume(flow);
+	flow_run(flow, 1000);
 	TEST_ASSERT_EQUAL(resets_of(port), events);
 }
 
@@ -121,12 +114,12 @@ reset_and_resume(uint16_t port, unsigned int events, struct lossy_flow *lossy)
 TEST_CASE(fatal_status_raises_the_reset_event)
 {
 	uint16_t a, b;
-	struct lossy_flow lossy = watched_pair(&a, &b, "");
+	struct flow flow = watched_pair(&a, &b, "");
 
 	sim_fault("fatal-errors");
 	for (unsigned int code = 2; code <= 6; code++) {
 		sim_fault("inject=%u,device=0,imm=1", code);
-		reset_and_resume(a, code - 1, &lossy);
+		reset_and_resume(a, code - 1, &flow);
 	}
 	TEST_ASSERT_EQUAL(resets_of(b), 0);
 }
@@ -135,20 +128,18 @@ static void
 fail_queue_pairs(void)
 {
 	uint16_t a, b;
-	struct lossy_flow lossy = watched_pair(&a, &b, "");
-	char address[RTE_PMD_EFA_ADDR_SIZE];
+	struct flow flow = watched_pair(&a, &b, "");
 
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(b, 0, address));
-	lossy_send(&lossy, 100);
-	sim_fault("qp-error=1,qpn=%u", address_qpn(address));
-	reset_and_resume(b, 1, &lossy);
+	flow_pump(&flow, 100);
+	sim_fault("qp-error=1,qpn=%u", rx_queue_qpn(b, 0));
+	reset_and_resume(b, 1, &flow);
 
 	sim_fault("qp-error=1,qpn=%u", address_qpn(port_address(b)));
-	reset_and_resume(b, 2, &lossy);
+	reset_and_resume(b, 2, &flow);
 
-	lossy_send(&lossy, 100);
+	flow_pump(&flow, 100);
 	sim_fault("qp-error=0");
-	reset_and_resume(a, 1, &lossy);
+	reset_and_resume(a, 1, &flow);
 }
 
 TEST_CASE(failed_queue_pairs_raise_the_reset_event)
@@ -165,16 +156,14 @@ TEST_CASE(failed_queue_pairs_are_noticed_with_no_flush)
 TEST_CASE(failure_after_a_restart_raises_the_reset_event_again)
 {
 	uint16_t a, b;
-	struct lossy_flow lossy = watched_pair(&a, &b, "");
-	char address[RTE_PMD_EFA_ADDR_SIZE];
+	struct flow flow = watched_pair(&a, &b, "");
 
 	for (unsigned int failures = 1; failures <= 2; failures++) {
-		TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(b, 0, address));
-		sim_fault("qp-error=1,qpn=%u", address_qpn(address));
+		sim_fault("qp-error=1,qpn=%u", rx_queue_qpn(b, 0));
 		WAIT_FOR(resets_of(b) == failures);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_stop(b));
 		TEST_ASSERT_SUCCESS(rte_eth_dev_start(b));
-		lossy_resume(&lossy);
+		flow_resume(&flow);
 	}
 	TEST_ASSERT_EQUAL(resets_of(b), 2);
 }
@@ -183,11 +172,11 @@ TEST_CASE(failure_after_a_restart_raises_the_reset_event_again)
 TEST_CASE(late_reset_calls_the_peers_that_were_lost)
 {
 	uint16_t a, b;
-	struct lossy_flow lossy = watched_pair(&a, &b, SHORT_TIMEOUT);
+	struct flow flow = watched_pair(&a, &b, SHORT_TIMEOUT);
 
 	sim_fault("qp-error=1,qpn=%u", address_qpn(port_address(b)));
 	WAIT_FOR(!is_up(a, b) && !is_up(b, a));
-	reset_and_resume(b, 1, &lossy);
+	reset_and_resume(b, 1, &flow);
 }
 
 static int
@@ -195,7 +184,7 @@ close_on_event(uint16_t port, enum rte_eth_event_type type, void *arg, void *res
 {
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(port));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_close(port));
-	return count_reset(port, type, arg, result);
+	return count_event(port, type, arg, result);
 }
 
 TEST_CASE(port_is_closed_from_its_own_callback)
@@ -203,10 +192,10 @@ TEST_CASE(port_is_closed_from_its_own_callback)
 	uint16_t a, b;
 
 	pair_start(&a, &b, "", NULL);
-	TEST_ASSERT_SUCCESS(
-		rte_eth_dev_callback_register(a, RTE_ETH_EVENT_INTR_RESET, close_on_event, NULL));
-	TEST_ASSERT_SUCCESS(
-		rte_eth_dev_callback_register(b, RTE_ETH_EVENT_INTR_RESET, count_reset, NULL));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(a, RTE_ETH_EVENT_INTR_RESET,
+							  close_on_event, &resets[a]));
+	TEST_ASSERT_SUCCESS(rte_eth_dev_callback_register(b, RTE_ETH_EVENT_INTR_RESET, count_event,
+							  &resets[b]));
 	sim_fault("qp-error=0,qpn=%u", address_qpn(port_address(a)));
 	WAIT_FOR(resets_of(a) == 1);
 

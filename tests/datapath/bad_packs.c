@@ -11,7 +11,7 @@
 
 #include <rte_random.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define MAX_FRAMES 64
 #define BUFFER_SIZE 2048

@@ -6,9 +6,7 @@
 
 #include <stdlib.h>
 
-#include <rte_mbuf_dyn.h>
-
-#include "feed.h"
+#include "faults.h"
 
 #define LARGEST_BURST 4096
 
@@ -35,13 +33,11 @@ TEST_CASE(frames_of_every_length_arrive_in_order)
 
 TEST_CASE(shuffled_frames_come_out_in_order)
 {
-	struct flow flow;
 	uint16_t a, b;
 
 	sim_fault("reorder");
 	pair_start(&a, &b, "", NULL);
-	flow = flow_between(a, b);
-	flow_run(&flow, 20000);
+	run_between(a, b, 20000);
 	TEST_ASSERT(port_xstat(b, "rx_reordered_packets") > 0);
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), 0);
 }
@@ -72,19 +68,16 @@ TEST_CASE(order_0_delivers_on_arrival)
 
 TEST_CASE(a_frame_that_can_never_be_sent_leaves_a_counted_and_flagged_gap)
 {
-	uint64_t gap_flag;
 	uint16_t a, b;
 
 	pair_start(&a, &b, "peer_timeout_ms=1000", NULL);
-	TEST_ASSERT(rte_mbuf_dynflag_lookup(RTE_PMD_EFA_DYNFLAG_GAP, NULL) >= 0);
-	gap_flag = RTE_BIT64(rte_mbuf_dynflag_lookup(RTE_PMD_EFA_DYNFLAG_GAP, NULL));
 	sim_fault("inject=11,device=0,min-length=1234,max-length=1234");
 	for (uint32_t seq = 0; seq < 10; seq++)
 		send_frame(a, 0, (struct frame){.seq = seq, .length = seq == 4 ? 1234 : 64});
 	for (uint32_t seq = 0; seq < 10; seq += seq == 3 ? 2 : 1) {
 		struct rte_mbuf *mbuf = receive_one(b, 0);
 
-		TEST_ASSERT_EQUAL((mbuf->ol_flags & gap_flag) != 0, seq == 5);
+		TEST_ASSERT_EQUAL(has_gap_flag(mbuf), seq == 5);
 		TEST_ASSERT_EQUAL(frame_consume(mbuf).seq, seq);
 	}
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), 1);

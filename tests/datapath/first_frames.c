@@ -4,7 +4,7 @@
 
 /* A frame for a peer that is up waits for its stream, for a bounded time. */
 
-#include "feed.h"
+#include "faults.h"
 
 /* The bound, less a little for two clocks that round. */
 #define PATIENCE_MS 480
@@ -22,7 +22,7 @@ static bool
 greet(uint16_t hub, bool started)
 {
 	uint16_t port = port_open(1, NO_TIMEOUT);
-	struct feed feed = feed_between(hub, port);
+	struct flow flow = flow_between(hub, port);
 	uint64_t errors = port_stats(hub).oerrors, start;
 	bool in_time, taken;
 
@@ -32,14 +32,14 @@ greet(uint16_t hub, bool started)
 	start = test_now_ms();
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_peer_add(port, port_address(hub)));
 	WAIT_FOR(lists_a_queue(hub, port));
-	taken = feed_offer(&feed);
+	taken = flow_send(&flow, 1);
 	if (!started)
 		TEST_ASSERT_SUCCESS(rte_eth_dev_start(port));
-	feed_send(&feed, !taken);
+	flow_send_singly(&flow, !taken);
 	in_time = test_now_ms() - start < PATIENCE_MS;
 	if (in_time) {
 		TEST_ASSERT_EQUAL(port_stats(hub).oerrors, errors);
-		feed_drain(&feed);
+		flow_drain(&flow);
 	}
 	port_close(port);
 	return in_time;
@@ -67,15 +67,15 @@ TEST_CASE(the_first_frame_reaches_a_peer_that_is_about_to_start)
 TEST_CASE(a_peer_that_never_starts_is_not_waited_for_long)
 {
 	uint16_t hub = hub_start(NO_TIMEOUT, NULL), port = port_open(1, NO_TIMEOUT);
-	struct feed feed = feed_between(hub, port);
+	struct flow flow = flow_between(hub, port);
 	uint64_t start = test_now_ms();
 
 	port_setup(port, NULL);
 	port_introduce(port, hub);
 	WAIT_FOR(lists_a_queue(hub, port));
-	feed_send(&feed, 1);
+	flow_send_singly(&flow, 1);
 	TEST_ASSERT(test_now_ms() - start >= PATIENCE_MS);
 	for (int i = 0; i < 9; i++)
-		TEST_ASSERT(feed_offer(&feed));
+		TEST_ASSERT(flow_send(&flow, 1));
 	TEST_ASSERT_EQUAL(port_stats(hub).oerrors, 10);
 }

@@ -4,7 +4,7 @@
 
 /* Frames that are larger than the device's message, and go as fragments. */
 
-#include "feed.h"
+#include "faults.h"
 
 #define LONGEST (9216 + RTE_ETHER_HDR_LEN)
 
@@ -154,15 +154,15 @@ lose_fragments(const char *devargs, bool is_ordered)
 {
 	static const char *const losses[] = {"skip=0", "skip=1"};
 	const struct port_conf conf = jumbo_conf(9216, true);
-	struct lossy_flow lossy = {.flow = start_flow(devargs, &conf)};
+	struct flow flow = flow_with_losses(start_flow(devargs, &conf), ANY_LOSSES);
 
 	for (uint32_t lost = 1; lost <= RTE_DIM(losses); lost++) {
-		lose_frame(&lossy.flow, losses[lost - 1]);
-		TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
-		WAIT_FOR((tx_idle(a, 1), lossy_receive(&lossy, 32) != 0));
-		TEST_ASSERT_EQUAL(lossy.delivered, lost);
-		TEST_ASSERT_EQUAL(lossy.flow.received, 2 * lost);
-		TEST_ASSERT_EQUAL(lossy.flagged, is_ordered ? lost : 0);
+		lose_frame(&flow, losses[lost - 1]);
+		TEST_ASSERT_EQUAL(flow_send(&flow, 1), 1);
+		WAIT_FOR((tx_idle(a, 1), flow_receive(&flow) != 0));
+		TEST_ASSERT_EQUAL(flow.delivered, lost);
+		TEST_ASSERT_EQUAL(flow.received, 2 * lost);
+		TEST_ASSERT_EQUAL(flow.flagged, is_ordered ? lost : 0);
 		/* The end that gives the frame up counts it. */
 		TEST_ASSERT_EQUAL(port_stats(a).oerrors + orphans(), lost);
 		TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), port_stats(a).oerrors);
@@ -182,13 +182,13 @@ TEST_CASE(a_lost_fragment_is_one_lost_frame_under_order_0)
 TEST_CASE(two_lost_fragments_are_one_lost_frame)
 {
 	const struct port_conf conf = jumbo_conf(9216, true);
-	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, &conf)};
+	struct flow flow = flow_with_losses(start_flow(NO_TIMEOUT, &conf), ANY_LOSSES);
 
-	lose_frame(&lossy.flow, "count=2");
+	lose_frame(&flow, "count=2");
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 1);
-	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
-	WAIT_FOR((tx_idle(a, 1), lossy_receive(&lossy, 32) != 0));
-	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+	TEST_ASSERT_EQUAL(flow_send(&flow, 1), 1);
+	WAIT_FOR((tx_idle(a, 1), flow_receive(&flow) != 0));
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
 	TEST_ASSERT_EQUAL(orphans(), 0);
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 1);
 }

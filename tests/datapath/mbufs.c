@@ -14,7 +14,7 @@
 #include <rte_malloc.h>
 #include <rte_memzone.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define AREA_SIZE (2u << 20)
 

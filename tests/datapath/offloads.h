@@ -9,13 +9,12 @@
 
 #include <netinet/in.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define TX_OFFLOADS                                                                                \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM |                            \
 	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_TSO |                               \
 	 RTE_ETH_TX_OFFLOAD_VLAN_INSERT)
-#define CKSUM_FLAGS (RTE_MBUF_F_RX_IP_CKSUM_MASK | RTE_MBUF_F_RX_L4_CKSUM_MASK)
 #define MAX_PAYLOAD 65536
 
 /* What lies between the fixed IP header and the L4 header. */

@@ -360,17 +360,17 @@ TEST_CASE(the_vlan_filter_passes_listed_ids_whether_promiscuous_or_not)
 TEST_CASE(the_gap_flag_passes_over_frames_of_a_filtered_vlan)
 {
 	const struct spec tagged = {.tags = {9}, .protocol = IPPROTO_UDP};
-	struct feed feed;
+	struct flow flow;
 
 	start(RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
-	feed = feed_between(a, b);
+	flow = flow_with_losses(flow_between(a, b), FLAGGED_LOSSES);
 	sim_fault(FAIL_FOR_GOOD);
-	feed_send(&feed, 1);
+	flow_send_singly(&flow, 1);
 	WAIT_FOR(efa_sim_query("status", "injected") == 1);
 	send_one(a, 0, packet_mbuf(packet_build(&tagged)));
-	feed_run(&feed, 8);
+	flow_trickle(&flow, 8);
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_drop_filtered_packets"), 1);
-	TEST_ASSERT(feed.lost == 1 && feed.flagged == 1);
+	TEST_ASSERT(flow.lost == 1 && flow.flagged == 1);
 }
 
 TEST_CASE(a_jumbo_mtu_on_default_mbufs_turns_scatter_on)

@@ -92,11 +92,9 @@ TEST_CASE(a_held_frame_keeps_the_time_at_which_it_came)
 {
 	struct rte_mbuf *pair[2], *none;
 	uint64_t sent, held, time;
-	struct flow flow;
 
 	pair_start(&a, &b, "pack=0,stall_timeout_ms=60000", &with_timestamps);
-	flow = flow_between(a, b);
-	flow_run(&flow, 100);
+	run_between(a, b, 100);
 	pair[0] = frame_make(pool_default(), &(struct frame){.dst = port_mac(b), .length = 1400});
 	pair[1] = frame_make(pool_default(), &(struct frame){.dst = port_mac(b)});
 	sim_fault("inject=10,count=1000000,min-length=1400,max-length=1400");

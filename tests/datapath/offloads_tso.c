@@ -189,7 +189,7 @@ TEST_CASE(all_segments_go_to_the_queue_of_their_hash)
 	const struct port_conf rss = {.nb_rxq = 4,
 				      .eth.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
 				      .eth.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_TCP};
-	unsigned int used = 0, turn = 0;
+	unsigned int used = 0;
 
 	a = port_open(0, "");
 	port_start(a, &conf);
@@ -201,12 +201,12 @@ TEST_CASE(all_segments_go_to_the_queue_of_their_hash)
 		send_tso(&spec, MSS);
 		for (uint32_t i = 0; i < tso_count(&spec, MSS); i++) {
 			const struct spec segment = tso_segment(&spec, MSS, i);
-			struct rte_mbuf *mbuf;
+			uint16_t queue;
+			struct rte_mbuf *mbuf = receive_any(b, &queue);
 
-			WAIT_FOR(rte_eth_rx_burst(b, turn % 4, &mbuf, 1) == 1 || (turn++, false));
 			assert_is_packet(mbuf, packet_build(&segment));
-			TEST_ASSERT_EQUAL(mbuf->hash.rss % 4, turn % 4);
-			used |= 1u << turn % 4;
+			TEST_ASSERT_EQUAL(mbuf->hash.rss % 4, queue);
+			used |= 1u << queue;
 			rte_pktmbuf_free(mbuf);
 		}
 	}

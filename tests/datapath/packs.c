@@ -13,7 +13,7 @@
 #include <rte_mbuf_dyn.h>
 #include <rte_vect.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define BURST 32
 
@@ -321,64 +321,62 @@ TEST_CASE(a_burst_for_several_rss_queues_is_a_pack_for_each)
 		BURSTS = 4
 	};
 	const struct port_conf conf = steered_conf(QUEUES, 0);
-	struct feed feeds[QUEUES];
+	struct flow flows[QUEUES];
 
 	start_flow("", "", &conf);
 	for (int queue = 0; queue < QUEUES; queue++)
-		feeds[queue] = feed_to_queue(a, b, queue);
+		flows[queue] = flow_to_queue(a, b, queue);
 	for (int burst = 0; burst < BURSTS; burst++) {
 		struct rte_mbuf *mbufs[BURST];
 
 		for (int i = 0; i < BURST; i++) {
-			mbufs[i] = feed_make(&feeds[i % QUEUES]);
-			feeds[i % QUEUES].flow.next.seq++;
+			mbufs[i] = flow_make(&flows[i % QUEUES]);
+			flows[i % QUEUES].next.seq++;
 		}
 		TEST_ASSERT_EQUAL(rte_eth_tx_burst(a, 0, mbufs, BURST), BURST);
 	}
-	for (int queue = 0; queue < QUEUES; queue++) {
-		feed_drain(&feeds[queue]);
-		TEST_ASSERT_EQUAL(feeds[queue].lost, 0);
-	}
+	for (int queue = 0; queue < QUEUES; queue++)
+		flow_drain(&flows[queue]);
 	TEST_ASSERT_EQUAL(messages_received(b), QUEUES * BURSTS);
 }
 
 TEST_CASE(a_lost_pack_is_that_many_lost_frames)
 {
-	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, NO_TIMEOUT, NULL)};
+	struct flow flow = flow_with_losses(start_flow(NO_TIMEOUT, NO_TIMEOUT, NULL), ANY_LOSSES);
 
 	sim_fault(FAIL_FOR_GOOD);
-	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 20), 20);
+	TEST_ASSERT_EQUAL(flow_send(&flow, 20), 20);
 	WAIT_FOR((tx_idle(a, 1), port_stats(a).oerrors != 0));
-	send_burst(&lossy.flow);
-	WAIT_FOR((tx_idle(a, 1), lossy_receive(&lossy, 1) == 1));
-	TEST_ASSERT_EQUAL(lossy.flow.received, 21);
-	TEST_ASSERT_EQUAL(lossy.flagged, 1);
-	TEST_ASSERT_EQUAL(lossy_receive(&lossy, BURST), BURST - 1);
-	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+	send_burst(&flow);
+	WAIT_FOR((tx_idle(a, 1), flow_receive_up_to(&flow, 1) == 1));
+	TEST_ASSERT_EQUAL(flow.received, 21);
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
+	TEST_ASSERT_EQUAL(flow_receive(&flow), BURST - 1);
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 20);
 	TEST_ASSERT_EQUAL(port_peer(a, port_address(b)).tx_errors, 20);
-	WAIT_FOR((tx_idle(a, 1), flow_receive(&lossy.flow), port_xstat(b, "rx_gap_packets") >= 20));
+	WAIT_FOR((tx_idle(a, 1), flow_receive(&flow), port_xstat(b, "rx_gap_packets") >= 20));
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 20);
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), 1);
 }
 
 TEST_CASE(a_pack_is_counted_and_delivered_frame_by_frame)
 {
-	struct lossy_flow lossy = {.flow = start_flow("", "", NULL)};
+	struct flow flow = start_flow("", "", NULL);
 	int freed = 0;
 
-	send_burst(&lossy.flow);
-	send_burst(&lossy.flow);
+	send_burst(&flow);
+	send_burst(&flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) >= 2 * BURST);
 	TEST_ASSERT_EQUAL(freed, 2 * BURST);
 	WAIT_FOR(rte_eth_rx_queue_count(b, 0) >= 2 * BURST);
 	for (unsigned int left = 2 * BURST; left != 0; left -= RTE_MIN(left, 5u)) {
 		TEST_ASSERT_EQUAL(rte_eth_rx_queue_count(b, 0), left);
-		TEST_ASSERT_EQUAL(lossy_receive(&lossy, 5), RTE_MIN(left, 5u));
-		TEST_ASSERT_EQUAL(port_stats(b).ipackets, lossy.delivered);
+		TEST_ASSERT_EQUAL(flow_receive_up_to(&flow, 5), RTE_MIN(left, 5u));
+		TEST_ASSERT_EQUAL(port_stats(b).ipackets, flow.delivered);
 	}
 	TEST_ASSERT_EQUAL(rte_eth_rx_queue_count(b, 0), 0);
-	TEST_ASSERT_EQUAL(lossy.jumps + lossy.flagged, 0);
+	TEST_ASSERT_EQUAL(flow.flagged, 0);
 }
 
 TEST_CASE(packs_pass_through_a_pool_with_nothing_to_spare)
@@ -429,21 +427,20 @@ TEST_CASE(the_filter_and_the_peer_id_apply_to_each_frame_of_a_pack)
 TEST_CASE(an_rx_stop_frees_and_counts_packs_in_every_state)
 {
 	const struct port_conf conf = {.pool = pool_create(1023, 2048)};
-	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, NO_TIMEOUT, &conf)};
-	struct flow *flow = &lossy.flow;
+	struct flow flow = flow_with_losses(start_flow(NO_TIMEOUT, NO_TIMEOUT, &conf), ANY_LOSSES);
 	int freed = 0;
 
 	/* These reach beyond their mbufs. One is half delivered, and one held behind a loss. */
-	flow->next.length = 200;
-	send_burst(flow);
+	flow.next.length = 200;
+	send_burst(&flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) == BURST);
 	sim_fault(LOSE_SILENTLY);
-	send_burst(flow);
+	send_burst(&flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) == 2 * BURST);
-	send_burst(flow);
+	send_burst(&flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) == 3 * BURST);
-	WAIT_FOR(lossy_receive(&lossy, 10) == 10);
-	send_burst(flow);
+	WAIT_FOR(flow_receive_up_to(&flow, 10) == 10);
+	send_burst(&flow);
 	WAIT_FOR((freed += rte_eth_tx_done_cleanup(a, 0, 0)) == 4 * BURST);
 
 	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(b, 0));
@@ -452,42 +449,33 @@ TEST_CASE(an_rx_stop_frees_and_counts_packs_in_every_state)
 	WAIT_FOR(!port_link_up(a));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_start(b, 0));
 	WAIT_FOR(port_link_up(a));
-	lossy_resume(&lossy);
-	TEST_ASSERT_EQUAL(lossy.flagged, 1);
-	TEST_ASSERT_EQUAL(messages_for(flow, BURST, 200), 1);
+	flow_resume(&flow);
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
+	TEST_ASSERT_EQUAL(messages_for(&flow, BURST, 200), 1);
 }
 
 TEST_CASE(a_tx_stop_with_packs_in_flight_leaks_nothing)
 {
-	struct lossy_flow lossy = {.flow = start_flow(NO_TIMEOUT, NO_TIMEOUT, NULL)};
+	struct flow flow = flow_with_losses(start_flow(NO_TIMEOUT, NO_TIMEOUT, NULL), ANY_LOSSES);
 	unsigned int regions = 0;
 
-	lossy.flow.pool = pool_create(1023, 256);
+	flow.pool = pool_create(1023, 256);
 	/* A frame in place has its pool registered. */
-	flow_run(&lossy.flow, 1);
+	flow_run(&flow, 1);
 	for (int round = 0; round < 3; round++) {
 		queue_hang(1, b, 0);
-		WAIT_FOR(flow_send(&lossy.flow, BURST) == 0);
+		WAIT_FOR(flow_send(&flow, BURST) == 0);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(a, 0));
-		TEST_ASSERT(rte_mempool_full(lossy.flow.pool));
+		TEST_ASSERT(rte_mempool_full(flow.pool));
 		if (round == 0)
 			regions = sim_objects(0, "mr");
 		TEST_ASSERT_EQUAL(sim_objects(0, "mr"), regions);
 		sim_fault("rnr=none");
 		TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_start(a, 0));
 		WAIT_FOR(port_link_up(a));
-		lossy_resume(&lossy);
-		TEST_ASSERT_EQUAL(messages_for(&lossy.flow, BURST, 64), 1);
+		flow_resume(&flow);
+		TEST_ASSERT_EQUAL(messages_for(&flow, BURST, 64), 1);
 	}
-}
-
-static struct rte_pmd_efa_counter *
-own_counter(uint16_t port, enum rte_pmd_efa_queue_type type)
-{
-	struct rte_pmd_efa_counter *counter;
-
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(port, type, 0, &counter));
-	return counter;
 }
 
 TEST_CASE(asking_for_a_counter_stops_packing)
@@ -496,12 +484,12 @@ TEST_CASE(asking_for_a_counter_stops_packing)
 	struct rte_pmd_efa_counter *sent, *received;
 
 	TEST_ASSERT_EQUAL(messages_for(&there, BURST, 64), 1);
-	sent = own_counter(a, RTE_PMD_EFA_QUEUE_TX);
+	sent = own_counter(a, RTE_PMD_EFA_QUEUE_TX, 0);
 	TEST_ASSERT_EQUAL(messages_for(&there, BURST, 64), BURST);
 	WAIT_FOR((tx_idle(a, 1), rte_pmd_efa_counter_read(sent) == UINT64_C(2) * BURST));
 
 	TEST_ASSERT_EQUAL(messages_for(&back, BURST, 64), 1);
-	received = own_counter(a, RTE_PMD_EFA_QUEUE_RX);
+	received = own_counter(a, RTE_PMD_EFA_QUEUE_RX, 0);
 	TEST_ASSERT_EQUAL(messages_for(&back, BURST, 64), BURST);
 	WAIT_FOR(rte_pmd_efa_counter_read(received) == UINT64_C(2) * BURST);
 }

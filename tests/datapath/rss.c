@@ -120,12 +120,10 @@ static struct arrival
 arrival_at(uint16_t port)
 {
 	struct arrival arrival;
-	struct rte_mbuf *mbuf;
-	unsigned int turn = 0;
+	struct rte_mbuf *mbuf = receive_any(port, &arrival.queue);
 
-	WAIT_FOR(rte_eth_rx_burst(port, ++turn % NB_QUEUES, &mbuf, 1) == 1);
-	arrival = (struct arrival){turn % NB_QUEUES, mbuf->ol_flags & RTE_MBUF_F_RX_RSS_HASH,
-				   mbuf->hash.rss};
+	arrival.has_hash = (mbuf->ol_flags & RTE_MBUF_F_RX_RSS_HASH) != 0;
+	arrival.hash = mbuf->hash.rss;
 	rte_pktmbuf_free(mbuf);
 	return arrival;
 }

@@ -10,7 +10,7 @@ from harness.devices import DEVICES, LOW_LIMITS, older_library, other_devices
 
 PROGRAM = "test-datapath"
 HUGEPAGE_CASES = ["hugepages_that_are_freed_and_mapped_again"]
-CASES = [case for case in c_cases(PROGRAM) if case not in HUGEPAGE_CASES]
+CASES = c_cases(PROGRAM, but=HUGEPAGE_CASES)
 
 
 @pytest.mark.datapath

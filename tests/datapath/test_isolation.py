@@ -10,7 +10,7 @@ from harness.devices import DEVICES
 
 PROGRAM = "test-isolation"
 HUGEPAGE_CASES = [case for case in c_cases(PROGRAM) if case.startswith("hugepages_")]
-CASES = [case for case in c_cases(PROGRAM) if case not in HUGEPAGE_CASES]
+CASES = c_cases(PROGRAM, but=HUGEPAGE_CASES)
 
 pytestmark = pytest.mark.simulator
 

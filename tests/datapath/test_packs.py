@@ -15,7 +15,7 @@ SIMD_CASES = ["burst_mode_names_the_copies", "seeded_frames_are_copied_exactly"]
 pytestmark = pytest.mark.simulator
 
 
-@pytest.mark.parametrize("case", [case for case in c_cases(PROGRAM) if case not in SIMD_CASES])
+@pytest.mark.parametrize("case", c_cases(PROGRAM, but=SIMD_CASES))
 def test_packs(efa, case):
     efa(devices=DEVICES).run_case(PROGRAM, case)
 

@@ -106,7 +106,6 @@ TEST_CASE(added_macs_pass_the_filter_and_attract_their_frames)
 TEST_CASE(the_mac_changes_while_running)
 {
 	struct rte_ether_addr old, new = numbered_mac(2, 1), seen;
-	struct flow flow;
 	uint16_t a, b;
 
 	pair_start(&a, &b, "", NULL);
@@ -116,8 +115,7 @@ TEST_CASE(the_mac_changes_while_running)
 	TEST_ASSERT_SUCCESS(rte_eth_dev_default_mac_addr_set(b, &new));
 	seen = port_peer(a, port_address(b)).mac;
 	TEST_ASSERT(rte_is_same_ether_addr(&seen, &new));
-	flow = flow_between(a, b);
-	flow_run(&flow, 100);
+	run_between(a, b, 100);
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_flooded_packets"), 0);
 	TEST_ASSERT(!mac_passes(a, b, old));
 }

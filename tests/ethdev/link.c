@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "feed.h"
+#include "faults.h"
 
 static void
 start_with(uint16_t port, uint16_t nb_rxq, uint16_t nb_txq)

@@ -17,7 +17,7 @@
 #include <rte_memzone.h>
 #include <rte_stack.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define BOARD "board"
 #define BURST 32
@@ -151,13 +151,13 @@ segment_start(const char *devargs, const struct rte_eth_conf *eth)
 	*board = (struct board){.far = far};
 }
 
-static struct lossy_flow
+static struct flow
 round_trip(uint16_t queue)
 {
-	struct lossy_flow trip = lossy_between(near, near);
+	struct flow trip = flow_with_losses(flow_between(near, near), ANY_LOSSES);
 
-	trip.flow.tx_queue = trip.flow.rx_queue = queue;
-	trip.flow.next.dst = port_mac(far);
+	trip.tx_queue = trip.rx_queue = queue;
+	trip.next.dst = port_mac(far);
 	return trip;
 }
 
@@ -188,7 +188,7 @@ TEST_CASE(secondaries_forward_frames_of_every_kind)
 			      .rxmode = {.mtu = 9216, .offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM}});
 	for (uint16_t queue = 0; queue < 2; queue++) {
 		pids[queue] = test_spawn("helper_echo", queue == 0 ? "0" : "1", NULL, 0);
-		flows[queue] = round_trip(queue).flow;
+		flows[queue] = round_trip(queue);
 	}
 	for (size_t i = 0; i < 2 * RTE_DIM(lengths); i++) {
 		flows[i % 2].next.length = lengths[i / 2];
@@ -224,13 +224,13 @@ TEST_CASE(helper_hash_and_learn)
 TEST_CASE(a_secondary_hashes_and_learns)
 {
 	const struct port_conf steered = steered_conf(2, NB_DESC);
-	struct feed feed;
+	struct flow flow;
 
 	segment_start("", &steered.eth);
 	spoke_start(far, 0, "", NULL);
-	feed = feed_to_queue(near, far, 1);
-	feed.flow.next.src = (struct rte_ether_addr){{2, 0, 0, 0, 0, 7}};
-	feed_send(&feed, 1);
+	flow = flow_to_queue(near, far, 1);
+	flow.next.src = (struct rte_ether_addr){{2, 0, 0, 0, 0, 7}};
+	flow_send_singly(&flow, 1);
 	expect_success(test_spawn("helper_hash_and_learn", NULL, NULL, 0));
 	rte_pktmbuf_free(receive_one(near, 0));
 	TEST_ASSERT_EQUAL(port_xstat(far, "tx_flooded_packets"), 0);
@@ -259,16 +259,16 @@ TEST_CASE(the_peers_hear_when_a_secondary_makes_the_port_promiscuous)
 
 TEST_CASE(queues_restart_under_a_secondary)
 {
-	struct lossy_flow trip;
+	struct flow trip;
 	pid_t pid;
 
 	segment_start("", NULL);
 	pid = test_spawn("helper_echo", "0", NULL, 0);
 	trip = round_trip(0);
 	for (int round = 0; round < 9; round++) {
-		lossy_resume(&trip);
-		flow_run(&trip.flow, 3 * NB_DESC);
-		lossy_send(&trip, 20);
+		flow_resume(&trip);
+		flow_run(&trip, 3 * NB_DESC);
+		flow_pump(&trip, 20);
 		if (round % 3 == 0) {
 			TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(far, 0));
 			if (round != 0)
@@ -284,7 +284,7 @@ TEST_CASE(queues_restart_under_a_secondary)
 			TEST_ASSERT_SUCCESS(rte_eth_dev_start(far));
 		}
 	}
-	lossy_resume(&trip);
+	flow_resume(&trip);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(far));
 	TEST_ASSERT(rte_mempool_full(far_pool));
 	end_process(pid);
@@ -292,40 +292,40 @@ TEST_CASE(queues_restart_under_a_secondary)
 
 /* Sends until the secondary has raised the signal at that place. */
 static void
-halt(pid_t pid, struct lossy_flow *trip, enum place where, int number)
+halt(pid_t pid, struct flow *trip, enum place where, int number)
 {
 	int status;
 
 	board->halt_signal = (uint32_t)number;
 	__atomic_store_n(&board->halt_at, where, __ATOMIC_SEQ_CST);
-	WAIT_FOR((flow_send(&trip->flow, 4), lossy_receive(trip, BURST),
+	WAIT_FOR((flow_send(trip, 4), flow_receive(trip),
 		  waitpid(pid, &status, WNOHANG | WUNTRACED) == pid));
 	TEST_ASSERT_EQUAL(WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status), number);
 }
 
 TEST_CASE(a_queue_outlives_a_secondary_that_is_killed_in_a_burst)
 {
-	struct lossy_flow trip;
+	struct flow trip;
 	struct flow other;
 	pid_t bystander;
 	uint32_t first;
 
 	segment_start("", NULL);
 	bystander = test_spawn("helper_echo", "1", NULL, 0);
-	other = round_trip(1).flow;
+	other = round_trip(1);
 	trip = round_trip(0);
 	for (enum place where = BETWEEN_BURSTS; where <= IN_TX_BURST; where++) {
 		pid_t pid = test_spawn("helper_echo", "0", NULL, 0);
 
-		lossy_resume(&trip);
-		flow_run(&trip.flow, 3 * NB_DESC);
+		flow_resume(&trip);
+		flow_run(&trip, 3 * NB_DESC);
 		halt(pid, &trip, where, SIGKILL);
 		flow_run(&other, 3 * NB_DESC);
 	}
 	/* The primary takes the queue over at once, whether or not it has been mended. */
-	first = trip.flow.next.seq;
-	WAIT_FOR((flow_send(&trip.flow, 1), echo(0), lossy_receive(&trip, BURST),
-		  trip.flow.received > first + 3 * NB_DESC));
+	first = trip.next.seq;
+	WAIT_FOR((flow_send(&trip, 1), echo(0), flow_receive(&trip),
+		  trip.received > first + 3 * NB_DESC));
 	TEST_ASSERT_EQUAL(log_count("died in a burst on Tx queue 0"), 1);
 	TEST_ASSERT_EQUAL(log_count("died in a burst on Rx queue 0"), 1);
 	TEST_ASSERT_EQUAL(log_count("died in a burst"), 2);
@@ -334,15 +334,15 @@ TEST_CASE(a_queue_outlives_a_secondary_that_is_killed_in_a_burst)
 
 TEST_CASE(secondaries_are_killed_at_any_moment)
 {
-	struct lossy_flow trip;
+	struct flow trip;
 
 	segment_start("", NULL);
 	trip = round_trip(0);
 	for (unsigned int round = 0; round < 8; round++) {
 		pid_t pid = test_spawn("helper_echo", "0", NULL, 0);
 
-		lossy_resume(&trip);
-		lossy_send(&trip, 500 + 37 * round);
+		flow_resume(&trip);
+		flow_pump(&trip, 500 + 37 * round);
 		end_process(pid);
 	}
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(far));
@@ -357,18 +357,18 @@ TEST_CASE(secondaries_are_killed_at_any_moment)
 
 TEST_CASE(a_stopped_secondary_holds_up_only_the_queue_that_it_is_in)
 {
-	struct lossy_flow trip;
+	struct flow trip;
 	pid_t pid;
 
 	segment_start(SHORT_TIMEOUT, NULL);
 	pid = test_spawn("helper_echo", "0", NULL, 0);
 	trip = round_trip(0);
-	lossy_resume(&trip);
+	flow_resume(&trip);
 	halt(pid, &trip, BETWEEN_BURSTS, SIGSTOP);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(far));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_start(far));
 	TEST_ASSERT_SUCCESS(kill(pid, SIGCONT));
-	lossy_resume(&trip);
+	flow_resume(&trip);
 
 	halt(pid, &trip, IN_RX_BURST, SIGSTOP);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(far, 1));
@@ -377,8 +377,8 @@ TEST_CASE(a_stopped_secondary_holds_up_only_the_queue_that_it_is_in)
 	TEST_ASSERT_EQUAL(log_count("cannot stop Rx queue 0: a secondary process"), 1);
 	TEST_ASSERT(is_up(near, far));
 	TEST_ASSERT_SUCCESS(kill(pid, SIGCONT));
-	WAIT_FOR((lossy_receive(&trip, BURST), trip.flow.received == trip.flow.next.seq));
-	flow_run(&trip.flow, 3 * NB_DESC);
+	WAIT_FOR((flow_receive(&trip), trip.received == trip.next.seq));
+	flow_run(&trip, 3 * NB_DESC);
 
 	halt(pid, &trip, IN_TX_BURST, SIGSTOP);
 	TEST_ASSERT_EQUAL(rte_eth_dev_stop(far), -EBUSY);
@@ -386,20 +386,10 @@ TEST_CASE(a_stopped_secondary_holds_up_only_the_queue_that_it_is_in)
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(far));
 }
 
-static void
-free_nothing(void *addr __rte_unused, void *opaque __rte_unused)
-{
-}
-
 static struct rte_mbuf *
 wrap(void *buffer, struct rte_mempool *pool, uint32_t seq)
 {
-	static struct rte_mbuf_ext_shared_info info = {.free_cb = free_nothing, .refcnt = 1000};
-	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
-
-	rte_pktmbuf_attach_extbuf(mbuf, buffer, RTE_BAD_IOVA, 64, &info);
-	rte_pktmbuf_append(mbuf, frame_write(buffer, &(struct frame){.seq = seq}));
-	return mbuf;
+	return mbuf_external(pool, buffer, 64, frame_write(buffer, &(struct frame){.seq = seq}));
 }
 
 /* From a new pool, from new pages of the heap, and from memory that only this process has. */
@@ -482,10 +472,7 @@ TEST_CASE(helper_on_verbs)
 
 TEST_CASE(on_verbs_the_first_burst_says_why_it_cannot_work)
 {
-	struct flow flow;
-
 	segment_start("datapath=verbs", NULL);
 	expect_success(test_spawn("helper_on_verbs", NULL, NULL, 0));
-	flow = flow_between(near, far);
-	flow_run(&flow, 100);
+	run_between(near, far, 100);
 }

@@ -13,7 +13,7 @@ PROGRAM = "test-secondary"
 
 @pytest.mark.secondary
 @pytest.mark.rdma_core(59)
-@pytest.mark.parametrize("case", [case for case in c_cases(PROGRAM) if "helper" not in case])
+@pytest.mark.parametrize("case", c_cases(PROGRAM))
 def test_secondary(efa, case):
     eal = f"--no-pci --no-telemetry --file-prefix={unique_prefix()}"
     # A heap that grows or shrinks waits for every secondary, so it is all there from the start.

@@ -25,10 +25,8 @@ gid_of(uint16_t port)
 static void
 exchange(uint16_t a, uint16_t b, unsigned int count)
 {
-	struct flow there = flow_between(a, b), back = flow_between(b, a);
-
-	flow_run(&there, count);
-	flow_run(&back, count);
+	run_between(a, b, count);
+	run_between(b, a, count);
 }
 
 /* TCP gets through, and EFA never has. */
@@ -59,23 +57,23 @@ TEST_CASE(security_group_blocks_efa_from_the_start)
 
 TEST_CASE(security_group_blocks_efa_later)
 {
-	struct lossy_flow lossy;
+	struct flow flow;
 	uint16_t a, b;
 
 	sim_fault("timeout-ms=20");
 	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
-	lossy = lossy_between(a, b);
-	lossy_resume(&lossy);
+	flow = flow_with_losses(flow_between(a, b), ANY_LOSSES);
+	flow_resume(&flow);
 	sim_fault("partition=0");
-	WAIT_FOR((flow_send(&lossy.flow, 1), !port_link_up(a) && !port_link_up(b)));
-	WAIT_FOR((flow_send(&lossy.flow, 0), port_xstat(a, "tx_unresponsive_errors") > 0));
+	WAIT_FOR((flow_send(&flow, 1), !port_link_up(a) && !port_link_up(b)));
+	WAIT_FOR((flow_send(&flow, 0), port_xstat(a, "tx_unresponsive_errors") > 0));
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_unreachable_errors"), 0);
 	/* One line from each side. */
 	TEST_ASSERT_EQUAL(log_count("security group"), 2);
 
 	sim_fault("partition=none");
 	wait_met(a, b);
-	lossy_resume(&lossy);
+	flow_resume(&flow);
 }
 
 TEST_CASE(address_handle_is_refused)
@@ -256,21 +254,21 @@ TEST_CASE(peer_restarts_and_the_device_swallows_old_qkeys)
 
 TEST_CASE(completions_outlive_their_queue_pair)
 {
-	struct lossy_flow lossy;
+	struct flow flow;
 	uint16_t a, b;
 
 	sim_fault("stale-cqes");
 	sim_fault("reorder");
 	pair_start(&a, &b, "", NULL);
-	lossy = lossy_between(a, b);
+	flow = flow_with_losses(flow_between(a, b), ANY_LOSSES);
 	for (int i = 0; i < 20; i++) {
 		uint16_t port = i % 2 == 0 ? a : b;
 
 		for (int burst = 0; burst < 4; burst++)
-			flow_send(&lossy.flow, 32);
+			flow_send(&flow, 32);
 		TEST_ASSERT_SUCCESS(rte_eth_dev_stop(port));
 		TEST_ASSERT_SUCCESS(rte_eth_dev_start(port));
-		lossy_resume(&lossy);
+		flow_resume(&flow);
 	}
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(a));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(b));

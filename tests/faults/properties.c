@@ -24,9 +24,8 @@ pick(unsigned int limit)
 }
 
 static void
-random_traffic(struct lossy_flow *lossy, unsigned int count)
+random_traffic(struct flow *flow, unsigned int count)
 {
-	struct flow *flow = &lossy->flow;
 	uint32_t end = flow->next.seq + count;
 
 	while (flow->next.seq != end) {
@@ -36,7 +35,8 @@ random_traffic(struct lossy_flow *lossy, unsigned int count)
 		if (pick(4) != 0)
 			moved = flow_send(flow, burst);
 		if (moved == 0 || pick(3) == 0)
-			WAIT_FOR(lossy_receive(lossy, 1 + pick(256)) + flow_send(flow, 0) != 0 ||
+			WAIT_FOR(flow_receive_up_to(flow, 1 + pick(256)) + flow_send(flow, 0) !=
+					 0 ||
 				 flow->next.seq == end || flow_send(flow, 1) != 0);
 	}
 }
@@ -52,27 +52,27 @@ TEST_CASE(reorder_window)
 	for (int history = 0; history < 8; history++) {
 		const struct port_conf conf = {.nb_rxd = 32 << pick(7), .nb_txd = 32 << pick(7)};
 		long long failed = -efa_sim_query("status", "injected");
-		struct lossy_flow lossy;
+		struct flow flow;
 		uint16_t a, b;
 
 		/* The simulator counts the messages that it fails. */
 		pair_start(&a, &b, "pack=0", &conf);
-		lossy = lossy_between(a, b);
+		flow = flow_with_losses(flow_between(a, b), ANY_LOSSES);
 		for (int phase = 0; phase < 10; phase++) {
 			sim_fault("inject=11,imm=1,min-length=14,skip=%u,every=%u,count=%u",
 				  pick(100), 1 + pick(1 << pick(10)), 1 + pick(1 << pick(10)));
-			random_traffic(&lossy, 1 + pick(2000));
+			random_traffic(&flow, 1 + pick(2000));
 			sim_fault("inject=none");
 		}
-		random_traffic(&lossy, 1100);
-		WAIT_FOR((lossy_receive(&lossy, 32), lossy.flow.received == lossy.flow.next.seq));
+		random_traffic(&flow, 1100);
+		WAIT_FOR((flow_receive(&flow), flow.received == flow.next.seq));
 
 		failed += efa_sim_query("status", "injected");
-		TEST_ASSERT_EQUAL(lossy.delivered, lossy.flow.next.seq - failed);
-		TEST_ASSERT_EQUAL(lossy.flagged, lossy.jumps);
+		TEST_ASSERT_EQUAL(flow.delivered, flow.next.seq - failed);
+		TEST_ASSERT_EQUAL(flow.flagged, flow.jumps);
 		TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), failed);
-		TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), lossy.jumps);
-		WAIT_FOR((flow_send(&lossy.flow, 0), port_stats(a).oerrors == (uint64_t)failed));
+		TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_events"), flow.jumps);
+		WAIT_FOR((flow_send(&flow, 0), port_stats(a).oerrors == (uint64_t)failed));
 		port_close(a);
 		port_close(b);
 	}
@@ -89,7 +89,7 @@ TEST_CASE(counter_wrap)
 {
 	uint64_t successes = 0, errors = 0, failed = 0;
 	struct rte_pmd_efa_counter *counter;
-	struct lossy_flow lossy;
+	struct flow flow;
 	uint16_t a, b;
 
 	seed();
@@ -98,7 +98,7 @@ TEST_CASE(counter_wrap)
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(a, RTE_PMD_EFA_QUEUE_TX, 0, &counter));
 	if (rte_pmd_efa_counter_kind_get(counter) != RTE_PMD_EFA_COUNTER_HARDWARE)
 		test_skip("no hardware counters");
-	lossy = lossy_between(a, b);
+	flow = flow_with_losses(flow_between(a, b), ANY_LOSSES);
 
 	for (int step = 0; step < 150; step++) {
 		unsigned int count = pick(200), failures = pick(2) * pick(count + 1);
@@ -115,20 +115,20 @@ TEST_CASE(counter_wrap)
 		sim_fault("counter-lag=%u", pick(2) * 500);
 		if (failures != 0)
 			sim_fault("inject=11,imm=1,min-length=14,count=%u", failures);
-		lossy_send(&lossy, count);
+		flow_pump(&flow, count);
 		successes += count - failures;
 		errors += failures;
 		failed += failures;
-		WAIT_FOR((lossy_receive(&lossy, 32), flow_send(&lossy.flow, 0),
+		WAIT_FOR((flow_receive(&flow), flow_send(&flow, 0),
 			  port_xstat(b, "rx_gap_packets") == failed &&
 				  rte_pmd_efa_counter_read(counter) == successes &&
 				  rte_pmd_efa_counter_read_errors(counter) == errors));
 		/* A real counter takes minutes to wrap, and so cannot outrun the control thread. */
 		WAIT_FOR(__atomic_load_n(&counter->successes.base, __ATOMIC_ACQUIRE) + 512 >
-				 lossy.flow.next.seq &&
+				 flow.next.seq &&
 			 __atomic_load_n(&counter->errors.base, __ATOMIC_ACQUIRE) + 512 > failed);
 	}
-	TEST_ASSERT(lossy.flow.next.seq - failed > 4 * 1024 && failed > 2 * 1024);
+	TEST_ASSERT(flow.next.seq - failed > 4 * 1024 && failed > 2 * 1024);
 }
 
 #define NB_SLOTS 12

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define BURST 32
 
@@ -85,7 +85,7 @@ TEST_CASE(forwarders_push_back_on_each_other)
 	sim_fault("reorder");
 	pair_start(&left.port, &right.port, SHORT_TIMEOUT ",stall_timeout_ms=600000,pack=0", &conf);
 	flow = flow_between(left.port, right.port);
-	memset(&flow.next.dst, 0xff, sizeof(flow.next.dst));
+	flow.next.dst = broadcast_mac;
 
 	/* Add frames until the loop has been jammed for longer than a peer may be silent. */
 	for (moved_ms = test_now_ms(); test_now_ms() < moved_ms + 2 * SHORT_TIMEOUT_MS;) {
@@ -107,23 +107,23 @@ TEST_CASE(forwarders_push_back_on_each_other)
 
 TEST_CASE(sender_goes_idle_after_a_lost_frame)
 {
-	struct lossy_flow lossy;
+	struct flow flow;
 	uint16_t a, b;
 
 	pair_start(&a, &b, SHORT_TIMEOUT ",pack=0", NULL);
-	lossy = lossy_between(a, b);
+	flow = flow_with_losses(flow_between(a, b), ANY_LOSSES);
 	sim_fault("inject=11,imm=1,min-length=14,skip=2");
-	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 5), 5);
-	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 4));
-	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+	TEST_ASSERT_EQUAL(flow_send(&flow, 5), 5);
+	WAIT_FOR((flow_receive(&flow), flow.delivered == 4));
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
 
 	/* The very last frame is lost: only the next one can tell. */
 	sim_fault("inject=11,imm=1,min-length=14");
-	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
+	TEST_ASSERT_EQUAL(flow_send(&flow, 1), 1);
 	WAIT_FOR(efa_sim_query("status", "injected") == 2);
-	TEST_ASSERT_EQUAL(flow_send(&lossy.flow, 1), 1);
-	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 5));
-	TEST_ASSERT_EQUAL(lossy.flagged, 2);
+	TEST_ASSERT_EQUAL(flow_send(&flow, 1), 1);
+	WAIT_FOR((flow_receive(&flow), flow.delivered == 5));
+	TEST_ASSERT_EQUAL(flow.flagged, 2);
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 2);
 }
 
@@ -196,7 +196,6 @@ send_in_three_segments(struct flow *flow)
 TEST_CASE(hung_peer_holds_the_copy_buffers)
 {
 	const unsigned int frames = 40;
-	char address[RTE_PMD_EFA_ADDR_SIZE];
 	struct flow to_hung, to_healthy;
 	uint16_t a, hung;
 
@@ -204,8 +203,7 @@ TEST_CASE(hung_peer_holds_the_copy_buffers)
 	to_hung = flow_between(a, hung);
 	to_healthy = flow_between(a, port_join(a, 1, "", NULL));
 	flow_run(&to_healthy, 1);
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(hung, 0, address));
-	sim_fault("rnr=1,qpn=%u", address_qpn(address));
+	queue_hang(1, hung, 0);
 	for (unsigned int i = 0; i < frames; i++)
 		send_in_three_segments(&to_hung);
 	for (unsigned int i = 0; i < frames; i++)
@@ -222,32 +220,31 @@ TEST_CASE(hung_peer_holds_the_copy_buffers)
 /* A device may do that. The healthy peer then suffers too, but nothing hangs or goes uncounted. */
 TEST_CASE(full_receiver_holds_up_the_whole_send_queue)
 {
-	struct lossy_flow to_hung, to_healthy;
+	struct flow to_hung, to_healthy;
 	uint16_t a, hung;
 
 	sim_fault("head-of-line");
 	pair_start(&a, &hung, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = 64});
-	to_hung = lossy_between(a, hung);
-	to_healthy = lossy_between(a, port_join(a, 1, SHORT_TIMEOUT, NULL));
-	lossy_resume(&to_healthy);
+	to_hung = flow_with_losses(flow_between(a, hung), ANY_LOSSES);
+	to_healthy =
+		flow_with_losses(flow_between(a, port_join(a, 1, SHORT_TIMEOUT, NULL)), ANY_LOSSES);
+	flow_resume(&to_healthy);
 	queue_hang(1, hung, 0);
-	flow_fill(&to_hung.flow, 64);
-	WAIT_FOR((flow_send(&to_healthy.flow, BURST), lossy_receive(&to_healthy, BURST),
+	flow_fill(&to_hung, 64);
+	WAIT_FOR((flow_send(&to_healthy, BURST), flow_receive(&to_healthy),
 		  port_xstat(a, "tx_drop_stalled_peer_packets") != 0));
 
 	sim_fault("rnr=none");
-	WAIT_FOR((flow_send(&to_hung.flow, 0), lossy_receive(&to_hung, BURST),
-		  lossy_receive(&to_healthy, BURST),
+	WAIT_FOR((flow_send(&to_hung, 0), flow_receive(&to_hung), flow_receive(&to_healthy),
 		  to_hung.delivered + to_healthy.delivered + port_stats(a).oerrors ==
-			  to_hung.flow.next.seq + to_healthy.flow.next.seq));
-	lossy_resume(&to_healthy);
-	flow_run(&to_healthy.flow, 1000);
+			  to_hung.next.seq + to_healthy.next.seq));
+	flow_resume(&to_healthy);
+	flow_run(&to_healthy, 1000);
 	TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
 }
 
 TEST_CASE(device_cannot_reach_itself)
 {
-	struct flow flow;
 	uint16_t a, b;
 
 	a = port_open(0, "");
@@ -258,8 +255,7 @@ TEST_CASE(device_cannot_reach_itself)
 	pair_start(&a, &b, "", NULL);
 	TEST_ASSERT_EQUAL(log_count("failed their self-test"), 1);
 	TEST_ASSERT_EQUAL(port_info(a).caps & RTE_PMD_EFA_CAP_HW_COUNTERS, 0);
-	flow = flow_between(a, b);
-	flow_run(&flow, 1000);
+	run_between(a, b, 1000);
 }
 
 /* Only counters depend on that order; completions do not. */
@@ -300,21 +296,22 @@ TEST_CASE(tx_done_cleanup_counts_a_flooded_frame_once)
 
 TEST_CASE(sequence_numbers_wrap)
 {
-	struct lossy_flow lossy;
+	const uint32_t before_wrap = 2 * 32768 - 16;
+	struct flow flow;
 	uint16_t a, b;
 
 	sim_fault("reorder");
 	pair_start(&a, &b, "pack=0", NULL);
-	lossy = lossy_between(a, b);
-	flow_run(&lossy.flow, 2 * 32768 - 16);
+	flow = flow_with_losses(flow_between(a, b), ANY_LOSSES);
+	flow_run(&flow, before_wrap);
 
 	/* A gap that spans the wrap. */
 	sim_fault("inject=11,imm=1,min-length=14,count=32");
-	lossy_send(&lossy, 32);
+	flow_pump(&flow, 32);
 	WAIT_FOR(efa_sim_query("status", "injected") == 32);
-	lossy_send(&lossy, 1000);
-	WAIT_FOR((lossy_receive(&lossy, BURST), lossy.delivered == 1000));
-	TEST_ASSERT_EQUAL(lossy.flagged, 1);
+	flow_pump(&flow, 1000);
+	WAIT_FOR((flow_receive(&flow), flow.delivered == before_wrap + 1000));
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_gap_packets"), 32);
 }
 
@@ -337,16 +334,16 @@ TEST_CASE(tx_queue_restarts_lose_nothing)
 static void
 partition_heals(const char *fault)
 {
-	struct lossy_flow there, back;
+	struct flow there, back;
 	uint16_t a, b;
 
 	sim_fault("timeout-ms=50");
 	pair_start(&a, &b, SHORT_TIMEOUT, NULL);
-	there = lossy_between(a, b);
-	back = lossy_between(b, a);
+	there = flow_with_losses(flow_between(a, b), ANY_LOSSES);
+	back = flow_with_losses(flow_between(b, a), ANY_LOSSES);
 	sim_fault("%s", fault);
-	WAIT_FOR((flow_send(&there.flow, 4), flow_send(&back.flow, 4), lossy_receive(&there, BURST),
-		  lossy_receive(&back, BURST), !port_link_up(a) && !port_link_up(b)));
+	WAIT_FOR((flow_send(&there, 4), flow_send(&back, 4), flow_receive(&there),
+		  flow_receive(&back), !port_link_up(a) && !port_link_up(b)));
 	TEST_ASSERT_EQUAL(there.delivered, 0);
 
 	/* Hearing the other side is not enough to bring it up. */
@@ -354,8 +351,8 @@ partition_heals(const char *fault)
 		TEST_ASSERT(!port_link_up(a) && !port_link_up(b));
 	sim_fault("partition=none");
 	wait_met(a, b);
-	lossy_resume(&there);
-	lossy_resume(&back);
+	flow_resume(&there);
+	flow_resume(&back);
 }
 
 TEST_CASE(one_way_partition)
@@ -378,17 +375,14 @@ TEST_CASE(backlog_does_not_keep_a_partitioned_peer_up)
 	pair_start(&a, &b, SHORT_TIMEOUT, &(struct port_conf){.nb_rxd = 1024});
 	flow = flow_between(a, b);
 	flow.pool = pool_create(511, 2048);
-	WAIT_FOR((flow_send(&flow, backlog - flow.next.seq), flow.next.seq == backlog));
+	flow_send_all(&flow, backlog);
 	wait_tx_done(a, flow.pool);
 	TEST_ASSERT(is_up(b, a));
 
 	/* At this pace the backlog lasts for twenty timeouts. */
 	sim_fault("partition=0,to=1");
 	while (is_up(b, a)) {
-		struct rte_mbuf *mbuf;
-
-		if (rte_eth_rx_burst(b, 0, &mbuf, 1) == 1)
-			TEST_ASSERT_EQUAL(frame_consume(mbuf).seq, flow.received++);
+		flow_receive_up_to(&flow, 1);
 		TEST_ASSERT(flow.received < backlog, "the peer is still up");
 		rte_delay_us_sleep(20 * SHORT_TIMEOUT_MS * 1000 / backlog);
 	}

@@ -10,13 +10,6 @@ from harness.fabric import rdma_core_version
 from harness.nodes import Node
 
 
-def cases(program, but=()):
-    """All cases but those that have a test of their own below."""
-    listed = c_cases(program)
-    assert set(but) <= set(listed)
-    return pytest.mark.parametrize("case", [case for case in listed if case not in but])
-
-
 def on(datapath):
     return {"EFA_TEST_DEVARGS": f"datapath={datapath}"}
 
@@ -24,7 +17,7 @@ def on(datapath):
 @pytest.mark.slow
 @pytest.mark.simulator
 @both_rdma_cores
-@cases("test-failures")
+@pytest.mark.parametrize("case", c_cases("test-failures"))
 def test_failures(efa, rdma_core, case):
     # An old libefa allows no second try at destroying a queue, so that one lives until the close.
     fabric = efa(lenient="destroys" in case and rdma_core_version(rdma_core) < 50)
@@ -36,7 +29,7 @@ RING_CASES = ["completions_outlive_their_queue_pair", "frames_arrive_with_no_add
 
 
 @pytest.mark.simulator
-@cases("test-field", but=["other_ports_hold_all_queue_pairs"])
+@pytest.mark.parametrize("case", c_cases("test-field", but=["other_ports_hold_all_queue_pairs"]))
 def test_field(efa, case):
     efa(devices=3).run_case("test-field", case, free_port(), timeout=300)
 
@@ -78,7 +71,8 @@ def test_build_finds_the_driver_headers_or_names_the_fix(tmp_path):
 
 
 @pytest.mark.simulator
-@cases("test-scenarios", but=["incast_receiver", "peer_restarts_leave_nothing_behind"])
+@pytest.mark.parametrize("case", c_cases(
+    "test-scenarios", but=["incast_receiver", "peer_restarts_leave_nothing_behind"]))
 def test_scenario(fabric, case):
     fabric.run_case("test-scenarios", case)
 
@@ -106,7 +100,7 @@ def test_incast(efa):
 
 
 @pytest.mark.parametrize("seed, datapath", [(1, "auto"), (2, "verbs")])
-@cases("test-properties")
+@pytest.mark.parametrize("case", c_cases("test-properties"))
 def test_property(efa, case, seed, datapath):
     efa(faults=["reorder=0"], seed=seed).run_case(
         "test-properties", case, seed, f"datapath={datapath}",

@@ -11,9 +11,8 @@
 static struct rte_pmd_efa_counter *
 hardware_counter(uint16_t port, enum rte_pmd_efa_queue_type type)
 {
-	struct rte_pmd_efa_counter *counter;
+	struct rte_pmd_efa_counter *counter = own_counter(port, type, 0);
 
-	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(port, type, 0, &counter));
 	if (rte_pmd_efa_counter_kind_get(counter) != RTE_PMD_EFA_COUNTER_HARDWARE)
 		test_skip("no hardware counters");
 	return counter;
@@ -29,8 +28,7 @@ TEST_CASE(counters_reach_a_full_ring_with_nobody_polling)
 	crowd_add_streams(crowd, 16, "", 2 * RING);
 	arrived = hardware_counter(crowd->receiver, RTE_PMD_EFA_QUEUE_RX);
 	sent = hardware_counter(flow->tx_port, RTE_PMD_EFA_QUEUE_TX);
-	while (flow->next.seq < RING)
-		WAIT_FOR(flow_send(flow, RING - flow->next.seq) != 0);
+	flow_send_all(flow, RING);
 	WAIT_FOR(rte_pmd_efa_counter_read(arrived) >= RING);
 	WAIT_FOR(rte_pmd_efa_counter_read(sent) >= RING);
 	WAIT_FOR((crowd_receive(crowd, 32), crowd->received == RING));

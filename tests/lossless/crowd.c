@@ -4,9 +4,6 @@
 
 #include <pthread.h>
 
-#include <rte_bitops.h>
-#include <rte_mbuf_dyn.h>
-
 #include "crowd.h"
 
 #define BURST 32u
@@ -71,22 +68,17 @@ crowd_send(struct crowd *crowd, unsigned int each, unsigned int burst)
 unsigned int
 crowd_receive(struct crowd *crowd, unsigned int size)
 {
-	const uint64_t gap_flag = RTE_BIT64(rte_mbuf_dynflag_lookup(RTE_PMD_EFA_DYNFLAG_GAP, NULL));
 	struct rte_mbuf *mbufs[BURST];
 	const unsigned int count =
 		rte_eth_rx_burst(crowd->receiver, 0, mbufs, RTE_MIN(size, BURST));
 
 	for (unsigned int i = 0; i < count; i++) {
-		const bool flagged = (mbufs[i]->ol_flags & gap_flag) != 0;
+		const bool is_flagged = has_gap_flag(mbufs[i]);
 		const struct frame frame = frame_consume(mbufs[i]);
-		struct flow *flow;
 
-		TEST_ASSERT(frame.flow < CROWD_MAX_STREAMS);
-		flow = &crowd->flows[frame.flow];
-		TEST_ASSERT(frame.seq == flow->received && !flagged,
-			    "stream %u: frame %u came%s when %u was next", frame.flow, frame.seq,
-			    flagged ? " with the gap flag" : "", flow->received);
-		flow->received++;
+		TEST_ASSERT(frame.flow < CROWD_MAX_STREAMS && !is_flagged, "frame %u of flow %u",
+			    frame.seq, frame.flow);
+		flow_accept(&crowd->flows[frame.flow], frame, is_flagged);
 	}
 	__atomic_add_fetch(&crowd->received, count, __ATOMIC_RELEASE);
 	return count;

@@ -7,7 +7,7 @@
 
 /* Many streams into one Rx queue. Each frame must come once, in order and with no gap flag. */
 
-#include "feed.h"
+#include "faults.h"
 
 #define CROWD_MAX_STREAMS 512
 #define JUMBO_MTU 9000

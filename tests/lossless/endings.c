@@ -15,13 +15,6 @@
 #define NB_CLIENTS 12
 #define FRAMES_A_CLIENT 80
 
-static void
-send_all(struct flow *flow, unsigned int count)
-{
-	while (flow->next.seq < count)
-		WAIT_FOR(flow_send(flow, count - flow->next.seq) != 0);
-}
-
 /* A client joins, sees all its sends complete, and closes. */
 static void
 visit(struct crowd *crowd, struct flow *flow, unsigned int count)
@@ -29,7 +22,7 @@ visit(struct crowd *crowd, struct flow *flow, unsigned int count)
 	const uint16_t port = port_join(crowd->receiver, 1, "pack=0", NULL);
 
 	flow->tx_port = port;
-	send_all(flow, count);
+	flow_send_all(flow, count);
 	wait_tx_done(port, flow->pool);
 	TEST_ASSERT_EQUAL(port_stats(port).oerrors, 0);
 	port_close(port);
@@ -142,7 +135,7 @@ TEST_CASE(helper_send_and_end)
 	flow = flow_between(port, port);
 	flow.next.dst = broadcast_mac;
 	flow.next.flow = 0;
-	send_all(&flow, TAIL_FRAMES);
+	flow_send_all(&flow, TAIL_FRAMES);
 	if (strcmp(test_args[0], "close") == 0) {
 		TEST_ASSERT_SUCCESS(rte_eth_dev_stop(port));
 		TEST_ASSERT_EQUAL(port_stats(port).oerrors, 0);

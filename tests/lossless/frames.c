@@ -44,8 +44,7 @@ TEST_CASE(vlan_insertion_leaves_the_buffer_as_it_was)
 		}
 		/* One alone, and the others in a burst that may be packed. */
 		send_one(a, 0, mbufs[0]);
-		for (uint16_t sent = 1; sent < count;)
-			sent += rte_eth_tx_burst(a, 0, mbufs + sent, count - sent);
+		send_all(a, 0, mbufs + 1, count - 1);
 		for (uint16_t i = 0; i < count; i++) {
 			struct rte_mbuf *mbuf = receive_one(b, 0);
 
@@ -118,11 +117,6 @@ TEST_CASE(an_enabled_rx_interrupt_outlasts_a_restart_of_its_queue)
 	flow_run(&flow, 0);
 }
 
-static void
-free_nothing(void *address __rte_unused, void *opaque __rte_unused)
-{
-}
-
 #define SLOT_SIZE 16384
 static const uint16_t slot_lengths[] = {64, 1500, JUMBO_LENGTH};
 
@@ -130,15 +124,10 @@ static const uint16_t slot_lengths[] = {64, 1500, JUMBO_LENGTH};
 static bool
 offer_slot(uint16_t port, uint8_t *slots, unsigned int *sent)
 {
-	static struct rte_mbuf_ext_shared_info info = {.free_cb = free_nothing, .refcnt = 1};
 	const unsigned int slot = *sent % RTE_DIM(slot_lengths);
-	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool_default());
+	struct rte_mbuf *mbuf = mbuf_external(pool_default(), slots + (size_t)slot * SLOT_SIZE,
+					      SLOT_SIZE, slot_lengths[slot]);
 
-	TEST_ASSERT(mbuf != NULL);
-	rte_mbuf_ext_refcnt_update(&info, 1);
-	rte_pktmbuf_attach_extbuf(mbuf, slots + (size_t)slot * SLOT_SIZE, RTE_BAD_IOVA, SLOT_SIZE,
-				  &info);
-	mbuf->pkt_len = mbuf->data_len = slot_lengths[slot];
 	if (rte_eth_tx_burst(port, 0, &mbuf, 1) == 0) {
 		rte_pktmbuf_free(mbuf);
 		return false;
@@ -182,35 +171,26 @@ TEST_CASE(without_packs_back_pressure_makes_the_cpu_read_no_frame)
 
 #define NB_QUEUES 4
 
-static struct rte_mbuf *
-receive_on_any_queue(uint16_t port, uint16_t *queue)
-{
-	struct rte_mbuf *mbuf;
-
-	WAIT_FOR(rte_eth_rx_burst(port, *queue = (*queue + 1) % NB_QUEUES, &mbuf, 1) == 1);
-	return mbuf;
-}
-
 /* The sender hashes a frame with all its tags, and the receiver may have stripped one. */
 TEST_CASE(the_hash_names_the_queue_that_a_stripped_frame_came_to)
 {
 	struct port_conf conf = steered_conf(NB_QUEUES, 64);
 	const uint16_t a = hub_start("", NULL);
-	uint16_t b, queue = 0;
+	uint16_t b, queue;
 
 	conf.eth.rxmode.offloads = RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
 	b = spoke_start(a, 1, "", &conf);
 	for (unsigned int i = 0; i < 5 * NB_QUEUES; i++) {
-		const struct feed feed = feed_to_queue(a, b, i % NB_QUEUES);
+		const struct flow flow = flow_to_queue(a, b, i % NB_QUEUES);
 		const unsigned int nb_tags = i / NB_QUEUES;
-		struct rte_mbuf *mbuf = feed_make(&feed);
+		struct rte_mbuf *mbuf = flow_make(&flow);
 
 		for (unsigned int tag = 0; tag < nb_tags; tag++) {
 			mbuf->vlan_tci = 1 + tag;
 			TEST_ASSERT_SUCCESS(rte_vlan_insert(&mbuf));
 		}
 		send_one(a, 0, mbuf);
-		mbuf = receive_on_any_queue(b, &queue);
+		mbuf = receive_any(b, &queue);
 		if ((mbuf->ol_flags & RTE_MBUF_F_RX_RSS_HASH) != 0)
 			TEST_ASSERT(mbuf->hash.rss % NB_QUEUES == queue,
 				    "with %u tags, hash %u came to queue %u", nb_tags,

@@ -66,17 +66,17 @@ TEST_CASE(helper_die_in_an_rx_burst)
 TEST_CASE(a_secondary_that_dies_in_an_rx_burst_loses_one_burst_of_mbufs)
 {
 	const unsigned int deaths = 4;
-	struct lossy_flow lossy;
+	struct flow flow;
 
 	primary_start();
-	lossy = lossy_between(peer, PORT);
+	flow = flow_with_losses(flow_between(peer, PORT), ANY_LOSSES);
 	for (unsigned int i = 0; i < deaths; i++) {
 		const pid_t pid = test_spawn("helper_die_in_an_rx_burst", NULL, NULL, 0);
 		int status;
 
-		WAIT_FOR((flow_send(&lossy.flow, 1), waitpid(pid, &status, WNOHANG) == pid));
+		WAIT_FOR((flow_send(&flow, 1), waitpid(pid, &status, WNOHANG) == pid));
 		TEST_ASSERT(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
-		lossy_resume(&lossy);
+		flow_resume(&flow);
 	}
 	port_close(PORT);
 	TEST_ASSERT(rte_mempool_in_use_count(pool) <= deaths * BURST, "%u mbufs are lost",

@@ -60,22 +60,22 @@ TEST_CASE(programs_that_wait_for_each_other_go_on_with_counted_drops)
 	const unsigned int frames_a_turn = 64;
 	unsigned int turns[2] = {0}, logged;
 	uint64_t deadline, dropped = 0;
-	struct feed feeds[2];
+	struct flow flows[2];
 	uint16_t ports[2];
 
 	pair_start(&ports[0], &ports[1], STALL_AFTER(50) ",pack=0", &conf);
 	for (int i = 0; i < 2; i++) {
-		feeds[i] = feed_between(ports[i], ports[1 - i]);
-		feed_run(&feeds[i], frames_a_turn);
+		flows[i] = flow_with_losses(flow_between(ports[i], ports[1 - i]), FLAGGED_LOSSES);
+		flow_trickle(&flows[i], frames_a_turn);
 	}
 	logged = log_count("EFA");
 	deadline = test_deadline();
 	while (turns[0] < 16 || turns[1] < 16) {
 		for (int i = 0; i < 2; i++) {
-			while (feed_offer(&feeds[i]) && feeds[i].flow.next.seq % frames_a_turn != 0)
+			while (flow_send(&flows[i], 1) && flows[i].next.seq % frames_a_turn != 0)
 				;
-			if (feeds[i].flow.next.seq / frames_a_turn == turns[i] + 2) {
-				feed_poll(&feeds[1 - i]);
+			if (flows[i].next.seq / frames_a_turn == turns[i] + 2) {
+				flow_poll(&flows[1 - i]);
 				turns[i]++;
 			}
 		}
@@ -83,12 +83,12 @@ TEST_CASE(programs_that_wait_for_each_other_go_on_with_counted_drops)
 			    turns[1]);
 	}
 	for (int i = 0; i < 2; i++) {
-		feed_resume(&feeds[i]);
-		feed_check_accounts(&feeds[i]);
-		TEST_ASSERT_EQUAL(port_stats(ports[i]).oerrors, feeds[i].lost);
+		flow_catch_up(&flows[i]);
+		flow_check_accounts(&flows[i]);
+		TEST_ASSERT_EQUAL(port_stats(ports[i]).oerrors, flows[i].lost);
 		TEST_ASSERT_EQUAL(port_xstat(ports[i], "tx_drop_stalled_peer_packets"),
-				  feeds[i].lost);
-		dropped += feeds[i].lost;
+				  flows[i].lost);
+		dropped += flows[i].lost;
 	}
 	TEST_ASSERT(dropped != 0);
 	TEST_ASSERT(log_count("EFA") > logged, "the drops were not logged");
@@ -125,7 +125,7 @@ TEST_CASE(the_drop_policy_drops_nothing_while_the_device_is_behind)
 /* A hub that retries each frame until it is taken, so that one peer can hold up all. */
 struct star {
 	uint16_t hub;
-	struct feed feeds[NB_PEERS];
+	struct flow flows[NB_PEERS];
 	bool hangs[NB_PEERS];
 	unsigned int waited_ms;
 };
@@ -135,8 +135,9 @@ star_start(struct star *star)
 {
 	*star = (struct star){.hub = hub_start(PATIENCE ",pack=0", NULL)};
 	for (unsigned int i = 0; i < NB_PEERS; i++) {
-		star->feeds[i] = feed_between(star->hub, spoke_start(star->hub, 1, PATIENCE, NULL));
-		feed_run(&star->feeds[i], 1);
+		star->flows[i] = flow_between(star->hub, spoke_start(star->hub, 1, PATIENCE, NULL));
+		star->flows[i].losses = i == HEALTHY ? NO_LOSSES : FLAGGED_LOSSES;
+		flow_trickle(&star->flows[i], 1);
 	}
 }
 
@@ -145,16 +146,16 @@ star_start(struct star *star)
  * lowers the figure. Brief waits are the device's, and not a peer's.
  */
 static void
-star_send(struct star *star, struct feed *feed)
+star_send(struct star *star, struct flow *flow)
 {
 	const uint64_t deadline = test_deadline();
 	unsigned int naps = 0;
 
-	for (; !feed_offer(feed); naps++) {
+	for (; !flow_send(flow, 1); naps++) {
 		TEST_ASSERT(test_pause(deadline), "the frame is never taken");
 		for (unsigned int i = 0; i < NB_PEERS; i++)
 			if (!star->hangs[i])
-				feed_poll(&star->feeds[i]);
+				flow_poll(&star->flows[i]);
 		sim_objects(0, "qp");
 		usleep(1000);
 	}
@@ -166,7 +167,7 @@ star_drops_for_all_hung(const struct star *star)
 {
 	for (unsigned int i = 0; i < NB_PEERS; i++)
 		if (star->hangs[i] &&
-		    port_peer(star->hub, port_address(star->feeds[i].flow.rx_port)).tx_dropped == 0)
+		    port_peer(star->hub, port_address(star->flows[i].rx_port)).tx_dropped == 0)
 			return false;
 	return true;
 }
@@ -181,15 +182,14 @@ star_outlast(struct star *star)
 	for (unsigned int turn = 0; turn % 64 != 0 || !star_drops_for_all_hung(star); turn++) {
 		for (unsigned int i = 0; i < NB_PEERS; i++)
 			if (i == HEALTHY || turn % i == 0)
-				star_send(star, &star->feeds[i]);
+				star_send(star, &star->flows[i]);
 		for (unsigned int i = 0; i < NB_PEERS && turn % 16 == 0; i++)
 			if (!star->hangs[i])
-				feed_drain(&star->feeds[i]);
+				flow_drain(&star->flows[i]);
 		TEST_ASSERT(test_now_ms() < deadline, "a hung peer's frames are never dropped");
 	}
 	TEST_ASSERT(star->waited_ms <= STALL_MS * 3 / 2, "the hub waited %u ms", star->waited_ms);
-	feed_run(&star->feeds[HEALTHY], 100);
-	TEST_ASSERT_EQUAL(star->feeds[HEALTHY].lost, 0);
+	flow_trickle(&star->flows[HEALTHY], 100);
 }
 
 /* The hung peers read again, and learn of exactly what they have missed. */
@@ -199,10 +199,10 @@ star_recover(struct star *star)
 	uint64_t lost = 0;
 
 	for (unsigned int i = 0; i < NB_PEERS; i++) {
-		feed_resume(&star->feeds[i]);
-		feed_check_accounts(&star->feeds[i]);
-		TEST_ASSERT_EQUAL(star->feeds[i].lost != 0, star->hangs[i]);
-		lost += star->feeds[i].lost;
+		flow_catch_up(&star->flows[i]);
+		flow_check_accounts(&star->flows[i]);
+		TEST_ASSERT_EQUAL(star->flows[i].lost != 0, star->hangs[i]);
+		lost += star->flows[i].lost;
 	}
 	TEST_ASSERT_EQUAL(port_xstat(star->hub, "tx_drop_stalled_peer_packets"), lost);
 	TEST_ASSERT_EQUAL(port_stats(star->hub).oerrors, lost);
@@ -255,10 +255,10 @@ static struct rte_mbuf *
 make_for_each_queue(uint16_t hub, uint16_t peer)
 {
 	static unsigned int turn;
-	struct feed feed = feed_to_queue(hub, peer, turn++ % NB_RSS_QUEUES);
+	struct flow flow = flow_to_queue(hub, peer, turn++ % NB_RSS_QUEUES);
 
-	feed.flow.next.length = 1000;
-	return feed_make(&feed);
+	flow.next.length = 1000;
+	return flow_make(&flow);
 }
 
 /* Fail-over: the only peer hangs with a full Tx ring, and so does each standby but the last. */
@@ -267,15 +267,14 @@ TEST_CASE(peers_that_hang_in_turn_leave_a_newcomer_its_descriptors)
 	const struct port_conf conf = steered_conf(NB_RSS_QUEUES, 64);
 	const uint16_t hub = hub_start(PATIENCE ",pack=0", NULL);
 	uint16_t hung[3];
-	struct feed feed;
+	struct flow flow;
 
 	for (size_t i = 0; i < RTE_DIM(hung); i++) {
 		hung[i] = spoke_start(hub, 1, PATIENCE, &conf);
 		saturate(hub, make_for_each_queue, hung[i]);
 	}
-	feed = feed_between(hub, spoke_start(hub, 1, PATIENCE, NULL));
-	feed_run(&feed, 200);
-	TEST_ASSERT_EQUAL(feed.lost, 0);
+	flow = flow_between(hub, spoke_start(hub, 1, PATIENCE, NULL));
+	flow_trickle(&flow, 200);
 	/* A stop would wait for them. */
 	for (size_t i = 0; i < RTE_DIM(hung); i++)
 		port_close(hung[i]);

@@ -19,24 +19,19 @@ EAL = {"EFA_TEST_EAL": "--no-huge -m 512 --no-pci --no-shconf --no-telemetry"}
 pytestmark = pytest.mark.simulator
 
 
-def cases(program, but=()):
-    return pytest.mark.parametrize("case", [
-        case for case in c_cases(program) if not case.startswith("helper_") and case not in but])
-
-
-@cases(PROGRAM, but=["no_frame_is_lost"])
+@pytest.mark.parametrize("case", c_cases(PROGRAM, but=["no_frame_is_lost"]))
 def test_promise(fabric, case):
     fabric.run_case(PROGRAM, case, env=EAL)
 
 
-@cases("test-lossless-hooks")
+@pytest.mark.parametrize("case", c_cases("test-lossless-hooks"))
 def test_between_driver_and_verbs(fabric, case):
     fabric.run_case("test-lossless-hooks", case)
 
 
 @pytest.mark.secondary
 @pytest.mark.rdma_core(59)
-@cases("test-lossless-secondaries")
+@pytest.mark.parametrize("case", c_cases("test-lossless-secondaries"))
 def test_with_a_secondary(fabric, case):
     eal = f"--no-pci --no-telemetry --file-prefix={unique_prefix()}"
     fabric.run_case("test-lossless-secondaries", case, eal, env={"EFA_TEST_EAL": f"{eal} -m 80"})

@@ -63,14 +63,6 @@ flood_flow(const struct star *star, struct rte_ether_addr dst)
 	return flow;
 }
 
-static void
-run_between(uint16_t from, uint16_t to, unsigned int count)
-{
-	struct flow flow = flow_between(from, to);
-
-	flow_run(&flow, count);
-}
-
 static unsigned int peer_events[RTE_PMD_EFA_PEER_STALLED + 1];
 
 static void

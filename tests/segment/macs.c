@@ -4,7 +4,7 @@
 
 /* Who gets the frames for a MAC that several ports have. */
 
-#include "star.h"
+#include "faults.h"
 
 #define LIVE "name=live,mac=02:00:00:00:aa:01"
 #define OTHER "name=other,mac=02:00:00:00:aa:01"

@@ -4,7 +4,7 @@
 
 /* Floods go only to the ports that would take them. */
 
-#include "star.h"
+#include "faults.h"
 
 static struct rte_ether_addr
 group(uint8_t number)
@@ -81,7 +81,7 @@ TEST_CASE(groups_with_different_members_share_no_pack)
 {
 	const uint16_t hub = hub_start("pack=1", NULL);
 	struct rte_mbuf *mbufs[31];
-	uint16_t spokes[2], sent = 0;
+	uint16_t spokes[2];
 
 	for (uint8_t i = 0; i < 2; i++) {
 		spokes[i] = subscriber_start(hub, NULL);
@@ -89,10 +89,10 @@ TEST_CASE(groups_with_different_members_share_no_pack)
 	}
 	for (unsigned int i = 0; i < 30; i++)
 		mbufs[i] = frame_make(pool_default(), &(struct frame){.dst = group(i / 2 % 3)});
-	mbufs[30] = frame_make(pool_default(), &(struct frame){.dst = broadcast_mac});
-	WAIT_FOR((sent += rte_eth_tx_burst(hub, 0, mbufs + sent, 31 - sent)) == 31);
+	mbufs[30] = marker_make();
+	send_all(hub, 0, mbufs, 31);
 	for (int i = 0; i < 2; i++) {
-		TEST_ASSERT_EQUAL(frames_before_end(spokes[i]), 20);
+		TEST_ASSERT_EQUAL(frames_before_marker(spokes[i]), 20);
 		TEST_ASSERT_EQUAL(port_xstat(spokes[i], "rx_drop_filtered_packets"), 0);
 	}
 }

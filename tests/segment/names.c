@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "feed.h"
+#include "faults.h"
 
 static struct rte_pmd_efa_peer_info
 wait_named(uint16_t port, const char *name)

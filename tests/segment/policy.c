@@ -4,7 +4,7 @@
 
 /* Waiting for one peer, and dropping for another. */
 
-#include "feed.h"
+#include "faults.h"
 
 /* The peer does not read. Whether the hub drops for it, in many times the wait that comes first. */
 static bool

@@ -4,7 +4,7 @@
 
 /* Ports of different segments. test_access.py has the hosts that may not call. */
 
-#include "feed.h"
+#include "faults.h"
 
 TEST_CASE(ports_of_different_segments_refuse_each_other_and_say_why)
 {

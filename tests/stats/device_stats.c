@@ -28,14 +28,6 @@ read_number(const char *path)
 	return strtoull(text, NULL, 10);
 }
 
-static void
-run_frames(unsigned int count)
-{
-	struct flow flow = flow_between(a, b);
-
-	flow_run(&flow, count);
-}
-
 TEST_CASE(port_shows_every_file_of_the_kernel)
 {
 	const char *sysfs = getenv("SYSFS_PATH") != NULL ? getenv("SYSFS_PATH") : "/sys";
@@ -45,7 +37,7 @@ TEST_CASE(port_shows_every_file_of_the_kernel)
 	glob_t files;
 
 	pair_start(&a, &b, "", NULL);
-	run_frames(100);
+	run_between(a, b, 100);
 	snprintf(pattern, sizeof(pattern), "%s/class/infiniband/%s/{,ports/1/}hw_counters/*", sysfs,
 		 device_name(0));
 	if (glob(pattern, GLOB_BRACE, NULL, &files) != 0)
@@ -111,7 +103,7 @@ reconciles(uint16_t port, uint16_t peer)
 TEST_CASE(fresh_device_equals_frames_plus_control)
 {
 	pair_start(&a, &b, "", NULL);
-	run_frames(1000);
+	run_between(a, b, 1000);
 	WAIT_FOR(reconciles(a, b));
 	TEST_ASSERT(snapshot_get(&after, "control_tx_messages") > 0);
 	TEST_ASSERT(snapshot_get(&after, "tx_header_bytes") > 0);
@@ -147,11 +139,11 @@ TEST_CASE(fault_failed_read_keeps_the_value)
 	uint64_t last;
 
 	pair_start(&a, &b, "pack=0", NULL);
-	run_frames(100);
+	run_between(a, b, 100);
 	WAIT_FOR(snapshot_get(snapshot_take(&before, a), "dev_tx_pkts") >= 100);
 	sim_fault("%s", test_args[0]);
 	last = snapshot_get(&before, "dev_tx_pkts");
-	run_frames(500);
+	run_between(a, b, 500);
 	for (uint64_t reads = 1; reads <= 3; reads++) {
 		check_no_step_back(a);
 		TEST_ASSERT_EQUAL(snapshot_get(&after, "dev_tx_pkts"), last);
@@ -169,7 +161,7 @@ TEST_CASE(fault_folders_vanish)
 	pair_start(&a, &b, "pack=0", NULL);
 	snapshot_take(&before, a);
 	sim_fault("hw-counters=hidden");
-	run_frames(500);
+	run_between(a, b, 500);
 	WAIT_FOR(port_xstat(a, "dev_tx_pkts") >= 500);
 	check_no_step_back(a);
 }
@@ -178,7 +170,7 @@ TEST_CASE(fault_no_source)
 {
 	pair_start(&a, &b, "", NULL);
 	TEST_ASSERT_EQUAL(log_count("RDMA netlink fails"), 2);
-	run_frames(10);
+	run_between(a, b, 10);
 	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(a));
 	TEST_ASSERT_EQUAL(snapshot_count(snapshot_take(&after, b), "dev_*"), 0);
 	TEST_ASSERT_EQUAL(snapshot_get(&after, "rx_good_packets"), 10);

@@ -4,7 +4,7 @@
 
 /* The statistics say which peer is slow. */
 
-#include "feed.h"
+#include "faults.h"
 #include "rig.h"
 
 #define TX_RING 256
@@ -23,26 +23,26 @@ stats_of(uint16_t port, uint16_t other)
 
 /* Port 0 sends to three peers, and has been held up by the last, which still holds its frames. */
 static unsigned int
-block_on_one_of_three(struct feed feeds[3])
+block_on_one_of_three(struct flow flows[3])
 {
 	uint16_t hub = hub_start(NO_TIMEOUT ",pack=0", &(struct port_conf){.nb_txd = TX_RING});
 	unsigned int held;
 
 	for (int i = 0; i < 3; i++)
-		feeds[i] = feed_between(hub, spoke_start(hub, 1 + i, NO_TIMEOUT, NULL));
+		flows[i] = flow_between(hub, spoke_start(hub, 1 + i, NO_TIMEOUT, NULL));
 	for (int i = 0; i < 3; i++)
-		feed_run(&feeds[i], 4);
-	WAIT_FOR((tx_idle(hub, 1), stats_of(hub, feeds[2].flow.rx_port).tx_in_flight == 0));
+		flow_trickle(&flows[i], 4);
+	WAIT_FOR((tx_idle(hub, 1), stats_of(hub, flows[2].rx_port).tx_in_flight == 0));
 	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(hub));
-	queue_hang(3, feeds[2].flow.rx_port, 0);
-	held = feed_fill(&feeds[2]);
+	queue_hang(3, flows[2].rx_port, 0);
+	held = flow_send_until_short(&flows[2]);
 	for (int i = 0; i < BLOCKED_MS; i++, usleep(1000)) {
-		TEST_ASSERT(!feed_offer(&feeds[2]));
+		TEST_ASSERT(!flow_send(&flows[2], 1));
 		if (i % 25 == 0)
-			feed_run(&feeds[i % 2], 1);
+			flow_trickle(&flows[i % 2], 1);
 	}
 	for (int i = 0; i < 2; i++)
-		WAIT_FOR((tx_idle(hub, 1), stats_of(hub, feeds[i].flow.rx_port).tx_in_flight == 0));
+		WAIT_FOR((tx_idle(hub, 1), stats_of(hub, flows[i].rx_port).tx_in_flight == 0));
 	return held;
 }
 
@@ -50,33 +50,32 @@ TEST_CASE(the_slow_peer_stands_out)
 {
 	const uint64_t start = test_now_ms();
 	struct rte_pmd_efa_peer_stats slow;
-	struct feed feeds[3];
-	unsigned int held = block_on_one_of_three(feeds);
-	uint16_t hub = feeds[0].flow.tx_port;
+	struct flow flows[3];
+	unsigned int held = block_on_one_of_three(flows);
+	uint16_t hub = flows[0].tx_port;
 
-	slow = stats_of(hub, feeds[2].flow.rx_port);
-	TEST_ASSERT(strcmp(slow.name, port_address(feeds[2].flow.rx_port)) == 0, "%s", slow.name);
+	slow = stats_of(hub, flows[2].rx_port);
+	TEST_ASSERT(strcmp(slow.name, port_address(flows[2].rx_port)) == 0, "%s", slow.name);
 	TEST_ASSERT_EQUAL(slow.tx_in_flight, held);
 	TEST_ASSERT_EQUAL(slow.tx_share, held);
 	TEST_ASSERT(slow.tx_blocked_us <= (test_now_ms() - start) * 1000);
 	for (int i = 0; i < 2; i++)
-		TEST_ASSERT(stats_of(hub, feeds[i].flow.rx_port).tx_blocked_us <
-			    slow.tx_blocked_us);
+		TEST_ASSERT(stats_of(hub, flows[i].rx_port).tx_blocked_us < slow.tx_blocked_us);
 	TEST_ASSERT_EQUAL(port_xstat(hub, "tx_short_bursts"), BLOCKED_MS + 1);
 	TEST_ASSERT_EQUAL(port_xstat(hub, "tx_q0_short_bursts"), BLOCKED_MS + 1);
 	TEST_ASSERT(slow.tx_blocked_us >= BLOCKED_MS * 1000 / 2, "%" PRIu64, slow.tx_blocked_us);
 
 	sim_fault("rnr=none");
-	feed_drain(&feeds[2]);
-	WAIT_FOR((tx_idle(hub, 1), stats_of(hub, feeds[2].flow.rx_port).tx_in_flight == 0));
-	TEST_ASSERT(stats_of(hub, feeds[2].flow.rx_port).tx_blocked_us >= slow.tx_blocked_us);
+	flow_drain(&flows[2]);
+	WAIT_FOR((tx_idle(hub, 1), stats_of(hub, flows[2].rx_port).tx_in_flight == 0));
+	TEST_ASSERT(stats_of(hub, flows[2].rx_port).tx_blocked_us >= slow.tx_blocked_us);
 }
 
 TEST_CASE(helper_blocked)
 {
-	struct feed feeds[3];
+	struct flow flows[3];
 
-	printf("holds %u\n", block_on_one_of_three(feeds));
+	printf("holds %u\n", block_on_one_of_three(flows));
 	TEST_ASSERT_EQUAL(getchar(), EOF);
 	sim_fault("rnr=none");
 }

@@ -14,13 +14,6 @@
 static struct snapshot before, after;
 static uint16_t a, b;
 
-static void
-send_frame(uint16_t port, struct rte_ether_addr dst, uint32_t length)
-{
-	send_one(port, 0,
-		 frame_make(pool_default(), &(struct frame){.dst = dst, .length = length}));
-}
-
 /* Failures show when the sends are reaped. */
 static uint64_t
 tx_xstat(uint16_t port, const char *name)
@@ -150,7 +143,7 @@ TEST_CASE(port_reset)
 	TEST_ASSERT_SUCCESS(rte_pmd_efa_queue_counter(b, RTE_PMD_EFA_QUEUE_RX, 0, &counter));
 	flow = flow_between(a, b);
 	flow_run(&flow, 1000);
-	send_frame(a, port_mac(b), 2000);
+	send_frame(a, 0, (struct frame){.dst = port_mac(b), .length = 2000});
 	TEST_ASSERT_EQUAL(port_stats(a).oerrors, 1);
 
 	TEST_ASSERT_SUCCESS(rte_eth_stats_reset(a));
@@ -191,26 +184,26 @@ TEST_CASE(port_every_tx_drop_has_a_reason)
 
 	a = port_open(0, "");
 	port_start(a, NULL);
-	send_frame(a, gone, 64);
+	send_frame(a, 0, (struct frame){.dst = gone});
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_no_peer_packets"), 1);
 
 	b = port_open(1, "mac=02:00:00:00:00:0b");
 	port_introduce(a, b);
 	port_start(b, NULL);
 	WAIT_FOR(port_link_up(a));
-	send_frame(a, gone, 2000);
+	send_frame(a, 0, (struct frame){.dst = gone, .length = 2000});
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_too_long_packets"), 1);
 	send_one(a, 0, mbuf_from_bytes(pool_default(), &gone, sizeof(gone)));
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_malformed_packets"), 1);
 
 	TEST_ASSERT_SUCCESS(rte_eth_dev_rx_queue_stop(b, 0));
 	WAIT_FOR(!port_link_up(a));
-	send_frame(a, gone, 64);
+	send_frame(a, 0, (struct frame){.dst = gone});
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_queue_stopped_packets"), 1);
 
 	port_close(b);
 	WAIT_FOR(port_count_peers(a, RTE_PMD_EFA_PEER_UP) == 0);
-	send_frame(a, gone, 64);
+	send_frame(a, 0, (struct frame){.dst = gone});
 	TEST_ASSERT_EQUAL(port_xstat(a, "tx_drop_peer_departed_packets"), 1);
 
 	TEST_ASSERT_EQUAL(snapshot_sum(snapshot_take(&after, a), "tx_drop_*"), 5);
@@ -227,11 +220,11 @@ TEST_CASE(port_rx_drops)
 
 	pair_start(&a, &b, "", NULL);
 	TEST_ASSERT_SUCCESS(rte_eth_promiscuous_disable(b));
-	send_frame(a, other, 64);
+	send_frame(a, 0, (struct frame){.dst = other});
 	WAIT_FOR(rte_eth_rx_burst(b, 0, &mbuf, 1) == 0 &&
 		 port_xstat(b, "rx_drop_filtered_packets") == 1);
 	for (int i = 0; i < 3; i++)
-		send_frame(a, port_mac(b), 64);
+		send_frame(a, 0, (struct frame){.dst = port_mac(b)});
 	WAIT_FOR(tx_xstat(a, "tx_q0_counter_completions") == 4);
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(b));
 	TEST_ASSERT_EQUAL(port_xstat(b, "rx_drop_stopped_packets"), 3);
@@ -251,7 +244,7 @@ TEST_CASE(port_empty_pool_is_counted)
 	port_start(b, &(struct port_conf){.nb_rxd = 64, .pool = pool});
 	WAIT_FOR(port_link_up(a));
 	for (size_t count = 0; count < RTE_DIM(held); count++) {
-		send_frame(a, port_mac(b), 64);
+		send_frame(a, 0, (struct frame){.dst = port_mac(b)});
 		held[count] = receive_one(b, 0);
 		if (port_stats(b).rx_nombuf == 0)
 			continue;
@@ -270,7 +263,7 @@ TEST_CASE(fault_send_statuses)
 
 	pair_start(&a, &b, "", NULL);
 	for (char **name = test_args; *name != NULL; name++) {
-		send_frame(a, port_mac(b), 1234);
+		send_frame(a, 0, (struct frame){.dst = port_mac(b), .length = 1234});
 		count++;
 		WAIT_FOR(tx_xstat(a, *name) == 1);
 		WAIT_FOR(tx_xstat(a, "tx_errors") + port_xstat(b, "rx_good_packets") +

@@ -11,7 +11,7 @@
 #include <rte_malloc.h>
 #include <rte_memzone.h>
 
-#include "feed.h"
+#include "faults.h"
 
 #define BOARD "board"
 #define MAX_XSTATS 512
@@ -92,40 +92,39 @@ reader_signal(pid_t reader, int number)
 }
 
 static void
-check_port_works(struct feed *feed)
+check_port_works(struct flow *flow)
 {
-	const uint16_t port = feed->flow.tx_port;
+	const uint16_t port = flow->tx_port;
 
 	fail_at_deadline();
-	TEST_ASSERT(is_up(port, feed->flow.rx_port));
+	TEST_ASSERT(is_up(port, flow->rx_port));
 	/* It returns once the peer has acknowledged, which takes the control thread. */
 	TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(port, 0));
 	TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_start(port, 0));
 	WAIT_FOR(port_link_up(port));
 	TEST_ASSERT_SUCCESS(rte_eth_xstats_reset(port));
-	feed_run(feed, 4);
+	flow_trickle(flow, 4);
 	TEST_ASSERT(port_stats(port).opackets <= 4);
 	alarm(0);
 }
 
 TEST_CASE(a_stopped_or_killed_reader_blocks_nothing)
 {
-	struct feed feed;
+	struct flow flow;
 	uint16_t a, b;
 	pid_t reader;
 
 	pair_start(&a, &b, NO_TIMEOUT, NULL);
-	feed = feed_between(a, b);
+	flow = flow_between(a, b);
 	reader = reader_start();
 	for (int round = 0; round < 10 * NB_JOBS; round++) {
 		TEST_ASSERT(reader_run(reader, round % NB_JOBS, a));
 		reader_signal(reader, SIGSTOP);
-		check_port_works(&feed);
+		check_port_works(&flow);
 	}
 	TEST_ASSERT(reader_run(reader, READ_BASIC, a));
 	reader_signal(reader, SIGKILL);
-	check_port_works(&feed);
-	TEST_ASSERT_EQUAL(feed.lost, 0);
+	check_port_works(&flow);
 }
 
 struct block {

@@ -7,7 +7,7 @@
 
 /* All of a port's xstats from one call. */
 
-#include "fixture.h"
+#include "traffic.h"
 
 #define MAX_XSTATS 1024
 

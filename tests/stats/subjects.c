@@ -10,7 +10,7 @@
 
 #include <rte_eal.h>
 
-#include "fixture.h"
+#include "traffic.h"
 
 #define FRAMES 100
 

@@ -13,7 +13,7 @@ PROGRAM = "test-peer-stats"
 pytestmark = pytest.mark.simulator
 
 
-@pytest.mark.parametrize("case", [case for case in c_cases(PROGRAM) if "helper" not in case])
+@pytest.mark.parametrize("case", c_cases(PROGRAM))
 def test_peer_stats(efa, case):
     efa(devices=4).run_case(PROGRAM, case, f"127.0.0.1:{free_port()}")
 

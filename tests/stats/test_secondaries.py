@@ -11,7 +11,7 @@ PROGRAM = "test-secondaries"
 
 
 @pytest.mark.secondary
-@pytest.mark.parametrize("case", [case for case in c_cases(PROGRAM) if "helper" not in case])
+@pytest.mark.parametrize("case", c_cases(PROGRAM))
 def test_secondaries(fabric, case):
     eal = f"--no-pci --no-telemetry --file-prefix={unique_prefix()}"
     # A heap that grows or shrinks waits for every secondary, so it is all there from the start.
