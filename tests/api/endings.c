@@ -7,6 +7,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <efa_sim_ctl.h>
+
 #include "host.h"
 
 #define NO_TIMEOUT "peer_timeout_ms=600000,stall_timeout_ms=600000"
@@ -241,4 +243,73 @@ TEST_CASE(a_close_ends_every_call_that_blocks)
 		}
 		host_free(&a);
 	}
+}
+
+struct registration {
+	uint16_t port;
+	struct rte_pmd_efa_region_conf conf;
+	struct rte_pmd_efa_region *region;
+};
+
+static void *
+register_memory(void *arg)
+{
+	struct registration *call = arg;
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_register(call->port, &call->conf, &call->region));
+	return NULL;
+}
+
+static void *
+close_port(void *port)
+{
+	port_close(*(uint16_t *)port);
+	return NULL;
+}
+
+TEST_CASE(a_close_waits_for_a_registration_and_refuses_later_calls)
+{
+	struct host a = host_open_set(0, 1, "", (struct rte_pmd_efa_rails_conf){0});
+	const struct rte_pmd_efa_rails_conf conf = {
+		.port_ids = a.ports, .nb_ports = 1, .first_queue = 20};
+	struct registration held = {a.ports[0], {.addr = a.memory, .length = BLOCK}, NULL};
+	const uint16_t port = a.ports[0];
+	struct rte_pmd_efa_region_desc desc;
+	struct rte_pmd_efa_region *region;
+	struct rte_pmd_efa_remote remote;
+	struct rte_pmd_efa_rails *rails;
+	pthread_t registrar, closer;
+	unsigned int nb_qps;
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rdma_queue_setup(port, 9, DEPTH, SOCKET_ID_ANY));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_export(a.regions[0], &desc));
+	nb_qps = sim_objects(0, "qp");
+	/* The device keeps the registration for an hour, and no later command. */
+	sim_fault("admin-delay=3600000000,device=0,name=reg_mr");
+	TEST_ASSERT_SUCCESS(pthread_create(&registrar, NULL, register_memory, &held));
+	WAIT_FOR(efa_sim_query("status", "delayed") > 0);
+	sim_fault("admin-delay=1");
+	TEST_ASSERT_SUCCESS(pthread_create(&closer, NULL, close_port, &held.port));
+	WAIT_FOR(rte_pmd_efa_region_lookup(port, NULL, "x", 0, &remote) == -ENODEV);
+
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_queue_start(port, 9), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_queue_stop(port, 9), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_queue_release(port, 9), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rdma_queue_setup(port, 8, DEPTH, SOCKET_ID_ANY), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_rails_create(&conf, &rails), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_region_register(port, &held.conf, &region), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_region_import(port, &desc, &remote), -ENODEV);
+	TEST_ASSERT_EQUAL(rte_pmd_efa_region_export(a.regions[0], &desc), -ENODEV);
+	usleep(100 * 1000);
+	TEST_ASSERT_EQUAL(sim_objects(0, "qp"), nb_qps);
+
+	/* The close now goes on, and releases the rails and the regions as we do. */
+	sim_fault("admin-delay=0");
+	TEST_ASSERT_SUCCESS(pthread_join(registrar, NULL));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rails_destroy(a.rails));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_deregister(held.region));
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_region_deregister(a.regions[0]));
+	TEST_ASSERT_SUCCESS(pthread_join(closer, NULL));
+	TEST_ASSERT_EQUAL(sim_objects(0, "total"), 0);
+	free(a.memory);
 }

@@ -18,7 +18,7 @@ struct efa_guard {
 	bool is_open;
 };
 
-/* A user looks at this at least every EFA_MAX_SLEEP_US, and leaves once it is false. */
+/* A user that may wait without limit tests this every EFA_MAX_SLEEP_US, and leaves if false. */
 static inline bool
 efa_guard_is_open(const struct efa_guard *guard)
 {

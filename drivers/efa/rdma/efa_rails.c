@@ -169,7 +169,10 @@ efa_rails_create(struct efa_port *const *ports, const struct rte_pmd_efa_rails_c
 	if (ret == 0)
 		ret = efa_rails_alloc_pools(rails);
 	if (ret != 0) {
-		efa_rails_destroy(rails);
+		for (uint16_t i = 0; i < rails->nb_rails; i++)
+			efa_rdmaq_release(ports[rails->rails[i].port_index],
+					  rails->rails[i].queue_id);
+		efa_rails_free(rails);
 		return ret;
 	}
 	efa_rails_announce_siblings(rails);
@@ -179,13 +182,8 @@ efa_rails_create(struct efa_port *const *ports, const struct rte_pmd_efa_rails_c
 }
 
 void
-efa_rails_destroy(struct rte_pmd_efa_rails *rails)
+efa_rails_free(struct rte_pmd_efa_rails *rails)
 {
-	for (const struct efa_rail *rail = rails->rails; rail != rails->rails + rails->nb_rails;
-	     rail++)
-		if (rail->queue != NULL)
-			efa_rdmaq_release(efa_rdmaq_ctrl_of(rail->queue)->base.port,
-					  rail->queue_id);
 	free(rails->batches);
 	free(rails->transfers);
 	free(rails->lanes);

@@ -17,10 +17,11 @@ efa_rails_port(const struct rte_pmd_efa_rails *rails, uint16_t index)
 	return efa_port_of(&rte_eth_devices[rails->rails[index].port_id]);
 }
 
-/* conf has been checked, and has its defaults filled in. */
+/* The caller has entered the ports, checked conf, and filled in its defaults. */
 int efa_rails_create(struct efa_port *const *ports, const struct rte_pmd_efa_rails_conf *conf,
 		     struct rte_pmd_efa_rails **made);
-void efa_rails_destroy(struct rte_pmd_efa_rails *rails);
+/* Once its queues have been released. */
+void efa_rails_free(struct rte_pmd_efa_rails *rails);
 /* Tell the peers of each port the addresses of them all. */
 void efa_rails_announce_siblings(const struct rte_pmd_efa_rails *rails);
 /* Once the port's regions have been closed. */

@@ -10,6 +10,7 @@
 #include "efa_region.h"
 
 struct efa_guard efa_port_guards[RTE_MAX_ETHPORTS];
+struct efa_guard efa_region_guards[RTE_MAX_ETHPORTS];
 
 static int
 efa_rdma_port_publish_tables(struct efa_port *port)
@@ -78,6 +79,7 @@ efa_rdma_port_add_peer_totals(const struct efa_port *port, uint16_t peer_id,
 static void
 efa_rdma_port_open(struct efa_port *port)
 {
+	efa_guard_open(&efa_region_guards[port->id]);
 	efa_guard_open(&efa_port_guards[port->id]);
 }
 
@@ -113,6 +115,7 @@ efa_rdma_port_release_queues(struct efa_port *port)
 static void
 efa_rdma_port_close_regions(struct efa_port *port)
 {
+	efa_guard_close(&efa_region_guards[port->id]);
 	while (!LIST_EMPTY(&port->regions))
 		efa_region_close(LIST_FIRST(&port->regions));
 	efa_rails_free_notice_region(port);
@@ -139,21 +142,32 @@ efa_port_get_for_rdma(uint16_t port_id, struct efa_port **port)
 }
 
 int
-efa_port_enter(uint16_t port_id, struct efa_port **port)
+efa_port_enter_any(uint16_t port_id, struct efa_port **port)
 {
 	int ret;
 
 	if (port_id >= RTE_MAX_ETHPORTS)
 		return -ENODEV;
 	if (efa_guard_enter(&efa_port_guards[port_id])) {
-		ret = efa_port_get_for_rdma(port_id, port);
+		ret = efa_port_get(port_id, port);
 		if (ret != 0)
 			efa_port_leave(port_id);
 		return ret;
 	}
-	/* A port of ours is closing then, and nothing of it may be read. */
+	/* If the port is an EFA port of this process, it is closing, and must not be read. */
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY &&
 	    (!rte_eth_dev_is_valid_port(port_id) || efa_ethdev_is_ours(&rte_eth_devices[port_id])))
 		return -ENODEV;
 	return efa_port_get(port_id, port);
+}
+
+int
+efa_port_enter(uint16_t port_id, struct efa_port **port)
+{
+	int ret = efa_port_enter_any(port_id, port);
+
+	if (ret != 0 || efa_has_rdma(*port))
+		return ret;
+	efa_port_leave(port_id);
+	return -ENOTSUP;
 }

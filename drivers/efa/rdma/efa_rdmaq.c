@@ -296,14 +296,15 @@ efa_rdmaq_free(struct efa_rdmaq_ctrl *ctrl)
 	rte_free(ctrl);
 }
 
+/* rte_pmd_efa_rails_destroy() may free the set as soon as this has stored. Pairs with its load. */
 static void
 efa_rdmaq_leave_rails(struct efa_rdmaq_ctrl *ctrl)
 {
-	struct rte_pmd_efa_rails *rails = ctrl->rails;
+	struct efa_rail *rail = ctrl->rails->rails;
 
-	for (unsigned int i = 0; rails != NULL && i < rails->nb_rails; i++)
-		if (rails->rails[i].queue == &ctrl->rdmaq)
-			rails->rails[i].queue = NULL;
+	while (rail->port_id != ctrl->base.port->id || rail->queue_id != ctrl->base.id)
+		rail++;
+	EFA_STORE_RELEASE(&rail->queue, NULL);
 }
 
 void
@@ -316,7 +317,6 @@ efa_rdmaq_release(struct efa_port *port, uint16_t id)
 	if (ctrl->rails != NULL)
 		efa_guard_close(&ctrl->rails->guard);
 	efa_rdmaq_stop(ctrl);
-	efa_rdmaq_leave_rails(ctrl);
 	efa_rdma_queues[port->id][id] = NULL;
 	efa_device_lock(port);
 	efa_port_lock(port);
@@ -328,6 +328,8 @@ efa_rdmaq_release(struct efa_port *port, uint16_t id)
 	efa_port_unlock(port);
 	efa_counter_close(ctrl->base.own);
 	efa_device_unlock(port);
+	if (ctrl->rails != NULL)
+		efa_rdmaq_leave_rails(ctrl);
 	efa_rdmaq_free(ctrl);
 }
 

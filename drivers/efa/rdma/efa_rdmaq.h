@@ -20,12 +20,6 @@ struct efa_rdmaq_ctrl {
 	struct efa_rdmaq rdmaq __rte_cache_aligned;
 };
 
-static inline struct efa_rdmaq_ctrl *
-efa_rdmaq_ctrl_of(struct efa_rdmaq *rdmaq)
-{
-	return container_of(rdmaq, struct efa_rdmaq_ctrl, rdmaq);
-}
-
 /* NULL unless the queue is set up. */
 static inline struct efa_rdmaq_ctrl *
 efa_rdmaq_at(const struct efa_port *port, unsigned int id)
@@ -46,8 +40,8 @@ efa_rdmaq_targets(const struct efa_rdmaq_ctrl *ctrl)
 /* This process's RDMA queues but the rails, for the bursts to find without a check of the port. */
 extern struct efa_rdmaq *efa_rdma_queues[RTE_MAX_ETHPORTS][EFA_MAX_RDMA_QUEUES];
 
-/* Whether the port can have such a queue; it logs why not. */
 uint32_t efa_rdmaq_max_slots(const struct efa_port *port, uint32_t flags);
+/* Whether the port can have such a queue; it logs why not. */
 int efa_rdmaq_check_conf(const struct efa_port *port, uint16_t id, uint16_t nb_desc,
 			 uint32_t flags);
 /* rails is the set that is to own it, or NULL. */

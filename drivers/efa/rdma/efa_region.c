@@ -91,7 +91,8 @@ efa_region_close(struct rte_pmd_efa_region *region)
 	LIST_REMOVE(region, link);
 	efa_port_unlock(port);
 	efa_mr_deregister(&region->mr, port->adapter);
-	region->adapter = NULL;
+	/* Last, as efa_region_free() may then free the region. Pairs with the load there. */
+	EFA_STORE_RELEASE(&region->adapter, NULL);
 }
 
 void

@@ -28,7 +28,22 @@ efa_rdma_get_queue(uint16_t port_id, uint16_t queue_id, struct efa_rdmaq_ctrl **
 	return *ctrl != NULL ? 0 : -EINVAL;
 }
 
-/* Why a burst has not found its queue. A rail's cookies are the driver's own pointers. */
+/* The same, for a call that blocks. After a success, the caller must call efa_port_leave(). */
+static int
+efa_rdma_enter_queue(uint16_t port_id, uint16_t queue_id, struct efa_rdmaq_ctrl **ctrl)
+{
+	struct efa_port *port;
+	int ret = efa_port_enter(port_id, &port);
+
+	if (ret != 0)
+		return ret;
+	ret = efa_rdma_get_queue(port_id, queue_id, ctrl);
+	if (ret != 0)
+		efa_port_leave(port_id);
+	return ret;
+}
+
+/* Why a burst has not found its queue. Rails are hidden, as their cookies are our own pointers. */
 static __rte_noinline int
 efa_rdma_why_missing(uint16_t port_id, uint16_t queue_id)
 {
@@ -44,19 +59,24 @@ rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t
 				   int socket_id, uint32_t flags)
 {
 	struct efa_port *port;
-	int ret = efa_port_get_for_rdma(port_id, &port);
+	int ret = efa_port_enter(port_id, &port);
 
-	if (ret == 0)
-		ret = efa_rdmaq_check_conf(port, queue_id, nb_desc, flags);
 	if (ret != 0)
 		return ret;
+	ret = efa_rdmaq_check_conf(port, queue_id, nb_desc, flags);
+	if (ret != 0)
+		goto leave;
 	if (efa_queue_is_started(port->rdma[queue_id]) ||
-	    (port->rdma[queue_id] != NULL && efa_rdmaq_at(port, queue_id)->rails != NULL))
-		return -EBUSY;
+	    (port->rdma[queue_id] != NULL && efa_rdmaq_at(port, queue_id)->rails != NULL)) {
+		ret = -EBUSY;
+		goto leave;
+	}
 	efa_rdmaq_release(port, queue_id);
 	ret = efa_rdmaq_setup(port, queue_id, nb_desc, socket_id, flags, NULL);
 	if (ret == 0)
 		efa_queues_list(port);
+leave:
+	efa_port_leave(port_id);
 	return ret;
 }
 
@@ -72,9 +92,13 @@ int
 rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id)
 {
 	struct efa_rdmaq_ctrl *ctrl;
-	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
+	int ret = efa_rdma_enter_queue(port_id, queue_id, &ctrl);
 
-	return ret != 0 ? ret : efa_rdmaq_start(ctrl);
+	if (ret != 0)
+		return ret;
+	ret = efa_rdmaq_start(ctrl);
+	efa_port_leave(port_id);
+	return ret;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_stop)
@@ -82,11 +106,13 @@ int
 rte_pmd_efa_rdma_queue_stop(uint16_t port_id, uint16_t queue_id)
 {
 	struct efa_rdmaq_ctrl *ctrl;
-	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
+	int ret = efa_rdma_enter_queue(port_id, queue_id, &ctrl);
 
-	if (ret == 0)
-		efa_rdmaq_stop(ctrl);
-	return ret;
+	if (ret != 0)
+		return ret;
+	efa_rdmaq_stop(ctrl);
+	efa_port_leave(port_id);
+	return 0;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_queue_release)
@@ -94,14 +120,16 @@ int
 rte_pmd_efa_rdma_queue_release(uint16_t port_id, uint16_t queue_id)
 {
 	struct efa_rdmaq_ctrl *ctrl;
-	int ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
+	int ret = efa_rdma_enter_queue(port_id, queue_id, &ctrl);
 
 	if (ret != 0)
 		return ret;
-	if (ctrl->rails != NULL)
-		return -EBUSY;
-	efa_rdmaq_release(ctrl->base.port, queue_id);
-	return 0;
+	if (ctrl->rails == NULL)
+		efa_rdmaq_release(ctrl->base.port, queue_id);
+	else
+		ret = -EBUSY;
+	efa_port_leave(port_id);
+	return ret;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_rdma_read)
@@ -225,15 +253,11 @@ int
 rte_pmd_efa_rdma_sleep(uint16_t port_id, uint16_t queue_id, uint64_t timeout_us)
 {
 	struct efa_rdmaq_ctrl *ctrl;
-	struct efa_port *port;
-	int ret = efa_port_enter(port_id, &port);
+	int ret = efa_rdma_enter_queue(port_id, queue_id, &ctrl);
 
 	if (ret != 0)
 		return ret;
-	ret = efa_rdma_get_queue(port_id, queue_id, &ctrl);
-	if (ret == 0)
-		ret = efa_rdma_sleep_until_ready(&ctrl->rdmaq, &efa_port_guards[port_id],
-						 timeout_us);
+	ret = efa_rdma_sleep_until_ready(&ctrl->rdmaq, &efa_port_guards[port_id], timeout_us);
 	efa_port_leave(port_id);
 	return ret;
 }

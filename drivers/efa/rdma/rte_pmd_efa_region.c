@@ -54,11 +54,15 @@ rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_region_co
 			    struct rte_pmd_efa_region **region)
 {
 	struct efa_port *port;
-	int ret = efa_port_get(port_id, &port);
+	int ret = efa_port_enter_any(port_id, &port);
 
+	if (ret != 0)
+		return ret;
+	ret = conf != NULL && region != NULL ? efa_region_check_conf(port, conf) : -EINVAL;
 	if (ret == 0)
-		ret = conf != NULL && region != NULL ? efa_region_check_conf(port, conf) : -EINVAL;
-	return ret != 0 ? ret : efa_region_create(port, conf, region);
+		ret = efa_region_create(port, conf, region);
+	efa_port_leave(port_id);
+	return ret;
 }
 
 static uint16_t
@@ -73,7 +77,7 @@ efa_region_part(const struct rte_pmd_efa_region *region, uint16_t index)
 	return region->parts != NULL ? region->parts[index] : region;
 }
 
-/* As efa_port_enter(). Another port may have got the id of the region's. */
+/* As efa_port_enter(), for the region's port. That may have closed, and a new port have its id. */
 static int
 efa_region_enter(const struct rte_pmd_efa_region *region, struct efa_port **port)
 {
@@ -101,11 +105,22 @@ efa_region_withdraw_parts(const struct rte_pmd_efa_region *region, uint16_t nb_p
 	}
 }
 
+/*
+ * If the port is closing its regions, wait until it has closed this one. Regions have a guard of
+ * their own because the earlier steps of a close may wait for our caller, such as a peer callback.
+ */
 static void
 efa_region_free(struct rte_pmd_efa_region *region)
 {
-	if (region->adapter != NULL)
-		efa_region_close(region);
+	struct efa_guard *guard = &efa_region_guards[region->port_id];
+
+	if (efa_guard_enter(guard)) {
+		if (region->adapter != NULL)
+			efa_region_close(region);
+		efa_guard_leave(guard);
+	}
+	while (EFA_LOAD_ACQUIRE(&region->adapter) != NULL)
+		rte_delay_us_sleep(100);
 	free(region);
 }
 
@@ -136,11 +151,14 @@ int
 rte_pmd_efa_region_export(const struct rte_pmd_efa_region *region,
 			  struct rte_pmd_efa_region_desc *desc)
 {
+	struct efa_port *port;
+
 	if (region == NULL || desc == NULL)
 		return -EINVAL;
-	if (region->adapter == NULL)
+	if (efa_region_enter(region, &port) != 0)
 		return -ENODEV;
 	efa_region_export(region, desc);
+	efa_port_leave(region->port_id);
 	return 0;
 }
 
@@ -149,13 +167,13 @@ efa_region_open_desc(uint16_t port_id, const struct rte_pmd_efa_region_desc *des
 		     struct rte_pmd_efa_remote *remote)
 {
 	struct efa_port *port;
-	int ret = efa_port_get(port_id, &port);
+	int ret = efa_port_enter(port_id, &port);
 
 	if (ret != 0)
 		return ret;
-	if (desc == NULL || remote == NULL)
-		return -EINVAL;
-	return efa_has_rdma(port) ? efa_region_import(port, desc, remote) : -ENOTSUP;
+	ret = desc != NULL && remote != NULL ? efa_region_import(port, desc, remote) : -EINVAL;
+	efa_port_leave(port_id);
+	return ret;
 }
 
 RTE_EXPORT_SYMBOL(rte_pmd_efa_region_import)

@@ -39,6 +39,7 @@ rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *given,
 {
 	struct efa_port *ports[RTE_PMD_EFA_MAX_RAILS] = {0};
 	struct rte_pmd_efa_rails_conf conf;
+	uint16_t nb_entered = 0;
 	int ret = 0;
 
 	if (given == NULL || rails == NULL || given->port_ids == NULL || given->nb_ports == 0 ||
@@ -47,11 +48,12 @@ rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *given,
 		return -EINVAL;
 	conf = *given;
 	for (uint16_t i = 0; i < conf.nb_ports && ret == 0; i++) {
-		ret = efa_port_get_for_rdma(conf.port_ids[i], &ports[i]);
-		if (ret == 0)
-			ret = efa_rdmaq_check_conf(ports[i], conf.first_queue,
-						   RTE_MAX(conf.nb_desc, (uint16_t)1),
-						   conf.queue_flags);
+		ret = efa_port_enter(conf.port_ids[i], &ports[i]);
+		if (ret != 0)
+			break;
+		nb_entered++;
+		ret = efa_rdmaq_check_conf(ports[i], conf.first_queue,
+					   RTE_MAX(conf.nb_desc, (uint16_t)1), conf.queue_flags);
 	}
 	if (conf.nb_desc == 0)
 		conf.nb_desc = DEFAULT_DESC;
@@ -61,6 +63,8 @@ rte_pmd_efa_rails_create(const struct rte_pmd_efa_rails_conf *given,
 		ret = efa_rails_create(ports, &conf, rails);
 	for (uint16_t i = 0; i < conf.nb_ports && ret == 0; i++)
 		efa_queues_list(ports[i]);
+	for (uint16_t i = 0; i < nb_entered; i++)
+		efa_port_leave(conf.port_ids[i]);
 	return ret;
 }
 
@@ -70,7 +74,20 @@ rte_pmd_efa_rails_destroy(struct rte_pmd_efa_rails *rails)
 {
 	if (rails == NULL)
 		return -EINVAL;
-	efa_rails_destroy(rails);
+	for (struct efa_rail *rail = rails->rails; rail != rails->rails + rails->nb_rails; rail++) {
+		struct efa_port *port;
+
+		/* The rail's port may have closed, and a new port have its id. */
+		if (efa_port_enter(rail->port_id, &port) == 0) {
+			if (rail->queue != NULL)
+				efa_rdmaq_release(port, rail->queue_id);
+			efa_port_leave(rail->port_id);
+		}
+		/* A port that is closing releases the queue itself. */
+		while (EFA_LOAD_ACQUIRE(&rail->queue) != NULL)
+			rte_delay_us_sleep(100);
+	}
+	efa_rails_free(rails);
 	return 0;
 }
 
