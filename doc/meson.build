@@ -10,6 +10,8 @@ if not get_option('docs')
 endif
 
 sphinx = [find_program('sphinx-build'), '-q', '-D', 'version=' + meson.project_version()]
+# conf.py runs it.
+find_program('doxygen')
 doc_source = meson.current_source_dir()
 doc_build = meson.current_build_dir()
 doc_files = run_command('find', doc_source, '-type', 'f', check: true).stdout().strip().split('\n')
@@ -17,7 +19,7 @@ doc_files = run_command('find', doc_source, '-type', 'f', check: true).stdout().
 custom_target('html',
         output: 'html',
         command: [sphinx, '-b', 'html', '-d', doc_build / 'html-cache', doc_source, '@OUTPUT@'],
-        depend_files: doc_files,
+        depend_files: [doc_files, files('../drivers/efa/rte_pmd_efa.h')],
         install: true,
         install_dir: get_option('datadir') / 'doc/dpdk-efa',
 )

@@ -4,8 +4,8 @@
 
 # The linters. Each takes files, and by default checks all of its kind.
 
-LINTERS=(licence clang-format shellcheck flake8 mypy sphinx clang-tidy)
-LINT_PACKAGES=(clang clang-format clang-tidy shellcheck flake8 mypy python3-sphinx)
+LINTERS=(licence clang-format shellcheck flake8 mypy doxygen sphinx clang-tidy)
+LINT_PACKAGES=(clang clang-format clang-tidy shellcheck flake8 mypy doxygen python3-sphinx)
 
 # project_files PATTERN...: also in a copy that is not a git checkout.
 project_files() {
@@ -55,6 +55,18 @@ lint_flake8() {
 lint_mypy() {
 	given_or '*.py' | awk '!/^tests\// || /^tests\/harness\//' |
 		xargs -r "$PYTHON" -m mypy --strict --cache-dir "$CACHE/mypy"
+}
+
+# Everything in the public header has a description.
+lint_doxygen() {
+	local output status=0
+
+	output=$(mktemp -d)
+	printf '%s\n' '@INCLUDE = Doxyfile' "OUTPUT_DIRECTORY = \"$output\"" 'GENERATE_XML = YES' \
+		'WARN_AS_ERROR = FAIL_ON_WARNINGS' | (cd doc && doxygen -) &&
+		"$PYTHON" devtools/lib/check_reference.py "$output/xml" || status=$?
+	rm -rf "$output"
+	return "$status"
 }
 
 lint_sphinx() {

@@ -7,13 +7,19 @@
 
 /**
  * @file
- * What an EFA port offers beyond ethdev: peers, completion counters, RDMA and transfers.
+ * What an EFA port offers beyond ethdev: @ref efa_port "its description", @ref efa_peers "peers",
+ * @ref efa_counters "completion counters", @ref efa_regions "regions", @ref efa_rdma "RDMA" and
+ * @ref efa_transfers "transfers".
  *
  * A function that returns int gives a negative errno on failure. Besides those that it lists:
  * -ENODEV if the port does not exist, -ENOTSUP if it is not an EFA port, -EINVAL for a bad
  * argument, and -EPERM in a secondary process, unless the function only reads.
  *
  * Functions marked "data path" take no lock and make no system call. The others may block.
+ *
+ * One thread may close a port while others wait on it, make calls on its regions, or set up, start,
+ * stop or release its RDMA queues and rails. A wait then ends with -ENODEV, and the close waits for
+ * the rest. No other call may overlap a close.
  */
 
 #include <stddef.h>
@@ -30,14 +36,20 @@ extern "C" {
 struct rte_power_monitor_cond;
 
 /**
- * The release that this header belongs to; the build takes its version from these three lines.
- * rte_eth_dev_fw_version_get() gives that of the driver that is loaded.
+ * @defgroup efa_port Releases and ports
+ * The driver's release, and what a port's device and library can do.
+ * @{
  */
+
+/* The build takes its version from these three numbers. */
+/** Major number of this header's release. rte_eth_dev_fw_version_get() gives the driver's. */
 #define RTE_PMD_EFA_VER_MAJOR 0
+/** Its minor number. */
 #define RTE_PMD_EFA_VER_MINOR 3
+/** Its patch number. */
 #define RTE_PMD_EFA_VER_PATCH 0
 
-/** A number for a release, which is greater for a later one. It works in #if. */
+/** A number for a release, which is greater for a later one. The preprocessor can test it. */
 #define RTE_PMD_EFA_VERSION_NUM(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 /** This release, to compare with RTE_PMD_EFA_VERSION_NUM(). */
 #define RTE_PMD_EFA_VERSION                                                                        \
@@ -47,9 +59,9 @@ struct rte_power_monitor_cond;
 	RTE_STR(RTE_PMD_EFA_VER_MAJOR)                                                             \
 	"." RTE_STR(RTE_PMD_EFA_VER_MINOR) "." RTE_STR(RTE_PMD_EFA_VER_PATCH)
 
-/** Room for an address, "GID/QPN/QKEY", with its terminator. */
+/** Size of a buffer for an address, "GID/QPN/QKEY", with its terminator. */
 #define RTE_PMD_EFA_ADDR_SIZE 64
-/** Room for a port's name, as name= gives it, with its terminator. */
+/** Size of a buffer for a port's name, as name= gives it, with its terminator. */
 #define RTE_PMD_EFA_PORT_NAME_SIZE 64
 
 /** The port drives the rings itself (the direct back end), not through libefa. */
@@ -64,11 +76,18 @@ struct rte_power_monitor_cond;
 #define RTE_PMD_EFA_CAP_RX_INTR (1u << 4)
 /** The rnr_retry device argument. */
 #define RTE_PMD_EFA_CAP_RNR_RETRY (1u << 5)
-/** A low-latency RDMA queue puts the data of short writes in the request itself. */
+/**
+ * A low-latency RDMA queue puts the data of a write of up to 80 bytes in the request, so the device
+ * need not fetch it. It does not for a dma-buf, and may not after a longer write of the same burst.
+ * Such a queue posts through libefa, and holds at most half of max_rdma_desc.
+ */
 #define RTE_PMD_EFA_CAP_INLINE_WRITE (1u << 6)
-/** Each aligned block of 128 bytes that a peer writes here lands in order, first byte to last. */
+/**
+ * Each aligned block of 128 bytes that a peer writes here lands in order, first byte to last. So
+ * the owner may poll a block's last word. Different blocks land in any order. Reported only on x86.
+ */
 #define RTE_PMD_EFA_CAP_ORDER_128 (1u << 7)
-/** The device offers counters, but they failed their self-test and are not used. */
+/** The device's counters failed their test at probe, so the port counts in software. */
 #define RTE_PMD_EFA_CAP_BAD_COUNTERS (1u << 8)
 
 /** A port's address, and what its device and library allow. */
@@ -77,19 +96,26 @@ struct rte_pmd_efa_info {
 	char ibdev[64];			     /**< The kernel's name for the device. */
 	uint32_t caps;			     /**< RTE_PMD_EFA_CAP_* */
 	uint32_t pci_id;		     /**< 0xefa0 and up. */
-	uint32_t max_frame_size;	     /**< The longest not split, with its header. */
-	uint32_t max_peers;
-	uint32_t max_rdma_queues;
-	uint32_t max_rdma_desc;	  /**< Largest depth of an RDMA queue. */
-	uint32_t max_rdma_size;	  /**< Bytes in one read or write. */
-	uint32_t max_hw_counters; /**< For all users of the device together. */
-	uint64_t max_region_size;
+	uint32_t max_frame_size;	     /**< The longest frame that needs no fragments. */
+	uint32_t max_peers;		     /**< Every peer id is below this. */
+	uint32_t max_rdma_queues;	     /**< 0 if the device has no RDMA. */
+	uint32_t max_rdma_desc;		     /**< Largest depth of an RDMA queue. */
+	uint32_t max_rdma_size;		     /**< Bytes in one read or write. */
+	uint32_t max_hw_counters;	     /**< For all users of the device together. */
+	uint64_t max_region_size;	     /**< Bytes in one region. */
 	char port_name[RTE_PMD_EFA_PORT_NAME_SIZE]; /**< As its peers know it. */
-	uint32_t nb_allowed; /**< Subnets from allow= and rte_pmd_efa_allow(). */
-	uint64_t reserved[8];
+	uint32_t nb_allowed;  /**< Subnets from allow= and rte_pmd_efa_allow(). */
+	uint64_t reserved[8]; /**< For later releases. */
 };
 
-/** Describe a port. */
+/**
+ * Describe a port. Test its capabilities, not its PCI id, because they also depend on the kernel
+ * and on rdma-core.
+ *
+ * @param port_id The port.
+ * @param[out] info Its address, limits and capabilities.
+ * @return 0.
+ */
 int rte_pmd_efa_info_get(uint16_t port_id, struct rte_pmd_efa_info *info);
 
 /** RDMA write. */
@@ -114,15 +140,23 @@ struct rte_pmd_efa_library_info {
 	uint32_t built;	  /**< RTE_PMD_EFA_LIB_* of the headers that the driver was built with. */
 	uint32_t loaded;  /**< RTE_PMD_EFA_LIB_* of the library in this process. */
 	uint32_t release; /**< Of that library, or 0 if unknown. A vendor's may be ahead of it. */
-	uint32_t reserved[5];
+	uint32_t reserved[5]; /**< For later releases. */
 };
 
-/** Describe rdma-core. This needs no port, and may come before rte_eal_init(). */
+/**
+ * Describe rdma-core. This needs no port, and may come before rte_eal_init().
+ *
+ * @param[out] info Its release and features.
+ * @return 0.
+ */
 int rte_pmd_efa_library_info_get(struct rte_pmd_efa_library_info *info);
 
 /**
  * Get the "GID/QPN/QKEY" to which a raw peer sends. It changes each time that the queue starts.
  *
+ * @param port_id The port.
+ * @param queue_id Its Rx queue.
+ * @param[out] address The address, as text.
  * @return 0, or -ENOTCONN if the queue is stopped.
  */
 int rte_pmd_efa_rx_queue_address(uint16_t port_id, uint16_t queue_id,
@@ -134,14 +168,19 @@ int rte_pmd_efa_rx_queue_address(uint16_t port_id, uint16_t queue_id,
  */
 #define RTE_PMD_EFA_DYNFLAG_GAP "rte_pmd_efa_dynflag_gap"
 
-/*
- * Peers
+/** @} */
+
+/**
+ * @defgroup efa_peers Peers
+ * Introducing, listing and removing the ports that this one talks to.
+ * @{
  */
 
+/** How a peer stands with this port. */
 enum rte_pmd_efa_peer_state {
 	RTE_PMD_EFA_PEER_DOWN,	  /**< Has left, died or been removed. */
 	RTE_PMD_EFA_PEER_JOINING, /**< Introduced, but not yet admitted. */
-	RTE_PMD_EFA_PEER_UP,
+	RTE_PMD_EFA_PEER_UP,	  /**< Frames and RDMA can pass. */
 	RTE_PMD_EFA_PEER_STALLED, /**< Takes no frames or no immediates, and is not waited for. */
 };
 
@@ -153,28 +192,29 @@ enum rte_pmd_efa_peer_state {
 /** Frames are dropped for it when it is slow, by its policy or by slow_peer=. */
 #define RTE_PMD_EFA_PEER_F_DROP (1u << 1)
 
+/** A peer. One that restarts has a new address and perhaps a new id, but keeps its name=. */
 struct rte_pmd_efa_peer_info {
-	char address[RTE_PMD_EFA_ADDR_SIZE];
-	struct rte_ether_addr mac;
+	char address[RTE_PMD_EFA_ADDR_SIZE]; /**< Its port address. */
+	struct rte_ether_addr mac;	     /**< Its own MAC. */
 	uint16_t id; /**< Below max_peers. Another peer may get it once this one is down. */
-	enum rte_pmd_efa_peer_state state;
-	uint32_t flags;		 /**< RTE_PMD_EFA_PEER_F_* */
-	uint32_t max_frame_size; /**< Its MTU plus the Ethernet header. */
-	uint16_t nb_rx_queues;
-	uint16_t nb_tx_queues;
-	uint64_t rdma_queues; /**< Bit i is set if its RDMA queue i is started. */
-	uint64_t rx_frames;   /**< Received from it. */
-	uint64_t tx_frames;   /**< Handed to the device for it, once each; not its backlog. */
-	uint64_t tx_dropped;  /**< Dropped because it was slow or stalled. */
-	uint64_t tx_errors;   /**< Of tx_frames, those given up without a successful send. */
+	enum rte_pmd_efa_peer_state state; /**< How it stands with this port. */
+	uint32_t flags;			   /**< RTE_PMD_EFA_PEER_F_* */
+	uint32_t max_frame_size;	   /**< Its MTU plus the Ethernet header. */
+	uint16_t nb_rx_queues;		   /**< How many Rx queues it has. */
+	uint16_t nb_tx_queues;		   /**< How many Tx queues it has. */
+	uint64_t rdma_queues;		   /**< Bit i is set if its RDMA queue i is started. */
+	uint64_t rx_frames;		   /**< Received from it. */
+	uint64_t tx_frames;  /**< Handed to the device for it, once each; not its backlog. */
+	uint64_t tx_dropped; /**< Dropped because it was slow or stalled. */
+	uint64_t tx_errors;  /**< Of tx_frames, those given up without a successful send. */
 	/** Its name=; empty for a raw peer, and until it has answered. */
 	char port_name[RTE_PMD_EFA_PORT_NAME_SIZE];
-	uint64_t start_time; /**< Of its probe, in microseconds since 1970 by its own clock. */
-	uint32_t version;    /**< Of its driver, as RTE_PMD_EFA_VERSION_NUM() gives it. */
-	uint64_t reserved[4];
+	uint64_t start_time;  /**< Of its probe, in microseconds since 1970 by its own clock. */
+	uint32_t version;     /**< Of its driver, as RTE_PMD_EFA_VERSION_NUM() gives it. */
+	uint64_t reserved[4]; /**< For later releases. */
 };
 
-/** Room for "HOST:PORT", with its terminator. */
+/** Size of a buffer for "HOST:PORT", with its terminator. */
 #define RTE_PMD_EFA_NAME_SIZE 264
 
 /** What tells a slow peer from the others. */
@@ -187,12 +227,13 @@ struct rte_pmd_efa_peer_stats {
 	uint64_t last_heard_ms; /**< How long ago; UINT64_MAX if never. */
 	uint64_t rdma_ops;	/**< Reads and writes that were taken for it. */
 	uint64_t rdma_errors;	/**< Of rdma_ops, those that failed. */
-	uint64_t reserved[8];
+	uint64_t reserved[8];	/**< For later releases. */
 };
 
 /**
  * Hand out the port's address on a TCP socket, as listen= does.
  *
+ * @param port_id The port.
  * @param endpoint "ADDR:PORT".
  * @return 0, -EALREADY if the port listens already, or the socket's error.
  */
@@ -202,14 +243,18 @@ int rte_pmd_efa_listen(uint16_t port_id, const char *endpoint);
  * Have the socket answer further hosts, as allow= does. It always answers its own host, and those
  * that the port dials.
  *
+ * @param port_id The port.
  * @param subnet "IP", "IP/BITS" or "any". A port takes 64.
+ * @return 0, or -EINVAL for a bad subnet or one too many.
  */
 int rte_pmd_efa_allow(uint16_t port_id, const char *subnet);
 
 /**
- * Introduce peers, as peer= does. They join in the background. Adding one twice is harmless.
+ * Introduce peers, as peer= does. They join in the background. Adding one twice is harmless. It is
+ * enough that one port of a pair adds the other, if the other allows its host.
  *
- * @param peer "HOST:PORT", a port's address, or "@FILE"; or a port's name that was removed, to let
+ * @param port_id The port.
+ * @param peer "HOST:PORT", a port's address, or "\@FILE"; or a port's name that was removed, to let
  *   it in again.
  * @return 0, or -ENOSPC if the peer table is full.
  */
@@ -219,6 +264,10 @@ int rte_pmd_efa_peer_add(uint16_t port_id, const char *peer);
  * List what an argument of rte_pmd_efa_peer_add() names, without adding it. The names are spelt as
  * struct rte_pmd_efa_peer_stats has them, so a program can tell which have not joined.
  *
+ * @param port_id The port.
+ * @param peer "HOST:PORT", a port's address, or "\@FILE".
+ * @param[out] names The names. It may be NULL if @p size is 0.
+ * @param size How many fit in @p names.
  * @return The number of names, which may exceed @p size; at most @p size are filled in.
  */
 int rte_pmd_efa_peer_names(uint16_t port_id, const char *peer, char (*names)[RTE_PMD_EFA_NAME_SIZE],
@@ -230,6 +279,7 @@ int rte_pmd_efa_peer_names(uint16_t port_id, const char *peer, char (*names)[RTE
  * This does not shut a peer out of a region: a write that it has posted may land seconds later.
  * Only rte_pmd_efa_region_deregister() shuts it out.
  *
+ * @param port_id The port.
  * @param peer As for rte_pmd_efa_peer_add(); the address of any listed peer will do, but a raw
  *   peer stays. A port's name removes every port of that name, and keeps it out when it restarts.
  *   After "HOST:PORT" the socket refuses that host, unless the port still dials it.
@@ -240,6 +290,9 @@ int rte_pmd_efa_peer_remove(uint16_t port_id, const char *peer);
 /**
  * List the peers by rising id, recently departed ones included. Primary process only.
  *
+ * @param port_id The port.
+ * @param[out] peers The peers. It may be NULL if @p size is 0.
+ * @param size How many fit in @p peers.
  * @return The number of peers, which may exceed @p size; at most @p size are filled in.
  */
 int rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers, unsigned int size);
@@ -248,14 +301,20 @@ int rte_pmd_efa_peer_list(uint16_t port_id, struct rte_pmd_efa_peer_info *peers,
  * Find the peer that has this name, and is up or stalled. Of several, it is the one that started
  * last. Its address names it in the calls that take a peer. Primary process only.
  *
+ * @param port_id The port.
+ * @param port_name The peer's name=.
+ * @param[out] peer The peer.
  * @return 0, or -ENOENT.
  */
 int rte_pmd_efa_peer_find(uint16_t port_id, const char *port_name,
 			  struct rte_pmd_efa_peer_info *peer);
 
 /**
- * Get the statistics of the peer with this id. Primary process only.
+ * Get a peer's statistics. Primary process only.
  *
+ * @param port_id The port.
+ * @param peer_id The peer's id.
+ * @param[out] stats Its statistics.
  * @return 0, or -ENOENT if no listed peer has the id.
  */
 int rte_pmd_efa_peer_stats_get(uint16_t port_id, uint16_t peer_id,
@@ -273,13 +332,21 @@ enum rte_pmd_efa_peer_policy {
  * next burst on, for peers that have yet to join too, and across their restarts. A peer's queue
  * that has rx_drop_en is never waited for.
  *
+ * @param port_id The port.
  * @param port_name The peer's name=.
+ * @param policy What to do when those peers do not read.
  * @return 0, or -ENOMEM.
  */
 int rte_pmd_efa_peer_policy_set(uint16_t port_id, const char *port_name,
 				enum rte_pmd_efa_peer_policy policy);
 
-/** Called in EAL's interrupt thread when a peer has become up, stalled or down. */
+/**
+ * Called in EAL's interrupt thread when a peer has become up, stalled or down.
+ *
+ * @param port_id The port.
+ * @param peer The peer, with its new state. It is valid only during the call.
+ * @param arg As given to rte_pmd_efa_peer_callback_set().
+ */
 typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa_peer_info *peer,
 				      void *arg);
 
@@ -287,48 +354,65 @@ typedef void (*rte_pmd_efa_peer_cb_t)(uint16_t port_id, const struct rte_pmd_efa
  * Set the port's one peer callback; NULL removes it. One call of the old one may still be under
  * way, so keep its argument until the port has closed. The new one is first called for each peer
  * that is up or stalled already.
+ *
+ * @param port_id The port.
+ * @param callback The function, or NULL.
+ * @param arg Passed to each call of it.
+ * @return 0.
  */
 int rte_pmd_efa_peer_callback_set(uint16_t port_id, rte_pmd_efa_peer_cb_t callback, void *arg);
 
 /**
  * Have each received mbuf carry its sender's peer id. Call it while the port is stopped.
  *
- * @return The offset of a uint16_t for RTE_MBUF_DYNFIELD(), or -EBUSY.
+ * @param port_id The port.
+ * @return The offset of a uint16_t for RTE_MBUF_DYNFIELD(), -EBUSY if the port is started, or the
+ *   error of rte_mbuf_dynfield_register().
  */
 int rte_pmd_efa_rx_peer_id_enable(uint16_t port_id);
 
-/*
- * Completion counters
- *
- * A counter says how many requests have finished, never which: a count of N proves that data has
+/** @} */
+
+/**
+ * @defgroup efa_counters Completion counters
+ * A counter says how many requests have finished, never which. A count of N proves that data has
  * landed only when N is all that was posted toward it. It may lead or lag the queue's completions.
+ * Both counts have 64 bits: the device's own value wraps at about 2^31, and the port's thread
+ * extends it every two seconds.
+ * @{
  */
 
-/** One count of a counter. Private: only the inline functions below may use it. */
+/** @cond INTERNAL */
+/* One count of a counter. Only the inline functions below may use it. */
 struct rte_pmd_efa_count {
 	uint64_t device; /* written by the device, wraps */
 	uint64_t base;	 /* a recent value of device, widened to 64 bits */
 	uint64_t offset; /* what software has added */
 };
+/** @endcond */
 
 /** A counter: one cache line of DPDK memory. The fields are private. */
 struct rte_pmd_efa_counter {
+	/** @cond INTERNAL */
 	struct rte_pmd_efa_count successes;
 	struct rte_pmd_efa_count errors;
 	uint64_t device_max; /* 0 for a software counter */
 	uint64_t reserved;
+	/** @endcond */
 };
 
+/** Who writes a counter. */
 enum rte_pmd_efa_counter_kind {
 	RTE_PMD_EFA_COUNTER_ANY,      /**< Hardware if there is one left, else software. */
 	RTE_PMD_EFA_COUNTER_HARDWARE, /**< Written by the device. */
 	RTE_PMD_EFA_COUNTER_SOFTWARE, /**< Moves only while its queues are polled. */
 };
 
+/** The kinds of queue that a port has. Each kind has its own ids. */
 enum rte_pmd_efa_queue_type {
-	RTE_PMD_EFA_QUEUE_RX,
-	RTE_PMD_EFA_QUEUE_TX,
-	RTE_PMD_EFA_QUEUE_RDMA,
+	RTE_PMD_EFA_QUEUE_RX,	/**< An ethdev Rx queue. */
+	RTE_PMD_EFA_QUEUE_TX,	/**< An ethdev Tx queue. */
+	RTE_PMD_EFA_QUEUE_RDMA, /**< From rte_pmd_efa_rdma_queue_setup(), or a rail. */
 };
 
 /** Frames that a Tx queue has sent; each copy of a flooded frame is one. */
@@ -351,6 +435,9 @@ enum rte_pmd_efa_queue_type {
  * Create a counter, with both counts zero. It stays readable after its port has closed, until it
  * is destroyed.
  *
+ * @param port_id The port.
+ * @param kind Who is to write it.
+ * @param[out] counter The counter.
  * @return 0; for RTE_PMD_EFA_COUNTER_HARDWARE, -ENOTSUP if the device has none, or -ENOSPC if
  *   it has none left.
  */
@@ -360,6 +447,7 @@ int rte_pmd_efa_counter_create(uint16_t port_id, enum rte_pmd_efa_counter_kind k
 /**
  * Destroy a counter, detaching it from stopped queues.
  *
+ * @param counter The counter.
  * @return 0, -EBUSY if it is attached to a started queue, or -EINVAL for a queue's own.
  */
 int rte_pmd_efa_counter_destroy(struct rte_pmd_efa_counter *counter);
@@ -370,6 +458,9 @@ int rte_pmd_efa_counter_destroy(struct rte_pmd_efa_counter *counter);
  * as Rx and Tx queues are by rte_eth_dev_reset(). With pack=auto, an Rx or Tx queue does not
  * pack frames while a counter is attached to it.
  *
+ * @param counter The counter.
+ * @param type The kind of queue.
+ * @param queue_id The queue, on the counter's port.
  * @param ops RTE_PMD_EFA_COUNT_*; those that a queue of this type does not have are ignored.
  * @return 0, -EBUSY if the queue is started, -EEXIST if another counter has one of @p ops, or
  *   -ENOTSUP if the device lacks one of them, or for a remote one with a software counter.
@@ -380,6 +471,9 @@ int rte_pmd_efa_counter_attach(struct rte_pmd_efa_counter *counter,
 /**
  * Undo rte_pmd_efa_counter_attach() for one stopped queue.
  *
+ * @param counter The counter.
+ * @param type The kind of queue.
+ * @param queue_id The queue, on the counter's port.
  * @return 0, -EBUSY if the queue is started, or -ENOENT if the counter is not attached to it.
  */
 int rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counter,
@@ -397,11 +491,22 @@ int rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counter,
  * So with pack=auto, this call stops an Rx or Tx queue from packing until it is set up again. For
  * a started Rx queue it waits up to 500 ms for the peers to hear. In a secondary process it
  * changes nothing.
+ *
+ * @param port_id The port.
+ * @param type The kind of queue.
+ * @param queue_id The queue.
+ * @param[out] counter Its counter.
+ * @return 0, or -EINVAL if the queue is not set up.
  */
 int rte_pmd_efa_queue_counter(uint16_t port_id, enum rte_pmd_efa_queue_type type, uint16_t queue_id,
 			      struct rte_pmd_efa_counter **counter);
 
-/** Whether a counter is kept by hardware or by software. Data path. */
+/**
+ * Whether a counter is kept by hardware or by software. Data path.
+ *
+ * @param counter The counter.
+ * @return RTE_PMD_EFA_COUNTER_HARDWARE or RTE_PMD_EFA_COUNTER_SOFTWARE.
+ */
 static inline enum rte_pmd_efa_counter_kind
 rte_pmd_efa_counter_kind_get(const struct rte_pmd_efa_counter *counter)
 {
@@ -409,7 +514,8 @@ rte_pmd_efa_counter_kind_get(const struct rte_pmd_efa_counter *counter)
 					  RTE_PMD_EFA_COUNTER_SOFTWARE;
 }
 
-/** @internal Widen the device's value by its distance from the base. */
+/** @cond INTERNAL */
+/* Widen the device's value by its distance from the base. */
 static inline uint64_t
 rte_pmd_efa_count_widen(const struct rte_pmd_efa_count *count, uint64_t device_max)
 {
@@ -424,8 +530,14 @@ rte_pmd_efa_count_widen(const struct rte_pmd_efa_count *count, uint64_t device_m
 	rte_io_rmb();
 	return base + ((device - base) & device_max);
 }
+/** @endcond */
 
-/** Read the number of successes. Any thread may; it writes nothing. Data path. */
+/**
+ * Read the number of successes. Any thread may; it writes nothing. Data path.
+ *
+ * @param counter The counter.
+ * @return The count.
+ */
 static inline uint64_t
 rte_pmd_efa_counter_read(const struct rte_pmd_efa_counter *counter)
 {
@@ -433,7 +545,12 @@ rte_pmd_efa_counter_read(const struct rte_pmd_efa_counter *counter)
 	       __atomic_load_n(&counter->successes.offset, __ATOMIC_ACQUIRE);
 }
 
-/** Read the number of errors. Remote operations never count as errors. Data path. */
+/**
+ * Read the number of errors. Remote operations never count as errors. Data path.
+ *
+ * @param counter The counter.
+ * @return The count.
+ */
 static inline uint64_t
 rte_pmd_efa_counter_read_errors(const struct rte_pmd_efa_counter *counter)
 {
@@ -441,24 +558,47 @@ rte_pmd_efa_counter_read_errors(const struct rte_pmd_efa_counter *counter)
 	       __atomic_load_n(&counter->errors.offset, __ATOMIC_ACQUIRE);
 }
 
-/** Set the number of successes. Completions that show later add to it. Data path. */
+/**
+ * Set the number of successes. Completions that show later add to it. Data path.
+ *
+ * @param counter The counter.
+ * @param value The new count.
+ */
 void rte_pmd_efa_counter_set(struct rte_pmd_efa_counter *counter, uint64_t value);
 
-/** Set the number of errors. Data path. */
+/**
+ * Set the number of errors. Data path.
+ *
+ * @param counter The counter.
+ * @param value The new count.
+ */
 void rte_pmd_efa_counter_set_errors(struct rte_pmd_efa_counter *counter, uint64_t value);
 
-/** Add to the number of successes. Data path. */
+/**
+ * Add to the number of successes. Data path.
+ *
+ * @param counter The counter.
+ * @param amount What to add.
+ */
 void rte_pmd_efa_counter_add(struct rte_pmd_efa_counter *counter, uint64_t amount);
 
-/** Add to the number of errors. Data path. */
+/**
+ * Add to the number of errors. Data path.
+ *
+ * @param counter The counter.
+ * @param amount What to add.
+ */
 void rte_pmd_efa_counter_add_errors(struct rte_pmd_efa_counter *counter, uint64_t amount);
 
 /**
  * Spin until a hardware counter has at least @p threshold successes. Data path.
  * A secondary process must read the counter in a loop of its own.
  *
+ * @param counter The counter.
+ * @param threshold The count of successes to wait for.
  * @param errors The error count that the caller knows of, usually 0. Giving it, rather than reading
  *   it here, means that a request that failed before this call ends the wait too.
+ * @param timeout_us How long to wait; 0 not to, or RTE_PMD_EFA_WAIT_FOREVER.
  * @return 0, -EIO if the error count is not @p errors, -ETIMEDOUT, -ENODEV if the port has closed,
  *   or -ENOTSUP for a software counter, which nothing would move: see rte_pmd_efa_rdma_wait().
  */
@@ -469,16 +609,27 @@ int rte_pmd_efa_counter_wait(struct rte_pmd_efa_counter *counter, uint64_t thres
  * Prepare for rte_power_monitor() to sleep until a hardware counter moves. No sleep begins if
  * rte_pmd_efa_counter_wait() would return at once. Data path.
  *
+ * @param counter The counter.
+ * @param threshold The count of successes to wait for.
+ * @param errors The error count that the caller knows of.
+ * @param[out] cond The condition for rte_power_monitor().
  * @return 0, or -ENOTSUP for a software counter.
  */
 int rte_pmd_efa_counter_monitor(struct rte_pmd_efa_counter *counter, uint64_t threshold,
 				uint64_t errors, struct rte_power_monitor_cond *cond);
 
-/*
- * RDMA
+/** @} */
+
+/**
+ * @defgroup efa_regions Regions
+ * Registering memory for RDMA, and finding the memory of peers.
+ * @{
  */
 
-/** Memory that RDMA may use. */
+/**
+ * @struct rte_pmd_efa_region
+ * Memory that RDMA may use.
+ */
 struct rte_pmd_efa_region;
 
 /** This port's reads may land in the region. Any region can be the source of its writes. */
@@ -488,6 +639,7 @@ struct rte_pmd_efa_region;
 /** Peers may write the region. Implies local write. */
 #define RTE_PMD_EFA_ACCESS_REMOTE_WRITE (1u << 2)
 
+/** What kind of memory a region is. */
 enum rte_pmd_efa_memory_type {
 	RTE_PMD_EFA_MEMORY_VA,	   /**< Anything mapped: the heap, a memzone, external memory. */
 	RTE_PMD_EFA_MEMORY_DMABUF, /**< A dma-buf, such as a GPU's memory. It need not be mapped. */
@@ -495,40 +647,45 @@ enum rte_pmd_efa_memory_type {
 
 /** Where a region lies in a dma-buf. */
 struct rte_pmd_efa_dmabuf {
-	uint64_t offset;
+	uint64_t offset;      /**< Of the first byte. */
 	int32_t fd;	      /**< It may be closed once the region is registered. */
 	uint32_t reserved[5]; /**< Must be zero. */
 };
 
+/** The memory that is to become a region. */
 struct rte_pmd_efa_region_conf {
-	void *addr; /**< NULL for a dma-buf. */
-	size_t length;
-	uint32_t access; /**< RTE_PMD_EFA_ACCESS_* */
-	enum rte_pmd_efa_memory_type type;
+	void *addr;			   /**< NULL for a dma-buf. */
+	size_t length;			   /**< In bytes; not 0. */
+	uint32_t access;		   /**< RTE_PMD_EFA_ACCESS_* */
+	enum rte_pmd_efa_memory_type type; /**< What kind of memory it is. */
+	/** What the type needs besides. */
 	union {
 		uint64_t reserved[4]; /**< Must be zero, as far as the type does not use it. */
-		struct rte_pmd_efa_dmabuf dmabuf;
+		struct rte_pmd_efa_dmabuf dmabuf; /**< For RTE_PMD_EFA_MEMORY_DMABUF. */
 	};
 };
 
+/** Bytes in a region's descriptor. */
 #define RTE_PMD_EFA_REGION_DESC_SIZE 64
 
 /** What a peer needs to reach a region: plain bytes, the same on every architecture. */
 struct rte_pmd_efa_region_desc {
-	uint8_t bytes[RTE_PMD_EFA_REGION_DESC_SIZE];
+	uint8_t bytes[RTE_PMD_EFA_REGION_DESC_SIZE]; /**< To be copied as they are. */
 };
 
 /** A peer's region, ready for use. It holds no resource and may be copied. */
 struct rte_pmd_efa_remote {
-	uint64_t length;
-	uint32_t access;  /**< RTE_PMD_EFA_ACCESS_REMOTE_* */
-	uint16_t peer_id; /**< The owner. */
-	uint16_t reserved;
-	uint64_t opaque[3];
+	uint64_t length;    /**< In bytes. */
+	uint32_t access;    /**< RTE_PMD_EFA_ACCESS_REMOTE_* */
+	uint16_t peer_id;   /**< The owner. */
+	uint16_t reserved;  /**< For later releases. */
+	uint64_t opaque[3]; /**< Private to the driver. */
 };
 
 /**
- * Pin memory and give it access rights.
+ * Pin memory and give it access rights, which hold for all admitted peers alike. It counts against
+ * the memlock limit, unless it is a dma-buf. A region that peers may write can have about a million
+ * pages, so above 4 GiB it needs hugepages.
  *
  * @param port_id The port.
  * @param conf The memory and its rights.
@@ -544,6 +701,7 @@ int rte_pmd_efa_region_register(uint16_t port_id, const struct rte_pmd_efa_regio
 /**
  * Release a region; no peer reaches it afterwards. This port's own operations on it must have
  * completed. Closing the port shuts peers out as well, but only this call frees the handle.
+ * The old descriptor opens no later region, even one that gets the same key from the device.
  *
  * @param region The region.
  * @return 0.
@@ -583,7 +741,7 @@ int rte_pmd_efa_region_import(uint16_t port_id, const struct rte_pmd_efa_region_
  */
 int rte_pmd_efa_region_owner(uint16_t port_id, const struct rte_pmd_efa_region_desc *desc);
 
-/** Room for a region's name, with its terminator. */
+/** Size of a buffer for a region's name, with its terminator. */
 #define RTE_PMD_EFA_REGION_NAME_SIZE 128
 /** How many names a port may publish. */
 #define RTE_PMD_EFA_MAX_REGION_NAMES 1024
@@ -601,8 +759,9 @@ int rte_pmd_efa_region_owner(uint16_t port_id, const struct rte_pmd_efa_region_d
 int rte_pmd_efa_region_publish(const struct rte_pmd_efa_region *region, const char *name);
 
 /**
- * Take a name back, as promptly. Peers that have looked it up can still use the region.
- * The name of a region from rte_pmd_efa_rails_register() goes from all its ports.
+ * Take a name back, and wait as rte_pmd_efa_region_publish() does. Peers that have looked it up can
+ * still use the region. A name of a region from rte_pmd_efa_rails_register() goes from all its
+ * ports.
  *
  * @param port_id The port.
  * @param name The region's name.
@@ -615,9 +774,9 @@ int rte_pmd_efa_region_withdraw(uint16_t port_id, const char *name);
  * But once an operation for the owner has failed, it first has the owner show that it lives.
  *
  * @param port_id The port.
- * @param peer The "HOST:PORT" that this port dials, which lasts across the peer's restarts; or its
- *   address; or NULL for any peer. Of several that have the name, that of the process which
- *   started last counts.
+ * @param peer The owner's name=, or a "HOST:PORT" that this port dials, which both last across its
+ *   restarts; or its address; or NULL for any peer. If several peers have published the name, the
+ *   one whose process started last is taken.
  * @param name The region's name.
  * @param timeout_us How long to wait for the peer and the name; 0 not to, or
  *   RTE_PMD_EFA_WAIT_FOREVER.
@@ -633,29 +792,38 @@ int rte_pmd_efa_region_withdraw(uint16_t port_id, const char *name);
 int rte_pmd_efa_region_lookup(uint16_t port_id, const char *peer, const char *name,
 			      uint64_t timeout_us, struct rte_pmd_efa_remote *remote);
 
+/** @} */
+
+/**
+ * @defgroup efa_rdma RDMA queues
+ * Single reads and writes of a peer's region. They keep no order, among themselves or with frames.
+ * @{
+ */
+
 /** One read or write. */
 struct rte_pmd_efa_rdma_op {
-	const struct rte_pmd_efa_region *local;
-	uint64_t local_offset;
-	const struct rte_pmd_efa_remote *remote;
-	uint64_t remote_offset;
-	uint64_t cookie; /**< Comes back in the completion. */
-	uint32_t length;
-	uint32_t imm;	       /**< For rte_pmd_efa_rdma_write_imm(). */
+	const struct rte_pmd_efa_region *local;	 /**< A region of this port. */
+	uint64_t local_offset;			 /**< Where the bytes begin in it. */
+	const struct rte_pmd_efa_remote *remote; /**< The peer's region. */
+	uint64_t remote_offset;			 /**< Where the bytes begin in it. */
+	uint64_t cookie;			 /**< Comes back in the completion. */
+	uint32_t length;			 /**< In bytes, from 0 to max_rdma_size. */
+	uint32_t imm;				 /**< For rte_pmd_efa_rdma_write_imm(). */
 	uint16_t target_queue; /**< The peer's RDMA queue that serves and counts it. */
 	uint16_t reserved[3];  /**< Must be zero. */
 };
 
+/** What a completion reports. */
 enum rte_pmd_efa_rdma_kind {
-	RTE_PMD_EFA_RDMA_READ,
-	RTE_PMD_EFA_RDMA_WRITE,
-	RTE_PMD_EFA_RDMA_IMM, /**< A peer's write with an immediate has landed here. */
+	RTE_PMD_EFA_RDMA_READ,	/**< A read that this port posted. */
+	RTE_PMD_EFA_RDMA_WRITE, /**< A write that it posted, with or without an immediate. */
+	RTE_PMD_EFA_RDMA_IMM,	/**< A peer's write with an immediate has landed here. */
 };
 
 /** The end of one operation. */
 struct rte_pmd_efa_rdma_completion {
 	uint64_t cookie; /**< The operation's cookie; for RTE_PMD_EFA_RDMA_IMM, the immediate. */
-	uint32_t length;
+	uint32_t length; /**< Of the operation, in bytes. */
 	/**
 	 * 0, or why it failed:
 	 * - -EINVAL: a region is missing, or the local one is another port's;
@@ -692,11 +860,14 @@ int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t n
 
 /** A thread can sleep on the queue. It needs RTE_PMD_EFA_CAP_RX_INTR, and makes polls dearer. */
 #define RTE_PMD_EFA_RDMA_QUEUE_F_SLEEP (1u << 0)
-/** Ask the device to favour the rate of writes of up to 8 KB. */
+/**
+ * Ask the device to favour the rate of writes of up to 8 KB. No capability says whether it does.
+ * It needs the direct back end, or rdma-core 64.
+ */
 #define RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT (1u << 1)
 /**
- * Ask it to favour the latency of writes of up to 128 bytes. Not with the rate hint. Where the
- * device refuses that, the queue works as another, and the log says so.
+ * Use the device's low-latency service level, which speeds up writes of up to 128 bytes. Not with
+ * the rate hint. If the device refuses, the queue uses the port's level, and the log says so.
  */
 #define RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY (1u << 2)
 
@@ -705,10 +876,11 @@ int rte_pmd_efa_rdma_queue_setup(uint16_t port_id, uint16_t queue_id, uint16_t n
  *
  * @param port_id The port.
  * @param queue_id Its RDMA queue.
- * @param nb_desc Its size.
+ * @param nb_desc As for rte_pmd_efa_rdma_queue_setup().
  * @param socket_id The NUMA node for its memory, or SOCKET_ID_ANY.
  * @param flags RTE_PMD_EFA_RDMA_QUEUE_F_*
- * @return As that, or -ENOTSUP for a flag that the device or rdma-core cannot honour.
+ * @return As rte_pmd_efa_rdma_queue_setup(), or -ENOTSUP for a flag that the device or rdma-core
+ *   cannot honour.
  */
 int rte_pmd_efa_rdma_queue_setup_flags(uint16_t port_id, uint16_t queue_id, uint16_t nb_desc,
 				       int socket_id, uint32_t flags);
@@ -798,7 +970,7 @@ int rte_pmd_efa_rdma_poll(uint16_t port_id, uint16_t queue_id,
  * @param port_id The port.
  * @param queue_id Its RDMA queue.
  * @param[out] completions The completions.
- * @param peer_ids Where a completion is of RTE_PMD_EFA_RDMA_IMM, the same index here gets its
+ * @param[out] peer_ids Where a completion is of RTE_PMD_EFA_RDMA_IMM, the same index here gets its
  *   sender's peer id. The device names only the sender's queue pair. So if that has passed from
  *   one port to another since the last poll, the id may be RTE_PMD_EFA_NO_PEER.
  * @param size The most to take.
@@ -811,7 +983,8 @@ int rte_pmd_efa_rdma_poll_senders(uint16_t port_id, uint16_t queue_id,
 /**
  * As rte_pmd_efa_counter_wait(), but drain an RDMA queue meanwhile, so that it works with either
  * kind of counter. Successful reads and writes are consumed; failures and immediates stay for
- * rte_pmd_efa_rdma_poll(). Data path.
+ * rte_pmd_efa_rdma_poll(). An attached hardware counter may end the wait before the queue is
+ * drained. Data path.
  *
  * @param port_id The port.
  * @param queue_id Its RDMA queue.
@@ -856,29 +1029,34 @@ int rte_pmd_efa_rdma_arm(uint16_t port_id, uint16_t queue_id);
  */
 int rte_pmd_efa_rdma_sleep(uint16_t port_id, uint16_t queue_id, uint64_t timeout_us);
 
-/*
- * Transfers
- *
+/** @} */
+
+/**
+ * @defgroup efa_transfers Transfers
  * A transfer is a list of ranges of any length, which ends in one completion. The driver cuts it
  * into reads or writes, and spreads those over a set of rails. A rail is an RDMA queue on a port.
+ * @{
  */
 
-/** A set of rails. One thread at a time may use it. */
+/**
+ * @struct rte_pmd_efa_rails
+ * A set of rails. One thread at a time may use it.
+ */
 struct rte_pmd_efa_rails;
 
 /** How many rails a set may have. */
 #define RTE_PMD_EFA_MAX_RAILS 64
 
-/** A field that is zero has its default. */
+/** The ports and size of a set of rails. A size that is zero has its default. */
 struct rte_pmd_efa_rails_conf {
-	const uint16_t *port_ids;
-	uint16_t nb_ports;
-	uint16_t first_queue;	/**< The rails are RDMA queues with ids from this one on. */
-	uint16_t nb_queues;	/**< On each port; by default 4, which reads need. */
-	uint16_t nb_desc;	/**< Of each queue; by default 256. */
-	uint32_t max_transfers; /**< That have been posted and not polled; by default 64. */
-	uint32_t queue_flags;	/**< RTE_PMD_EFA_RDMA_QUEUE_F_* */
-	uint64_t reserved[3];	/**< Must be zero. */
+	const uint16_t *port_ids; /**< The ports, each once. */
+	uint16_t nb_ports;	  /**< How many there are. */
+	uint16_t first_queue;	  /**< The rails are RDMA queues with ids from this one on. */
+	uint16_t nb_queues;	  /**< On each port; by default 4, which reads need. */
+	uint16_t nb_desc;	  /**< Of each queue; by default 256. */
+	uint32_t max_transfers;	  /**< That have been posted and not polled; by default 64. */
+	uint32_t queue_flags;	  /**< RTE_PMD_EFA_RDMA_QUEUE_F_* */
+	uint64_t reserved[3];	  /**< Must be zero. */
 };
 
 /**
@@ -938,9 +1116,9 @@ int rte_pmd_efa_rails_lookup(struct rte_pmd_efa_rails *rails, const char *peer, 
 
 /** Bytes to move. Ranges that follow each other in both regions go as one. */
 struct rte_pmd_efa_range {
-	uint64_t local_offset;
-	uint64_t remote_offset;
-	uint64_t length;
+	uint64_t local_offset;	/**< Where they begin in the local region. */
+	uint64_t remote_offset; /**< Where they begin in the peer's. */
+	uint64_t length;	/**< How many there are. */
 };
 
 /**
@@ -949,7 +1127,7 @@ struct rte_pmd_efa_range {
  */
 #define RTE_PMD_EFA_TRANSFER_F_NOTICE (1u << 0)
 
-/** It is copied when it is posted, but its three arrays must stay until its completion. */
+/** A transfer. It is copied when posted, but its three arrays must stay until its completion. */
 struct rte_pmd_efa_transfer {
 	/**
 	 * The address of a handle from rte_pmd_efa_rails_register(). Or an array of the same memory
@@ -958,11 +1136,11 @@ struct rte_pmd_efa_transfer {
 	struct rte_pmd_efa_region *const *local;
 	/** The peer's memory as each of those ports has looked it up. Zeros leave a port out. */
 	const struct rte_pmd_efa_remote *remote;
-	const struct rte_pmd_efa_range *ranges;
-	uint64_t cookie; /**< Comes back in the completion. */
-	uint32_t nb_ranges;
-	uint32_t flags; /**< RTE_PMD_EFA_TRANSFER_F_* */
-	uint32_t notice;
+	const struct rte_pmd_efa_range *ranges; /**< What to move. */
+	uint64_t cookie;			/**< Comes back in the completion. */
+	uint32_t nb_ranges;			/**< How many ranges there are. */
+	uint32_t flags;				/**< RTE_PMD_EFA_TRANSFER_F_* */
+	uint32_t notice;			/**< For RTE_PMD_EFA_TRANSFER_F_NOTICE. */
 	uint32_t timeout_ms;  /**< It is cancelled so long after it was posted; 0 for never. */
 	uint32_t reserved[2]; /**< Must be zero. */
 };
@@ -1019,7 +1197,7 @@ int rte_pmd_efa_transfer_write(struct rte_pmd_efa_rails *rails,
  * queue pairs anew. Data path.
  *
  * @param rails The set.
- * @param cookie That of the transfers.
+ * @param cookie The cookie of the transfers to cancel.
  * @return How many were cancelled, or -ENOENT if all with this cookie have ended or failed.
  */
 int rte_pmd_efa_transfer_cancel(struct rte_pmd_efa_rails *rails, uint64_t cookie);
@@ -1050,6 +1228,8 @@ int rte_pmd_efa_transfer_poll(struct rte_pmd_efa_rails *rails,
 int rte_pmd_efa_transfer_wait(struct rte_pmd_efa_rails *rails,
 			      struct rte_pmd_efa_transfer_completion *completions, uint16_t size,
 			      uint64_t timeout_us);
+
+/** @} */
 
 #ifdef __cplusplus
 }

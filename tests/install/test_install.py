@@ -104,6 +104,7 @@ def test_debian_packages(clone, tmp_path):
             "rte_pmd_efa.7", "dpdk-efa-tap.8":
         assert ".SH NAME" in shell(f"zcat /usr/share/man/man{page[-1]}/{page}.gz", tmp_path).stdout
     assert "dpdk-efa" in Path("/usr/share/doc/dpdk-efa/html/index.html").read_text()
+    assert "rte_pmd_efa.h" in Path("/usr/share/doc/dpdk-efa/html/reference/index.html").read_text()
     shell("dpdk-test-efa-plot --help", tmp_path)
     versions = shell("pkg-config --modversion libdpdk-efa; dpkg-query -W -f '${Version}\\n' "
                      "librte-net-efa libdpdk-efa-dev dpdk-efa-tools dpdk-efa-doc", tmp_path)
