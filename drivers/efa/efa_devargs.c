@@ -366,12 +366,12 @@ efa_devargs_add(struct efa_devargs_parser *p, const char *text)
 	}
 	for (unsigned int i = 0; i < kvargs->count && ret == 0; i++) {
 		struct efa_devargs unused;
-		struct efa_devargs_parser in_vain = efa_devargs_begin(p->port_name, &unused);
-		const bool is_settled =
-			(p->settled & RTE_BIT32(efa_key_index(kvargs->pairs[i].key))) != 0;
+		struct efa_devargs_parser checker = efa_devargs_begin(p->port_name, &unused);
+		const bool is_overridden =
+			(p->fixed & RTE_BIT32(efa_key_index(kvargs->pairs[i].key))) != 0;
 
-		/* A value that loses to an earlier one must be right all the same. */
-		ret = efa_parse_pair(is_settled ? &in_vain : p, &kvargs->pairs[i]);
+		/* A value that an earlier text overrides is still checked. */
+		ret = efa_parse_pair(is_overridden ? &checker : p, &kvargs->pairs[i]);
 		efa_devargs_free(&unused);
 	}
 	rte_kvargs_free(kvargs);

@@ -21,8 +21,8 @@
 struct efa_devargs_parser {
 	const char *port_name;
 	struct efa_devargs *args;
-	uint32_t seen;	  /* a bit for each key that has been given */
-	uint32_t settled; /* of those, the ones that later texts may give in vain */
+	uint32_t seen;	/* a bit for each key that has been given */
+	uint32_t fixed; /* of those, the ones from earlier texts, which win */
 	const char
 		*problem; /* with the key in hand, if there is more to say than what is allowed */
 	bool logged;

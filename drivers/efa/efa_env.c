@@ -24,7 +24,8 @@ struct entry {
 	const char *problem;
 };
 
-/* Copy the text, but for blanks at its ends and beside ',' and '='. Others may be in a file's name.
+/*
+ * Copy the text, but for blanks at its ends and beside ',' and '='. Others may be in a file's name.
  */
 static char *
 efa_env_squeeze(const char *text, size_t length)
@@ -128,7 +129,7 @@ efa_env_add_entries(struct efa_devargs_parser *parser, const struct rte_pci_addr
 	struct entry entry = {0};
 	int ret = 0;
 
-	parser->settled = parser->seen;
+	parser->fixed = parser->seen;
 	while (ret == 0 && efa_env_next(&entry)) {
 		if (entry.problem != NULL)
 			ret = -EINVAL;

@@ -17,7 +17,7 @@
 
 /* With the header, the least that ethdev allows. */
 #define MIN_MTU (RTE_ETHER_MIN_LEN - RTE_ETHER_HDR_LEN)
-/* What ethdev allows, and the wait of a port that knows of no peer but may be called by one. */
+/* The longest wait for a link that ethdev allows; and that of a port with no peers or listener. */
 #define LINK_WAIT_MS 9000
 #define LONE_LINK_WAIT_MS 1000
 #define DEFAULT_BURST 32

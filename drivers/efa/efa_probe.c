@@ -103,14 +103,17 @@ efa_remove_port(const struct rte_device *device)
 {
 	const struct rte_eth_dev *dev = rte_eth_devices;
 
-	/* Not by name: a secondary process still has a port that the primary has closed and
-	 * unnamed. */
+	/*
+	 * Not by name: a secondary process still has a port that the primary has closed and
+	 * unnamed.
+	 */
 	while (dev != rte_eth_devices + RTE_MAX_ETHPORTS &&
 	       (dev->state == RTE_ETH_DEV_UNUSED || dev->device != device))
 		dev++;
 	if (dev == rte_eth_devices + RTE_MAX_ETHPORTS || !efa_ethdev_is_ours(dev))
 		return 0;
-	/* A secondary process is stuck in a burst. The port stays, but EAL's memory is about to go.
+	/*
+	 * A secondary process is stuck in a burst. The port stays, but EAL's memory is about to go.
 	 */
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY && dev->data->dev_started != 0 &&
 	    rte_eth_dev_stop(dev->data->port_id) != 0) {

@@ -139,7 +139,8 @@ rte_pmd_efa_counter_detach(struct rte_pmd_efa_counter *counts, enum rte_pmd_efa_
 	return ret;
 }
 
-/* The application expects the counter to count frames from now on, so the queue may cease to pack.
+/*
+ * The application expects the counter to count frames from now on, so the queue may cease to pack.
  */
 static void
 efa_counter_watch(struct efa_port *port, enum rte_pmd_efa_queue_type type, uint16_t id)

@@ -16,7 +16,10 @@ struct efa_counter {
 	uint32_t waiters __rte_cache_aligned;
 	bool closed;
 	bool is_watched; /* the application has the counter, and may be reading it */
-	/* What only xstats show until then, so that bursts keep off the device's cache line. */
+	/*
+	 * Until is_watched, bursts add here, to keep off the device's cache line. Only xstats read
+	 * these.
+	 */
 	uint64_t unpublished_successes;
 };
 

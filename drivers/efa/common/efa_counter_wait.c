@@ -60,7 +60,7 @@ efa_counter_wait(struct efa_counter *counter, struct efa_counter *guard, uint64_
 			break;
 		}
 		caught_up = progress == NULL || progress(arg);
-		/* Progress moves a software counter. */
+		/* progress() may just have moved a software counter, so look once more. */
 		if (ret == -EAGAIN && expired)
 			ret = efa_counter_outcome(counter, threshold, errors);
 		if (expired || (ret != -EAGAIN && (caught_up || EFA_LOAD(&counter->closed))))

@@ -68,7 +68,10 @@ efa_gate_leave(struct efa_gate *gate)
 	EFA_STORE_RELEASE(&gate->holder, EFA_GATE_OPEN);
 }
 
-/* A process dies between two of its instructions, so only the compiler could move this store. */
+/*
+ * The mark must precede the changes if the process is killed. That happens between two
+ * instructions, so only the compiler could reorder them.
+ */
 static inline void
 efa_gate_begin_changes(struct efa_gate *gate, uint32_t token)
 {

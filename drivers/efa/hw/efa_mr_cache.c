@@ -16,7 +16,9 @@
 
 /* Memory that is not freed page by page is registered in pieces of at least this size. */
 #define MIN_HEAP_PIECE ((size_t)256 * 1024)
-/* The rest of the table is for pools and mappings, which cannot all be copied from. */
+/*
+ * Heap memory that gets no key is copied. Keep the rest for pools and mappings, which may need one.
+ */
 #define MAX_HEAP_RANGES (EFA_MR_MAX_RANGES / 2)
 /* After a failure, bursts do not try that memory again, or log, for this long. */
 #define RETRY_DELAY_MS 5000
@@ -67,7 +69,7 @@ efa_mr_cache_try_add(struct efa_mr_cache *cache, const struct efa_mr_extent *ext
 	int ret = -E2BIG;
 	bool log;
 
-	/* A key that has gone since has left room. */
+	/* Retry early if the generation has changed, as a key that has gone leaves room. */
 	if (now_ms < EFA_LOAD(&table->paused_until_ms) ||
 	    (EFA_LOAD(&table->failures[slot].start) == extent->start &&
 	     EFA_LOAD(&table->failures[slot].generation) == generation &&
@@ -154,7 +156,10 @@ efa_mr_find_heap_extent(const struct efa_mr_table *table, uintptr_t addr,
 	uintptr_t base, offset;
 	size_t piece;
 
-	/* Where EAL sends no events its own heap never shrinks, but an external one may go. */
+	/*
+	 * Without memory events EAL's own heap never shrinks, but an external heap may go
+	 * unnoticed.
+	 */
 	if (list == NULL || (list->external && (!list->heap || !table->hears_heap_events)))
 		return false;
 	base = (uintptr_t)list->base_va;

@@ -110,7 +110,10 @@ efa_mr_table_has(const struct efa_mr_cache *cache, const struct efa_mr_extent *e
 {
 	struct efa_mr_range range;
 
-	/* A user's key must last until the unmap, and no other need. */
+	/*
+	 * Memory from rte_dev_dma_map() gets a key of its own, since another key may go before the
+	 * unmap.
+	 */
 	return extent->owner != EFA_MR_USER &&
 	       efa_mr_cache_find(cache, extent->start, extent->end - extent->start, &range);
 }
@@ -125,7 +128,8 @@ efa_mr_table_add(struct efa_mr_cache *cache, const struct efa_mr_extent *extent)
 
 	if (efa_mr_table_has(cache, extent))
 		return 0;
-	/* Pinning may take seconds, which other threads must not wait for. So two may both do it.
+	/*
+	 * Pinning may take seconds, which other threads must not wait for. So two may both do it.
 	 */
 	ret = efa_mr_try_register(&registration.mr, table->hw, (void *)extent->start,
 				  extent->end - extent->start, extent->start, EFA_MR_LOCAL_WRITE);
@@ -165,8 +169,7 @@ efa_mr_table_delete(struct efa_mr_cache *cache, uint32_t index)
 	return registration.mr;
 }
 
-/* Destroy one retired key that is no later than the generation, or one that the memory took with
- * it. */
+/* Destroy one key: of the memory that has gone, or retired by this generation or before. */
 static bool
 efa_mr_table_destroy_one(struct efa_mr_cache *cache, const struct efa_mr_extent *gone,
 			 uint32_t generation)
@@ -203,7 +206,7 @@ efa_mr_table_remove(struct efa_mr_cache *cache, const struct efa_mr_extent *gone
 	struct efa_mr_table *table = cache->table;
 	unsigned int count = 0;
 
-	/* After an unmap the memory is still there, and so may be in use. */
+	/* Freed memory is not in use, so its keys go at once. Unmapped memory may still be. */
 	while (gone->owner != EFA_MR_USER && efa_mr_table_destroy_one(cache, gone, 0))
 		count++;
 	pthread_mutex_lock(&table->lock);

@@ -36,8 +36,10 @@ struct efa_mr_table {
 	uint32_t nb_heap_ranges;
 	bool hears_heap_events;
 	const struct efa_adapter *hw;
-	/* Never held across a call to the kernel, or into DPDK's allocator, whose callback takes
-	 * it. */
+	/*
+	 * Never held across a call to the kernel, or into DPDK's allocator, whose callback takes
+	 * it.
+	 */
 	pthread_mutex_t lock;
 
 	/* Memory that a burst could not register lately, by a hash of its address. */

@@ -149,7 +149,7 @@ efa_qp_create_verbs(struct efa_qp *qp, const struct efa_qp_conf *conf)
 	const struct efa_adapter *hw = qp->hw;
 	int ret;
 
-	/* No capability bit tells of that level. */
+	/* No capability bit tells of the low-latency level, so try it. */
 	if (conf->low_latency && efa_qp_create_at_level(qp, conf, EFA_SL_LOW_LATENCY) == 0)
 		return 0;
 	ret = efa_qp_create_at_level(qp, conf, conf->sl);

@@ -89,8 +89,7 @@ struct efa_qp_conf {
 	bool want_src_gid;
 	bool low_latency; /* try that service level before sl */
 	/* These two are for the verbs back end. */
-	bool inline_write; /* entries may have EFA_WQE_INLINE, and then name their data by its
-			      address */
+	bool inline_write; /* entries may have EFA_WQE_INLINE, with their data's address */
 	bool rate_hint;	   /* or EFA_WQE_RATE_HINT */
 	const struct efa_cq_events *events;   /* or NULL */
 	struct efa_cntr *cntrs[EFA_OP_COUNT]; /* by the operation's bit number, or NULL */

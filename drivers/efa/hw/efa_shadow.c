@@ -72,8 +72,10 @@ efa_next_completion(const struct efa_shadow *shadow)
 	return &shadow->cq_ring[shadow->cq_produced & (shadow->cq_size - 1)];
 }
 
-/* The control word comes last, as from the device: another thread may be polling, for a queue's
- * count. */
+/*
+ * The control word comes last, as from the device: another thread may be polling, for a queue's
+ * count.
+ */
 static __rte_always_inline void
 efa_push_completion(struct efa_shadow *shadow, uint16_t req_id, uint32_t status, uint32_t flags)
 {

@@ -2,7 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* The file that processes share, and a plain allocator for it: a list of free blocks for each size.
+/*
+ * The file that processes share, and a plain allocator for it: a list of free blocks for each size.
  */
 
 #include <errno.h>

@@ -59,7 +59,7 @@ efa_verbs_errno(void)
 			;                                                                          \
 	} while (0)
 
-/* An object that survives its destroy command pins all beneath it, so a failure is tried again. */
+/* A failed destroy is tried again, since the object keeps its protection domain and device open. */
 #define EFA_DESTROY(...) EFA_DESTROY_WITHIN(EFA_DESTROY_TRIES, __VA_ARGS__)
 
 /* For a queue pair or a completion queue. */

@@ -10,7 +10,7 @@
 #include "efa_wire.h"
 
 #define MAX_MESSAGES_PER_SECOND 100000
-/* A whole cluster may start at once, but no flood keeps that pace. */
+/* Enough for a whole cluster that starts at once. A lasting flood of callers is limited. */
 #define MAX_NEWCOMERS_AT_ONCE (UINT64_C(2) * EFA_MAX_PEERS)
 #define MAX_NEWCOMERS_PER_SECOND 128
 
@@ -86,7 +86,7 @@ efa_take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct mes
 	efa_peer_bit_set(peers->due, peer);
 	if (message->header.serial > session->remote_serial)
 		efa_take_body(peers, peer, message);
-	/* It has spoken since a later peer came with its MAC, so that was no restart. */
+	/* The peer still lives, so the later one with its MAC is a rival and not its restart. */
 	if (peer->mac_taken)
 		efa_mac_report_conflict(peers, peer);
 	peer->mac_taken = false;

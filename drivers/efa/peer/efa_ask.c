@@ -46,7 +46,7 @@ efa_ask_prepare(struct efa_peers *peers, struct efa_peer *peer,
 	struct efa_session *session = peer->session;
 	size_t size;
 
-	/* By turns, when there are both. */
+	/* Answers and questions take turns when both wait. */
 	session->has_answered_last =
 		session->owes_answers && !(session->has_asks && session->has_answered_last);
 	if (session->has_answered_last)

@@ -56,7 +56,10 @@ efa_channel_renew(struct efa_channel *channel)
 		.send_depth = channel->send_depth,
 		.recv_depth = EFA_CHANNEL_RECV_DEPTH,
 		.recv_sge = efa_inbox_overflow(channel) != 0 ? 2 : 1,
-		/* So that a stopped peer holds no send for ever. The peer table sends again. */
+		/*
+		 * Few retries, so that a stopped peer holds no send for ever. Sessions repeat their
+		 * messages.
+		 */
 		.rnr_retry = EFA_RNR_RETRY_FEW,
 		.events = channel->events.channel != NULL ? &channel->events : NULL,
 	};

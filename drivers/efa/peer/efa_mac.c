@@ -40,7 +40,7 @@ efa_mac_is_settled(struct efa_peers *peers, const struct efa_peer *newcomer,
 	bool is_settled = true;
 
 	EFA_FOREACH_PEER(peer, peers) {
-		/* A port whose queue pair the newcomer has is certainly gone. */
+		/* Skip a peer whose queue pair the newcomer now has: it is certainly gone. */
 		if (!efa_mac_is_claimed_by(peer, mac) ||
 		    efa_addr_same_qp(&peer->addr, &newcomer->addr) ||
 		    peer->session->mac_probe.is_overdue ||
@@ -105,7 +105,7 @@ efa_macs_probe(struct efa_peers *peers, uint64_t now_ms, uint64_t *next_ms)
 	return has_changed;
 }
 
-/* The two may not be each other's peers, and then only we can tell them. */
+/* Tell a peer that another has its MAC. The two may not be peers of each other. */
 static void
 efa_mac_tell_rival(struct efa_peers *peers, struct efa_peer *peer, const struct efa_peer *rival)
 {
@@ -140,7 +140,7 @@ efa_mac_report_own_rival(struct efa_peers *peers, const char rival[EFA_NAME_SIZE
 {
 	char mac[RTE_ETHER_ADDR_FMT_SIZE];
 
-	/* Every peer that the two have in common tells us. */
+	/* Log it once, though every peer that knows both ports reports it. */
 	if (strcmp(peers->logged_rival, rival) == 0)
 		return;
 	memcpy(peers->logged_rival, rival, EFA_NAME_SIZE);

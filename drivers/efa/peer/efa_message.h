@@ -5,7 +5,8 @@
 #ifndef EFA_MESSAGE_H
 #define EFA_MESSAGE_H
 
-/* The control protocol's messages: the sender's state, questions and answers, and regions' names.
+/*
+ * The control protocol's messages: the sender's state, questions and answers, and regions' names.
  */
 
 #include <rte_ether.h>

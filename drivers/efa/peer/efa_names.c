@@ -87,7 +87,7 @@ efa_names_take(struct efa_peers *peers, const struct efa_channel_completion *com
 	if (ret != 0)
 		return ret;
 	peer = efa_session_of(peers, &header);
-	/* It is sent again if it has overtaken the message that admits its sender. */
+	/* Ignore changes that we have, or cannot use yet. The peer repeats the latter. */
 	if (peer == NULL || header.serial <= peer->session->ours.names_seen ||
 	    changes.after > peer->session->ours.names_seen)
 		return 0;

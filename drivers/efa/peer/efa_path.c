@@ -37,8 +37,8 @@ efa_peer_release_path(struct efa_peers *peers, struct efa_peer *peer)
 struct efa_peer *
 efa_peers_next_pathless(struct efa_peers *peers)
 {
-	for (unsigned int word = 0; word < RTE_DIM(peers->pathless); word++) {
-		for (uint64_t *bits = &peers->pathless[word]; *bits != 0;) {
+	for (unsigned int word = 0; word < RTE_DIM(peers->awaiting_path); word++) {
+		for (uint64_t *bits = &peers->awaiting_path[word]; *bits != 0;) {
 			struct efa_peer *peer = peers->table[word * 64 + rte_bsf64(*bits)];
 
 			*bits &= *bits - 1;

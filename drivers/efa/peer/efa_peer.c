@@ -272,7 +272,10 @@ efa_peers_expire(struct efa_peers *peers, uint64_t now_ms)
 		peer = peers->table[id];
 		if (peer == NULL)
 			continue;
-		/* The record of one that is removed, or still called, stays. Its MACs do not. */
+		/*
+		 * Forget a departed peer's MACs even if its record stays, as one that is removed or
+		 * still called does.
+		 */
 		if (efa_peer_has_departed(peer) && peer->state.nb_macs != 0 &&
 		    now_ms > peer->down_since_ms + DEPARTED_AGE_MS) {
 			peer->state.nb_macs = 0;
@@ -327,7 +330,7 @@ efa_peers_renew(struct efa_peers *peers)
 	int ret = efa_channel_renew(&peers->channel);
 
 	EFA_FOREACH_PEER(peer, peers) {
-		/* It cannot call us, for it has our old address. */
+		/* The peer has only our old address, so we must call it. */
 		peer->named |= peer->session != NULL || (peer->admission != 0 && !peer->removed &&
 							 !peer->raw && !peer->mac_taken);
 		efa_session_end(peers, peer, "this port has a new address", true);

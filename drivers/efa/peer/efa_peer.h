@@ -90,7 +90,10 @@ struct efa_peer {
 	uint64_t recall_at_ms;	/* after a session could not begin */
 	uint64_t remote_session;
 	struct efa_session *session; /* NULL while down, and for a raw peer */
-	/* Its path. Both take firmware calls, so a session waits for efa_peer_set_path(). */
+	/*
+	 * Its path: an address handle and an outbox. Making them takes firmware calls, so a session
+	 * waits for efa_peer_set_path().
+	 */
 	struct efa_ah *ah;
 	struct efa_buffer outbox;
 	struct efa_message_header pending_goodbye; /* still to be sent, if .goodbye */
@@ -162,7 +165,7 @@ struct efa_peer_ops {
 	uint64_t (*frames_from)(void *arg, const struct efa_peer *peer);
 };
 
-/* Anyone can send in any name, and must not fill the log so. */
+/* Senders of another version are logged up to this many, as their addresses may be made up. */
 #define EFA_MAX_LOGGED_VERSIONS 32
 
 /* What the program has said about the ports of one name, whether or not there is one now. */
@@ -197,10 +200,11 @@ struct efa_peers {
 	uint16_t id_limit;		  /* above every id in use */
 	struct efa_peer *table[EFA_MAX_PEERS];
 	LIST_HEAD(, efa_peer) buckets[EFA_MAX_PEERS]; /* by address */
-	/* So that an event costs the same however many peers there are. Each has a bit for each id.
+	/*
+	 * So that an event costs the same however many peers there are. Each has a bit for each id.
 	 */
 	uint64_t due[EFA_MAX_PEERS / 64]; /* it may have something to send */
-	uint64_t pathless[EFA_MAX_PEERS / 64];
+	uint64_t awaiting_path[EFA_MAX_PEERS / 64];
 	uint64_t scanned_ms; /* when all were last looked at, for what time has made due */
 	uint64_t scan_at_ms;
 	unsigned int nb_spare_outboxes;
@@ -320,7 +324,7 @@ void efa_peer_set_path(struct efa_peers *peers, struct efa_peer *peer, struct ef
 
 /* Act on what has come. Returns whether there may be more. */
 bool efa_sessions_receive(struct efa_peers *peers);
-/* This thread was kept from running, so that much of the peers' silence is not theirs. */
+/* Call it when this thread has not run for a time, which must not count as the peers' silence. */
 void efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms);
 /* End the sessions of silent peers. */
 void efa_sessions_time_out(struct efa_peers *peers, uint64_t now_ms);

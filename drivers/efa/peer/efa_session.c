@@ -13,14 +13,14 @@
 #include "efa_session.h"
 
 #define HEARTBEATS_PER_TIMEOUT 6
-/* Heartbeats fall due together, so many times an interval, as each time costs a walk of all. */
+/* Heartbeats are rounded to this many times in each interval, as each time walks all peers. */
 #define HEARTBEAT_SLOTS 4
 #define FIRST_RETRY_MS 10
 /* So many sends in a row that find no queue pair prove that the peer is gone. */
 #define MAX_REFUSALS 3
 /* Enough to fill the receive ring of a peer that has stopped reading it. */
 #define MAX_PROBES (2 * EFA_CHANNEL_RECV_DEPTH)
-/* A message may take long to act on, and heartbeats go out between two lots. */
+/* Messages to take before heartbeats get a turn, since one may take long to act on. */
 #define RECEIVE_BUDGET 32
 #define SCAN_INTERVAL_MS 5
 
@@ -75,11 +75,11 @@ efa_session_begin(struct efa_peers *peers, struct efa_peer *peer)
 	peer->session->id = ++peers->next_number;
 	peer->session->heard_ms = efa_now_ms();
 	peer->phase = EFA_PEER_CALLING;
-	/* A new session tells it as much. */
+	/* The new session tells the peer that the last has ended. */
 	peer->pending_goodbye.goodbye = false;
 	efa_session_mark_dirty(peers, peer);
 	if (peer->ah == NULL) {
-		efa_peer_bit_set(peers->pathless, peer);
+		efa_peer_bit_set(peers->awaiting_path, peer);
 		peers->ops->paths_changed(peers->ops_arg);
 	}
 	return 0;
@@ -244,8 +244,9 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 		return;
 	}
 	/*
-	 * Success proves nothing, as the device may swallow a message with an old qkey. So fill a
-	 * silent peer's ring: only one that lives will then answer "not ready".
+	 * A successful send does not prove that the peer lives, as the device may swallow a message
+	 * with an old qkey. So fill a silent peer's receive ring: only a live one then answers "not
+	 * ready".
 	 */
 	if (peer->phase >= EFA_PEER_ADMITTED && session->probes < MAX_PROBES &&
 	    efa_silence_ms(session, now_ms) > peers->local.timeout_ms / 3) {
@@ -299,7 +300,10 @@ efa_listen_for_frames(struct efa_peers *peers, struct efa_peer *peer, uint64_t n
 	if (peer->phase == EFA_PEER_UP &&
 	    now_ms > session->message_ms + peers->local.timeout_ms / 4)
 		frames = peers->ops->frames_from(peers->ops_arg, peer);
-	/* Frames are counted as they are read, so they may be older than the device's bad news. */
+	/*
+	 * Frames count when they are read, so they may predate the device's report that the peer is
+	 * unreachable.
+	 */
 	if (frames != UINT64_MAX && frames > session->frames_seen && !efa_is_unreachable(peer)) {
 		session->heard_ms = RTE_MAX(session->heard_ms, now_ms);
 		peer->last_heard_ms = now_ms;

@@ -16,7 +16,6 @@
 #define EFA_PEER_LOG(level, peers, peer, format, ...)                                              \
 	do {                                                                                       \
 		char label_[EFA_PEER_LABEL_SIZE];                                                  \
-                                                                                                   \
 		EFA_LOG(level, (peers)->hw->port_name, "peer %s " format,                          \
 			efa_peer_label(peer, label_), __VA_ARGS__);                                \
 	} while (0)

@@ -17,11 +17,11 @@
 
 #define FIRST_WINDOW 8u
 #define MAX_WINDOW 8192u
-/* Whatever the window, so that the device has the next operation when one ends. */
+/* A lane may always have this many, so that the device has the next operation when one ends. */
 #define MIN_BULK_OPS 2
-/* What polling adds to a delay, and is no sign of a queue. */
+/* Polling adds this much to a measured delay, which does not mean that work is queued. */
 #define JITTER_US 20
-/* A lane that has ended nothing for so long may be cut, which the device is slow to report. */
+/* A lane with no completion for this long may be cut off. The device is slow to report that. */
 #define LATE_MS 10
 #define PROBE_INTERVAL_MS 100
 
@@ -36,8 +36,9 @@ enum grade {
 };
 
 /*
- * The peer's rail with our rail's id, so that sets that match stay apart; or else its rails in
- * turn. Of a peer without rails, any queue will do. Returns the id, -EAGAIN or -ENOTCONN.
+ * Choose the peer's queue for a rail: the peer's rail with the same id, so that matching sets stay
+ * apart. If there is none, our ids are spread over its rails, or over all its queues if it has no
+ * rails. Returns the id, -EAGAIN or -ENOTCONN.
  */
 static int
 efa_lane_target_queue(const struct efa_rail *rail, const struct efa_rdma_target *target)
@@ -73,8 +74,8 @@ efa_lane_open(struct rte_pmd_efa_rails *rails, const struct efa_transfer *transf
 		return -ENODEV;
 	if (unlikely(rail->state != EFA_RAIL_WORKING))
 		return -EAGAIN;
-	if (unlikely(EFA_LOAD(&queue->attention) != 0))
-		efa_rdma_attend(queue);
+	if (unlikely(EFA_LOAD(&queue->pending_flag) != 0))
+		efa_rdma_serve_pending(queue);
 	if (unlikely(queue->targets == NULL))
 		return -ENOTCONN;
 	target = efa_rdma_target_of(queue, remote);
@@ -98,7 +99,7 @@ efa_lane_open(struct rte_pmd_efa_rails *rails, const struct efa_transfer *transf
 	place->lane = lane;
 	place->target_queue = (uint16_t)ret;
 	place->target_qkey = target->queues[ret].qkey;
-	place->max_ops = efa_rdma_room(queue, remote->peer_id);
+	place->max_ops = efa_rdma_free_entries(queue, remote->peer_id);
 	return 0;
 }
 
@@ -199,7 +200,10 @@ efa_lane_choose(struct rte_pmd_efa_rails *rails, const struct efa_transfer *tran
 	uint64_t late_ports = 0, known;
 	int ret;
 
-	/* A cut takes a whole port, though only its busy lanes show that. */
+	/*
+	 * A network fault hits a whole port, but only its busy lanes show it. So choose again
+	 * whenever another port is found late.
+	 */
 	do {
 		known = late_ports;
 		ret = efa_lane_choose_once(rails, transfer, is_notice, place, &late_ports);
@@ -218,13 +222,13 @@ efa_lane_adjust_window(const struct rte_pmd_efa_rails *rails, const struct efa_b
 	if (batch->was_alone || delay < lane->base_delay)
 		lane->base_delay = delay;
 	if (delay <= 2 * lane->base_delay + jitter) {
-		/* A window that is not in use proves nothing. */
+		/* Grow only a window that is at least half used. */
 		if (2 * lane->bulk_load >= lane->window)
 			lane->window = RTE_MIN(lane->window + load, MAX_WINDOW);
 	} else if (lane->window > MIN_BULK_OPS) {
 		lane->window -= RTE_MIN((load + 1) / 2, lane->window - MIN_BULK_OPS);
 	} else {
-		/* Hardly anything is queued, so the way itself has become longer. */
+		/* Hardly anything is queued, so the network's own latency must have risen. */
 		lane->base_delay = delay * 2 / 3;
 	}
 }
@@ -249,7 +253,10 @@ efa_lane_fail(struct rte_pmd_efa_rails *rails, struct efa_rail *rail, const stru
 			continue;
 		lanes[i].is_down = true;
 		lanes[i].failed_at = rails->now;
-		/* They all share the network, and each would take as long to time out. */
+		/*
+		 * After a timeout, the transfer avoids all rails of the port: each would take as
+		 * long to time out.
+		 */
 		if (batch->transfer != NULL && (i == rail->index || status == -ETIMEDOUT))
 			batch->transfer->failed_rails |= RTE_BIT64(i);
 	}

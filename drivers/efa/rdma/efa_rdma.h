@@ -19,14 +19,16 @@
 
 #define EFA_RDMA_KINDS 3
 #define EFA_BATCH_OPS 64u
-/* No event tells of a port that closes, or of a rail that has failed in silence. */
+/*
+ * The longest sleep. No event reports a closing port or a silently failed rail, so sleepers poll.
+ */
 #define EFA_MAX_SLEEP_US 100000u
 
 struct rte_pmd_efa_region {
 	const struct efa_adapter *adapter; /* NULL once the port has closed */
 	uint64_t iova;			   /* what the device knows its first byte as */
 	uint64_t length;
-	uint64_t max_op_length; /* the lesser of that and the device's limit */
+	uint64_t max_op_length; /* length, or the device's limit if less */
 	const void *addr;	/* NULL if the processor must not touch it */
 	uint32_t access;
 	struct efa_mr mr;
@@ -66,14 +68,15 @@ struct efa_rdma_target {
 	uint64_t ah_word;
 	struct efa_ah *ah;
 	const struct efa_queue_addr *queues;
-	uint64_t rails; /* a bit for each of those that is one */
+	uint64_t rails; /* a bit for each queue that is a rail */
 	uint64_t notice_iova;
 	uint32_t notice_rkey;
 };
 
 /*
- * A peer's RDMA queue, by what a completion says of it. Another port may get the same numbers, so
- * the entry holds only for completions that came after the table in which it last changed hands.
+ * Maps the address handle and QPN in an immediate's completion to a peer. Another port may later
+ * get the same two numbers. So an entry is valid only for completions that arrived after the table
+ * changed_serial, in which its peer last changed.
  */
 struct efa_rdma_sender {
 	uint32_t source; /* efa_rdma_source(), or 0 if the entry is free */
@@ -130,8 +133,8 @@ struct efa_rdma_peer {
 
 	/* The control thread's. The lcore reads the first. */
 	uint8_t health;	      /* enum efa_peer_health */
-	uint16_t imms_seen;   /* how many had ended */
-	uint32_t seen_ms;     /* since when that is so */
+	uint16_t imms_seen;   /* imms_ended at the last tick */
+	uint32_t seen_ms;     /* when imms_seen last changed */
 	uint32_t watched_key; /* of the peer that those are for; 0 while no immediate waits */
 };
 
@@ -149,7 +152,7 @@ struct efa_rdmaq {
 	struct efa_qp qp;
 	const struct efa_rdma_targets *targets; /* NULL while stopped */
 	struct efa_table target_table;		/* the control path publishes here at any time */
-	uint32_t attention; /* it sets this then, and at each tick; see efa_rdma_attend() */
+	uint32_t pending_flag;			/* set after a publish, and at each tick */
 	uint32_t nb_free;
 	uint32_t nb_imms_waiting;    /* over all peers; the control thread reads it */
 	struct efa_rdma_slot *slots; /* by request id */
@@ -165,26 +168,29 @@ struct efa_rdmaq {
 	uint32_t nb_recvs; /* posted, for immediates */
 	bool size_reported;
 
-	/* Which completions are older than a table. The control path reads the first two. */
+	/*
+	 * These tell which completions arrived before a table of targets, and so may have another
+	 * sender than it says. The control path reads the first two.
+	 */
 	uint32_t read_position;	 /* a copy of qp.cq.consumed */
-	uint32_t settled_serial; /* the ring holds none that is older than this table */
+	uint32_t drained_serial; /* no completion in the ring predates this table */
 	uint32_t table_position; /* where the ring ended when the present one was taken */
 
 	/* For a rail. */
 	bool wants_renewal; /* set by the lcore, and cleared by whoever has taken the queue over */
-	bool is_removed;    /* its device is; set by the control thread */
-	bool lacks_qp;	    /* it was stopped to get a new one, and that has failed */
+	bool is_removed;    /* its device has gone; set by the control thread */
+	bool lacks_qp;	    /* a renewal has failed to make a new queue pair */
 	uint32_t life;	    /* how many queue pairs it has destroyed */
 
 	/* Fixed while started. The arrays are by kind. */
 	const struct efa_adapter *adapter;
 	uint64_t write_hint; /* EFA_WQE_RATE_HINT, or 0 */
 	uint32_t max_inline; /* 0 unless writes may be inline */
-	bool tunes_writes;   /* by either of those */
+	bool tunes_writes;   /* it has the rate hint or low latency */
 	uint32_t max_length;
 	uint32_t recv_depth;
 	uint16_t depth;	   /* nb_desc */
-	uint16_t nb_slots; /* what the peers share */
+	uint16_t nb_slots; /* operations in flight, over all peers */
 	bool can_post[EFA_RDMA_KINDS];
 	struct efa_counter *counters[EFA_RDMA_KINDS];
 	struct efa_counter *software_counters[EFA_RDMA_KINDS];
@@ -210,7 +216,7 @@ efa_rdma_slot(struct efa_rdma_slot *slots, size_t id)
 
 /* How many more operations may be posted for a peer. Failures count until they are polled. */
 static __rte_always_inline uint32_t
-efa_rdma_room(const struct efa_rdmaq *rdmaq, uint16_t peer_id)
+efa_rdma_free_entries(const struct efa_rdmaq *rdmaq, uint16_t peer_id)
 {
 	const uint32_t in_flight = rdmaq->peers[peer_id].in_flight;
 	const uint32_t left_by_others = rdmaq->nb_free + in_flight;
@@ -271,8 +277,8 @@ uint32_t efa_rdma_post_ranges(struct efa_rdmaq *rdmaq, uint16_t kind,
 
 /* efa_rdma_peers.c */
 
-/* Take new targets, and tell the control thread that the ring is being read. */
-void efa_rdma_attend(struct efa_rdmaq *rdmaq);
+/* Serve the pending flag: take new targets, and show the control thread that the ring is read. */
+void efa_rdma_serve_pending(struct efa_rdmaq *rdmaq);
 /* The operation in this slot has ended. */
 void efa_rdma_release_share(struct efa_rdmaq *rdmaq, const struct efa_rdma_slot *slot);
 /* Who has sent the immediate of an entry that is still in the ring, or RTE_PMD_EFA_NO_PEER. */
@@ -280,7 +286,7 @@ uint16_t efa_rdma_sender_of(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe);
 
 /* efa_rdma_poll.c */
 
-/* Operations with one cookie that have ended alike. */
+/* Operations that have the same cookie and status. */
 struct efa_rdma_group {
 	uint64_t cookie;
 	uint32_t count;

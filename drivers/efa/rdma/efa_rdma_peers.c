@@ -7,7 +7,10 @@
 #include "efa_rdma.h"
 #include "hw/efa_ring.h"
 
-/* A posted operation cannot be cancelled, so those of a peer that has left hold their entries. */
+/*
+ * A peer has left, and another has its id. Its operations cannot be cancelled and keep their slots,
+ * so charge them to the entry that stands for all departed peers.
+ */
 static void
 efa_rdma_disown(struct efa_rdmaq *rdmaq, uint16_t peer_id)
 {
@@ -44,27 +47,29 @@ efa_rdma_take_targets(struct efa_rdmaq *rdmaq)
 	rdmaq->table_position = rdmaq->qp.cq.consumed + nb_entries;
 }
 
-/* The ring has been read up to this position. */
+/* Note that all completions older than the present table are read, once position shows it. */
 static void
-efa_rdma_settle(struct efa_rdmaq *rdmaq, uint32_t position)
+efa_rdma_mark_drained(struct efa_rdmaq *rdmaq, uint32_t position)
 {
-	if (rdmaq->settled_serial != rdmaq->targets->serial &&
+	if (rdmaq->drained_serial != rdmaq->targets->serial &&
 	    (int32_t)(position - rdmaq->table_position) >= 0)
-		EFA_STORE(&rdmaq->settled_serial, rdmaq->targets->serial);
+		EFA_STORE(&rdmaq->drained_serial, rdmaq->targets->serial);
 }
 
 void
-efa_rdma_attend(struct efa_rdmaq *rdmaq)
+efa_rdma_serve_pending(struct efa_rdmaq *rdmaq)
 {
-	/* A completion that waits in the ring is not the peer's fault, so no stall is judged yet.
+	/*
+	 * The control thread judges stalls only after we clear the flag. So leave it set while an
+	 * unread completion may show that the peer has taken an immediate.
 	 */
 	efa_cq_refresh(&rdmaq->qp);
 	if (rdmaq->nb_imms_waiting == 0 || !efa_cq_has_entry(&rdmaq->qp.cq))
-		EFA_EXCHANGE(&rdmaq->attention, 0);
+		EFA_EXCHANGE(&rdmaq->pending_flag, 0);
 	if (efa_table_update_pending(&rdmaq->target_table))
 		efa_rdma_take_targets(rdmaq);
 	if (rdmaq->targets != NULL)
-		efa_rdma_settle(rdmaq, rdmaq->qp.cq.consumed);
+		efa_rdma_mark_drained(rdmaq, rdmaq->qp.cq.consumed);
 }
 
 void
@@ -91,9 +96,9 @@ efa_rdma_sender_of(struct efa_rdmaq *rdmaq, const struct efa_cqe *cqe)
 		efa_rdma_take_targets(rdmaq);
 	if (rdmaq->targets == NULL)
 		return RTE_PMD_EFA_NO_PEER;
-	efa_rdma_settle(rdmaq, cq->consumed + (uint32_t)(cqe - cq->next));
+	efa_rdma_mark_drained(rdmaq, cq->consumed + (uint32_t)(cqe - cq->next));
 	sender = efa_rdma_find_sender(rdmaq->targets, efa_rdma_source(cqe->ah, cqe->src_qpn));
-	if (sender->source == 0 || sender->changed_serial > rdmaq->settled_serial)
+	if (sender->source == 0 || sender->changed_serial > rdmaq->drained_serial)
 		return RTE_PMD_EFA_NO_PEER;
 	return sender->peer_id;
 }

@@ -161,7 +161,7 @@ efa_rdma_tally_of(const struct rte_pmd_efa_rdma_completion *completion)
 	return word;
 }
 
-/* So many operations have succeeded, whose ids have been put above the stack of free ones. */
+/* Account for count successes, whose ids the caller has put on top of the stack of free ids. */
 static __rte_always_inline void
 efa_rdma_free_successes(struct efa_rdmaq *rdmaq, uint32_t count, uint64_t tally)
 {
@@ -321,8 +321,8 @@ efa_rdma_take(struct efa_rdmaq *rdmaq, struct rte_pmd_efa_rdma_completion *compl
 		else
 			break;
 	}
-	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
-		efa_rdma_attend(rdmaq);
+	if (unlikely(EFA_LOAD(&rdmaq->pending_flag) != 0))
+		efa_rdma_serve_pending(rdmaq);
 	return (int)taken;
 }
 
@@ -365,8 +365,8 @@ efa_rdma_poll_groups(struct efa_rdmaq *rdmaq, struct efa_rdma_group *groups, uin
 			efa_rdma_take_slow(rdmaq, cq->next, count, true);
 		efa_rdma_consume(rdmaq, count);
 	}
-	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
-		efa_rdma_attend(rdmaq);
+	if (unlikely(EFA_LOAD(&rdmaq->pending_flag) != 0))
+		efa_rdma_serve_pending(rdmaq);
 	return taken;
 }
 
@@ -392,8 +392,9 @@ efa_rdma_discard_successes(struct efa_rdmaq *rdmaq)
 }
 
 /*
- * A count may lead its completion. So this says whether the ring has caught up with the queue's own
- * counter: only then does the next burst find the room of all that was counted.
+ * Drain the ring during a wait. A count may move before its completion appears, so this returns
+ * whether the ring has caught up with the queue's own counter. Only then are the slots of all
+ * counted operations free for the next burst.
  */
 static bool
 efa_rdma_wait_progress(void *arg)
@@ -404,8 +405,8 @@ efa_rdma_wait_progress(void *arg)
 	int32_t uncounted = (int32_t)(rdmaq->qp.sq.produced - counted);
 
 	efa_rdma_discard_successes(rdmaq);
-	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
-		efa_rdma_attend(rdmaq);
+	if (unlikely(EFA_LOAD(&rdmaq->pending_flag) != 0))
+		efa_rdma_serve_pending(rdmaq);
 	return !rdmaq->own_counter_sees_all ||
 	       (int32_t)(rdmaq->nb_slots - rdmaq->nb_free) <= RTE_MAX(uncounted, 0);
 }

@@ -97,10 +97,7 @@ efa_rdma_find_path(const struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_
 	return likely(name->qkey != 0) ? 0 : -ENOTCONN;
 }
 
-/*
- * Checking a run and writing it are loops of their own, and functions of their own, so that each
- * has all the registers.
- */
+/* A run is checked and written in separate functions, so that each loop has all the registers. */
 
 /* How many of the first operations take the path, are sound and have data. */
 static __rte_noinline size_t
@@ -228,8 +225,8 @@ efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, ui
 
 	if (unlikely(!rdmaq->can_post[kind]))
 		return -ENOTSUP;
-	if (unlikely(EFA_LOAD(&rdmaq->attention) != 0))
-		efa_rdma_attend(rdmaq);
+	if (unlikely(EFA_LOAD(&rdmaq->pending_flag) != 0))
+		efa_rdma_serve_pending(rdmaq);
 	if (unlikely(rdmaq->targets == NULL))
 		return -ENOTCONN;
 	if (unlikely(ops == NULL && count != 0))
@@ -243,7 +240,7 @@ efa_rdma_post(struct efa_rdmaq *rdmaq, const struct rte_pmd_efa_rdma_op *ops, ui
 
 		if (likely(status == 0)) {
 			const uint16_t peer_id = op->remote->peer_id;
-			uint32_t posted, room = efa_rdma_room(rdmaq, peer_id);
+			uint32_t posted, room = efa_rdma_free_entries(rdmaq, peer_id);
 
 			if (unlikely(room == 0))
 				break;

@@ -15,7 +15,7 @@ efa_rdma_arm(struct efa_rdmaq *rdmaq)
 {
 	if (rdmaq->events.channel == NULL)
 		return -ENOTSUP;
-	/* A poll takes a rail back. */
+	/* The admin thread has the queue. The caller must poll, which takes it back. */
 	if (EFA_LOAD_ACQUIRE(&rdmaq->wants_renewal))
 		return 1;
 	if (!efa_qp_is_live(&rdmaq->qp))

@@ -9,7 +9,10 @@
 
 #include "efa_rdmaq.h"
 
-/* A peer that polls a set of rails slowly may leave one of them alone for long. */
+/*
+ * How many immediates the peer has taken. For a rail this covers the whole set on this port, since
+ * a slow peer may leave one of its rails unpolled for long.
+ */
 static uint16_t
 efa_rdma_imms_ended(const struct efa_rdmaq_ctrl *ctrl, uint16_t peer_id)
 {
@@ -53,7 +56,7 @@ efa_rdma_judge(struct efa_rdmaq_ctrl *ctrl, const struct efa_peer *peer, bool wa
 bool
 efa_rdma_stalls_check(struct efa_rdmaq_ctrl *ctrl)
 {
-	const bool was_polled = EFA_EXCHANGE(&ctrl->rdmaq.attention, 1) == 0;
+	const bool was_polled = EFA_EXCHANGE(&ctrl->rdmaq.pending_flag, 1) == 0;
 	bool has_unhealthy_peer = false;
 
 	if (!ctrl->watches_peers && EFA_LOAD(&ctrl->rdmaq.nb_imms_waiting) == 0)

@@ -78,7 +78,7 @@ static void
 efa_rdma_keep_senders(const struct efa_rdmaq_ctrl *ctrl, struct efa_rdma_targets *targets,
 		      const struct efa_rdma_targets *last)
 {
-	const uint32_t settled_serial = EFA_LOAD(&ctrl->rdmaq.settled_serial);
+	const uint32_t drained_serial = EFA_LOAD(&ctrl->rdmaq.drained_serial);
 	const uint32_t changed_serial = efa_rdma_ring_is_empty(&ctrl->rdmaq) ? 0 : targets->serial;
 
 	for (const struct efa_rdma_sender *old = last->senders;
@@ -98,7 +98,7 @@ efa_rdma_keep_senders(const struct efa_rdmaq_ctrl *ctrl, struct efa_rdma_targets
 		peer = old->peer_key != 0 ? ctrl->base.port->peers.table[old->peer_id] : NULL;
 		if (peer != NULL && efa_rdma_peer_key(peer->key) == old->peer_key)
 			*sender = *old;
-		else if (old->peer_key != 0 || settled_serial < last->serial)
+		else if (old->peer_key != 0 || drained_serial < last->serial)
 			/* It has been forgotten. The entry lasts until its completions are read. */
 			*sender = (struct efa_rdma_sender){.source = old->source,
 							   .peer_id = RTE_PMD_EFA_NO_PEER};
@@ -164,7 +164,7 @@ efa_rdma_targets_publish(struct efa_rdmaq_ctrl *ctrl)
 	if (last != NULL)
 		efa_rdma_keep_senders(ctrl, targets, last);
 	efa_table_publish(&ctrl->rdmaq.target_table, &targets->version, efa_rdma_targets_free);
-	EFA_STORE_RELEASE(&ctrl->rdmaq.attention, 1);
+	EFA_STORE_RELEASE(&ctrl->rdmaq.pending_flag, 1);
 	return 0;
 }
 

@@ -17,7 +17,7 @@
 /* A renewal waits so long for the peers to hear of its start, and of its end. */
 #define RENEWAL_START_MS 200
 #define RENEWAL_END_MS 50
-/* What they had sent before they heard has arrived by then. */
+/* Then it waits this long, for what the peers had sent before they heard. */
 #define RENEWAL_QUIET_US 2000
 #define SMALL_WRITE_FLAGS                                                                          \
 	(RTE_PMD_EFA_RDMA_QUEUE_F_RATE_HINT | RTE_PMD_EFA_RDMA_QUEUE_F_LOW_LATENCY)
@@ -102,7 +102,7 @@ efa_rdmaq_destroy_qp(struct efa_rdmaq *rdmaq)
 	rdmaq->recv_depth = 0;
 }
 
-/* It needs the device lock, and an announcement. */
+/* The caller holds the device lock, and tells the peers afterwards. */
 static int
 efa_rdmaq_bring_up(struct efa_rdmaq_ctrl *ctrl)
 {

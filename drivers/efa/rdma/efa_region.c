@@ -147,7 +147,8 @@ efa_region_explain(struct efa_port *port, const char *owner, int reason)
 		return;
 	EFA_LOG(NOTICE, port->name, "no region of %s can be used: %s", owner,
 		reason == -ESTALE ?
-			"it has left or restarted; look the region up again, or get a new descriptor" :
+			"it has left or restarted; look the region up again, "
+			"or get a new descriptor" :
 			"it was never introduced to this port, or left over five minutes ago; "
 			"give peer=, or call rte_pmd_efa_peer_add()");
 }

@@ -91,7 +91,7 @@ efa_lookup_may_be_owner(const struct search *search, const struct efa_peer *peer
 	return false;
 }
 
-/* Of several peers' reasons, the one that leaves the most hope. */
+/* Of two peers' errors, the one after which a retry is likelier to succeed. */
 static int
 efa_lookup_better_reason(int reason, int other)
 {
@@ -103,7 +103,7 @@ efa_lookup_better_reason(int reason, int other)
 	return reason;
 }
 
-/* Every port sees the same first three, so they all prefer the same node. */
+/* The first three keys are the same on every port, so all ports prefer the same node. */
 static bool
 efa_lookup_outranks(const struct rank *a, const struct rank *b)
 {
@@ -151,7 +151,10 @@ efa_lookup_entry(const struct search *search, const struct efa_peer *peer)
 
 	if (peer == NULL || peer->removed || peer->state.node_id != search->rank.node_id)
 		return NULL;
-	/* The number proves that an old copy is right, so a port that is cut off now is kept. */
+	/*
+	 * A matching publication number proves that our copy of the peer's names is right, even if
+	 * it is old. So a port that is cut off just now is not left out.
+	 */
 	if (search->rank.publication != 0)
 		entry = efa_names_find(peer->names, search->lookup->name);
 	else if (efa_peer_find_region(peer, search->lookup->name, &entry) != 0)
@@ -176,8 +179,10 @@ efa_lookup_partner(const struct search *search, uint16_t index, bool *is_joining
 			.addr = siblings->addrs[index % siblings->count]};
 		struct efa_peer *peer = efa_peers_find(&port->peers, &name.addr);
 
-		/* One that is named is called for as long as it takes, and so is back soon after a
-		 * cut. */
+		/*
+		 * Add the partner even if it has called us. We then keep calling it, so it is back
+		 * soon after a network fault.
+		 */
 		if (peer == NULL || (!peer->named && !peer->removed && peer->session != NULL)) {
 			efa_peers_add(&port->peers, &name);
 			efa_control_wake(port);
@@ -226,13 +231,13 @@ efa_lookup_challenge(struct efa_port *port, const struct rte_pmd_efa_remote *rem
 }
 
 /* What one call remembers from one attempt to the next. */
-struct patience {
+struct lookup_history {
 	uint64_t found_ms; /* when it first had an owner, or 0 */
 	bool has_challenged;
 };
 
 static int
-efa_lookup_attempt(const struct efa_lookup *lookup, struct patience *patience,
+efa_lookup_attempt(const struct efa_lookup *lookup, struct lookup_history *history,
 		   struct rte_pmd_efa_remote *remotes)
 {
 	struct search search = {.lookup = lookup, .reason = -EHOSTUNREACH};
@@ -248,8 +253,8 @@ efa_lookup_attempt(const struct efa_lookup *lookup, struct patience *patience,
 	}
 	if (search.rank.admission == 0)
 		return search.reason;
-	if (patience->found_ms == 0)
-		patience->found_ms = efa_now_ms();
+	if (history->found_ms == 0)
+		history->found_ms = efa_now_ms();
 
 	for (uint16_t i = 0; i < lookup->nb_ports; i++) {
 		struct efa_peer *peer;
@@ -272,14 +277,14 @@ efa_lookup_attempt(const struct efa_lookup *lookup, struct patience *patience,
 		}
 		efa_port_unlock(lookup->ports[i]);
 	}
-	if (has_new_errors && !patience->has_challenged) {
-		patience->has_challenged = true;
+	if (has_new_errors && !history->has_challenged) {
+		history->has_challenged = true;
 		for (uint16_t i = 0; i < lookup->nb_ports; i++)
 			efa_lookup_challenge(lookup->ports[i], &remotes[i]);
 		return -EAGAIN;
 	}
-	return lives && (!is_joining || efa_now_ms() >= patience->found_ms + JOIN_MS) ? count :
-											-EAGAIN;
+	return lives && (!is_joining || efa_now_ms() >= history->found_ms + JOIN_MS) ? count :
+										       -EAGAIN;
 }
 
 int
@@ -288,10 +293,10 @@ efa_region_look_up(const struct efa_lookup *lookup, uint64_t timeout_us,
 {
 	struct rte_pmd_efa_remote found[RTE_PMD_EFA_MAX_RAILS];
 	const uint64_t start_us = efa_now_us();
-	struct patience patience = {0};
+	struct lookup_history history = {0};
 
 	for (; efa_guard_is_open(lookup->guard); rte_delay_us_sleep(LOOK_AGAIN_US)) {
-		const int ret = efa_lookup_attempt(lookup, &patience, found);
+		const int ret = efa_lookup_attempt(lookup, &history, found);
 
 		if (ret > 0)
 			memcpy(remotes, found, lookup->nb_ports * sizeof(*remotes));

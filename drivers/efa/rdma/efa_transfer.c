@@ -16,7 +16,10 @@
 /* A transfer up to this size passes the others, and the windows. */
 #define SMALL_RANGES 8
 #define SMALL_BYTES (64u << 10)
-/* Work that fails so often, beyond once for each rail, fails although the probes get through. */
+/*
+ * A batch may fail once for each rail and this many times more. That ends a transfer whose work
+ * fails although its probes succeed.
+ */
 #define MAX_EXTRA_FAILURES 4
 /* How often a poll looks at deadlines and at rails that hang. */
 #define WATCH_MS 5
@@ -46,7 +49,7 @@ efa_transfer_check_ranges(struct efa_transfer *transfer, uint64_t local_size, ui
 	return (int64_t)all < 0 ? -ERANGE : 0;
 }
 
-/* See that nothing that can be known beforehand would end the transfer halfway. */
+/* Find every fault that can be known beforehand, so that a bad transfer moves no data. */
 static int
 efa_transfer_check(const struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
 {
@@ -121,7 +124,7 @@ efa_transfer_dequeue(struct efa_transfer *transfer)
 
 /* With nothing to post and nothing in flight, it goes on to its notice, or ends. */
 static void
-efa_transfer_settle(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
+efa_transfer_end_if_idle(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer)
 {
 	if (transfer->queue != NULL || transfer->nb_batches != 0)
 		return;
@@ -151,7 +154,7 @@ efa_transfer_fail(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer
 		efa_batch_free(rails, batch);
 	}
 	efa_transfer_dequeue(transfer);
-	efa_transfer_settle(rails, transfer);
+	efa_transfer_end_if_idle(rails, transfer);
 }
 
 static void
@@ -191,7 +194,7 @@ efa_transfer_advance(struct rte_pmd_efa_rails *rails, struct efa_transfer *trans
 			efa_transfer_uncount(rails, transfer);
 	}
 	efa_transfer_dequeue(transfer);
-	efa_transfer_settle(rails, transfer);
+	efa_transfer_end_if_idle(rails, transfer);
 }
 
 static void
@@ -306,7 +309,7 @@ efa_transfer_take_failure(struct rte_pmd_efa_rails *rails, struct efa_rail *rail
 		rail->flushed_life = rail->queue->life + 1;
 	if ((is_refused || is_in_doubt) && !is_taken_off)
 		efa_lane_fail(rails, rail, batch, status);
-	/* A probe whose region has gone has had its answer all the same. */
+	/* A probe that is refused for its region has still reached the peer. */
 	if (status == -EACCES)
 		batch->lane->is_down = false;
 	if (transfer == NULL)
@@ -316,8 +319,10 @@ efa_transfer_take_failure(struct rte_pmd_efa_rails *rails, struct efa_rail *rail
 	batch->nb_failures += !batch->must_repeat;
 	batch->must_repeat = true;
 	transfer->last_failure = (struct efa_failure){rail, status};
-	/* A write in doubt might land after its repeat and after the notice, or a notice come
-	 * twice. */
+	/*
+	 * Do not repeat a write or notice that may have left. The first write might land after the
+	 * transfer's notice, and a notice might come twice.
+	 */
 	if (batch->nb_failures > rails->nb_rails + MAX_EXTRA_FAILURES ||
 	    !(is_refused ||
 	      (is_in_doubt && transfer->kind == RTE_PMD_EFA_RDMA_READ && !batch->work.is_notice)))
@@ -346,10 +351,10 @@ efa_transfer_end_batch(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
 	if (batch->work.is_notice && !batch->must_repeat)
 		transfer->failure = (struct efa_failure){0};
 	efa_batch_free(rails, batch);
-	efa_transfer_settle(rails, transfer);
+	efa_transfer_end_if_idle(rails, transfer);
 }
 
-/* So many operations of a batch have ended alike. */
+/* Account for count operations of a batch that have ended with one status. */
 static void
 efa_transfer_take_ends(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
 		       struct efa_batch *batch, uint32_t count, int status)
@@ -359,7 +364,7 @@ efa_transfer_take_ends(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
 	if (likely(status == 0)) {
 		if (batch->is_bulk && batch->posted_at != 0)
 			efa_lane_adjust_window(rails, batch);
-		/* An answer to something older than the failure proves nothing. */
+		/* Only an operation posted after the failure shows that the lane works. */
 		if (unlikely(lane->is_down) && batch->posted_at >= lane->failed_at)
 			lane->is_down = false;
 	} else {

@@ -16,7 +16,7 @@
 #include "efa_guard.h"
 #include "efa_rdma.h"
 
-/* Each batch in flight holds a slot. As many again may wait to be repeated. */
+/* A batch in flight holds a slot. As many batches again may wait to be repeated. */
 #define EFA_BATCHES_PER_SLOT 2u
 /* Load is counted in packets, as a queue pair's time goes by those. */
 #define EFA_PACKET_BYTES 8192u
@@ -37,7 +37,7 @@ struct efa_batch {
 	struct efa_lane *lane;
 	struct efa_work work;
 	uint64_t posted_at;    /* 0 once its first operation has ended */
-	uint64_t abandoned_at; /* since when it is not waited for, or 0 */
+	uint64_t abandoned_at; /* when its transfer ceased to wait for it, or 0 */
 	uint32_t life;	       /* its queue's, when it was posted */
 	uint32_t target_qkey;
 	uint32_t op_load;
@@ -65,7 +65,7 @@ struct efa_transfer {
 	struct efa_work work;
 	struct efa_batch_list repeats;
 	struct efa_failure failure;	 /* that ends it */
-	struct efa_failure last_failure; /* of those that other rails are to make good */
+	struct efa_failure last_failure; /* the latest that led to a repeat */
 	uint64_t rails;			 /* a bit for each that it may use */
 	uint64_t failed_rails;		 /* it uses those again only once they have come back */
 	uint64_t deadline;		 /* or 0 */
@@ -190,7 +190,8 @@ int efa_lane_find(struct rte_pmd_efa_rails *rails, const struct efa_transfer *tr
 		  struct efa_rail *rail, struct efa_placement *place);
 /* The first of a bulk batch's operations has succeeded. */
 void efa_lane_adjust_window(const struct rte_pmd_efa_rails *rails, const struct efa_batch *batch);
-/* A batch has failed on a rail: leave out that port's lanes to its peer, unless it is in renewal.
+/*
+ * A batch has failed on a rail: leave out that port's lanes to its peer, unless it is in renewal.
  */
 void efa_lane_fail(struct rte_pmd_efa_rails *rails, struct efa_rail *rail,
 		   const struct efa_batch *batch, int status);

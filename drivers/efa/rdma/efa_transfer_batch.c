@@ -2,7 +2,8 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* Turning a transfer's work into batches of operations: short runs, pieces of long ones, notices.
+/*
+ * Turning a transfer's work into batches of operations: short runs, pieces of long ones, notices.
  */
 
 #include <rte_bitops.h>
@@ -12,7 +13,7 @@
 #define MIN_PIECE (128u << 10)
 #define PIECE_ALIGN 4096u
 
-/* The pool has one left. */
+/* The caller has checked that the pool is not empty. */
 static struct efa_batch *
 efa_batch_alloc(struct rte_pmd_efa_rails *rails, struct efa_transfer *transfer,
 		const struct efa_placement *place)

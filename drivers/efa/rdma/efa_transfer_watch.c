@@ -10,7 +10,7 @@
 
 #include "efa_transfer.h"
 
-/* So long such an operation gets to end by itself, and then so long the others on its rail. */
+/* Such an operation gets this long to end. The rail's others then get as long again. */
 #define GRACE_MS 250
 #define DRAIN_MS 250
 #define RENEW_AGAIN_MS 5000

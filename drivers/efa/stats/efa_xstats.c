@@ -234,7 +234,10 @@ efa_count_since(uint64_t (*read)(const struct rte_pmd_efa_counter *),
 	const uint64_t since = EFA_LOAD_ACQUIRE(&xstat->at_reset);
 	uint64_t count = read(&counter->counts);
 
-	/* The device counts a note or a failed send, and a burst takes that back. */
+	/*
+	 * The count falls when a burst subtracts a note or a failed send that the device has
+	 * counted. An xstat must not, so show the highest so far.
+	 */
 	if (!EFA_LOAD(&counter->is_watched))
 		count = RTE_MAX(count, EFA_LOAD(&xstat->highest));
 	if (may_write)
