@@ -91,7 +91,8 @@ efa_region_close(struct rte_pmd_efa_region *region)
 	LIST_REMOVE(region, link);
 	efa_port_unlock(port);
 	efa_mr_deregister(&region->mr, port->adapter);
-	region->adapter = NULL;
+	/* Last, as efa_region_free() may then free the region. Pairs with the load there. */
+	EFA_STORE_RELEASE(&region->adapter, NULL);
 }
 
 void
@@ -146,7 +147,8 @@ efa_region_explain(struct efa_port *port, const char *owner, int reason)
 		return;
 	EFA_LOG(NOTICE, port->name, "no region of %s can be used: %s", owner,
 		reason == -ESTALE ?
-			"it has left or restarted; look the region up again, or get a new descriptor" :
+			"it has left or restarted; look the region up again, "
+			"or get a new descriptor" :
 			"it was never introduced to this port, or left over five minutes ago; "
 			"give peer=, or call rte_pmd_efa_peer_add()");
 }
