@@ -31,3 +31,9 @@ def test_device(fabric, case):
 ])
 def test_close(fabric, case):
     fabric.run_case(PROGRAM, case)
+
+
+@pytest.mark.rdma_core(65)
+def test_a_late_immediate(fabric):
+    fabric.run_case("test-rdma-hooks",
+                    "an_immediate_that_comes_during_a_stop_is_delivered_or_fails")

@@ -299,6 +299,16 @@ efa_qp_create(struct efa_qp *qp, struct efa_adapter *hw, const struct efa_qp_con
 }
 
 void
+efa_qp_refuse_messages(struct efa_qp *qp)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+
+	/* If the device refuses, the halt follows at once in any case. */
+	if (qp->verbs != NULL && qp->shadow != NULL)
+		(void)ibv_modify_qp(qp->verbs, &attr, IBV_QP_STATE);
+}
+
+void
 efa_qp_halt(struct efa_qp *qp)
 {
 	if (qp->verbs == NULL)

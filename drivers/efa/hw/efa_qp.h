@@ -107,6 +107,11 @@ int efa_qp_create(struct efa_qp *qp, struct efa_adapter *hw, const struct efa_qp
  * before can still be polled, until efa_qp_destroy().
  */
 void efa_qp_halt(struct efa_qp *qp);
+/*
+ * Before a halt, if nothing that the device has acknowledged may go unseen. A direct ring can be
+ * read afterwards, but libefa discards the completions of a queue pair that is gone.
+ */
+void efa_qp_refuse_messages(struct efa_qp *qp);
 void efa_qp_destroy(struct efa_qp *qp);
 
 /* Whether the queue pair has been created, and not halted. */

@@ -181,6 +181,9 @@ efa_rdmaq_take_down(struct efa_rdmaq_ctrl *ctrl)
 	efa_port_lock(port);
 	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
 	efa_port_unlock(port);
+	/* It flushes unfinished operations, which a program's own counter may then miss. */
+	if (ctrl->rails != NULL || rdmaq->nb_free == rdmaq->nb_slots)
+		efa_qp_refuse_messages(&rdmaq->qp);
 	efa_qp_halt(&rdmaq->qp);
 	efa_rdma_drain_ring(rdmaq);
 	efa_rdmaq_cancel_unfinished(rdmaq);
