@@ -141,6 +141,26 @@ TEST_CASE(frames_unread_at_an_rx_stop_are_flagged)
 	TEST_ASSERT_EQUAL(port_xstat(flow.rx_port, "rx_gap_events"), 1);
 }
 
+/* Their sends fail only after frames have gone to the new queue. */
+TEST_CASE(frames_in_flight_at_an_rx_stop_flag_the_next_frame)
+{
+	struct flow flow = running_flow(NO_TIMEOUT);
+	char address[RTE_PMD_EFA_ADDR_SIZE];
+
+	TEST_ASSERT_SUCCESS(rte_pmd_efa_rx_queue_address(flow.rx_port, 0, address));
+	sim_fault("inject=13,imm=1,count=10,delivered,late=1000000,to=1,to-qpn=%u",
+		  address_qpn(address));
+	flow_send_singly(&flow, 10);
+	tx_idle(flow.tx_port, 20);
+	stop_rx(&flow);
+	restart_rx(&flow);
+	flow_trickle(&flow, 8);
+	wait_failed(&flow, 10);
+	flow_trickle(&flow, 8);
+	TEST_ASSERT_EQUAL(flow.flagged, 1);
+	check_lost(&flow, 10);
+}
+
 TEST_CASE(frames_for_a_stopped_rx_queue_are_flagged)
 {
 	struct flow flow = running_flow(NO_TIMEOUT);

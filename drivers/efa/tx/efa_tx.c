@@ -174,8 +174,9 @@ static __rte_noinline void
 efa_tx_attend(struct efa_txq *txq)
 {
 	EFA_EXCHANGE(&txq->attention, 0);
-	efa_tx_update_streams(txq);
+	/* First, or a grant that has ended would take completed sends for lost ones. */
 	efa_tx_reap(txq);
+	efa_tx_update_streams(txq);
 	efa_tx_sweep(txq);
 	efa_tx_update_keys(txq);
 }

@@ -84,20 +84,29 @@ efa_tx_drop_frames(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t n
 		efa_tx_make_busy(txq, stream);
 }
 
+/* The receiver is to hear that it lacks this message's frames, or those that it told of. */
+static void
+efa_tx_note_lost_message(const struct efa_tx_message *message)
+{
+	struct efa_note note;
+
+	memcpy(&note, message->sges, sizeof(note));
+	message->stream->has_sent = true;
+	if (message->content.nb_sges != 0)
+		efa_tx_note_gap(message->stream, message->content.nb_frames);
+	else if (note.type != EFA_NOTE_RELEASE)
+		efa_tx_note_gap(message->stream, note.value);
+}
+
 /* Drop a message that is in no list. It has been taken off the backlog, or out of flight. */
 static void
 efa_tx_drop_message(struct efa_txq *txq, uint16_t id, enum efa_tx_verdict verdict)
 {
 	const struct efa_tx_message *message = &txq->messages[id];
-	struct efa_tx_stream *stream = message->stream;
-	struct efa_note note;
 
-	memcpy(&note, message->sges, sizeof(note));
-	stream->has_sent = true;
-	if (message->content.nb_sges != 0)
-		efa_tx_drop_frames(txq, stream, message->content.nb_frames, verdict);
-	else if (note.type != EFA_NOTE_RELEASE)
-		efa_tx_note_gap(stream, note.value);
+	efa_tx_count_dropped(txq, message->stream, message->content.nb_frames, verdict);
+	if ((message->content.flags & EFA_TX_IS_ORPHAN) == 0)
+		efa_tx_note_lost_message(message);
 	txq->counter_errors += message->content.nb_frames;
 	efa_tx_release_message(txq, id);
 }
@@ -249,6 +258,21 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 	stream->failed = id;
 }
 
+/* What is in flight may complete only after the next grant's first frame, which must have the flag.
+ */
+static void
+efa_tx_make_orphans(struct efa_txq *txq, const struct efa_tx_stream *stream)
+{
+	efa_tx_mark_free_messages(txq);
+	for (struct efa_tx_message *message = txq->messages; message != txq->messages + txq->depth;
+	     message++) {
+		if (message->stream != stream || (message->content.flags & EFA_TX_IS_ORPHAN) != 0)
+			continue;
+		message->content.flags |= EFA_TX_IS_ORPHAN;
+		efa_tx_note_lost_message(message);
+	}
+}
+
 /* Nothing is sent again under a new grant, so all that has not yet arrived is lost. */
 static void
 efa_tx_end_grant(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_verdict verdict)
@@ -262,12 +286,8 @@ efa_tx_end_grant(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_
 		stream->failed = txq->messages[id].next;
 		efa_tx_drop_posted(txq, id, verdict);
 	}
-	if (stream->held[EFA_TX_DESCRIPTORS] != 0) {
-		efa_tx_mark_free_messages(txq);
-		for (uint32_t id = 0; id < txq->depth; id++)
-			if (txq->messages[id].stream == stream)
-				txq->messages[id].content.flags |= EFA_TX_IS_ORPHAN;
-	}
+	if (stream->held[EFA_TX_DESCRIPTORS] != 0)
+		efa_tx_make_orphans(txq, stream);
 	if (txq->job.is_active && txq->job.targets[txq->job.next_target] == stream)
 		txq->job.nb_tail_bytes = 0;
 	stream->has_fence = false;
