@@ -400,6 +400,13 @@ options_is_command(const char *word)
 	return name_index(command_names, word) >= 0 || strcmp(word, "-h") == 0;
 }
 
+/* getopt_long() takes any beginning of a name, and so would read --time as --timeout. */
+static bool
+is_spelt_out(const char *word, enum option_id id)
+{
+	return strcspn(word, "=") == strlen("--") + strlen(table[id].name);
+}
+
 int
 options_parse(struct options *options, int argc, char **argv)
 {
@@ -415,13 +422,16 @@ options_parse(struct options *options, int argc, char **argv)
 	for (int i = 0; i < NB_OPTIONS; i++)
 		long_options[i] = (struct option){table[i].name, table[i].value != NULL, NULL, i};
 
-	while (options->command < COMMAND_HELP &&
-	       (id = getopt_long(argc, argv, ":", long_options, NULL)) != -1) {
+	while (options->command < COMMAND_HELP && optind < argc) {
+		const char *word = argv[optind];
+
+		id = getopt_long(argc, argv, "+:", long_options, NULL);
+		if (id == -1)
+			break;
+		if (id == '?' || !is_spelt_out(word, id == ':' ? optopt : id))
+			return fail("unknown option %s", word);
 		if (id == ':')
-			return fail("%s needs a value", argv[optind - 1]);
-		if (id == '?')
-			return isgraph(optopt) ? fail("unknown option -%c", optopt) :
-						 fail("unknown option %s", argv[optind - 1]);
+			return fail("%s needs a value", word);
 		if (!(table[id].commands & 1u << options->command))
 			return fail("--%s does not go with %s%s", table[id].name, argv[0],
 				    options->command == COMMAND_SERVER ? ": give it to the client" :
