@@ -237,6 +237,17 @@ def test_no_eal_option_within_the_default_memlock_limit(efa):
         assert not result["hugepages"]
 
 
+@both_rdma_cores
+def test_frames_longer_than_a_message_go_as_fragments(fabric):
+    done = on_efa(fabric, "bw", "--size", "max,9000,9230,9231", "--iters", 100, "--json")
+    unsplit, *split = records(done.stdout)
+    assert unsplit["size"] < 9000 and [result["size"] for result in split] == [9000, 9230]
+    for result in split:
+        assert_clean(result, 100)
+        assert result["tx_messages"] >= 200 and result["verified"] > 100
+    assert re.search("skipped send of 9231 .* takes at most 9230", done.stderr)
+
+
 def test_a_sweep_with_nothing_possible_says_why_of_each(fabric):
     done = on_efa(fabric, "bw", "--size", "64K,128K", check=False)
     assert done.returncode == 1

@@ -23,7 +23,7 @@ client_init(struct client *client, const struct options *options, struct port *p
 		.ports = ports,
 		.nb_ports = nb_ports,
 		.largest_frame =
-			RTE_MIN(ports[0].max_frame_size, ports[nb_ports - 1].max_frame_size),
+			RTE_MIN(ports[0].max_unsplit_size, ports[nb_ports - 1].max_unsplit_size),
 	};
 	server_init(&client->server, &ports[nb_ports - 1], false);
 	session_init(&client->session, options, &ports[0], NULL);

@@ -89,7 +89,7 @@ static const struct {
 	[OPT_OP] = {"op", "LIST", CLIENT, "send, write, write-imm, read, transfer (send)"},
 	[OPT_COMPLETION] = {"completion", "LIST", CLIENT, "queue, counter (queue)"},
 	[OPT_SIZE] = {"size", "LIST", CLIENT | MESH,
-		      "bytes, with K or M; max is the largest frame (64)"},
+		      "bytes, with K or M; max is the largest unsplit frame (64)"},
 	[OPT_DEPTH] = {"depth", "LIST", CLIENT,
 		       "messages in flight on a queue (lat 1, bw 128, --rate 256)"},
 	[OPT_QUEUES] = {"queues", "LIST", CLIENT | SERVER, "number of queues (1)"},

@@ -14,7 +14,7 @@
 #define MAX_REQUIREMENTS 32
 #define MAX_PEER_OPTIONS 256
 
-/* Stands for the port's largest frame among the sizes. */
+/* Stands for the port's largest unsplit frame among the sizes. */
 #define SIZE_OF_LARGEST_FRAME 0
 #define NOT_GIVEN UINT64_MAX
 

@@ -33,12 +33,14 @@ port_init(struct port *port, uint16_t id)
 		return fail("cannot query port %u: %s", id, rte_strerror(-ret));
 	port->is_efa = rte_pmd_efa_info_get(id, &port->efa) == 0;
 	if (port->is_efa) {
-		port->max_frame_size = port->efa.max_frame_size;
+		port->max_frame_size = port->info.max_mtu + RTE_ETHER_HDR_LEN;
+		port->max_unsplit_size = RTE_MIN(port->efa.max_frame_size, port->max_frame_size);
 	} else {
 		uint32_t size = RTE_MIN(port->info.max_rx_pktlen - RTE_ETHER_CRC_LEN,
 					(uint32_t)port->info.max_mtu + RTE_ETHER_HDR_LEN);
 
 		port->max_frame_size = RTE_MIN(size, (uint32_t)MAX_OTHER_FRAME);
+		port->max_unsplit_size = port->max_frame_size;
 	}
 	return 0;
 }

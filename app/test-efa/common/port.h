@@ -32,6 +32,7 @@ struct port {
 	struct rte_eth_dev_info info;
 	struct rte_pmd_efa_info efa; /* zero for other drivers */
 	uint32_t max_frame_size;
+	uint32_t max_unsplit_size; /* a longer frame goes as fragments */
 	struct port_shape shape;
 	struct rte_mempool *pool;
 	unsigned int nb_polled; /* the Rx queues that the current test can reach */

@@ -55,7 +55,7 @@ add_port(json_t *record, uint16_t id)
 	json_object_set_new(record, "mac", json_string(mac));
 	if (port.is_efa)
 		add_efa(record, &port);
-	object_set_integer(record, "max_frame_size", port.max_frame_size);
+	object_set_integer(record, "max_frame_size", port.max_unsplit_size);
 	object_set_integer(record, "max_rx_queues", port.info.max_rx_queues);
 	object_set_integer(record, "max_tx_queues", port.info.max_tx_queues);
 }

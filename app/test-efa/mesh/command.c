@@ -398,7 +398,7 @@ command_mesh(const struct options *options, struct port *port)
 	struct mesh mesh = {.options = options, .port = port};
 	enum status status = STATUS_FAILED;
 
-	mesh.test = options_test(options, 0, port->max_frame_size);
+	mesh.test = options_test(options, 0, port->max_unsplit_size);
 	mesh.test.id = rte_rand();
 	if (prepare(&mesh) == 0)
 		status = run_mesh(&mesh);
