@@ -173,9 +173,10 @@ efa_parse_plain_host(const char *start, const char *end, struct efa_endpoint *en
 	}
 	if (!efa_consists_of(host, NAME_CHARACTERS))
 		return "a host name may hold only letters, digits, '-', '_' and '.'";
-	/* The resolver would read 10.1 as 10.0.0.1, and 010 as octal. */
-	if (efa_consists_of(host, DIGITS ".") && inet_pton(AF_INET, host, &ip) != 1)
-		return "an IPv4 address is four numbers from 0 to 255, without leading zeros";
+	/* The resolver would read 10.1 as 10.0.0.1, 010 as octal, and 0xa as hexadecimal. */
+	if ((efa_consists_of(host, DIGITS ".") || inet_aton(host, &ip) != 0) &&
+	    inet_pton(AF_INET, host, &ip) != 1)
+		return "an IPv4 address is four numbers from 0 to 255, in decimal without leading zeros";
 	if (host[0] == '.' || strstr(host, "..") != NULL)
 		return "the host name has an empty label";
 	return NULL;
