@@ -72,7 +72,9 @@ post_send_cqe(struct sim_qp *qp, struct sim_op *op)
 		memcpy(cqe.req_id_high, op->wqe.req_id_high, sizeof(cqe.req_id_high));
 	qp->sq.completed++;
 	qp->activity.sends_completed++;
-	sim_cq_post(&qp->sq, &cqe);
+	op->is_complete = true;
+	if (!op->unreported)
+		sim_cq_post(&qp->sq, &cqe);
 	TAILQ_INSERT_HEAD(&qp->spare, op, link);
 	if (qp->dev->fabric->faults.fatal_errors != 0 && op->status >= RING_INTERNAL_ERROR &&
 	    op->status <= RING_TOO_LONG)

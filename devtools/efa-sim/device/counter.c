@@ -71,9 +71,13 @@ move_events(struct sim_qp *qp, uint32_t events, struct sim_counter *from, struct
 int
 sim_attach_counter(struct sim_device *dev, uint32_t handle, uint32_t qp, uint32_t events)
 {
+	const uint32_t remote = 1u << SIM_EVENT_REMOTE_READ | 1u << SIM_EVENT_REMOTE_WRITE;
 	struct sim_qp *object = sim_object(dev, SIM_OBJ_QP, qp);
 
 	if (object != NULL && object->attr.state > SIM_QP_INIT)
+		return -EINVAL;
+	if (dev->fabric->faults.no_remote_counter != 0 && (events & remote) != 0 &&
+	    (events & ~remote) == 0)
 		return -EINVAL;
 	return move_events(object, events, NULL, sim_object(dev, SIM_OBJ_COUNTER, handle));
 }

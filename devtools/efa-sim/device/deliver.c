@@ -10,6 +10,7 @@
 
 /* What the host finds in fields that mean nothing. */
 #define UNDEFINED 0xa5
+#define TRUNCATED_BYTES 8u
 
 static bool
 find_local(const struct sim_qp *qp, const struct ring_sge *sge, unsigned int access,
@@ -129,7 +130,9 @@ sim_deliver(struct sim_batch *batch, struct sim_op *op, struct sim_qp *target)
 		return RING_REMOTE_NOT_READY;
 	delivery->recv_status = send ? find_recv_memory(delivery, remote) : RING_OK;
 	if (delivery->recv_status == RING_OK)
-		sim_dma_copy(target->dev->fabric->dma, copy, op->length);
+		sim_dma_copy(target->dev->fabric->dma, copy,
+			     op->truncated ? op->length - MIN(op->length, TRUNCATED_BYTES) :
+					     op->length);
 	batch->count++;
 	return RING_OK;
 }
@@ -146,7 +149,8 @@ count_at_targets(const struct sim_batch *batch)
 			sim_count_status(delivery->target, SIM_EVENT_RECV, delivery->recv_status);
 		else if (delivery->op->opcode == RING_OP_READ)
 			sim_count(delivery->target, SIM_EVENT_REMOTE_READ);
-		else
+		else if (!sim_op_notifies(delivery->op) ||
+			 batch->qp->dev->fabric->faults.imm_uncounted == 0)
 			sim_count(delivery->target, SIM_EVENT_REMOTE_WRITE);
 	}
 }

@@ -142,9 +142,9 @@ append(struct dma_list *list, struct sim_copy *copy, const struct sim_mr *mr, st
 /* Queues as much as is contiguous on both sides, and returns how much that is. */
 static size_t
 copy_piece(struct sim_dma_engine *dma, struct sim_copy *copy, const struct sim_span *from,
-	   const struct sim_span *to)
+	   const struct sim_span *to, uint32_t most)
 {
-	size_t length = MIN(from->length, STAGING_SIZE - dma->staged);
+	size_t length = MIN(MIN(from->length, most), STAGING_SIZE - dma->staged);
 	uint8_t *data = dma->staging + dma->staged;
 	uint64_t dest = translate(to, &length);
 
@@ -175,7 +175,7 @@ sim_dma_copy(struct sim_dma_engine *dma, struct sim_copy *copy, uint32_t length)
 			to++;
 		if (dma->staged == STAGING_SIZE || dma->writes.count == LIST_SIZE)
 			sim_dma_flush(dma);
-		piece = copy_piece(dma, copy, from, to);
+		piece = copy_piece(dma, copy, from, to, length);
 		from->iova += piece;
 		from->length -= piece;
 		to->iova += piece;

@@ -28,12 +28,17 @@ static const struct setting {
 	{"counter-lead", FAULT(counter_lead_us), 200, 999999},
 	{"counter-before-data", FAULT(counter_before_data_us), 200, 999999},
 	{"counter-stuck", FAULT(counter_stuck), 1, 1},
+	{"imm-uncounted", FAULT(imm_uncounted), 1, 1},
+	{"no-remote-counter", FAULT(no_remote_counter), 1, 1},
 	{"flush-uncounted", FAULT(flush_uncounted), 1, 1},
 	{"no-flush", FAULT(no_flush), 1, 1},
 	{"fatal-errors", FAULT(fatal_errors), 1, 1},
 	{"fatal-refusals", FAULT(fatal_refusals), 1, 1},
 	{"head-of-line", FAULT(head_of_line), 1, 1},
 	{"take-turns", FAULT(take_turns), 1, 1},
+	{"ordered-slots", FAULT(ordered_slots), 1, 1},
+	{"outlive-destroy", FAULT(outlive_destroy), 1, 1},
+	{"usable-sq-depth", FAULT(usable_sq_depth), 1024, UINT16_MAX},
 	{"no-low-latency", FAULT(no_low_latency), 1, 1},
 	{"qpn-reuse", FAULT(qpn_reuse), 1, 1},
 	{"key-reuse", FAULT(key_reuse), 1, 1},
@@ -284,6 +289,8 @@ add_injection(struct sim_fabric *fabric, struct sim_spec *spec)
 	}
 	rule.status = sim_spec_required(spec, 0, UINT8_MAX);
 	rule.delivered = sim_spec_flag(spec, "delivered");
+	rule.truncated = sim_spec_flag(spec, "truncated");
+	rule.unreported = sim_spec_flag(spec, "unreported");
 	rule.late_us = sim_spec_number(spec, "late", 0, UINT32_MAX);
 	rule.skip = sim_spec_number(spec, "skip", 0, UINT64_MAX);
 	rule.every = sim_spec_number(spec, "every", 0, UINT64_MAX);

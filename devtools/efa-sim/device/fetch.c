@@ -221,7 +221,9 @@ fetch_send(struct sim_qp *qp)
 	memcpy(&op->wqe, slot, qp->wqe_size);
 	/* A host that reads the ring back, or writes only part of an entry, meets this. */
 	memset(slot, POISON, qp->wqe_size);
+	op->position = qp->sq.fetched;
 	op->opcode = op->wqe.ctrl1 & WQE1_OPCODE;
+	qp->activity.sends_posted++;
 	qp->activity.sends_inline += (op->wqe.ctrl1 & WQE1_INLINE) != 0;
 	qp->activity.sends_hinted += op->wqe.ctrl3 != 0;
 	qp->activity.sends_low_latency += qp->params.sl != 0;
@@ -234,16 +236,29 @@ fetch_send(struct sim_qp *qp)
 	TAILQ_INSERT_TAIL(&qp->ready, op, link);
 }
 
+/* Under ordered-slots: whether the request that had the next slot a lap ago is still under way. */
+static bool
+next_slot_is_held(const struct sim_qp *qp)
+{
+	if (qp->dev->fabric->faults.ordered_slots == 0)
+		return false;
+	for (const struct sim_op *op = qp->ops; op < qp->ops + qp->ops_touched; op++) {
+		if (!op->is_complete && op->position + qp->sq.entries == qp->sq.fetched)
+			return true;
+	}
+	return false;
+}
+
 bool
 sim_fetch_sends(struct sim_qp *qp)
 {
 	if (qp->params.sq_doorbell != NULL)
 		take_doorbell(qp, &qp->sq,
 			      __atomic_load_n(qp->params.sq_doorbell, __ATOMIC_ACQUIRE));
-	if (qp->sq.fetched == qp->sq.posted || qp->attr.state == SIM_QP_SQD)
+	if (qp->sq.fetched == qp->sq.posted || qp->attr.state == SIM_QP_SQD ||
+	    next_slot_is_held(qp))
 		return false;
-	qp->activity.sends_posted += qp->sq.posted - qp->sq.fetched;
-	for (; qp->sq.fetched != qp->sq.posted; qp->sq.fetched++)
+	for (; qp->sq.fetched != qp->sq.posted && !next_slot_is_held(qp); qp->sq.fetched++)
 		fetch_send(qp);
 	qp->dev->fabric->busy = true;
 	return true;

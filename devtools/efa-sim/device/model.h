@@ -93,11 +93,15 @@ struct sim_op {
 	uint64_t left_at;    /* when it, or its answer, went on the wire */
 	uint64_t refused_at;
 	uint32_t refusals;
+	uint32_t position; /* in the send ring, counted freely */
 	uint32_t length;
 	uint8_t opcode;
 	uint8_t status;
 	bool is_copy; /* of a request that has completed already */
 	bool forced;  /* it is delivered, and then gets this status whatever happened */
+	bool truncated;
+	bool unreported;
+	bool is_complete;
 	uint8_t hold; /* rounds for which others may overtake it */
 	struct ring_wqe wqe;
 };
@@ -188,7 +192,7 @@ struct sim_injection {
 	uint64_t skip, count, every, one_in, seen, late_us;
 	uint32_t device, qpn, to, to_qpn, opcode, imm, imm_without, min_length, max_length;
 	uint8_t status;
-	bool delivered;
+	bool delivered, truncated, unreported;
 };
 
 struct sim_faults {
@@ -201,12 +205,17 @@ struct sim_faults {
 	uint32_t counter_lead_us;
 	uint32_t counter_before_data_us;
 	uint32_t counter_stuck;
+	uint32_t imm_uncounted;
+	uint32_t no_remote_counter;
 	uint32_t flush_uncounted;
 	uint32_t no_flush;
 	uint32_t fatal_errors;
 	uint32_t fatal_refusals;
 	uint32_t head_of_line;
 	uint32_t take_turns;
+	uint32_t ordered_slots;
+	uint32_t outlive_destroy;
+	uint32_t usable_sq_depth;
 	uint32_t no_low_latency;
 	uint32_t qpn_reuse;
 	uint32_t key_reuse;
@@ -296,5 +305,7 @@ bool sim_flush_recvs(struct sim_qp *qp);
 /* transport.c */
 void sim_pace(struct sim_qp *qp);
 bool sim_transmit(struct sim_qp *qp);
+/* Has another queue pair of the protection domain go on with the requests that wait. */
+void sim_hand_over_waiting(const struct sim_qp *qp);
 
 #endif /* EFA_SIM_MODEL_H */

@@ -97,12 +97,14 @@ sim_create_qp(struct sim_device *dev, const struct sim_qp_params *params,
 	struct sim_cq *recv_cq = sim_object(dev, SIM_OBJ_CQ, params->recv_cq);
 	struct sim_uar *uar = sim_object(dev, SIM_OBJ_UAR, params->uar);
 	struct sim_pd *pd = sim_object(dev, SIM_OBJ_PD, params->pd);
+	uint32_t usable_depth = dev->fabric->faults.usable_sq_depth;
 	struct sim_qp *qp;
 	uint32_t handle;
 
 	if (send_cq == NULL || recv_cq == NULL || uar == NULL || pd == NULL ||
 	    !rings_are_valid(&dev->attr, params) || !features_are_valid(&dev->attr, params) ||
 	    (params->sl != 0 && dev->fabric->faults.no_low_latency != 0) ||
+	    (usable_depth != 0 && params->sq_depth > usable_depth) ||
 	    (params->req_id_64 && !send_cq->params.req_id_64))
 		return -EINVAL;
 	qp = sim_table_add(&dev->objects[SIM_OBJ_QP], dev->attr.max_qp, sizeof(*qp), &handle);
@@ -234,6 +236,8 @@ sim_destroy_qp(struct sim_device *dev, uint32_t handle)
 
 	if (qp == NULL)
 		return -EINVAL;
+	if (dev->fabric->faults.outlive_destroy != 0)
+		sim_hand_over_waiting(qp);
 	sim_flush_sends(qp);
 	if (dev->fabric->faults.stale_cqes != 0) {
 		while (sim_complete_sends(qp, true))

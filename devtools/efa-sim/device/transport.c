@@ -326,6 +326,24 @@ deliver_later(struct sim_qp *qp, const struct sim_op *op, uint64_t ns)
 	start_timer(&qp->late, copy, ns + latency_ns(qp->dev->fabric));
 }
 
+void
+sim_hand_over_waiting(const struct sim_qp *qp)
+{
+	for (uint32_t i = 0; i < qp->dev->objects[SIM_OBJ_QP].end; i++) {
+		struct sim_qp *heir = sim_object(qp->dev, SIM_OBJ_QP, i);
+		const struct sim_flow *flow;
+		const struct sim_op *op;
+
+		if (heir == NULL || heir == qp || heir->pd != qp->pd)
+			continue;
+		LIST_FOREACH(flow, &qp->flows, link) {
+			TAILQ_FOREACH(op, &flow->ops, link)
+				deliver_later(heir, op, 0);
+		}
+		return;
+	}
+}
+
 /* Returns whether an injected status has finished the request. */
 static bool
 inject(struct sim_qp *qp, struct sim_op *op)
@@ -337,6 +355,8 @@ inject(struct sim_qp *qp, struct sim_op *op)
 		return false;
 	op->forced = true;
 	op->status = rule->status;
+	op->truncated = rule->truncated;
+	op->unreported = rule->unreported;
 	op->deliver_at = qp->dev->fabric->now + rule->late_us * NS_PER_US;
 	if (!rule->delivered && rule->late_us != 0)
 		deliver_later(qp, op, rule->late_us * NS_PER_US);
