@@ -36,10 +36,10 @@ def on_efa(fabric, *arguments, program=TOOL, devargs=(), **options):
                       **options)
 
 
-def serve(fabric):
+def serve(fabric, *eal):
     """Start a server, and return it with the start of a client's command."""
     endpoint = f"127.0.0.1:{free_port()}"
-    server = fabric.start([TOOL, "--no-huge", *fabric.port(1), "--", "server", "--listen",
+    server = fabric.start([TOOL, "--no-huge", *eal, *fabric.port(1), "--", "server", "--listen",
                            endpoint, *GENTLE])
     server.expect("serving on")
 

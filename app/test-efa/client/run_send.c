@@ -62,7 +62,8 @@ static int
 send_post(struct run *run, struct lane *lane, unsigned int count, uint64_t *now)
 {
 	const struct port *port = run->session->port;
-	uint16_t sent;
+	const unsigned int burst = run->test->burst != 0 ? run->test->burst : BURST;
+	unsigned int sent = 0, taken;
 
 	if (count > lane->nb_staged &&
 	    rte_pktmbuf_alloc_bulk(port->pool, lane->staged + lane->nb_staged,
@@ -70,9 +71,13 @@ send_post(struct run *run, struct lane *lane, unsigned int count, uint64_t *now)
 		for (; lane->nb_staged < count; lane->nb_staged++)
 			frame_build(lane->staged[lane->nb_staged], &lane->header, run->test,
 				    lane->next + lane->nb_staged);
+	count = RTE_MIN(count, lane->nb_staged);
 	*now = rte_rdtsc_precise();
-	sent = rte_eth_tx_burst(port->id, lane->queue, lane->staged,
-				RTE_MIN(count, lane->nb_staged));
+	do {
+		taken = rte_eth_tx_burst(port->id, lane->queue, lane->staged + sent,
+					 RTE_MIN(count - sent, burst));
+		sent += taken;
+	} while (taken == burst && sent < count);
 	lane->nb_staged -= sent;
 	memmove(lane->staged, lane->staged + sent, lane->nb_staged * sizeof(lane->staged[0]));
 	return sent;

@@ -8,6 +8,7 @@
 
 /* Each queue has a source port of its own, for RSS to spread. */
 #define FIRST_SOURCE_PORT 49152
+#define NB_SOURCE_PORTS (UINT16_MAX + 1 - FIRST_SOURCE_PORT)
 
 static void
 set_size(struct frame_header *header, uint32_t size)
@@ -113,6 +114,9 @@ frame_build(struct rte_mbuf *mbuf, const struct frame_header *header, const stru
 	mbuf->pkt_len = mbuf->data_len = test->size;
 	*copy = *header;
 	copy->seq = rte_cpu_to_be_64(seq);
+	if (test->rss_queues != 0)
+		copy->udp.src_port = rte_cpu_to_be_16(FIRST_SOURCE_PORT +
+						      (seq * PAYLOAD_STEP >> 32) % NB_SOURCE_PORTS);
 	if (!test->echo && (seq & ack_mask) == ack_mask)
 		copy->type = FRAME_DATA_WANTS_ACK;
 	if (test->verify)

@@ -108,8 +108,8 @@ configure(struct port *port, const struct port_shape *shape)
 	uint64_t hash = port->info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP;
 	int ret;
 
-	/* On EFA each Tx queue feeds the Rx queue of its own number. */
-	port->rss = !port->is_efa && shape->queues > 1 && hash != 0;
+	/* On EFA without it, each Tx queue feeds the Rx queue of its own number. */
+	port->rss = (!port->is_efa || shape->rss != 0) && shape->queues > 1 && hash != 0;
 	if (port->rss) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = hash;

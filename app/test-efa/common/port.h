@@ -19,6 +19,7 @@ struct port_shape {
 	uint32_t queues;
 	uint32_t depth;
 	uint32_t frame_size;
+	uint32_t rss; /* not 0 if an EFA port is to use it; a whole word, as shapes are compared */
 };
 
 struct port {

@@ -41,6 +41,7 @@ open_device(struct probe_end *end, const char *name)
 	    ibv_query_port(end->context, PORT_NUMBER, &port) != 0)
 		return fail("cannot query the device");
 	end->max_length = RTE_MIN(port.max_msg_sz, (uint32_t)PROBE_SLOT_SIZE);
+	end->max_inline = RTE_MIN(device.inline_buf_size, (uint16_t)PROBE_INLINE_SIZE);
 	end->max_send_buffers = RTE_MIN(device.max_sq_sge, (uint16_t)2);
 	end->max_receive_buffers = RTE_MIN(device.max_rq_sge, (uint16_t)2);
 	return 0;
@@ -68,10 +69,10 @@ register_memory(struct probe_end *end)
 }
 
 static int
-activate(const struct probe_end *end, struct ibv_qp *qp)
+activate(const struct probe_end *end, struct ibv_qp *qp, uint8_t rnr_retry)
 {
 	struct ibv_qp_attr attr = {
-		.port_num = PORT_NUMBER, .qkey = end->qkey, .rnr_retry = RETRY_FOREVER};
+		.port_num = PORT_NUMBER, .qkey = end->qkey, .rnr_retry = rnr_retry};
 	const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
 		[IBV_QPS_RTS] = IBV_QP_SQ_PSN |
@@ -86,13 +87,14 @@ activate(const struct probe_end *end, struct ibv_qp *qp)
 }
 
 static int
-create_qp(struct probe_end *end, struct probe_qp *qp)
+create_qp(struct probe_end *end, struct probe_qp *qp, uint8_t rnr_retry)
 {
 	struct ibv_qp_init_attr_ex attr = {
 		.cap = {.max_send_wr = PROBE_DEPTH,
 			.max_recv_wr = PROBE_DEPTH,
 			.max_send_sge = end->max_send_buffers,
-			.max_recv_sge = end->max_receive_buffers},
+			.max_recv_sge = end->max_receive_buffers,
+			.max_inline_data = end->max_inline},
 		.qp_type = IBV_QPT_DRIVER,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.pd = end->pd,
@@ -106,12 +108,14 @@ create_qp(struct probe_end *end, struct probe_qp *qp)
 		attr.send_ops_flags |=
 			IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 	/* An end only sends or only receives, so this is an entry for each request and no more. */
-	qp->cq = ibv_create_cq(end->context, PROBE_DEPTH, NULL, NULL, 0);
+	if (qp->cq == NULL)
+		qp->cq = ibv_create_cq(end->context, PROBE_DEPTH, NULL, NULL, 0);
 	if (qp->cq == NULL)
 		return fail_to("create a completion queue", errno);
 	attr.send_cq = attr.recv_cq = qp->cq;
 	qp->verbs = efadv_create_qp_ex(end->context, &attr, &efa_attr, sizeof(efa_attr));
-	return qp->verbs != NULL ? activate(end, qp->verbs) : fail_to("create a queue pair", errno);
+	return qp->verbs != NULL ? activate(end, qp->verbs, rnr_retry) :
+				   fail_to("create a queue pair", errno);
 }
 
 struct probe_end *
@@ -129,7 +133,7 @@ probe_end_open(const struct port *port)
 	end->qkey = (uint32_t)rte_rand() >> 1 | 1;
 	ret = open_device(end, port->efa.ibdev) < 0 ? -1 : register_memory(end);
 	for (unsigned int i = 0; i < PROBE_QPS && ret == 0; i++)
-		ret = create_qp(end, &end->qps[i]);
+		ret = create_qp(end, &end->qps[i], RETRY_FOREVER);
 	if (ret == 0)
 		return end;
 	probe_end_close(end);
@@ -145,6 +149,12 @@ probe_qp_destroy(struct probe_qp *qp)
 	return ret == 0 ? 0 : fail_to("destroy a queue pair", ret);
 }
 
+int
+probe_qp_stop_retrying(struct probe_end *end, struct probe_qp *qp)
+{
+	return probe_qp_destroy(qp) < 0 ? -1 : create_qp(end, qp, 0);
+}
+
 void
 probe_end_close(struct probe_end *end)
 {
@@ -157,6 +167,8 @@ probe_end_close(struct probe_end *end)
 	}
 	if (end->ah != NULL)
 		ibv_destroy_ah(end->ah);
+	if (end->earlier_ah != NULL)
+		ibv_destroy_ah(end->earlier_ah);
 	if (end->region != NULL)
 		ibv_dereg_mr(end->region);
 	if (end->extras != NULL)
@@ -194,6 +206,7 @@ probe_end_connect(struct probe_end *end, const json_t *other)
 
 	if (gid == NULL || inet_pton(AF_INET6, gid, attr.grh.dgid.raw) != 1)
 		return fail("the other end's GID is malformed");
+	end->earlier_ah = end->ah;
 	end->ah = ibv_create_ah(end->pd, &attr);
 	return end->ah != NULL ? 0 : fail_to("create an address handle", errno);
 }

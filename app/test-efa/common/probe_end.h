@@ -20,6 +20,8 @@
 /* A receive of two buffers has this much in the first, and up to PROBE_EXTRA_SIZE in the second. */
 #define PROBE_SPLIT_AT 1000
 #define PROBE_EXTRA_SIZE 2048
+/* The most that a send carries in its request. */
+#define PROBE_INLINE_SIZE 12
 #define PROBE_REGION_SIZE (128 * 1024)
 /* Not the region's virtual address, as the driver's regions do not have theirs. */
 #define PROBE_REGION_ADDRESS (UINT64_C(1) << 40)
@@ -39,7 +41,8 @@ struct probe_qp {
 struct probe_end {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
-	struct ibv_ah *ah; /* of the other end */
+	struct ibv_ah *ah;	   /* of the other end */
+	struct ibv_ah *earlier_ah; /* of the one before, for the sends that still wait there */
 	struct probe_memory *memory;
 	/* Each part of the memory has a key of its own. */
 	struct ibv_mr *region, *slots, *extras;
@@ -47,6 +50,7 @@ struct probe_end {
 	uint32_t caps; /* the port's */
 	uint32_t qkey;
 	uint32_t max_length;
+	uint32_t max_inline;
 	uint32_t max_send_buffers;
 	uint32_t max_receive_buffers;
 };
@@ -57,7 +61,12 @@ void probe_end_close(struct probe_end *end);
 
 /* What the other end needs to know: gid, qpns, qkey, rkey, caps and max_receive_buffers. */
 json_t *probe_end_describe(const struct probe_end *end);
+
+/* An end may connect twice. */
 int probe_end_connect(struct probe_end *end, const json_t *other);
+
+/* Make a queue pair anew, so that a send to a full receiver fails at once. */
+int probe_qp_stop_retrying(struct probe_end *end, struct probe_qp *qp);
 
 int probe_qp_destroy(struct probe_qp *qp);
 

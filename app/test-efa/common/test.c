@@ -19,6 +19,8 @@ test_check(const struct test *test)
 		return fail("the depth must be 1 to %u", MAX_DEPTH);
 	if (test->queues < 1 || test->queues > MAX_QUEUES)
 		return fail("the number of queues must be 1 to %u", MAX_QUEUES);
+	if (test->rss_queues > MAX_QUEUES)
+		return fail("RSS spreads frames over at most %u queues", MAX_QUEUES);
 	if (test->size < 1)
 		return fail("the size must be at least 1");
 	if (test->op == OP_SEND && test->size < FRAME_MIN_SIZE)
@@ -47,6 +49,10 @@ test_add_optional_keys(const struct test *test, json_t *json)
 		json_object_set_new(json, "both_ways", json_true());
 	if (test->op == OP_TRANSFER)
 		json_object_set_new(json, "rails", json_integer(test->rails));
+	if (test->rss_queues != 0)
+		json_object_set_new(json, "rss_queues", json_integer(test->rss_queues));
+	if (test->burst != 0)
+		json_object_set_new(json, "burst", json_integer(test->burst));
 	if (test->small_writes != SMALL_WRITES_PLAIN)
 		json_object_set_new(json, "small_writes",
 				    json_string(small_writes_names[test->small_writes]));
@@ -68,21 +74,21 @@ test_to_json(const struct test *test)
 int
 test_from_json(struct test *test, json_t *json)
 {
-	json_int_t id, size, depth, queues, rails = 0;
+	json_int_t id, size, depth, queues, rails = 0, rss_queues = 0;
 	const char *op, *completion, *small_writes = small_writes_names[SMALL_WRITES_PLAIN];
 	int latency, echo, verify, both_ways = 0;
 	json_error_t error;
 
-	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb s?I s?s s?b}", "id", &id,
-			   "op", &op, "completion", &completion, "size", &size, "depth", &depth,
-			   "queues", &queues, "latency", &latency, "echo", &echo, "verify", &verify,
-			   "rails", &rails, "small_writes", &small_writes, "both_ways",
-			   &both_ways) < 0)
+	if (json_unpack_ex(json, &error, 0, "{sI ss ss sI sI sI sb sb sb s?I s?s s?b s?I}", "id",
+			   &id, "op", &op, "completion", &completion, "size", &size, "depth",
+			   &depth, "queues", &queues, "latency", &latency, "echo", &echo, "verify",
+			   &verify, "rails", &rails, "small_writes", &small_writes, "both_ways",
+			   &both_ways, "rss_queues", &rss_queues) < 0)
 		return fail("malformed test: %s", error.text);
 	if (name_index(op_names, op) < 0 || name_index(completion_names, completion) < 0 ||
 	    name_index(small_writes_names, small_writes) < 0)
 		return fail("unknown operation or kind of completion");
-	if ((uint64_t)(id | size | depth | queues | rails) > UINT32_MAX)
+	if ((uint64_t)(id | size | depth | queues | rails | rss_queues) > UINT32_MAX)
 		return fail("malformed test: a number is out of range");
 	*test = (struct test){
 		.id = id,
@@ -92,6 +98,7 @@ test_from_json(struct test *test, json_t *json)
 		.depth = depth,
 		.queues = queues,
 		.rails = rails,
+		.rss_queues = rss_queues,
 		.small_writes = name_index(small_writes_names, small_writes),
 		.latency = latency,
 		.both_ways = both_ways,

@@ -43,7 +43,9 @@ struct test {
 	uint32_t queues;
 	uint32_t rails; /* that transfers are spread over; 0 for other operations */
 	enum small_writes small_writes;
-	uint32_t rate; /* messages a second; 0 to send whenever there is room */
+	uint32_t rss_queues; /* the server's, which frames are spread over at random; or 0 */
+	uint32_t burst;	     /* the most frames in one Tx burst; 0 for BURST */
+	uint32_t rate;	     /* messages a second; 0 to send whenever there is room */
 	bool latency;
 	bool both_ways;
 	bool echo; /* the server returns each message */

@@ -11,9 +11,9 @@ const struct assumption assumptions[] = {
 		.id = "head-of-line",
 		.claim = "Retries to one full receiver do not hold up the rest of a send "
 			 "queue.",
-		.if_broken = "One slow peer delays every peer of the same Tx or RDMA queue, "
-			     "whatever slow_peer says. Give such a peer a queue of its own, or "
-			     "bound the wait with rnr_retry.",
+		.if_broken = "A full raw peer, or one that leaves immediates unread, delays "
+			     "every peer of the same queue: give it a queue of its own. A paused "
+			     "peer may delay heartbeats to the others: raise peer_timeout_ms.",
 		.through_verbs = check_head_of_line,
 	},
 	{
@@ -54,8 +54,8 @@ const struct assumption assumptions[] = {
 	{
 		.id = "ring-slots",
 		.claim = "Any send completion frees one slot of the send ring.",
-		.if_broken = "Frames that wait for a slow peer may be lost or damaged while "
-			     "others pass them.",
+		.if_broken = "A send that waits in the device may be damaged, or hold up its "
+			     "queue. Give raw peers a queue of their own.",
 		.through_verbs = check_ring_slots,
 	},
 	{
@@ -73,8 +73,8 @@ const struct assumption assumptions[] = {
 	{
 		.id = "delivered-once",
 		.claim = "A message arrives at most once, and a successful send has arrived.",
-		.if_broken = "Frames may be lost without an error at their sender, or be "
-			     "repeated. Watch rx_gap_packets.",
+		.if_broken = "A stream stops at a message that is lost, since its receiver "
+			     "never skips one. Do not use this device.",
 		.through_verbs = check_delivered_once,
 	},
 	{
@@ -83,6 +83,27 @@ const struct assumption assumptions[] = {
 			 "completion.",
 		.if_broken = "The last frames of a queue that stops may be dropped, and counted.",
 		.through_verbs = check_delivered_soon,
+	},
+	{
+		.id = "failed-send",
+		.claim = "A send that has failed lands within 250 ms, or never.",
+		.if_broken = "After failed sends, an old frame may be delivered in the place of "
+			     "a later one. Watch tx_resent_messages.",
+		.through_verbs = check_failed_send,
+	},
+	{
+		.id = "posted-buffers",
+		.claim = "A message finds any buffer that was posted before it was sent.",
+		.if_broken = "Sends that have credit may still wait in the device, which costs "
+			     "time. Use larger Rx rings.",
+		.through_verbs = check_posted_buffers,
+	},
+	{
+		.id = "inline-send",
+		.claim = "A send may carry a few bytes in its request, with an immediate.",
+		.if_broken = "Credit and notes are lost, so streams crawl or stop. Do not use "
+			     "this device.",
+		.through_verbs = check_inline_send,
 	},
 	{
 		.id = "two-buffer-receive",
@@ -94,8 +115,7 @@ const struct assumption assumptions[] = {
 	},
 	{
 		.id = "two-buffer-send",
-		.claim = "A send of two buffers, the first of 4 bytes, arrives as one "
-			 "message.",
+		.claim = "A send of two buffers arrives as one message.",
 		.if_broken = "Chains of two mbufs are lost or damaged. Send frames of one mbuf.",
 		.through_verbs = check_two_buffer_send,
 	},
@@ -121,9 +141,10 @@ const struct assumption assumptions[] = {
 	},
 	{
 		.id = "all-served",
-		.claim = "Senders that wait for one full receiver are all served once it has"
-			 " room for them.",
-		.if_broken = "A receiver that was full once leaves some of its senders stalled.",
+		.claim = "Sends that wait for one full receiver all arrive, in any order, once "
+			 "it has buffers for them.",
+		.if_broken = "Raw peers, immediates and streams that join in a crowd may hang "
+			     "on a receiver that was full once. Use larger rings.",
 		.through_verbs = check_all_served,
 	},
 	{

@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* selftest: a verdict on each assumption, then the sweep, as text or as one report. */
+/* selftest: a verdict on each assumption, then the measurements, as text or as one report. */
 
 #include "commands.h"
 #include "common/host.h"
@@ -109,6 +109,8 @@ run_selftest(struct selftest *selftest)
 				     "(ulimit -l) at both ends, and run this again",
 				     selftest->nb_without_memory));
 	if (selftest->no_contact == NULL && !stop_requested()) {
+		if (selftest->client.peer != NULL)
+			json_object_set_new(report, "retries", selftest_retries(selftest));
 		selftest->options.warmup = NOT_GIVEN;
 		json_object_set_new(report, "sweep", selftest_sweep(selftest));
 	}

@@ -8,8 +8,8 @@
 
 #include "common/payload.h"
 
-/* As the header of a frame's half. */
-#define FIRST_SEND_BUFFER 4
+/* As in a chain whose first mbuf holds only a header. */
+#define FIRST_SEND_BUFFER RTE_ETHER_HDR_LEN
 
 /* A check's own conclusion would overwrite failure(). */
 static void
@@ -42,7 +42,8 @@ void
 probe_open(struct probe *probe, const struct options *options, const struct port *port,
 	   struct session *session, const struct port *target_port)
 {
-	*probe = (struct probe){.options = options, .session = session, .target_port = target_port};
+	*probe = (struct probe){
+		.options = options, .port = port, .session = session, .target_port = target_port};
 	probe->end = probe_end_open(port);
 	note_failure(probe, probe->end == NULL);
 	if (probe->has_failed)
@@ -63,6 +64,44 @@ probe_close(struct probe *probe)
 	json_decref(probe->why_failed);
 	json_decref(probe->target);
 	json_decref(probe->state);
+}
+
+void
+probe_aim_at(struct probe *probe, const struct probe *other)
+{
+	if (probe->has_failed || other->has_failed)
+		return;
+	json_decref(probe->target);
+	probe->target = json_incref(other->target);
+	probe->qkey = other->qkey;
+	note_failure(probe, probe_end_connect(probe->end, probe->target) < 0);
+}
+
+void
+probe_close_other(struct probe *probe, struct probe *other)
+{
+	if (other->has_failed && !probe->has_failed) {
+		probe->why_failed = json_incref(other->why_failed);
+		probe->has_failed = true;
+	}
+	probe_close(other);
+}
+
+void
+probe_stop_retrying(struct probe *probe)
+{
+	note_failure(probe, probe_qp_stop_retrying(probe->end, &probe->end->qps[0]) < 0);
+}
+
+bool
+probe_spans_devices(const struct probe *probe)
+{
+	json_t *own = probe_end_describe(probe->end);
+	bool is_same =
+		json_equal(json_object_get(own, "gid"), json_object_get(probe->target, "gid"));
+
+	json_decref(own);
+	return !is_same;
 }
 
 bool
@@ -110,6 +149,7 @@ start_request(struct probe *probe, unsigned int from)
 		return NULL;
 	qp = ibv_qp_to_qp_ex(probe->end->qps[from].verbs);
 	ibv_wr_start(qp);
+	probe->numbers[from][slot] = probe->posted;
 	qp->wr_id = slot;
 	qp->wr_flags = IBV_SEND_SIGNALED;
 	return qp;
@@ -136,7 +176,7 @@ set_payload(const struct probe *probe, struct ibv_qp_ex *qp, unsigned int from)
 	const struct probe_end *end = probe->end;
 	uint8_t *data = end->memory->slots[from][qp->wr_id],
 		*head = end->memory->extras[from][qp->wr_id];
-	const struct ibv_sge halves[] = {
+	const struct ibv_sge buffers[] = {
 		{(uintptr_t)head, FIRST_SEND_BUFFER, end->extras->lkey},
 		{(uintptr_t)data + FIRST_SEND_BUFFER, probe->length - FIRST_SEND_BUFFER,
 		 end->slots->lkey},
@@ -144,8 +184,10 @@ set_payload(const struct probe *probe, struct ibv_qp_ex *qp, unsigned int from)
 
 	payload_fill(data, probe->length, payload_key(0, 0, probe->posted));
 	memcpy(head, data, FIRST_SEND_BUFFER);
-	if (probe->split_sends)
-		ibv_wr_set_sge_list(qp, RTE_DIM(halves), halves);
+	if (probe->inline_sends)
+		ibv_wr_set_inline_data(qp, data, probe->length);
+	else if (probe->split_sends)
+		ibv_wr_set_sge_list(qp, RTE_DIM(buffers), buffers);
 	else
 		ibv_wr_set_sge(qp, end->slots->lkey, (uintptr_t)data, probe->length);
 }
@@ -188,7 +230,8 @@ take_completions(struct probe *probe)
 
 	for (unsigned int id = 0; id < PROBE_QPS; id++)
 		while (probe_qp_poll(&probe->end->qps[id], &completion)) {
-			probe->completed[id]++;
+			probe->completed++;
+			probe->last_completed = probe->numbers[id][completion.wr_id];
 			if (completion.status == IBV_WC_SUCCESS)
 				continue;
 			probe->errors++;
@@ -205,7 +248,7 @@ await_completions(struct probe *probe, uint32_t count, uint64_t timeout_ms)
 	     idle(probe->options->idle)) {
 		is_last_look = rte_rdtsc() >= deadline;
 		take_completions(probe);
-		if (probe_completed(probe) >= count)
+		if (probe->completed >= count)
 			return true;
 	}
 	return false;

@@ -13,8 +13,18 @@
 #include "client/session.h"
 #include "common/probe_end.h"
 
+/* The target's queue pairs: some checks leave the first without buffers. */
+enum {
+	FULL,
+	OPEN
+};
+
+/* Long enough for a message to have met a full receiver, or to have arrived. */
+#define MOMENT_MS 50
+
 struct probe {
 	const struct options *options;
+	const struct port *port;
 	struct probe_end *end;
 	/* The target is the server of this session, or else on a local port. */
 	struct session *session;
@@ -26,11 +36,14 @@ struct probe {
 	bool has_failed;
 	json_t *why_failed;
 	uint32_t length; /* of the messages */
+	bool inline_sends;
 	bool split_sends;
 	bool split_receives;
 	uint32_t qkey;
-	uint32_t posted;
-	uint32_t completed[PROBE_QPS];
+	uint32_t posted;			  /* which is also the next request's number */
+	uint32_t numbers[PROBE_QPS][PROBE_DEPTH]; /* of the request in each slot */
+	uint32_t last_completed;		  /* its number */
+	uint32_t completed;
 	uint32_t errors;
 	uint32_t last_error; /* the device's status */
 };
@@ -39,6 +52,17 @@ struct probe {
 void probe_open(struct probe *probe, const struct options *options, const struct port *port,
 		struct session *session, const struct port *target_port);
 void probe_close(struct probe *probe);
+
+/* Send to another probe's target from now on. The steps still go to this probe's own. */
+void probe_aim_at(struct probe *probe, const struct probe *other);
+
+/* Close a second probe of a check. If it has failed, so has the first. */
+void probe_close_other(struct probe *probe, struct probe *other);
+
+/* From now on, a send of the first queue pair fails if it finds no buffer. */
+void probe_stop_retrying(struct probe *probe);
+
+bool probe_spans_devices(const struct probe *probe);
 
 /* Whether both ends have these RTE_PMD_EFA_CAP_*. */
 bool probe_has(const struct probe *probe, uint32_t caps);
@@ -61,12 +85,6 @@ bool probe_await_arrivals(struct probe *probe, uint32_t count, uint64_t timeout_
 
 /* Sleep, and then take the completions. */
 void probe_pause(struct probe *probe, uint64_t ms);
-
-static inline uint32_t
-probe_completed(const struct probe *probe)
-{
-	return probe->completed[0] + probe->completed[1];
-}
 
 /* A number of the target's state. */
 static inline uint32_t

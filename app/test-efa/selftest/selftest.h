@@ -54,6 +54,9 @@ enum verdict check_two_buffer_send(struct probe *probe);
 enum verdict check_longest_message(struct probe *probe);
 enum verdict check_retry_forever(struct probe *probe);
 enum verdict check_all_served(struct probe *probe);
+enum verdict check_posted_buffers(struct probe *probe);
+enum verdict check_failed_send(struct probe *probe);
+enum verdict check_inline_send(struct probe *probe);
 enum verdict check_empty_write(struct probe *probe);
 enum verdict check_immediate_sender(struct probe *probe);
 enum verdict check_refusal(struct probe *probe);
@@ -85,6 +88,9 @@ void selftest_stop_packing(const struct port *port);
 /* Open a probe, run a check on it, and close it. */
 enum verdict selftest_probe(struct selftest *selftest, enum verdict (*check)(struct probe *probe),
 			    bool to_own_device);
+
+/* Measure how the device retries toward a server, and print that unless --json is given. */
+json_t *selftest_retries(struct selftest *selftest);
 
 /* Measure the message rates, and print them unless --json is given. Returns them as an object. */
 json_t *selftest_sweep(struct selftest *selftest);

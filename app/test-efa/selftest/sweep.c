@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* selftest's short sweep: where the device's ceiling on messages lies, and what lifts it. */
+/* selftest's short sweep: where the ceiling on messages lies, and what a stream gets of it. */
 
 #include <math.h>
 
@@ -15,6 +15,21 @@
 #define FRAME_WINDOW (MAX_SWEPT_QUEUES * SWEEP_DEPTH)
 /* On several queues, a rate this many times that of one shows that each has its own ceiling. */
 #define SCALING 1.5
+#define MAX_WINDOW 1024
+/* The server has rings of this depth on each of up to 32 queues. */
+#define SHAPE_DEPTH 256
+
+/* The README's table. To a Tx queue, each Rx queue of one server is a stream, as each peer is. */
+static const struct shape {
+	const char *name;
+	struct test test;
+} shapes[] = {
+	{"one peer", {.size = 64}},
+	{"one peer, bursts of 1", {.size = 64, .burst = 1}},
+	{"16 RSS queues", {.size = 64, .rss_queues = 16}},
+	{"32 RSS queues, as 32 peers", {.size = 64, .rss_queues = 32}},
+	{"32 RSS queues, 1500 bytes", {.size = 1500, .rss_queues = 32}},
+};
 
 /* The test's result as JSON; or only its error, if it did not run. */
 static json_t *
@@ -43,6 +58,12 @@ figure(const json_t *point, const char *key)
 		       0;
 }
 
+static double
+frames_a_message(const json_t *point)
+{
+	return figure(point, "tx_frames") / RTE_MAX(figure(point, "tx_messages"), 1.0);
+}
+
 static void
 print_row(const struct selftest *selftest, const char *label, const double *figures,
 	  unsigned int count)
@@ -59,28 +80,35 @@ print_row(const struct selftest *selftest, const char *label, const double *figu
 	fflush(stdout);
 }
 
+/* A new shape restarts both ports, so both pack again. A failure is noted among the points. */
+static bool
+reshape(struct selftest *selftest, json_t *points, const char *kind, struct port_shape shape)
+{
+	struct port *port = &selftest->client.ports[0];
+
+	if (port_start(port, &shape) == 0)
+		return true;
+	json_array_append_new(points, json_pack("{si ss ss}", "queues", shape.queues, "kind", kind,
+						"error", failure()));
+	port_start(port, &selftest_shape);
+	return false;
+}
+
 /* Returns the device's messages a second without packing, or 0. */
 static double
 measure_queues(struct selftest *selftest, json_t *points, unsigned int queues)
 {
 	struct test test = {.depth = FRAME_WINDOW / queues, .queues = queues};
-	struct port *port = &selftest->client.ports[0];
 	double figures[4] = {0};
 	char label[16];
 
-	/* The new shape restarts both ports, so both pack again. */
-	if (port_start(port, &(struct port_shape){queues, test.depth, 0}) == 0) {
+	if (reshape(selftest, points, "packed", (struct port_shape){queues, test.depth})) {
 		const json_t *packed = measure(selftest, points, "packed", test);
 
 		figures[0] = figure(packed, "messages_per_s");
-		figures[1] =
-			figure(packed, "tx_frames") / RTE_MAX(figure(packed, "tx_messages"), 1.0);
-		selftest_stop_packing(port);
+		figures[1] = frames_a_message(packed);
+		selftest_stop_packing(&selftest->client.ports[0]);
 		figures[2] = figure(measure(selftest, points, "unpacked", test), "messages_per_s");
-	} else {
-		json_array_append_new(points, json_pack("{si ss ss}", "queues", queues, "kind",
-							"packed", "error", failure()));
-		port_start(port, &selftest_shape);
 	}
 	test.op = OP_WRITE;
 	test.depth = SWEEP_DEPTH;
@@ -102,6 +130,50 @@ measure_small_writes(struct selftest *selftest, json_t *points, enum small_write
 	test.depth = 1;
 	figures[1] = figure(measure(selftest, points, "small-writes", test), "p50_ns") / 1e3;
 	print_row(selftest, small_writes_names[kind], figures, RTE_DIM(figures));
+}
+
+/* The server acknowledges each quarter of a test's depth, as a receiver gives credit. */
+static void
+measure_windows(struct selftest *selftest, json_t *points)
+{
+	if (!reshape(selftest, points, "window", (struct port_shape){1, MAX_WINDOW}))
+		return;
+	selftest_stop_packing(&selftest->client.ports[0]);
+	if (!selftest->options.json)
+		printf("\nOne stream, unpacked\n  %-8s %16s\n", "window", "messages/s");
+	for (unsigned int window = 1; window <= MAX_WINDOW; window *= 4) {
+		const struct test test = {.depth = window, .queues = 1};
+		double rate = figure(measure(selftest, points, "window", test), "messages_per_s");
+		char label[16];
+
+		snprintf(label, sizeof(label), "%u", window);
+		print_row(selftest, label, &rate, 1);
+	}
+}
+
+static void
+measure_shapes(struct selftest *selftest, json_t *points)
+{
+	if (!reshape(selftest, points, "shape", (struct port_shape){1, SHAPE_DEPTH}))
+		return;
+	if (!selftest->options.json)
+		printf("\nFrom one Tx queue\n  %-28s %16s %16s\n", "shape", "frames/s",
+		       "frames/message");
+	for (const struct shape *shape = shapes; shape < shapes + RTE_DIM(shapes); shape++) {
+		struct test test = shape->test;
+		double figures[2];
+		char label[32];
+		json_t *point;
+
+		test.depth = MAX_DEPTH;
+		test.queues = 1;
+		point = measure(selftest, points, "shape", test);
+		json_object_set_new(point, "shape", json_string(shape->name));
+		figures[0] = figure(point, "messages_per_s");
+		figures[1] = frames_a_message(point);
+		snprintf(label, sizeof(label), "%-28s", shape->name);
+		print_row(selftest, label, figures, RTE_DIM(figures));
+	}
 }
 
 static json_t *
@@ -166,6 +238,10 @@ selftest_sweep(struct selftest *selftest)
 		       "writes a second", "p50 in us");
 	for (unsigned int kind = 0; small_writes_names[kind] != NULL; kind++)
 		measure_small_writes(selftest, points, kind);
+	if (selftest->client.peer != NULL) {
+		measure_windows(selftest, points);
+		measure_shapes(selftest, points);
+	}
 	ceiling = locate_ceiling(one, worst, best, best_queues);
 	if (prints) {
 		printf("\nThe ceiling on messages is %s.\n", json_string_value(ceiling));

@@ -26,20 +26,20 @@ enum length {
 	LENGTH_QKEY,
 	LENGTH_REGION_RANGE,
 	LENGTH_LOOPBACK,
+	LENGTH_POSTED_BUFFERS,
+	LENGTH_FAILED_SEND,
 };
 
-/* The target's queue pairs: some checks leave the first without buffers. */
-enum {
-	FULL,
-	OPEN
-};
+#define NO_RNR_RETRY "a device always retries, which hides this"
 
-#define HALF_DEPTH (PROBE_DEPTH / 2)
+/* Sends that go together. Three groups do not lap the ring, which only ring-slots tries. */
+#define GROUP (PROBE_DEPTH / 4)
 #define DELIVERY_MS 200
 #define RETRY_MS 1500
 #define WRITES 100
-/* Long enough for a message to have met a full receiver, or to have arrived. */
-#define MOMENT_MS 50
+/* As the driver's FENCE_MS; and for how long a failed send is looked for after that. */
+#define FENCE_MS 250
+#define AFTER_FENCE_MS 1000
 
 enum verdict
 selftest_probe(struct selftest *selftest, enum verdict (*check)(struct probe *probe),
@@ -89,8 +89,8 @@ all_is_delivered(struct probe *probe)
 	failure_set(
 		"of %u messages of %u bytes, %u completed, %u with an error (last status %u); %u arrived, "
 		"%u twice and %u damaged",
-		probe->posted, probe->length, probe_completed(probe), probe->errors,
-		probe->last_error, probe_count(probe, "received"), probe_count(probe, "duplicates"),
+		probe->posted, probe->length, probe->completed, probe->errors, probe->last_error,
+		probe_count(probe, "received"), probe_count(probe, "duplicates"),
 		probe_count(probe, "corrupted"));
 	return false;
 }
@@ -119,8 +119,8 @@ overtake(struct probe *probe, unsigned int nb_waiting, unsigned int rounds)
 	probe_send(probe, 0, FULL, nb_waiting);
 	probe_pause(probe, MOMENT_MS);
 	while (rounds-- > 0) {
-		probe_post_receives(probe, OPEN, HALF_DEPTH);
-		probe_send(probe, 0, OPEN, HALF_DEPTH);
+		probe_post_receives(probe, OPEN, GROUP);
+		probe_send(probe, 0, OPEN, GROUP);
 		if (!probe_await_completions(probe, probe->posted - nb_waiting) ||
 		    probe->errors > 0 || !await_all_arrivals(probe, probe->posted - nb_waiting))
 			return false;
@@ -128,26 +128,61 @@ overtake(struct probe *probe, unsigned int nb_waiting, unsigned int rounds)
 	return true;
 }
 
+/* Returns how many sends to the sender's own device succeed, or -1 if it cannot reach itself. */
+static int
+overtake_on_own_device(struct probe *probe)
+{
+	const uint32_t before = probe->completed;
+	struct probe own;
+
+	probe_open(&own, probe->options, probe->port, NULL, probe->port);
+	own.length = probe->length;
+	probe_post_receives(&own, OPEN, GROUP);
+	probe_aim_at(probe, &own);
+	probe_send(probe, 0, OPEN, own.has_failed ? 0 : GROUP);
+	probe_await_completions(probe, probe->posted - GROUP);
+	probe_close_other(probe, &own);
+	return probe->errors > 0 ? -1 : (int)(probe->completed - before);
+}
+
 enum verdict
 check_head_of_line(struct probe *probe)
 {
 	bool passed;
+	int elsewhere;
 
 	probe->length = LENGTH_HEAD_OF_LINE;
-	passed = overtake(probe, HALF_DEPTH, 1);
+	passed = overtake(probe, GROUP, 1);
 	if (probe->errors > 0)
 		return conclude(NOT_OBSERVABLE, "sends failed with status %u", probe->last_error);
-	return conclude(passed ? HELD : BROKEN,
-			"%u of %u sends passed %u that waited for a full receiver",
-			probe_completed(probe), HALF_DEPTH, HALF_DEPTH);
+	if (!passed)
+		return conclude(BROKEN, "%u of %u sends passed %u that waited for a full receiver",
+				probe_count(probe, "received"), GROUP, GROUP);
+	elsewhere = probe_spans_devices(probe) ? overtake_on_own_device(probe) : -1;
+	if (elsewhere < 0)
+		return conclude(HELD,
+				"%u sends to its device passed %u that waited for a full receiver",
+				GROUP, GROUP);
+	return conclude(
+		elsewhere == GROUP ? HELD : BROKEN,
+		"%u sends to its device, and %d of %u to another, passed %u that waited for a full receiver",
+		GROUP, elsewhere, GROUP, GROUP);
 }
 
 enum verdict
 check_ring_slots(struct probe *probe)
 {
+	bool passed;
+
 	probe->length = LENGTH_RING_SLOTS;
-	if (!overtake(probe, 1, 8) && probe_completed(probe) == 0)
+	passed = overtake(probe, 1, 32);
+	if (probe->errors > 0)
+		return conclude(NOT_OBSERVABLE, "sends failed with status %u", probe->last_error);
+	if (probe->completed == 0)
 		return conclude(NOT_OBSERVABLE, "no send passes one that waits");
+	if (!passed)
+		return conclude(BROKEN, "only %u sends passed one that waited, in a ring of %u",
+				probe_count(probe, "received"), PROBE_DEPTH);
 	probe_post_receives(probe, FULL, 1);
 	if (!all_is_delivered(probe))
 		return BROKEN;
@@ -247,7 +282,7 @@ check_retry_forever(struct probe *probe)
 	probe->length = LENGTH_RETRY_FOREVER;
 	probe_send(probe, 0, FULL, 1);
 	probe_pause(probe, RETRY_MS);
-	if (probe_completed(probe) > 0)
+	if (probe->completed > 0)
 		return conclude(BROKEN, "a send to a full receiver ended with status %u",
 				probe->last_error);
 	probe_post_receives(probe, FULL, 1);
@@ -256,28 +291,76 @@ check_retry_forever(struct probe *probe)
 		       BROKEN;
 }
 
+/* Who gets a scarce buffer first is not judged: credit shares a receiver among its senders. */
 enum verdict
 check_all_served(struct probe *probe)
 {
-	const unsigned int each = HALF_DEPTH / 2;
-	unsigned int first_share;
+	const bool has_two_devices = probe->session == NULL && probe_spans_devices(probe);
+	uint32_t errors;
+	struct probe other;
 
-	probe->length = LENGTH_ALL_SERVED;
-	probe_send(probe, 0, FULL, each);
-	probe_send(probe, 1, FULL, each);
+	/* With a server, the target's port stands for this end's own. */
+	probe_open(&other, probe->options, probe->target_port, NULL, probe->target_port);
+	probe_aim_at(&other, probe);
+	other.length = probe->length = LENGTH_ALL_SERVED;
+	probe_send(probe, 0, FULL, GROUP);
+	other.posted = probe->posted;
+	probe_send(&other, 0, FULL, GROUP);
 	probe_pause(probe, MOMENT_MS);
-	for (unsigned int given = 1; given <= each; given++) {
+	for (unsigned int given = 1; given <= 2 * GROUP; given++) {
 		probe_post_receives(probe, FULL, 1);
-		if (!probe_await_completions(probe, given))
-			return conclude(BROKEN, "no waiting sender took a new buffer");
+		if (!await_all_arrivals(probe, given))
+			break;
 	}
-	first_share = RTE_MIN(probe->completed[0], each);
-	probe_post_receives(probe, FULL, each);
-	if (!all_is_delivered(probe))
+	probe_pause(probe, 0);
+	probe_pause(&other, 0);
+	errors = probe->errors + other.errors;
+	probe_close_other(probe, &other);
+	if (errors > 0)
+		return conclude(NOT_OBSERVABLE, "%u of the waiting sends failed", errors);
+	return conclude(probe_count(probe, "received") == 2 * GROUP ? HELD : BROKEN,
+			"%u of %u waiting sends, from two %s, took a buffer when it came",
+			probe_count(probe, "received"), 2 * GROUP,
+			has_two_devices ? "devices" : "queue pairs of one device");
+}
+
+enum verdict
+check_posted_buffers(struct probe *probe)
+{
+	if (!probe_has(probe, RTE_PMD_EFA_CAP_RNR_RETRY))
+		return conclude(NOT_OBSERVABLE, NO_RNR_RETRY);
+	probe_stop_retrying(probe);
+	if (exchange(probe, LENGTH_POSTED_BUFFERS, 8, 0) != HELD)
 		return BROKEN;
-	return conclude(HELD, "of %u scarce buffers two senders got %u and %u%s", each, first_share,
-			each - first_share,
-			first_share % each == 0 ? ": a slow receiver may starve some senders" : "");
+	return conclude(HELD, "%u sends filled the ring to its last buffer, with no retry",
+			probe->posted);
+}
+
+enum verdict
+check_failed_send(struct probe *probe)
+{
+	if (!probe_has(probe, RTE_PMD_EFA_CAP_RNR_RETRY))
+		return conclude(NOT_OBSERVABLE, NO_RNR_RETRY);
+	probe_stop_retrying(probe);
+	probe->length = LENGTH_FAILED_SEND;
+	probe_send(probe, 0, FULL, 1);
+	if (!probe_await_completions(probe, 1) || probe->errors == 0)
+		return conclude(NOT_OBSERVABLE, "a send to a full receiver did not fail");
+	probe_pause(probe, FENCE_MS);
+	probe_post_receives(probe, FULL, 1);
+	if (probe_await_arrivals(probe, 1, AFTER_FENCE_MS))
+		return conclude(BROKEN,
+				"a send arrived over %u ms after it had failed with status %u",
+				FENCE_MS, probe->last_error);
+	return conclude(HELD, "a send that failed with status %u took no buffer afterwards",
+			probe->last_error);
+}
+
+enum verdict
+check_inline_send(struct probe *probe)
+{
+	probe->inline_sends = true;
+	return exchange(probe, probe->end->max_inline, 1, 0);
 }
 
 static bool
@@ -353,13 +436,16 @@ enum verdict
 check_qkey(struct probe *probe)
 {
 	probe->length = LENGTH_QKEY;
-	probe->qkey ^= 2;
-	probe_post_receives(probe, OPEN, 1);
+	probe_post_receives(probe, OPEN, 2);
 	probe_send(probe, 0, OPEN, 1);
-	probe_await_completions(probe, 1);
-	if (probe_await_arrivals(probe, 1, DELIVERY_MS))
+	if (!all_is_delivered(probe))
+		return conclude(NOT_OBSERVABLE, "a message with the right qkey was not delivered");
+	probe->qkey ^= 2;
+	probe_send(probe, 0, OPEN, 1);
+	probe_await_completions(probe, 2);
+	if (probe_await_arrivals(probe, 2, DELIVERY_MS))
 		return conclude(BROKEN, "it was delivered");
-	if (probe_completed(probe) == 0)
+	if (probe->completed < 2)
 		return conclude(HELD, "it was not delivered, and its send has not ended");
 	return conclude(HELD, "it was not delivered, and its sender saw status %u",
 			probe->last_error);

@@ -61,8 +61,9 @@ dismiss(struct server *server, const char *why)
 
 /* An EFA port takes the client's shape, so that the server needs no options. */
 static int
-reshape(struct server *server, json_t *json)
+reshape(struct server *server, json_t *json, const struct test *test)
 {
+	struct port_shape shape;
 	int queues, depth, frame_size;
 
 	if (!server->port->is_efa)
@@ -70,7 +71,9 @@ reshape(struct server *server, json_t *json)
 	if (json_unpack(json, "[iii]", &queues, &depth, &frame_size) < 0 || queues < 1 ||
 	    queues > MAX_QUEUES || depth < 1 || depth > MAX_DEPTH || frame_size < 0)
 		return fail("malformed port shape");
-	if (port_start(server->port, &(struct port_shape){queues, depth, frame_size}) == 0)
+	shape = (struct port_shape){RTE_MAX((uint32_t)queues, test->rss_queues), depth, frame_size,
+				    test->rss_queues != 0};
+	if (port_start(server->port, &shape) == 0)
 		return 0;
 	/* This leaves the reason alone unless it fails too. */
 	if (!server->port->started)
@@ -93,7 +96,7 @@ on_begin(struct server *server, json_t *request)
 	}
 	server->timeout = ticks_from_ms(timeout_ms);
 	if (test_from_json(&test, json_object_get(request, "test")) < 0 ||
-	    reshape(server, json_object_get(request, "shape")) < 0)
+	    reshape(server, json_object_get(request, "shape"), &test) < 0)
 		return NULL;
 	server->responder = responder_create(server->port, &test);
 	if (server->responder == NULL)
