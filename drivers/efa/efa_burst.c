@@ -9,7 +9,6 @@
  * that the primary then uses too, so the queue's pointers hold in both.
  */
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_errno.h>
@@ -64,33 +63,15 @@ efa_view_unmap_if_shut(struct view *view, unsigned int index)
 	pthread_mutex_unlock(&efa_views_lock);
 }
 
-/*
- * The probe cannot refuse, since a process that only reads statistics looks the same until it
- * bursts. A burst cannot return an error, and the program would seem to serve a queue that nobody
- * reads. Exit handlers are skipped, because they would free what other lcores are using.
- */
-static __rte_noreturn void
-efa_secondary_exit(const struct efa_port *port)
-{
-	EFA_LOG(ERR, port->name,
-		"a secondary process cannot burst on the verbs back end, so this one exits; give "
-		"the primary rdma-core 59 or later, no datapath=verbs and a device newer than "
-		"efa0, or burst only in the primary");
-	fflush(stdout);
-	_exit(EXIT_FAILURE);
-}
-
 static __rte_noinline void
 efa_view_map(struct view *view, unsigned int index)
 {
 	const struct efa_port *port = view->port;
+	int ret = port->shared->direct ? 0 : -ENOTSUP;
 	uint32_t start;
-	int ret = 0;
 
-	if (!port->shared->direct)
-		efa_secondary_exit(port);
 	pthread_mutex_lock(&efa_views_lock);
-	if (view->mapped_starts[index] != EFA_LOAD(&view->gates[index].start)) {
+	if (ret == 0 && view->mapped_starts[index] != EFA_LOAD(&view->gates[index].start)) {
 		efa_view_unmap(view, index);
 		ret = efa_mp_map_queue(port, index, &start);
 		if (ret == 0)
@@ -99,10 +80,15 @@ efa_view_map(struct view *view, unsigned int index)
 	pthread_mutex_unlock(&efa_views_lock);
 	if (ret == 0 || ret == -EAGAIN || EFA_EXCHANGE(&view->failure_logged, true))
 		return;
-	EFA_LOG(ERR, port->name, "this process cannot burst: %s",
-		ret == -ETIMEDOUT  ? "the primary process does not answer" :
-		ret == -EADDRINUSE ? "it already uses the addresses of the port's memory" :
-				     rte_strerror(-ret));
+	if (!port->shared->direct)
+		EFA_LOG(ERR, port->name,
+			"a secondary process cannot burst on the verbs back end, whose rings are "
+			"private to the primary; the direct one needs rdma-core 59 or later");
+	else
+		EFA_LOG(ERR, port->name, "this process cannot burst: %s",
+			ret == -ETIMEDOUT  ? "the primary process does not answer" :
+			ret == -EADDRINUSE ? "it already uses the addresses of the port's memory" :
+					     rte_strerror(-ret));
 }
 
 /* In a secondary process: enter a queue's gate, with its rings mapped; or return NULL. */

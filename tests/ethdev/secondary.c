@@ -468,42 +468,24 @@ TEST_CASE(a_queue_works_again_after_a_secondary_died_with_copies)
 
 TEST_CASE(helper_on_verbs)
 {
-	struct rte_eth_stats stats;
 	struct rte_mbuf *mbuf;
 
 	attach();
-	TEST_ASSERT_SUCCESS(rte_eth_stats_get(board->far, &stats));
-	TEST_ASSERT_EQUAL(rte_eth_rx_descriptor_status(board->far, 0, 0), -ENOTSUP);
 	TEST_ASSERT_EQUAL(log_count("verbs back end"), 0);
-	TEST_ASSERT_SUCCESS(rte_openlog_stream(fdopen(TEST_FIRST_FD, "w")));
+	TEST_ASSERT_EQUAL(rte_eth_rx_burst(board->far, 0, &mbuf, 1), 0);
+	TEST_ASSERT_EQUAL(log_count("cannot burst on the verbs back end"), 1);
 	mbuf = frame_make(rte_mempool_lookup("far"), &(struct frame){0});
-	if (strcmp(test_args[0], "rx") == 0)
-		rte_eth_rx_burst(board->far, 0, &mbuf, 1);
-	if (strcmp(test_args[0], "tx") == 0)
-		rte_eth_tx_burst(board->far, 0, &mbuf, 1);
+	TEST_ASSERT_EQUAL(rte_eth_tx_burst(board->far, 0, &mbuf, 1), 0);
+	TEST_ASSERT_EQUAL(log_count("verbs back end"), 1);
 	_exit(EXIT_SUCCESS);
 }
 
-TEST_CASE(on_verbs_a_secondary_may_look_but_exits_at_its_first_burst)
+TEST_CASE(on_verbs_the_first_burst_says_why_it_cannot_work)
 {
-	static const char *const deeds[] = {"look", "rx", "tx"};
 	struct flow flow;
 
 	segment_start("datapath=verbs", NULL);
-	for (size_t i = 0; i < RTE_DIM(deeds); i++) {
-		char log[1024] = "";
-		int fds[2], status;
-		pid_t pid;
-
-		TEST_ASSERT_SUCCESS(pipe(fds));
-		pid = test_spawn("helper_on_verbs", deeds[i], &fds[1], 1);
-		close(fds[1]);
-		WAIT_FOR(waitpid(pid, &status, WNOHANG) == pid);
-		TEST_ASSERT_EQUAL(status, W_EXITCODE(i > 0, 0));
-		TEST_ASSERT(read(fds[0], log, sizeof(log) - 1) >= 0);
-		TEST_ASSERT_EQUAL(strstr(log, "give the primary rdma-core 59") != NULL, i > 0);
-		close(fds[0]);
-	}
+	expect_success(test_spawn("helper_on_verbs", NULL, NULL, 0));
 	flow = flow_between(near, far);
 	flow_run(&flow, 100);
 }
