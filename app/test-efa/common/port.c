@@ -33,12 +33,14 @@ port_init(struct port *port, uint16_t id)
 		return fail("cannot query port %u: %s", id, rte_strerror(-ret));
 	port->is_efa = rte_pmd_efa_info_get(id, &port->efa) == 0;
 	if (port->is_efa) {
-		port->max_frame_size = port->efa.max_frame_size;
+		port->max_frame_size = port->info.max_mtu + RTE_ETHER_HDR_LEN;
+		port->max_unsplit_size = RTE_MIN(port->efa.max_frame_size, port->max_frame_size);
 	} else {
 		uint32_t size = RTE_MIN(port->info.max_rx_pktlen - RTE_ETHER_CRC_LEN,
 					(uint32_t)port->info.max_mtu + RTE_ETHER_HDR_LEN);
 
 		port->max_frame_size = RTE_MIN(size, (uint32_t)MAX_OTHER_FRAME);
+		port->max_unsplit_size = port->max_frame_size;
 	}
 	return 0;
 }
@@ -106,8 +108,8 @@ configure(struct port *port, const struct port_shape *shape)
 	uint64_t hash = port->info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP;
 	int ret;
 
-	/* On EFA each Tx queue feeds the Rx queue of its own number. */
-	port->rss = !port->is_efa && shape->queues > 1 && hash != 0;
+	/* On EFA without it, each Tx queue feeds the Rx queue of its own number. */
+	port->rss = (!port->is_efa || shape->rss != 0) && shape->queues > 1 && hash != 0;
 	if (port->rss) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = hash;

@@ -19,6 +19,7 @@ struct port_shape {
 	uint32_t queues;
 	uint32_t depth;
 	uint32_t frame_size;
+	uint32_t rss; /* not 0 if an EFA port is to use it; a whole word, as shapes are compared */
 };
 
 struct port {
@@ -32,6 +33,7 @@ struct port {
 	struct rte_eth_dev_info info;
 	struct rte_pmd_efa_info efa; /* zero for other drivers */
 	uint32_t max_frame_size;
+	uint32_t max_unsplit_size; /* a longer frame goes as fragments */
 	struct port_shape shape;
 	struct rte_mempool *pool;
 	unsigned int nb_polled; /* the Rx queues that the current test can reach */
