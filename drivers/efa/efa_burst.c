@@ -67,11 +67,13 @@ static __rte_noinline void
 efa_view_map(struct view *view, unsigned int index)
 {
 	const struct efa_port *port = view->port;
-	int ret = port->shared->direct ? 0 : -ENOTSUP;
 	uint32_t start;
+	int ret = 0;
 
+	if (!port->shared->direct)
+		return;
 	pthread_mutex_lock(&efa_views_lock);
-	if (ret == 0 && view->mapped_starts[index] != EFA_LOAD(&view->gates[index].start)) {
+	if (view->mapped_starts[index] != EFA_LOAD(&view->gates[index].start)) {
 		efa_view_unmap(view, index);
 		ret = efa_mp_map_queue(port, index, &start);
 		if (ret == 0)
@@ -80,15 +82,10 @@ efa_view_map(struct view *view, unsigned int index)
 	pthread_mutex_unlock(&efa_views_lock);
 	if (ret == 0 || ret == -EAGAIN || EFA_EXCHANGE(&view->failure_logged, true))
 		return;
-	if (!port->shared->direct)
-		EFA_LOG(ERR, port->name,
-			"a secondary process cannot burst on the verbs back end, whose rings are "
-			"private to the primary; the direct one needs rdma-core 59 or later");
-	else
-		EFA_LOG(ERR, port->name, "this process cannot burst: %s",
-			ret == -ETIMEDOUT  ? "the primary process does not answer" :
-			ret == -EADDRINUSE ? "it already uses the addresses of the port's memory" :
-					     rte_strerror(-ret));
+	EFA_LOG(ERR, port->name, "this process cannot burst: %s",
+		ret == -ETIMEDOUT  ? "the primary process does not answer" :
+		ret == -EADDRINUSE ? "it already uses the addresses of the port's memory" :
+				     rte_strerror(-ret));
 }
 
 /* In a secondary process: enter a queue's gate, with its rings mapped; or return NULL. */
@@ -416,6 +413,11 @@ efa_burst_attach(struct rte_eth_dev *dev)
 								  private_gates[port->id];
 	view->gates = port->gates;
 	view->failure_logged = false;
+	if (view->is_secondary && !port->shared->direct)
+		EFA_LOG(WARNING, port->name,
+			"a secondary process can read statistics but cannot burst on the verbs back "
+			"end, so it has no queues; to burst, give the primary rdma-core 59 or later "
+			"and no datapath=verbs");
 	efa_cksum_init();
 	EFA_STORE_RELEASE(&view->port, port);
 	dev->rx_queue_count = efa_burst_rx_queue_count;

@@ -35,6 +35,9 @@ efa_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	max_rx_desc = RTE_MIN(attr->max_rq_descs, attr->max_cq_depth);
 	/* One queue pair is the control channel, and the other direction needs one. */
 	max_queues = RTE_MAX(attr->max_qps, 3u) - 2;
+	/* Programs check this as they start, whereas a burst has no way to fail. */
+	if (!port->shared->direct && rte_eal_process_type() != RTE_PROC_PRIMARY)
+		max_queues = 0;
 	info->max_rx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_RX_QUEUES);
 	info->max_tx_queues = (uint16_t)RTE_MIN(max_queues, (uint32_t)EFA_MAX_TX_QUEUES);
 	info->max_rx_pktlen = EFA_MAX_MTU + RTE_ETHER_HDR_LEN;

@@ -458,19 +458,19 @@ TEST_CASE(a_queue_works_again_after_a_secondary_died_with_copies)
 
 TEST_CASE(helper_on_verbs)
 {
+	struct rte_eth_dev_info info;
 	struct rte_mbuf *mbuf;
 
 	attach();
-	TEST_ASSERT_EQUAL(log_count("verbs back end"), 0);
+	TEST_ASSERT_SUCCESS(rte_eth_dev_info_get(board->far, &info));
+	TEST_ASSERT(info.max_rx_queues == 0 && info.max_tx_queues == 0 && info.nb_rx_queues != 0);
 	TEST_ASSERT_EQUAL(rte_eth_rx_burst(board->far, 0, &mbuf, 1), 0);
-	TEST_ASSERT_EQUAL(log_count("cannot burst on the verbs back end"), 1);
 	mbuf = frame_make(rte_mempool_lookup("far"), &(struct frame){0});
 	TEST_ASSERT_EQUAL(rte_eth_tx_burst(board->far, 0, &mbuf, 1), 0);
-	TEST_ASSERT_EQUAL(log_count("verbs back end"), 1);
 	_exit(EXIT_SUCCESS);
 }
 
-TEST_CASE(on_verbs_the_first_burst_says_why_it_cannot_work)
+TEST_CASE(on_verbs_a_secondary_has_no_queues)
 {
 	segment_start("datapath=verbs", NULL);
 	expect_success(test_spawn("helper_on_verbs", NULL, NULL, 0));

@@ -90,3 +90,13 @@ def test_proc_info_reads_a_running_port(fabric, secondary_env):
     assert "rx_good_packets: 32" in output and "net_efa" in output
     testpmd.cmd("stop", "start tx_first")
     testpmd.wait_xstat(1, "rx_good_packets", 64)
+
+
+@pytest.mark.secondary
+def test_a_secondary_that_cannot_burst_fails_at_its_start(fabric):
+    port = fabric.port(0, "datapath=verbs")
+    primary = fabric.testpmd(port, huge=True)
+    secondary = fabric.run(
+        ["dpdk-testpmd", *fabric.eal(port, huge=True, prefix=primary.prefix, first_lcore=2),
+         "--proc-type=secondary", "--", "--no-mlockall"], check=False, input="")
+    assert secondary.returncode == 1 and "rdma-core 59 or later" in secondary.stderr
