@@ -99,4 +99,6 @@ def test_a_secondary_that_cannot_burst_fails_at_its_start(fabric):
     secondary = fabric.run(
         ["dpdk-testpmd", *fabric.eal(port, huge=True, prefix=primary.prefix, first_lcore=2),
          "--proc-type=secondary", "--", "--no-mlockall"], check=False, input="")
-    assert secondary.returncode == 1 and "rdma-core 59 or later" in secondary.stderr
+    # testpmd goes on after its own check has failed, and so ends with a signal.
+    assert secondary.returncode != 0 and "greater than max_rx_queues" in secondary.stderr
+    assert "rdma-core 59 or later" in secondary.stderr
