@@ -46,12 +46,6 @@ lint_beside_tests() {
 	step lint lint
 }
 
-install_tools_of_whole_suite() {
-	need_test_tools
-	need_packages "${LINT_PACKAGES[@]}"
-	parallel_options
-}
-
 whole_suite() {
 	local linters
 
@@ -60,7 +54,8 @@ whole_suite() {
 	need_packages libfabric-dev
 	# The build needs no more than those, and apt leaves a processor idle. Nothing may be installed
 	# under a running test.
-	install_tools_of_whole_suite >&2 | build_project test
+	need_packages "${TEST_PACKAGES[@]}" "${LINT_PACKAGES[@]}" python3-pytest-xdist >&2 |
+		build_project test
 	parallel_options
 	touch "$SCRATCH/lint-tally"
 
