@@ -1,17 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
+rdma_rig_dep = declare_dependency(
+        link_with: static_library('rdma-rig', 'host.c', 'rig.c', dependencies: pmd_fixture_deps,
+                include_directories: include_directories('../fixture'),
+        ),
+        include_directories: include_directories('.'),
+        dependencies: faults_dep,
+)
+
 executable('test-rdma',
-        'counters.c', 'counting.c', 'failures.c', 'killed_peer.c', 'recovery.c', 'rig.c', 'transfers.c',
-        dependencies: pmd_fixture_dep,
+        'counters.c', 'counting.c', 'failures.c', 'killed_peer.c', 'recovery.c', 'transfers.c',
+        dependencies: rdma_rig_dep,
 )
-executable('test-first-contact', 'first_contact.c', 'rig.c', dependencies: faults_dep)
-executable('test-rdma-stalls', 'rig.c', 'stalls.c', dependencies: faults_dep)
-executable('test-transfers', 'dmabuf.c', 'host.c', 'names.c', 'rail_failures.c',
-        'rails.c', 'rig.c', 'small_writes.c', 'waking.c',
-        dependencies: pmd_fixture_dep,
+executable('test-first-contact', 'first_contact.c', dependencies: rdma_rig_dep)
+executable('test-rdma-stalls', 'stalls.c', dependencies: rdma_rig_dep)
+executable('test-transfers',
+        'dmabuf.c', 'names.c', 'rail_failures.c', 'rails.c', 'small_writes.c', 'waking.c',
+        dependencies: rdma_rig_dep,
 )
-executable('test-rail-sets', 'endings.c', 'failover.c', 'host.c', 'order.c', 'random.c', 'rig.c',
-        'sets.c',
-        dependencies: pmd_fixture_dep,
+executable('test-rail-sets', 'endings.c', 'failover.c', 'order.c', 'random.c', 'sets.c',
+        dependencies: rdma_rig_dep,
 )

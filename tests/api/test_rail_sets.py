@@ -10,7 +10,7 @@ from harness import c_cases, free_port
 pytestmark = [pytest.mark.simulator, pytest.mark.rdma_core(65)]
 
 PROGRAM = "test-rail-sets"
-WITH_ARGUMENTS = ("helper_", "matrix_", "seeded_")
+WITH_ARGUMENTS = ("matrix_", "seeded_")
 
 
 def run_case(efa, case, *arguments, seed=1, devargs=""):

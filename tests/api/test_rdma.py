@@ -64,9 +64,13 @@ def test_profile_offers(efa, profile, rdma_core):
     fabric.run_case(PROGRAM, "any_missing_capability_is_enotsup", offers)
 
 
+# The default device has its own test. The old library runs the cases on the first and last devices.
+NOT_REPEATED = [("efa3", "latest"), ("efa1", "system"), ("efa2", "system")]
+
+
 @pytest.mark.parametrize("profile, rdma_core, case", [
     (*device, case) for device, offers in OFFERS.items() for case in varying_cases(offers)
-    if device != ("efa3", "latest")
+    if device not in NOT_REPEATED
 ], indirect=["rdma_core"])
 def test_profile(efa, profile, case):
     efa(profile=profile, faults=["reorder", "key-reuse"], seed=1).run_case(PROGRAM, case)

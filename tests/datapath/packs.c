@@ -456,7 +456,9 @@ TEST_CASE(an_rx_stop_frees_and_counts_packs_in_every_state)
 
 TEST_CASE(a_tx_stop_with_packs_in_flight_leaks_nothing)
 {
-	struct flow flow = flow_with_losses(start_flow(NO_TIMEOUT, NO_TIMEOUT, NULL), ANY_LOSSES);
+	/* Each stop waits so long for the peer. */
+	struct flow flow =
+		flow_with_losses(start_flow(STALL_AFTER(300), NO_TIMEOUT, NULL), ANY_LOSSES);
 	unsigned int regions = 0;
 
 	flow.pool = pool_create(1023, 256);

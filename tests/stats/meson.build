@@ -5,7 +5,4 @@ executable('test-stats', 'device_stats.c', 'port_stats.c', 'snapshot.c', 'subjec
         dependencies: pmd_fixture_dep,
 )
 executable('test-secondaries', 'secondaries.c', dependencies: faults_dep)
-executable('test-peer-stats', 'peer_stats.c', '../api/rig.c',
-        include_directories: include_directories('../api'),
-        dependencies: faults_dep,
-)
+executable('test-peer-stats', 'peer_stats.c', dependencies: rdma_rig_dep)
