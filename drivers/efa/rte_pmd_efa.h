@@ -898,6 +898,9 @@ int rte_pmd_efa_rdma_queue_start(uint16_t port_id, uint16_t queue_id);
  * Stop an RDMA queue. What does not finish within a bounded time ends as -ECANCELED, and the device
  * uses no local buffer afterwards. Completions can still be polled.
  *
+ * With datapath=verbs and a hardware counter, let the queue's own operations end first. Otherwise
+ * an immediate that lands during the stop may succeed at its sender, and yet not be polled.
+ *
  * @param port_id The port.
  * @param queue_id Its RDMA queue.
  * @return 0.

@@ -34,6 +34,6 @@ def test_close(fabric, case):
 
 
 @pytest.mark.rdma_core(65)
-def test_a_late_immediate(fabric):
-    fabric.run_case("test-rdma-hooks",
-                    "an_immediate_that_comes_during_a_stop_is_delivered_or_fails")
+@pytest.mark.parametrize("moment", ["during_a_stop", "as_a_busy_queue_stops"])
+def test_a_late_immediate(fabric, moment):
+    fabric.run_case("test-rdma-hooks", f"an_immediate_that_comes_{moment}_is_delivered_or_fails")

@@ -170,6 +170,20 @@ efa_rdmaq_cancel_unfinished(struct efa_rdmaq *rdmaq)
 	efa_rdmaq_reset_ids(rdmaq);
 }
 
+/* Whether a program's hardware counter may miss the operations that the device would flush. */
+static bool
+efa_rdmaq_flush_may_miscount(const struct efa_rdmaq_ctrl *ctrl)
+{
+	const struct efa_rdmaq *rdmaq = &ctrl->rdmaq;
+
+	if (ctrl->rails != NULL || rdmaq->nb_free == rdmaq->nb_slots)
+		return false;
+	for (unsigned int kind = 0; kind < EFA_RDMA_KINDS; kind++)
+		if (rdmaq->counters[kind] != rdmaq->software_counters[kind])
+			return true;
+	return false;
+}
+
 /* It needs the device lock. */
 static void
 efa_rdmaq_take_down(struct efa_rdmaq_ctrl *ctrl)
@@ -181,8 +195,7 @@ efa_rdmaq_take_down(struct efa_rdmaq_ctrl *ctrl)
 	efa_port_lock(port);
 	efa_queue_set_state(&ctrl->base, EFA_QUEUE_STOPPED);
 	efa_port_unlock(port);
-	/* It flushes unfinished operations, which a program's own counter may then miss. */
-	if (ctrl->rails != NULL || rdmaq->nb_free == rdmaq->nb_slots)
+	if (!efa_rdmaq_flush_may_miscount(ctrl))
 		efa_qp_refuse_messages(&rdmaq->qp);
 	efa_qp_halt(&rdmaq->qp);
 	efa_rdma_drain_ring(rdmaq);
