@@ -68,14 +68,24 @@ find_latest_rdma_core() {
 	export EFA_RDMA_LATEST
 }
 
+# DPDK's headers include gcc's AVX-512 intrinsics. Nothing here uses them, and reading them is a
+# third of the build's time.
+skip_avx512_headers() {
+	grep -shoP '^#define \K_\w+INTRIN_H_INCLUDED' \
+		"$(gcc -print-file-name=include)"/{avx512,avx10,amx,gfni,vaes,vpclmul}*.h |
+		sed 's/^/-D/' | xargs
+}
+
 # Sets the array OPTIONS, and CC where it matters, for a kind of build.
 variant_options() {
-	local checked=(-Dtests=true -Dwerror=true)
+	local checked=(-Dtests=true -Dwerror=true) quick
+
+	quick=$(skip_avx512_headers) || true
 
 	case $1 in
 	release) OPTIONS=() ;;
 	bench) OPTIONS=(-Dbenchmarks=true) ;;
-	test) OPTIONS=("${checked[@]}" -Dbenchmarks=true) ;;
+	test) OPTIONS=("${checked[@]}" -Dbenchmarks=true "-Dc_args=$quick") ;;
 	clang)
 		OPTIONS=("${checked[@]}" -Dbenchmarks=true)
 		export CC=clang
@@ -83,11 +93,11 @@ variant_options() {
 	asan)
 		# With the data path's assertions and debug lines, which other builds leave out.
 		OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined"
-			"-Dc_args=-DRTE_ENABLE_ASSERT -DRTE_ETHDEV_DEBUG_RX -DRTE_ETHDEV_DEBUG_TX")
+			"-Dc_args=-DRTE_ENABLE_ASSERT -DRTE_ETHDEV_DEBUG_RX -DRTE_ETHDEV_DEBUG_TX $quick")
 		;;
 	tsan)
 		# rte_seqcount has fences, which TSan does not follow; what they guard is read atomically.
-		OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread -Dc_args=-Wno-tsan)
+		OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread "-Dc_args=-Wno-tsan $quick")
 		;;
 	fuzz)
 		OPTIONS=(-Dtests=true -Doptimization=1 "-Db_sanitize=address,undefined" -Db_lundef=false
