@@ -239,7 +239,7 @@ def test_latency_between_two_instances(shell, block):
 @runs(("doc/ec2.rst", "-- bash"))
 def test_shell_on_an_instance_has_the_tool_and_the_plugin(shell, block, hardware):
     command, = shell.commands(block)
-    info, _ = shell.commands(("doc/ec2.rst", "-- selftest"))
+    info, _ = shell.commands(("doc/ec2.rst", "-- info"))
     if hardware:
         shell.plug_devices(rdma_core="system")
     else:
@@ -247,7 +247,7 @@ def test_shell_on_an_instance_has_the_tool_and_the_plugin(shell, block, hardware
     assert_info(shell.run(f"""{command} -c 'test -f "$EFA_PMD" && {info}'""").stdout)
 
 
-@runs(("doc/ec2.rst", "-- selftest"))
+@runs(("doc/ec2.rst", "-- info"))
 def test_check_of_each_host(shell, block):
     info, selftest = shell.commands(block)
     shell.plug_devices()
@@ -258,7 +258,8 @@ def test_check_of_each_host(shell, block):
 
 @runs(("doc/ec2.rst", "-- server"), name="serve")
 @runs(("doc/ec2.rst", "-- mesh"), name="check")
-def test_check_of_the_cluster(shell, serve, check):
+@runs(("doc/ec2.rst", "selftest --peer"), name="judge")
+def test_check_of_the_cluster(shell, serve, check, judge):
     command, = shell.commands(serve)
     list_hosts, mesh = shell.commands(check)
     shell.plug_devices()
@@ -268,6 +269,7 @@ def test_check_of_the_cluster(shell, serve, check):
     servers = [shell.serve(command.replace(hosts[0], host)) for host in hosts]
     output = shell.run(mesh).stdout
     assert [host for host in hosts if host not in output] == []
+    assert re.search(r"\bheld\b", shell.run(*shell.commands(judge)).stdout)
     for server in servers:
         interrupt(server)
 
