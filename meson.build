@@ -62,6 +62,7 @@ efa_datadir = get_option('datadir') / 'dpdk-efa'
 subdir('buildtools')
 subdir('drivers')
 subdir('devtools/efa-sim')
+subdir('app/common')
 subdir('app/efa-tap')
 subdir('app/test-efa')
 subdir('examples')

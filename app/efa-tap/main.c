@@ -13,29 +13,31 @@
 #include <sys/signalfd.h>
 
 #include <rte_eal.h>
-#include <rte_pci.h>
+#include <rte_errno.h>
 #include <rte_pmd_efa.h>
 
+#include "eal_defaults.h"
 #include "tap.h"
 
 #define EXIT_USAGE 2
+#define EXAMPLE "-a 0000:00:06.0,listen=0.0.0.0:7600,peer=@/etc/efa-peers"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 static const char usage[] =
-	"Usage: " PROGRAM " [OPTION...] [PCI-ADDRESS,]KEY=VALUE,...\n"
+	"Usage: " PROGRAM " [EAL OPTIONS] [-- OPTIONS]\n"
 	"\n"
-	"Give Linux an Ethernet interface on an EFA segment. The keys are the driver's device\n"
-	"arguments, such as listen=0.0.0.0:7600,peer=@/etc/efa-peers; see dpdk-efa(7).\n"
+	"Give Linux an Ethernet interface on an EFA segment. EAL needs only the device and its peers,\n"
+	"such as " EXAMPLE "; see dpdk-efa(7).\n"
 	"\n"
-	"  -i, --interface NAME  the name of the new interface (default: efa0)\n"
+	"      --name IFACE      the name of the new interface (default: efa0)\n"
 	"  -v, --verbose         show the peers, and DPDK's messages\n"
 	"      --version         print the version\n"
 	"  -h, --help            print this text\n";
 
 struct options {
 	const char *interface;
-	const char *device;
 	bool is_verbose;
+	int nb_eal; /* EAL's words come first on the command line, after the program's name */
 };
 
 int
@@ -51,11 +53,24 @@ say(const char *format, ...)
 	return -1;
 }
 
+/* Returns the index of the word after which our own options start. */
+static int
+split_arguments(int argc, char **argv, struct options *options)
+{
+	for (options->nb_eal = 1; options->nb_eal < argc; options->nb_eal++)
+		if (strcmp(argv[options->nb_eal], "--") == 0)
+			return options->nb_eal;
+	if (!HAS_OPTION(RTE_MIN(argc, 2), argv, "-h", "--help", "--version"))
+		return argc - 1;
+	options->nb_eal = 1;
+	return 0;
+}
+
 static int
 parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option names[] = {
-		{"interface", required_argument, NULL, 'i'},
+		{"name", required_argument, NULL, 'n'},
 		{"verbose", no_argument, NULL, 'v'},
 		{"version", no_argument, NULL, 'V'},
 		{"help", no_argument, NULL, 'h'},
@@ -64,9 +79,10 @@ parse_options(int argc, char **argv, struct options *options)
 	size_t length;
 	int option;
 
-	while ((option = getopt_long(argc, argv, "i:vh", names, NULL)) != -1) {
+	optind = split_arguments(argc, argv, options) + 1;
+	while ((option = getopt_long(argc, argv, "+vh", names, NULL)) != -1) {
 		switch (option) {
-		case 'i':
+		case 'n':
 			options->interface = optarg;
 			break;
 		case 'v':
@@ -82,10 +98,13 @@ parse_options(int argc, char **argv, struct options *options)
 			return say("see '" PROGRAM " --help'");
 		}
 	}
-	if (optind != argc - 1 || argv[optind][0] == '\0')
-		return say("give the device and its peers as one word, such as "
-			   "0000:00:06.0,listen=0.0.0.0:7600,peer=@/etc/efa-peers");
-	options->device = argv[optind];
+	if (optind != argc)
+		return say("'%s' is no option; the device goes before --", argv[optind]);
+	if (HAS_OPTION(options->nb_eal, argv, "--name", "--verbose"))
+		return say("put -- before --name and --verbose");
+	if (!HAS_OPTION(options->nb_eal, argv, PCI_OPTIONS, "--vdev") &&
+	    getenv("DPDK_EFA_ARGS") == NULL)
+		return say("give the device and its peers, such as " EXAMPLE);
 	length = strlen(options->interface);
 	if (length == 0 || length >= IFNAMSIZ ||
 	    strspn(options->interface, NAME_CHARACTERS) != length)
@@ -112,65 +131,83 @@ take_signals(struct tap *tap)
 	return tap->signal_fd >= 0 ? 0 : say("cannot wait for signals: %s", strerror(errno));
 }
 
-static bool
-names_pci_device(const char *device)
+/* With no device named, the port is on the first that it may open. */
+static unsigned int
+choose_defaults(const struct options *options, char **argv, const cpu_set_t *cpus,
+		const char *defaults[MAX_EAL_DEFAULTS])
 {
-	char first[sizeof("ffffffff:ff:ff.f")];
-	struct rte_pci_addr address;
+	const int argc = options->nb_eal;
+	const bool wants_huge = HAS_OPTION(argc, argv, HUGEPAGE_OPTIONS);
+	static char prefix[sizeof("--file-prefix=tap-") + IFNAMSIZ];
+	unsigned int count = 0;
 
-	snprintf(first, sizeof(first), "%.*s", (int)strcspn(device, ","), device);
-	return rte_pci_addr_parse(first, &address) == 0;
+	if (!HAS_OPTION(argc, argv, LCORE_OPTIONS))
+		defaults[count++] = floating_lcores(1, cpus);
+	if (!wants_huge && !HAS_OPTION(argc, argv, "--no-huge"))
+		defaults[count++] = "--no-huge";
+	if (!wants_huge && !HAS_OPTION(argc, argv, "-m", "--memory-size")) {
+		defaults[count++] = "-m";
+		defaults[count++] = "96";
+	}
+	if (!HAS_OPTION(argc, argv, "--no-shconf", "--in-memory", "--proc-type"))
+		defaults[count++] = "--no-shconf";
+	snprintf(prefix, sizeof(prefix), "--file-prefix=tap-%s", options->interface);
+	if (!HAS_OPTION(argc, argv, "--file-prefix"))
+		defaults[count++] = prefix;
+	if (!HAS_OPTION(argc, argv, PCI_OPTIONS, "--no-pci"))
+		defaults[count++] = "--no-pci";
+	if (!HAS_OPTION(argc, argv, PCI_OPTIONS, "--vdev"))
+		defaults[count++] = "--vdev=net_efa0";
+	if (options->is_verbose) {
+		defaults[count++] = "--log-level=pmd.net.efa:info";
+	} else {
+		defaults[count++] = "--log-level=lib.eal:warning";
+		defaults[count++] = "--log-level=lib.ethdev:warning";
+		defaults[count++] = "--log-level=lib.telemetry:error";
+		/* It reports as errors the lack of rte_flow and of secondary processes. */
+		defaults[count++] = "--log-level=pmd.net.tap:critical";
+	}
+	return count;
 }
 
 static int
-start_eal(const struct options *options)
+start_eal(const struct options *options, char **argv)
 {
-	const bool is_pci = names_pci_device(options->device);
-	/* EAL may keep pointers into these. */
-	static char lcores[32], prefix[64], device[4096];
-	static const char *args[16] = {
-		PROGRAM, "--no-huge", "-m", "96", "--no-shconf", lcores, prefix, device,
-	};
-	int count = 0;
+	const char *defaults[MAX_EAL_DEFAULTS];
 	cpu_set_t cpus;
+	int nb_unread;
 
-	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
-	snprintf(prefix, sizeof(prefix), "--file-prefix=tap-%s", options->interface);
-	if (snprintf(device, sizeof(device), "%s%s", is_pci ? "--allow=" : "--vdev=net_efa0,",
-		     options->device) >= (int)sizeof(device))
-		return say("the device's arguments are too long: use peer=@FILE");
-	while (args[count] != NULL)
-		count++;
-	if (!is_pci)
-		args[count++] = "--no-pci";
-	if (options->is_verbose) {
-		args[count++] = "--log-level=pmd.net.efa:info";
-	} else {
-		args[count++] = "--log-level=lib.eal:warning";
-		args[count++] = "--log-level=lib.ethdev:warning";
-		args[count++] = "--log-level=lib.telemetry:error";
-		/* It reports as errors the lack of rte_flow and of secondary processes. */
-		args[count++] = "--log-level=pmd.net.tap:critical";
-	}
 	if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0)
 		return say("cannot get the CPU affinity: %s", strerror(errno));
-	if (rte_eal_init(count, (char **)(uintptr_t)args) < 0)
-		return say("DPDK did not start: see the messages above");
-	/* EAL has pinned this thread, which sleeps and so is better left to the scheduler. */
-	sched_setaffinity(0, sizeof(cpus), &cpus);
+	optind = 0; /* EAL uses getopt too */
+	nb_unread = eal_init_with_defaults(options->nb_eal, argv, defaults,
+					   choose_defaults(options, argv, &cpus, defaults));
+	if (nb_unread < 0)
+		return say("DPDK did not start (%s): see the messages above",
+			   rte_strerror(rte_errno));
+	if (nb_unread > 0)
+		return say(STRAY_WORD);
+	if (rte_eth_dev_count_avail() > 1)
+		return say("the EAL options give %u ports: name one device",
+			   rte_eth_dev_count_avail());
 	return 0;
 }
 
 static bool
-names_mac(const char *devargs)
+names_mac(int argc, char **argv)
 {
-	return devargs != NULL && strstr(devargs, "mac=") != NULL;
+	const char *shared = getenv("DPDK_EFA_ARGS");
+
+	for (int i = 1; i < argc; i++)
+		if (strstr(argv[i], ",mac=") != NULL)
+			return true;
+	return shared != NULL && strstr(shared, "mac=") != NULL;
 }
 
 int
 main(int argc, char **argv)
 {
-	struct options options = {.interface = "efa0", .device = ""};
+	struct options options = {.interface = "efa0"};
 	static struct tap tap;
 	int ret;
 
@@ -179,12 +216,12 @@ main(int argc, char **argv)
 	tap.name = options.interface;
 	/* net_tap would attach to another program's interface, and take part of its frames. */
 	if (if_nametoindex(tap.name) != 0) {
-		say("%s exists already: choose another name with --interface", tap.name);
+		say("%s exists already: choose another name with --name", tap.name);
 		return EXIT_FAILURE;
 	}
-	if (take_signals(&tap) != 0 || start_eal(&options) != 0)
+	if (take_signals(&tap) != 0 || start_eal(&options, argv) != 0)
 		return EXIT_FAILURE;
-	ret = ports_open(&tap, names_mac(options.device) || names_mac(getenv("DPDK_EFA_ARGS")));
+	ret = ports_open(&tap, names_mac(options.nb_eal, argv));
 	if (ret == 0)
 		ret = forward(&tap);
 	ports_close(&tap);

@@ -3,7 +3,7 @@
 
 executable('dpdk-efa-tap',
         files('follow.c', 'forward.c', 'main.c', 'netlink.c', 'offload.c', 'ports.c'),
-        dependencies: [efa_dep, dependency('libmnl')],
+        dependencies: [app_common_dep, dependency('libmnl')],
         install: true,
         install_rpath: efa_rpath,
 )

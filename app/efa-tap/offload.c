@@ -49,17 +49,32 @@ finish_checksum(struct rte_mbuf *pkt, const struct virtio_net_hdr *header)
 	memcpy(rte_pktmbuf_mtod_offset(pkt, void *, offset), &sum, sizeof(sum));
 }
 
+/* rte_net_get_ptype() takes an 802.1ad tag for two tags, and two 802.1Q tags for one. */
+static uint16_t
+l2_length(const struct rte_mbuf *pkt)
+{
+	uint16_t length = RTE_ETHER_HDR_LEN;
+
+	for (; length + RTE_VLAN_HLEN <= pkt->data_len; length += RTE_VLAN_HLEN) {
+		const rte_be16_t type = *rte_pktmbuf_mtod_offset(pkt, const rte_be16_t *,
+								 length - RTE_ETHER_TYPE_LEN);
+
+		if (type != RTE_BE16(RTE_ETHER_TYPE_VLAN) && type != RTE_BE16(RTE_ETHER_TYPE_QINQ))
+			break;
+	}
+	return length;
+}
+
 void
 offload_from_linux(struct rte_mbuf *pkt)
 {
-	struct rte_net_hdr_lens lengths = {0};
 	struct virtio_net_hdr header;
 	const struct rte_tcp_hdr *tcp;
 
 	memcpy(&header, rte_pktmbuf_mtod(pkt, void *), sizeof(header));
 	rte_pktmbuf_adj(pkt, sizeof(header));
 	pkt->packet_type = rte_net_get_ptype(
-		pkt, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+		pkt, NULL, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
 	if ((header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) == 0)
 		return;
 	if (header.gso_type == VIRTIO_NET_HDR_GSO_NONE) {
@@ -72,8 +87,8 @@ offload_from_linux(struct rte_mbuf *pkt)
 						 RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM :
 						 RTE_MBUF_F_TX_IPV6);
 	tcp = rte_pktmbuf_mtod_offset(pkt, const struct rte_tcp_hdr *, header.csum_start);
-	pkt->l2_len = lengths.l2_len;
-	pkt->l3_len = header.csum_start - lengths.l2_len;
+	pkt->l2_len = l2_length(pkt);
+	pkt->l3_len = header.csum_start - pkt->l2_len;
 	pkt->l4_len = header.csum_start + sizeof(*tcp) <= pkt->data_len ?
 			      (tcp->data_off >> 4) * sizeof(uint32_t) :
 			      0;

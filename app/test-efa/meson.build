@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Copyright(c) 2026 The dpdk-efa authors
 
-test_efa_deps = [efa_dep, dependency('jansson', version: '>= 2.11'), cc.find_library('m')]
+test_efa_deps = [app_common_dep, dependency('jansson', version: '>= 2.11'), cc.find_library('m')]
 test_efa_deps += rdma_deps
 
 # A folder for each command, with lat and bw in client/. Any of them may use client/, which may use

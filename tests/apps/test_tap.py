@@ -10,6 +10,7 @@ import shlex
 import shutil
 import signal
 import socket
+import struct
 import time
 from itertools import accumulate
 from pathlib import Path
@@ -25,6 +26,7 @@ pytestmark = pytest.mark.quick
 PROGRAM = "dpdk-efa-tap"
 MEGABYTE = 1 << 20
 PORT = 5000
+SOL_PACKET, PACKET_VNET_HDR = 263, 15
 
 
 class Station:
@@ -170,6 +172,25 @@ def test_tcp_crosses_a_router_in_large_frames(stations, offloads):
         assert station.host.counters()["TcpInCsumErrors"] == 0
 
 
+def test_large_tcp_frames_are_cut_behind_any_tags(stations):
+    a, b = stations(2)
+    source, sink = (station.host.packet_socket("efa0") for station in (a, b))
+    source.setsockopt(SOL_PACKET, PACKET_VNET_HDR, 1)
+    segments = [bytes([letter]) * 1000 for letter in b"abc"]
+    frame = ether(a.mac, b.mac, tcp_data(a.address, "192.0.2.200", b"".join(segments), 0))
+    for tags in "81000003", "88a80003", "88a8000381000004", "8100000381000004":
+        tags = bytes.fromhex(tags)
+        tcp_offset = 34 + len(tags)
+        # A virtio-net header: finish the checksum, and cut TCP over IPv4.
+        header = struct.pack("=BB4H", 1, 1, tcp_offset + 20, 1000, tcp_offset, 16)
+        before = a.xstats()["tx_tso_packets"]
+        source.send(header + frame[:12] + tags + frame[12:])
+        source.send(bytes(10) + ether(a.mac, b.mac, udp(a.address, "192.0.2.200", b"the end")))
+        arrived = b"".join(frames_until(sink, b"the end"))
+        assert [segment in arrived for segment in segments] == [True] * 3, tags.hex()
+        assert a.xstats()["tx_tso_packets"] > before
+
+
 def test_only_segments_that_continue_each_other_are_joined(stations):
     a, b = stations(2, ",peer_timeout_ms=60000")
     source, sink = (station.host.packet_socket("efa0") for station in (a, b))
@@ -301,7 +322,8 @@ def test_ends_when_the_device_goes(fabric, network):
     # As much as the manual asks for.
     fabric.run(["efa-sim", "ctl", f"memlock={32 * MEGABYTE}"])
     with host.entered():
-        tap = fabric.start([PROGRAM, "-i", "seg7", f"{fabric.devices[0]},listen=127.0.0.1:7600"])
+        tap = fabric.start([PROGRAM, "-a", f"{fabric.devices[0]},listen=127.0.0.1:7600",
+                            "--", "--name", "seg7"])
     tap.expect("seg7: up")
     top = ["dpdk-test-efa", "--file-prefix", "tap-seg7", "--", "top", "--iters", 1]
     assert f"port 0: {fabric.devices[0]}" in fabric.run([*top, "--interval", 0.1]).stdout
@@ -311,15 +333,33 @@ def test_ends_when_the_device_goes(fabric, network):
     assert tap.wait(check=False) == 1
 
 
+@pytest.mark.parametrize("eal, env", [
+    ("-l 0 --no-huge -m 128 --no-shconf --file-prefix mine -a {device},listen=127.0.0.1:7600", {}),
+    ("--no-pci --vdev net_efa0,listen=127.0.0.1:7600", {}),
+    ("", {"DPDK_EFA_ARGS": "listen=127.0.0.1:7600"}),
+], ids=["own-options", "vdev", "environment"])
+def test_eal_options_replace_the_defaults(fabric, network, eal, env):
+    words = eal.format(device=fabric.devices[0]).split()
+    with network.host().entered():
+        tap = fabric.start([PROGRAM, *words, "--", "--name", "seg7"], env=env)
+    tap.expect("seg7: up")
+    tap.signal(signal.SIGTERM)
+    tap.wait()
+
+
 def test_bad_input_gets_a_remedy(fabric, network):
-    device, host = f"ibdev={fabric.ibdev(0)}", network.host()
+    device, host = f"--allow={fabric.devices[0]}", network.host()
     for command, status, words in [
         ([PROGRAM], 2, "give the device and its peers"),
-        ([PROGRAM, device, "peer=10.0.0.2:7600"], 2, "as one word"),
-        ([PROGRAM, "-i", "a,b", device], 2, "bad interface name"),
-        ([PROGRAM, "-i", "lo", device], 1, "choose another name"),
+        ([PROGRAM, device, "peer=10.0.0.2:7600"], 1, "with commas"),
+        ([PROGRAM, "--", device], 2, "--help"),
+        ([PROGRAM, device, "--name", "seg7"], 2, "put -- before"),
+        ([PROGRAM, device, "--", "seg7"], 2, "is no option"),
+        ([PROGRAM, device, "--", "--name", "a,b"], 2, "bad interface name"),
+        ([PROGRAM, device, "--", "--name", "lo"], 1, "choose another name"),
+        ([PROGRAM, device, "-a", fabric.devices[1]], 1, "name one device"),
         ([PROGRAM, f"{device},colour=red"], 1, "colour"),
-        ([PROGRAM, "0000:00:1e.0"], 1, "lists the devices"),
+        ([PROGRAM, "-a", "0000:00:1e.0"], 1, "lists the devices"),
         (["setpriv", "--bounding-set=-net_admin", PROGRAM, device], 1, "needs CAP_NET_ADMIN"),
     ]:
         with host.entered():
@@ -341,7 +381,7 @@ def test_unit_is_valid_and_its_command_runs(fabric, network, tmp_path):
     with network.host().entered():
         tap = fabric.start(["setpriv", f"--bounding-set=-all{allowed}", "sh", "-c",
                             "exec " + settings["ExecStart"].replace("%i", "efa0")],
-                           env={"DEVICE": f"ibdev={fabric.ibdev(0)},listen=127.0.0.1:7600"})
+                           env={"EAL_OPTIONS": f"-a {fabric.devices[0]},listen=127.0.0.1:7600"})
     tap.expect("efa0: up")
     tap.signal(signal.SIGINT)
     tap.wait()

@@ -5,7 +5,6 @@
 #include "eal.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <rte_dev.h>
@@ -13,29 +12,15 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 
+#include "eal_defaults.h"
 #include "util.h"
 
-#define MAX_DEFAULTS 16
-
-#define HAS_OPTION(argc, argv, ...) has_option(argc, argv, (const char *const[]){__VA_ARGS__, NULL})
-
 static cpu_set_t cpus;
-
-/* By prefix, since a value may be attached. */
-static bool
-has_option(int argc, char **argv, const char *const *names)
-{
-	for (; *names != NULL; names++)
-		for (int i = 1; i < argc; i++)
-			if (strncmp(argv[i], *names, strlen(*names)) == 0)
-				return true;
-	return false;
-}
 
 bool
 eal_names_devices(int argc, char **argv)
 {
-	return HAS_OPTION(argc, argv, "-a", "--allow", "-b", "--block", "--vdev", "--no-pci");
+	return HAS_OPTION(argc, argv, PCI_OPTIONS, "--vdev", "--no-pci");
 }
 
 const cpu_set_t *
@@ -44,28 +29,13 @@ eal_cpus(void)
 	return &cpus;
 }
 
-/* Two lcores that may use every CPU: pinned to the first, two programs would share it. */
-static const char *
-floating_lcores(void)
-{
-	static char text[sizeof("1023,") * CPU_SETSIZE + 32];
-	int length = snprintf(text, sizeof(text), "--lcores=(0-1)@(");
-
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &cpus))
-			length += snprintf(text + length, sizeof(text) - length, "%d,", cpu);
-	text[length - 1] = ')';
-	return text;
-}
-
 static unsigned int
-choose_defaults(int argc, char **argv, const char *defaults[MAX_DEFAULTS])
+choose_defaults(int argc, char **argv, const char *defaults[MAX_EAL_DEFAULTS])
 {
-	bool names_pci = HAS_OPTION(argc, argv, "-a", "--allow", "-b", "--block");
+	bool names_pci = HAS_OPTION(argc, argv, PCI_OPTIONS);
 	bool names_files = HAS_OPTION(argc, argv, "--file-prefix", "--in-memory", "--no-shconf",
 				      "--proc-type");
-	bool wants_huge = HAS_OPTION(argc, argv, "--huge", "--in-memory", "--socket-", "--numa-",
-				     "--legacy-mem", "--single-file-segments", "--proc-type");
+	bool wants_huge = HAS_OPTION(argc, argv, HUGEPAGE_OPTIONS);
 	/* EFA needs no hugepages, but a PCI device that the user names may. */
 	bool no_huge = HAS_OPTION(argc, argv, "--no-huge") ||
 		       !(wants_huge || (names_pci && host_has_free_hugepages()));
@@ -73,8 +43,8 @@ choose_defaults(int argc, char **argv, const char *defaults[MAX_DEFAULTS])
 
 	defaults[count++] = "--log-level=lib.eal:warning";
 	defaults[count++] = "--log-level=pmd.net.efa:warning";
-	if (!HAS_OPTION(argc, argv, "-l", "-c", "--lcores", "--main-lcore"))
-		defaults[count++] = floating_lcores();
+	if (!HAS_OPTION(argc, argv, LCORE_OPTIONS))
+		defaults[count++] = floating_lcores(2, &cpus);
 	/* An allow list that matches nothing leaves the host's other devices alone. */
 	if (!names_pci && !HAS_OPTION(argc, argv, "--no-pci"))
 		defaults[count++] = "--allow=ffff:ff:1f.7";
@@ -96,23 +66,17 @@ choose_defaults(int argc, char **argv, const char *defaults[MAX_DEFAULTS])
 int
 eal_start(int argc, char **argv)
 {
-	const char *defaults[MAX_DEFAULTS];
-	static char **args; /* EAL may keep pointers into it */
-	unsigned int count;
+	const char *defaults[MAX_EAL_DEFAULTS];
+	int nb_unread;
 
 	if (sched_getaffinity(0, sizeof(cpus), &cpus) < 0)
 		return fail("cannot get the CPU affinity: %s", strerror(errno));
-	count = choose_defaults(argc, argv, defaults);
-	args = calloc(argc + count + 1, sizeof(*args));
-	if (args == NULL)
-		return fail("out of memory");
-	args[0] = argv[0];
-	memcpy(args + 1, defaults, count * sizeof(*args));
-	memcpy(args + 1 + count, argv + 1, (argc - 1) * sizeof(*args));
-	if (rte_eal_init(argc + count, args) < 0)
+	nb_unread =
+		eal_init_with_defaults(argc, argv, defaults, choose_defaults(argc, argv, defaults));
+	if (nb_unread < 0)
 		return fail("EAL did not start (%s): see its messages above",
 			    rte_strerror(rte_errno));
-	return 0;
+	return nb_unread == 0 ? 0 : fail(STRAY_WORD);
 }
 
 int
