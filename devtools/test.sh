@@ -33,14 +33,14 @@ Install what is missing, build, and test. With no argument: the linters, then ev
   hardware                 the tests on this machine's EFA device
   anything else            arguments for pytest, such as: tests/testpmd -k order
 
-EFA_TEST_JOBS is how many tests run at once on the simulator: by default, two for each processor.
+EFA_TEST_JOBS is how many tests run at once on the simulator: by default, three for each processor.
 EOF
 }
 
-# The linters take the time that the tests leave idle. They have a tally of their own, since a step
-# tells from the tally whether it has counted its failure.
+# The linters give way to the tests, but not so far that tests which poll would starve them. They have
+# a tally of their own, since a step tells from the tally whether it has counted its failure.
 lint_beside_tests() {
-	renice -n 19 -p "$BASHPID" >/dev/null
+	renice -n 7 -p "$BASHPID" >/dev/null
 	flock --shared 8
 	EFA_TEST_TALLY=$SCRATCH/lint-tally
 	step lint lint

@@ -86,8 +86,8 @@ run_pytest() {
 
 # Sets the array PARALLEL to the options that spread pytest's tests over EFA_TEST_JOBS workers.
 parallel_options() {
-	# The tests wait about as long as they compute.
-	local jobs=${EFA_TEST_JOBS:-$(($(nproc) < MAX_JOBS / 2 ? 2 * $(nproc) : MAX_JOBS))}
+	# The tests wait longer than they compute.
+	local jobs=${EFA_TEST_JOBS:-$((3 * $(nproc) < MAX_JOBS ? 3 * $(nproc) : MAX_JOBS))}
 
 	[[ $jobs =~ ^[1-9][0-9]*$ ]] || die "EFA_TEST_JOBS must be 1 or more, not '$jobs'"
 	PARALLEL=()

@@ -50,7 +50,9 @@ def setting():
         "compiler": compiler,
         "DPDK": run(["pkg-config", "--modversion", "libdpdk"]).stdout[:len("YY.MM")],
         "rdma-core": rdma_core_version("latest"),
-        **{name: build_option(name) for name in ("optimization", "b_sanitize", "c_args")},
+        **{name: build_option(name) for name in ("optimization", "b_sanitize")},
+        # The tests' builds skip unused headers, which changes no code.
+        "c_args": re.sub(r"-D_\w+INTRIN_H_INCLUDED\W*", "", build_option("c_args")),
     }
 
 

@@ -48,6 +48,8 @@ ELSEWHERE = {
     ("doc/applications.rst", "add-br"): "apps/test_ovs.py::test_three_switches",
     ("doc/applications.rst", "net_bonding0"): "apps/test_bonds.py::test_three_hosts_outlive_a_rail",
     ("doc/applications.rst", "whole-archive"): "apps/test_static.py::test_static_program_forwards",
+    ("doc/ec2.rst", "selftest --peer"):
+        "tool/test_selftest.py::test_with_a_server_the_text_says_what_is_broken",
     ("doc/install.rst", "apt-get install build-essential"):
         "install/test_install.py::test_meson_install",
     ("doc/install.rst", "meson configure"): "install/test_install.py::test_meson_install",
@@ -258,8 +260,7 @@ def test_check_of_each_host(shell, block):
 
 @runs(("doc/ec2.rst", "-- server"), name="serve")
 @runs(("doc/ec2.rst", "-- mesh"), name="check")
-@runs(("doc/ec2.rst", "selftest --peer"), name="judge")
-def test_check_of_the_cluster(shell, serve, check, judge):
+def test_check_of_the_cluster(shell, serve, check):
     command, = shell.commands(serve)
     list_hosts, mesh = shell.commands(check)
     shell.plug_devices()
@@ -269,7 +270,6 @@ def test_check_of_the_cluster(shell, serve, check, judge):
     servers = [shell.serve(command.replace(hosts[0], host)) for host in hosts]
     output = shell.run(mesh).stdout
     assert [host for host in hosts if host not in output] == []
-    assert re.search(r"\bheld\b", shell.run(*shell.commands(judge)).stdout)
     for server in servers:
         interrupt(server)
 
