@@ -69,18 +69,23 @@ find_latest_rdma_core() {
 }
 
 # DPDK's headers include gcc's AVX-512 intrinsics. Nothing here uses them, and reading them is a
-# third of the build's time.
+# third of the build's time. Prints nothing if this gcc's other intrinsics need them.
 skip_avx512_headers() {
-	grep -shoP '^#define \K_\w+INTRIN_H_INCLUDED' \
-		"$(gcc -print-file-name=include)"/{avx512,avx10,amx,gfni,vaes,vpclmul}*.h |
-		sed 's/^/-D/' | xargs
+	local guards
+
+	mapfile -t guards < <(grep -shoP '^#define \K_\w+INTRIN_H_INCLUDED' \
+		"$(gcc -print-file-name=include)"/{avx512,avx10,amx,gfni,vaes,vpclmul}*.h)
+	guards=("${guards[@]/#/-D}")
+	if gcc "${guards[@]}" -O2 -Werror -fsyntax-only -include x86intrin.h -xc /dev/null 2>/dev/null; then
+		echo "${guards[*]}"
+	fi
 }
 
 # Sets the array OPTIONS, and CC where it matters, for a kind of build.
 variant_options() {
 	local checked=(-Dtests=true -Dwerror=true) quick
 
-	quick=$(skip_avx512_headers) || true
+	quick=$(skip_avx512_headers)
 
 	case $1 in
 	release) OPTIONS=() ;;
