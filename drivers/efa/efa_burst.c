@@ -178,7 +178,7 @@ efa_backlogs_advance(void)
 }
 
 static __rte_noinline uint16_t
-efa_rx_burst_verbs(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
+efa_rx_burst_gated(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 {
 	struct efa_rxq *rxq = queue;
 	uint16_t nb_rx = 0;
@@ -207,14 +207,17 @@ efa_rx_burst_at_work(struct efa_rxq *rxq, struct rte_mbuf **rx_pkts, uint16_t nb
 	return nb_rx;
 }
 
-/* No visitor writes to a direct ring, so an empty poll needs no gate. */
+/*
+ * No visitor writes to a direct ring, so an empty poll needs no gate. But the control thread
+ * replaces the rings of a shared queue when a secondary process dies in a burst.
+ */
 static uint16_t
 efa_rx_burst_direct(void *queue, struct rte_mbuf **rx_pkts, uint16_t nb_pkts)
 {
 	struct efa_rxq *rxq = queue;
 
-	if (unlikely(efa_backlogs.count != 0))
-		return efa_rx_burst_verbs(queue, rx_pkts, nb_pkts);
+	if (unlikely((efa_backlogs.count | EFA_LOAD(&rxq->is_shared)) != 0))
+		return efa_rx_burst_gated(queue, rx_pkts, nb_pkts);
 	if (!efa_cq_has_entry(&rxq->qp.cq) && likely(!efa_rx_has_other_work(rxq)))
 		return 0;
 	return efa_rx_burst_at_work(rxq, rx_pkts, nb_pkts);
@@ -392,7 +395,7 @@ efa_burst_set_functions(struct rte_eth_dev *dev)
 		dev->rx_pkt_burst = efa_rx_burst_secondary;
 		dev->tx_pkt_burst = efa_tx_burst_secondary;
 	} else {
-		dev->rx_pkt_burst = port->shared->direct ? efa_rx_burst_direct : efa_rx_burst_verbs;
+		dev->rx_pkt_burst = port->shared->direct ? efa_rx_burst_direct : efa_rx_burst_gated;
 		dev->tx_pkt_burst = efa_tx_burst_primary;
 	}
 	dev->tx_pkt_prepare = efa_tx_prepare;

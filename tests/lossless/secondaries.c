@@ -78,6 +78,9 @@ TEST_CASE(a_secondary_that_dies_in_an_rx_burst_loses_one_burst_of_mbufs)
 		TEST_ASSERT(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 		flow_resume(&flow);
 	}
+	/* The address would be gone after the next death. */
+	TEST_ASSERT_EQUAL(rte_eth_get_monitor_addr(PORT, 0, &(struct rte_power_monitor_cond){0}),
+			  -ENOTSUP);
 	port_close(PORT);
 	TEST_ASSERT(rte_mempool_in_use_count(pool) <= deaths * BURST, "%u mbufs are lost",
 		    rte_mempool_in_use_count(pool));

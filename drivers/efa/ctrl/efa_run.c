@@ -239,6 +239,8 @@ efa_port_share_queue(struct efa_port *port, unsigned int index, struct efa_qp_ma
 	if (!efa_gate_visit(gate, SHARE_WAIT_MS))
 		return -EAGAIN;
 	*start = gate->start;
+	if (efa_run_is_rx(index))
+		EFA_STORE(&port->rx[index]->rxq.is_shared, true);
 	ret = efa_qp_share(efa_queue_at(port, index)->qp, efa_shm_window(port->id, index), maps);
 	efa_gate_leave(gate);
 	return ret;

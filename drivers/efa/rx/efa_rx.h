@@ -98,6 +98,7 @@ struct efa_rxq {
 	uint8_t offloads; /* EFA_RX_*, which the control path sets at any time */
 	bool is_ending_streams;
 	bool has_failed; /* the queue pair */
+	bool is_shared;	 /* a secondary process has burst on it, since its set-up */
 	uint32_t nb_empty;
 	uint32_t nb_used; /* requests that the device has not had back: the empty ones, and more */
 	uint32_t nb_credits_in_flight;

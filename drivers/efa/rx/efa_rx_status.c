@@ -117,8 +117,9 @@ efa_rx_monitor_addr(void *queue, struct rte_power_monitor_cond *cond)
 
 	if (rxq == NULL)
 		return -EINVAL;
-	/* libefa does not show where the device will write next. */
-	if (!rxq->direct)
+	/* libefa does not show where the device will write next, and a shared ring may be unmapped.
+	 */
+	if (!rxq->direct || EFA_LOAD(&rxq->is_shared))
 		return -ENOTSUP;
 	cond->addr = (volatile void *)(uintptr_t)&rxq->qp.cq.next->ctrl;
 	cond->size = sizeof(rxq->qp.cq.next->ctrl);
