@@ -27,10 +27,16 @@
 /* By prefix, since a value may be attached. */
 bool has_option(int argc, char **argv, const char *const *names);
 
+/* Whether the options, or else an entry of DPDK_EFA_ARGS, say which PCI devices to take. */
+bool names_pci_devices(int argc, char **argv);
+
 /* Lcores that may use all of these CPUs: pinned to the first, two programs would share it. */
 const char *floating_lcores(unsigned int count, const cpu_set_t *cpus);
 
 /* Returns how many of the user's arguments EAL has left unread, or -1 with rte_errno set. */
 int eal_init_with_defaults(int argc, char **argv, const char *const *defaults, unsigned int count);
+
+/* What to tell the user after that has failed. */
+const char *eal_failure_advice(int argc, char **argv);
 
 #endif /* EFA_APP_EAL_DEFAULTS_H */

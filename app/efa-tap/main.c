@@ -100,7 +100,7 @@ parse_options(int argc, char **argv, struct options *options)
 	}
 	if (optind != argc)
 		return say("'%s' is no option; the device goes before --", argv[optind]);
-	if (HAS_OPTION(options->nb_eal, argv, "--name", "--verbose"))
+	if (HAS_OPTION(options->nb_eal, argv, "--name", "--verbose", "-v"))
 		return say("put -- before --name and --verbose");
 	if (!HAS_OPTION(options->nb_eal, argv, PCI_OPTIONS, "--vdev") &&
 	    getenv("DPDK_EFA_ARGS") == NULL)
@@ -138,6 +138,7 @@ choose_defaults(const struct options *options, char **argv, const cpu_set_t *cpu
 {
 	const int argc = options->nb_eal;
 	const bool wants_huge = HAS_OPTION(argc, argv, HUGEPAGE_OPTIONS);
+	const bool names_pci = names_pci_devices(argc, argv);
 	static char prefix[sizeof("--file-prefix=tap-") + IFNAMSIZ];
 	unsigned int count = 0;
 
@@ -154,9 +155,9 @@ choose_defaults(const struct options *options, char **argv, const cpu_set_t *cpu
 	snprintf(prefix, sizeof(prefix), "--file-prefix=tap-%s", options->interface);
 	if (!HAS_OPTION(argc, argv, "--file-prefix"))
 		defaults[count++] = prefix;
-	if (!HAS_OPTION(argc, argv, PCI_OPTIONS, "--no-pci"))
+	if (!names_pci && !HAS_OPTION(argc, argv, "--no-pci"))
 		defaults[count++] = "--no-pci";
-	if (!HAS_OPTION(argc, argv, PCI_OPTIONS, "--vdev"))
+	if (!names_pci && !HAS_OPTION(argc, argv, "--vdev"))
 		defaults[count++] = "--vdev=net_efa0";
 	if (options->is_verbose) {
 		defaults[count++] = "--log-level=pmd.net.efa:info";
@@ -183,10 +184,12 @@ start_eal(const struct options *options, char **argv)
 	nb_unread = eal_init_with_defaults(options->nb_eal, argv, defaults,
 					   choose_defaults(options, argv, &cpus, defaults));
 	if (nb_unread < 0)
-		return say("DPDK did not start (%s): see the messages above",
-			   rte_strerror(rte_errno));
+		return say("DPDK did not start (%s): %s", rte_strerror(rte_errno),
+			   eal_failure_advice(options->nb_eal, argv));
 	if (nb_unread > 0)
 		return say(STRAY_WORD);
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return say("it needs a port of its own: leave out --proc-type");
 	if (rte_eth_dev_count_avail() > 1)
 		return say("the EAL options give %u ports: name one device",
 			   rte_eth_dev_count_avail());

@@ -104,7 +104,8 @@ open_efa_port(struct tap *tap, bool keeps_mac)
 						    info.max_mtu + MAX_FRAME_OVERHEAD,
 					    SOCKET_ID_ANY);
 	if (tap->pool == NULL)
-		return say("cannot make a pool: %s", rte_strerror(rte_errno));
+		return say("cannot make a pool (%s): give EAL more memory with -m",
+			   rte_strerror(rte_errno));
 	tap->applied = (struct settings){.mac = lasting_mac(tap, &efa_info), .mtu = RTE_ETHER_MTU};
 
 	ret = set_up_queues(tap, port, &conf, EFA_DESC);

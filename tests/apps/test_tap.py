@@ -347,6 +347,14 @@ def test_eal_options_replace_the_defaults(fabric, network, eal, env):
     tap.wait()
 
 
+def test_the_environment_names_the_device(fabric, network):
+    host, mac = network.host(), "02:00:00:00:00:07"
+    with host.entered():
+        tap = fabric.start([PROGRAM], env={"DPDK_EFA_ARGS": f"{fabric.devices[1]},mac={mac}"})
+    tap.expect("efa0: up")
+    assert mac in host.ip("link show efa0")
+
+
 def test_bad_input_gets_a_remedy(fabric, network):
     device, host = f"--allow={fabric.devices[0]}", network.host()
     for command, status, words in [
@@ -354,6 +362,9 @@ def test_bad_input_gets_a_remedy(fabric, network):
         ([PROGRAM, device, "peer=10.0.0.2:7600"], 1, "with commas"),
         ([PROGRAM, "--", device], 2, "--help"),
         ([PROGRAM, device, "--name", "seg7"], 2, "put -- before"),
+        ([PROGRAM, device, "-v"], 2, "put -- before"),
+        ([PROGRAM, device, "-m", "16"], 1, "more memory with -m"),
+        ([PROGRAM, device, "--huge-dir", "/nowhere"], 1, "needs free hugepages"),
         ([PROGRAM, device, "--", "seg7"], 2, "is no option"),
         ([PROGRAM, device, "--", "--name", "a,b"], 2, "bad interface name"),
         ([PROGRAM, device, "--", "--name", "lo"], 1, "choose another name"),

@@ -394,6 +394,25 @@ def test_blocked_fabric_points_to_the_security_group(efa):
     assert re.search(f"^{TOOL}: .*security group", done.stderr, re.MULTILINE)
 
 
+def test_server_on_another_segment(fabric):
+    endpoint = f"127.0.0.1:{free_port()}"
+    fabric.start([TOOL, "--no-huge", *fabric.port(1, "segment=live"), "--", "server", "--listen",
+                  endpoint, *GENTLE]).expect("serving on")
+    done = fabric.run([TOOL, "--no-huge", *fabric.port(0), "--", "lat", *GENTLE, "--timeout", 2,
+                       "--peer", endpoint], check=False)
+    assert done.returncode == 1 and "segment=live" in done.stderr
+    assert "security group" not in done.stderr
+
+
+@pytest.mark.simulator
+def test_the_environment_names_the_devices(efa):
+    fabric = efa(devices=3, faults=["partition=0"])
+    fabric.env["DPDK_EFA_ARGS"] = f" {fabric.devices[1]} ; order=1;{fabric.devices[2]},order=1"
+    result, = records(fabric.run([TOOL, "--no-huge", "--", "lat", *PATIENT, "--timeout", 10,
+                                  "--iters", 10, "--json"]).stdout)
+    assert_clean(result, 10)
+
+
 def test_absent_server(fabric):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

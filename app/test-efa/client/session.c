@@ -75,6 +75,16 @@ session_why_unreachable(bool address_is_known)
 	       "that TCP port open?";
 }
 
+static bool
+has_refused_a_peer(const struct port *port)
+{
+	json_t *xstats = port_xstats(port);
+	bool has_refused = object_integer(xstats, "peer_refused_events") > 0;
+
+	json_decref(xstats);
+	return has_refused;
+}
+
 static const char *
 why_unreachable(const struct port *port)
 {
@@ -84,6 +94,8 @@ why_unreachable(const struct port *port)
 				      "--peer-mac, --ip and --peer-ip";
 	if (!port->is_efa)
 		return "the link is down";
+	if (has_refused_a_peer(port))
+		return "its port and this one do not admit each other: see the messages above";
 	return session_why_unreachable(rte_pmd_efa_peer_list(port->id, NULL, 0) > 0);
 }
 

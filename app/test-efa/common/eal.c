@@ -20,7 +20,7 @@ static cpu_set_t cpus;
 bool
 eal_names_devices(int argc, char **argv)
 {
-	return HAS_OPTION(argc, argv, PCI_OPTIONS, "--vdev", "--no-pci");
+	return names_pci_devices(argc, argv) || HAS_OPTION(argc, argv, "--vdev", "--no-pci");
 }
 
 const cpu_set_t *
@@ -32,7 +32,7 @@ eal_cpus(void)
 static unsigned int
 choose_defaults(int argc, char **argv, const char *defaults[MAX_EAL_DEFAULTS])
 {
-	bool names_pci = HAS_OPTION(argc, argv, PCI_OPTIONS);
+	bool names_pci = names_pci_devices(argc, argv);
 	bool names_files = HAS_OPTION(argc, argv, "--file-prefix", "--in-memory", "--no-shconf",
 				      "--proc-type");
 	bool wants_huge = HAS_OPTION(argc, argv, HUGEPAGE_OPTIONS);
@@ -74,8 +74,8 @@ eal_start(int argc, char **argv)
 	nb_unread =
 		eal_init_with_defaults(argc, argv, defaults, choose_defaults(argc, argv, defaults));
 	if (nb_unread < 0)
-		return fail("EAL did not start (%s): see its messages above",
-			    rte_strerror(rte_errno));
+		return fail("EAL did not start (%s): %s", rte_strerror(rte_errno),
+			    eal_failure_advice(argc, argv));
 	return nb_unread == 0 ? 0 : fail(STRAY_WORD);
 }
 
