@@ -52,7 +52,7 @@ def setting():
         "rdma-core": rdma_core_version("latest"),
         **{name: build_option(name) for name in ("optimization", "b_sanitize")},
         # The tests' builds skip unused headers, which changes no code.
-        "c_args": re.sub(r"-D_\w+INTRIN_H_INCLUDED\W*", "", build_option("c_args")),
+        "c_args": re.sub(r"-D_\w+INTRIN_H_INCLUDED,?", "", build_option("c_args")),
     }
 
 

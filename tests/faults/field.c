@@ -84,7 +84,8 @@ TEST_CASE(address_handle_is_refused)
 	pair_start(&a, &b, "", NULL);
 	sim_fault("ah-einval=2");
 	rte_pmd_efa_peer_add(a, port_address(far));
-	WAIT_FOR(port_xstat(a, "peer_address_handle_errors") > 0);
+	WAIT_FOR(port_xstat(a, "peer_address_handle_errors") > 0 &&
+		 log_count("no address handle") > 0);
 	snprintf(message, sizeof(message), "%s", gid_of(far));
 	TEST_ASSERT_EQUAL(log_count("the GID is wrong, or it is in another availability zone"), 1);
 	TEST_ASSERT(log_count(message) >= 1);
