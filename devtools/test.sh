@@ -20,9 +20,10 @@ usage() {
 	cat <<EOF
 Usage: ${0##*/} [SUITE] [ARGUMENTS]
 
-Install what is missing, build, and test. With no argument: the linters, then every test.
+Install what is missing, build, and test. With no argument: the linters, and the default suite.
 
   lint [LINTER [FILE...]]  ${LINTERS[*]}
+  long [PYTEST-ARGUMENTS]  the tests that are too heavy for the default suite
   matrix [CONFIGURATION...] [-- PYTEST-ARGUMENTS]
                            in chroots, as root: ${CONFIGURATIONS[*]}
   sanitize [asan|tsan] [PYTEST-ARGUMENTS]
@@ -61,7 +62,7 @@ whole_suite() {
 
 	# Not with &, which would make the linters ignore an interrupt.
 	exec {linters}< <(lint_beside_tests >"$SCRATCH/lint-log" 2>&1 8<"$EFA_TEST_CPU_LOCK"; echo)
-	step tests run_pytest test "${PARALLEL[@]}" -q --durations=10
+	step tests run_pytest test "${PARALLEL[@]}" -q -m 'not long' --durations=10
 	read -r -u "$linters" || die "the linters did not finish"
 	cat "$SCRATCH/lint-log"
 	cat "$SCRATCH/lint-tally" >>"$EFA_TEST_TALLY"
@@ -81,6 +82,7 @@ start_suite
 case ${1:-} in
 '') step suite whole_suite ;;
 apps | lint | matrix | sanitize) step "$1" "$@" ;;
+long) step "$1" run_pytest_in_parallel test -q -m long "${@:2}" ;;
 emulated) step "$1" emulated_tests "${@:2}" ;; # the matrix's way into its arm64 chroot
 *) step tests run_pytest_in_parallel "${EFA_BUILD:-test}" "$@" ;;
 esac

@@ -23,6 +23,7 @@ def bench(*options, check=True):
                check=check, timeout=300)
 
 
+@pytest.mark.long
 def test_every_path_moves_the_headline_case(tmp_path):
     output = bench("--json", "--case", "64B-burst32", "--runs", "1", "--keep", tmp_path).stdout
     results = {result["path"]: result for result in map(json.loads, output.splitlines())}
@@ -61,6 +62,7 @@ def test_a_target_is_judged_by_the_figures(monkeypatch, pmd, verbs, ending):
     assert " ".join(row.split()).endswith(ending)
 
 
+@pytest.mark.long
 def test_the_offloads_that_have_no_ceiling_are_done_and_priced():
     names = ["none", "hash", "ptype", "vlan-insert", "vlan-filter", "vlan-strip"]
     output = bench("--json", "--runs", "0", *(f"--case=64B-offload-{name}" for name in names))

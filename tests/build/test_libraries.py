@@ -18,7 +18,7 @@ from harness.fabric import rdma_core_version
 from harness.host import build_option
 
 pytestmark = [
-    pytest.mark.packaging, pytest.mark.simulator,
+    pytest.mark.long, pytest.mark.packaging, pytest.mark.simulator,
     pytest.mark.skipif("EFA_BUILD_DIR" not in os.environ, reason="needs the build folder"),
 ]
 
