@@ -71,8 +71,8 @@ session_why_unreachable(bool address_is_known)
 	if (address_is_known)
 		return "its address is known, but it does not answer over EFA. Both hosts must be in "
 		       "one zone, in a security group that allows all traffic to and from itself";
-	return "no peer was found. Is the server running, does --peer match its --listen, and is "
-	       "that TCP port open?";
+	return "no peer was found. Is the server running, does --peer match its --listen and name "
+	       "it only once, and is that TCP port open?";
 }
 
 static bool
