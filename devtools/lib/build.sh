@@ -83,14 +83,12 @@ skip_avx512_headers() {
 
 # Sets the array OPTIONS, and CC where it matters, for a kind of build.
 variant_options() {
-	local checked=(-Dtests=true -Dwerror=true) quick
-
-	quick=$(skip_avx512_headers)
+	local checked=(-Dtests=true -Dwerror=true)
 
 	case $1 in
 	release) OPTIONS=() ;;
 	bench) OPTIONS=(-Dbenchmarks=true) ;;
-	test) OPTIONS=("${checked[@]}" -Dbenchmarks=true "-Dc_args=$quick") ;;
+	test) OPTIONS=("${checked[@]}" -Dbenchmarks=true "-Dc_args=$(skip_avx512_headers)") ;;
 	clang)
 		OPTIONS=("${checked[@]}" -Dbenchmarks=true)
 		export CC=clang
@@ -98,11 +96,12 @@ variant_options() {
 	asan)
 		# With the data path's assertions and debug lines, which other builds leave out.
 		OPTIONS=("${checked[@]}" -Doptimization=1 "-Db_sanitize=address,undefined"
-			"-Dc_args=-DRTE_ENABLE_ASSERT -DRTE_ETHDEV_DEBUG_RX -DRTE_ETHDEV_DEBUG_TX $quick")
+			"-Dc_args=$(skip_avx512_headers) -DRTE_ENABLE_ASSERT -DRTE_ETHDEV_DEBUG_RX -DRTE_ETHDEV_DEBUG_TX")
 		;;
 	tsan)
 		# rte_seqcount has fences, which TSan does not follow; what they guard is read atomically.
-		OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread "-Dc_args=-Wno-tsan $quick")
+		OPTIONS=("${checked[@]}" -Doptimization=1 -Db_sanitize=thread
+			"-Dc_args=$(skip_avx512_headers) -Wno-tsan")
 		;;
 	fuzz)
 		OPTIONS=(-Dtests=true -Doptimization=1 "-Db_sanitize=address,undefined" -Db_lundef=false
