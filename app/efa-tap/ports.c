@@ -5,6 +5,7 @@
 /* Opening and closing the two ports. */
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
