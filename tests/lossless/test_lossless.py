@@ -16,11 +16,20 @@ from harness.nodes import BROADCAST, PORTS_PER_NODE, Node, NodePort, ask_all, wa
 PROGRAM = "test-lossless"
 EAL = {"EFA_TEST_EAL": "--no-huge -m 512 --no-pci --no-shconf --no-telemetry"}
 
+WINDOW_CASES = ["a_busy_stream_among_idle_ones_gets_a_wide_window",
+                "a_busy_stream_of_jumbo_frames_among_idle_ones_gets_a_wide_window"]
+
 pytestmark = pytest.mark.simulator
 
 
-@pytest.mark.parametrize("case", c_cases(PROGRAM, but=["no_frame_is_lost"]))
+@pytest.mark.parametrize("case", c_cases(PROGRAM, but=["no_frame_is_lost", *WINDOW_CASES]))
 def test_promise(fabric, case):
+    fabric.run_case(PROGRAM, case, env=EAL)
+
+
+@pytest.mark.exclusive  # the window must be filled and counted within the device's latency
+@pytest.mark.parametrize("case", WINDOW_CASES)
+def test_window(fabric, case):
     fabric.run_case(PROGRAM, case, env=EAL)
 
 

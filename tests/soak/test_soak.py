@@ -8,7 +8,7 @@ import pytest
 
 @pytest.mark.datapath
 @pytest.mark.simulator
-@pytest.mark.slow
+@pytest.mark.exclusive  # a simulator that is kept waiting draws a fault out past the stall timeout
 def test_short_soak(efa):
     """One round of each kind. devtools/test.sh soak is the long run."""
     result = efa(devices=4, seed=1).run_case("test-soak", "run", 0, 1, 20000, timeout=300)

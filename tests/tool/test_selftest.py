@@ -99,6 +99,7 @@ def test_with_a_server_the_text_says_what_is_broken(efa):
 @pytest.mark.simulator
 @pytest.mark.rdma_core(65)
 @pytest.mark.long
+@pytest.mark.exclusive
 def test_with_a_server_it_measures_retries_windows_and_shapes(efa):
     # A waiting send is next tried 200 ms after it left, and a full receiver blocks its queue pair.
     fabric = efa(faults=[of_length(2101, "0,delivered,late=200000"), "head-of-line", "latency=500"])
