@@ -21,7 +21,7 @@
 
 #define ACTION "net_efa"
 #define TIMEOUT_S 5
-/* Bursts do not ask for so long after a refusal, and after no answer. */
+/* For so long bursts do not ask for what was refused, or for anything if there was no answer. */
 #define PAUSE_AFTER_REFUSAL_MS 10
 #define PAUSE_AFTER_SILENCE_MS 5000
 
@@ -58,7 +58,7 @@ uint32_t efa_mp_token;
 static bool efa_mp_enabled;
 /* EAL lets a process have one request of a name outstanding. */
 static pthread_mutex_t efa_mp_lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t efa_mp_paused_until_ms;
+static uint64_t efa_mp_silent_until_ms;
 
 static int
 efa_mp_serve(struct rte_eth_dev *dev, struct efa_port *port, struct message *message,
@@ -217,21 +217,22 @@ efa_xstats_reset(struct rte_eth_dev *dev)
 
 /* For a burst, which would otherwise ask again for each frame. False if it may not ask now. */
 static bool
-efa_mp_begin_in_burst(void)
+efa_mp_begin_in_burst(const uint64_t *paused_until_ms)
 {
-	if (efa_now_ms() < EFA_LOAD(&efa_mp_paused_until_ms))
+	if (efa_now_ms() < EFA_LOAD(paused_until_ms) ||
+	    efa_now_ms() < EFA_LOAD(&efa_mp_silent_until_ms))
 		return false;
 	pthread_mutex_lock(&efa_mp_lock);
 	return true;
 }
 
 static int
-efa_mp_end_in_burst(int ret)
+efa_mp_end_in_burst(uint64_t *paused_until_ms, int ret)
 {
-	if (ret != 0)
-		EFA_STORE(&efa_mp_paused_until_ms,
-			  efa_now_ms() + (ret == -ETIMEDOUT ? PAUSE_AFTER_SILENCE_MS :
-							      PAUSE_AFTER_REFUSAL_MS));
+	if (ret == -ETIMEDOUT)
+		EFA_STORE(&efa_mp_silent_until_ms, efa_now_ms() + PAUSE_AFTER_SILENCE_MS);
+	else if (ret != 0)
+		EFA_STORE(paused_until_ms, efa_now_ms() + PAUSE_AFTER_REFUSAL_MS);
 	pthread_mutex_unlock(&efa_mp_lock);
 	return ret;
 }
@@ -239,12 +240,13 @@ efa_mp_end_in_burst(int ret)
 static int
 efa_mp_add_key(const struct efa_adapter *hw, const struct efa_mr_extent *extent)
 {
+	static uint64_t paused_until_ms;
 	struct message message = {.request = ADD_KEY, .extent = *extent};
 
 	if (rte_eth_dev_get_port_by_name(hw->port_name, &message.port_id) != 0 ||
-	    !efa_mp_begin_in_burst())
+	    !efa_mp_begin_in_burst(&paused_until_ms))
 		return -EAGAIN;
-	return efa_mp_end_in_burst(efa_mp_ask(&message, NULL, 0));
+	return efa_mp_end_in_burst(&paused_until_ms, efa_mp_ask(&message, NULL, 0));
 }
 
 static int
@@ -268,17 +270,19 @@ efa_mp_join(const struct efa_port *port)
 int
 efa_mp_map_queue(const struct efa_port *port, unsigned int index, uint32_t *start)
 {
+	static uint64_t pauses[RTE_MAX_ETHPORTS][EFA_MAX_ETH_QUEUES];
+	uint64_t *paused_until_ms = &pauses[port->id][index];
 	struct message message = {
 		.request = SHARE_QUEUE, .port_id = port->id, .queue.index = index};
 	int fds[2], ret;
 
-	if (!efa_mp_begin_in_burst())
+	if (!efa_mp_begin_in_burst(paused_until_ms))
 		return -EAGAIN;
 	ret = efa_mp_token == 0 ? efa_mp_join(port) : 0;
 	if (ret == 0)
 		ret = efa_mp_ask(&message, fds, RTE_DIM(fds));
 	if (ret != 0)
-		return efa_mp_end_in_burst(ret);
+		return efa_mp_end_in_burst(paused_until_ms, ret);
 	ret = efa_qp_maps_apply(&message.queue.maps, fds[0], efa_shm_window(port->id, index));
 	*start = message.queue.start;
 	close(fds[0]);
@@ -286,5 +290,5 @@ efa_mp_map_queue(const struct efa_port *port, unsigned int index, uint32_t *star
 		efa_tx_wake_fds[port->id] = fds[1];
 	else
 		close(fds[1]);
-	return efa_mp_end_in_burst(ret);
+	return efa_mp_end_in_burst(paused_until_ms, ret);
 }

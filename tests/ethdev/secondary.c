@@ -386,6 +386,81 @@ TEST_CASE(a_stopped_secondary_holds_up_only_the_queue_that_it_is_in)
 	TEST_ASSERT_SUCCESS(rte_eth_dev_stop(far));
 }
 
+/* Returns when the helper has attached and stopped itself. */
+static pid_t
+spawn_stopped(const char *helper)
+{
+	const pid_t pid = test_spawn(helper, NULL, NULL, 0);
+	int status;
+
+	WAIT_FOR(waitpid(pid, &status, WNOHANG | WUNTRACED) == pid);
+	TEST_ASSERT(WIFSTOPPED(status));
+	return pid;
+}
+
+TEST_CASE(helper_poll)
+{
+	struct rte_mbuf *mbuf;
+
+	attach();
+	rte_eth_rx_burst(board->far, 0, &mbuf, 1);
+	raise(SIGSTOP);
+	for (;;)
+		rte_eth_rx_burst(board->far, 0, &mbuf, 1);
+}
+
+TEST_CASE(helper_take_over)
+{
+	struct rte_mbuf *mbuf;
+
+	attach();
+	raise(SIGSTOP);
+	rte_eth_rx_burst(board->far, 0, &mbuf, 1);
+	TEST_ASSERT_EQUAL(rte_eth_rx_queue_count(board->far, 0), 0);
+	_exit(EXIT_SUCCESS);
+}
+
+TEST_CASE(the_first_burst_gets_the_queue_of_a_secondary_that_died_polling)
+{
+	segment_start("", NULL);
+	for (int round = 0; round < 6; round++) {
+		const pid_t poller = spawn_stopped("helper_poll");
+		const pid_t heir = spawn_stopped("helper_take_over");
+
+		TEST_ASSERT_SUCCESS(kill(poller, SIGCONT));
+		usleep(20000);
+		end_process(poller);
+		TEST_ASSERT_SUCCESS(kill(heir, SIGCONT));
+		expect_success(heir);
+	}
+}
+
+TEST_CASE(helper_send_after_a_refusal)
+{
+	const struct frame frame = {.dst = broadcast_mac};
+	struct rte_mbuf *mbuf, *none;
+
+	attach();
+	mbuf = frame_make(rte_mempool_lookup("far"), &frame);
+	TEST_ASSERT_EQUAL(rte_eth_rx_burst(board->far, 0, &none, 1), 0);
+	TEST_ASSERT_EQUAL(rte_eth_tx_burst(board->far, 1, &mbuf, 1), 1);
+	_exit(EXIT_SUCCESS);
+}
+
+/* Many programs drop what a Tx burst does not take. */
+TEST_CASE(a_queue_that_is_taken_does_not_fail_the_first_burst_on_another)
+{
+	struct flow trip;
+	pid_t pid;
+
+	segment_start("", NULL);
+	pid = test_spawn("helper_echo", "0", NULL, 0);
+	trip = round_trip(0);
+	halt(pid, &trip, IN_RX_BURST, SIGSTOP);
+	expect_success(test_spawn("helper_send_after_a_refusal", NULL, NULL, 0));
+	end_process(pid);
+}
+
 static struct rte_mbuf *
 wrap(void *buffer, struct rte_mempool *pool, uint32_t seq)
 {

@@ -21,7 +21,7 @@ efa_gate_open(struct efa_gate *gate, void *queue)
 enum efa_gate_state
 efa_gate_inspect(struct efa_gate *gate)
 {
-	const uint32_t holder = EFA_LOAD_ACQUIRE(&gate->holder);
+	uint32_t holder = EFA_LOAD_ACQUIRE(&gate->holder);
 	const uint32_t token = holder & ~EFA_GATE_CHANGING;
 
 	if (holder == EFA_GATE_OPEN || holder == EFA_GATE_SHUT)
@@ -32,8 +32,12 @@ efa_gate_inspect(struct efa_gate *gate)
 		return EFA_GATE_OCCUPIED;
 	if (holder != token)
 		return EFA_GATE_TORN;
-	efa_gate_leave(gate);
-	return EFA_GATE_EMPTY;
+	/* Another thread may have let it out, and a burst in. */
+	return rte_atomic_compare_exchange_strong_explicit(EFA_ATOMIC(&gate->holder), &holder,
+							   EFA_GATE_OPEN, rte_memory_order_release,
+							   rte_memory_order_relaxed) ?
+		       EFA_GATE_EMPTY :
+		       EFA_GATE_OCCUPIED;
 }
 
 enum efa_gate_state

@@ -16,7 +16,7 @@ enum efa_gate_state {
 };
 
 void efa_gate_open(struct efa_gate *gate, void *queue);
-/* It lets out a process that has died inside, if that had changed nothing. */
+/* It lets out a process that has died inside, if that had changed nothing. It needs no lock. */
 enum efa_gate_state efa_gate_inspect(struct efa_gate *gate);
 /* Shut it, after whoever is inside. It stays as it is if that one is still there at the deadline.
  */

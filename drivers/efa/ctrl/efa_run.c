@@ -236,6 +236,8 @@ efa_port_share_queue(struct efa_port *port, unsigned int index, struct efa_qp_ma
 	struct efa_gate *gate = &port->gates[index];
 	int ret;
 
+	/* The process that asks may be the heir of one that has just died there. */
+	efa_gate_inspect(gate);
 	if (!efa_gate_visit(gate, SHARE_WAIT_MS))
 		return -EAGAIN;
 	*start = gate->start;
