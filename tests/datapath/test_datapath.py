@@ -10,7 +10,10 @@ from harness.devices import DEVICES, LOW_LIMITS, older_library, other_devices
 
 PROGRAM = "test-datapath"
 HUGEPAGE_CASES = ["hugepages_that_are_freed_and_mapped_again"]
-CASES = c_cases(PROGRAM, but=HUGEPAGE_CASES)
+# A simulator that waits 10 ms for a processor makes every peer slow.
+PROMPT_CASE = "slow_peer_drop_spares_a_healthy_peer_under_reorder"
+CASES = [*c_cases(PROGRAM, but=[*HUGEPAGE_CASES, PROMPT_CASE]),
+         pytest.param(PROMPT_CASE, marks=pytest.mark.exclusive)]
 
 
 @pytest.mark.datapath
