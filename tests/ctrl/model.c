@@ -325,7 +325,6 @@ tell_state(uint32_t from, uint32_t to)
 	efa_port_lock(port);
 	peer->state = state;
 	peer->session->theirs = grants;
-	peer->session->message_ms = rig_now_us() / US_PER_MS;
 	peer->route_stale = true;
 	efa_grants_update(port, peer);
 	TEST_ASSERT_SUCCESS(efa_routes_publish(port));

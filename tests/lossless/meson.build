@@ -2,8 +2,8 @@
 # Copyright(c) 2026 The dpdk-efa authors
 
 executable('test-lossless',
-        'counters.c', 'crowd.c', 'endings.c', 'frames.c', 'incast.c', 'memory.c', 'stalls.c',
-        '../datapath/offloads_packet.c',
+        'bad_paths.c', 'counters.c', 'crowd.c', 'endings.c', 'frames.c', 'incast.c', 'memory.c',
+        'stalls.c', '../datapath/offloads_packet.c',
         include_directories: include_directories('../datapath'),
         dependencies: faults_dep,
 )

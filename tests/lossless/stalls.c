@@ -55,6 +55,22 @@ TEST_CASE(a_reader_that_is_cut_off_for_a_while_is_not_stalled)
 	read_slowly(true);
 }
 
+/* It polls and leaves no frame unread, but has no buffers to give credit for. */
+TEST_CASE(a_reader_that_keeps_all_its_mbufs_is_stalled)
+{
+	const struct port_conf conf = {.nb_rxd = 32, .pool = pool_create(63, 2048)};
+	const uint16_t hub = hub_start(STALL_AFTER(100) ",pack=0", NULL);
+	struct flow flow = flow_between(hub, spoke_start(hub, 1, NO_TIMEOUT, &conf));
+	struct rte_mbuf *kept[64];
+	unsigned int count = 0;
+
+	spoke_start(hub, 1, NO_TIMEOUT, NULL);
+	WAIT_FOR((flow_send(&flow, 32), count += rte_eth_rx_burst(flow.rx_port, 0, kept + count, 1),
+		  is_stalled(hub, flow.rx_port)));
+	TEST_ASSERT(port_stats(flow.rx_port).rx_nombuf != 0);
+	rte_pktmbuf_free_bulk(kept, count);
+}
+
 TEST_CASE(a_sole_peer_that_hangs_is_waited_for)
 {
 	struct flow flow;

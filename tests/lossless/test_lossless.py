@@ -4,6 +4,7 @@
 """The promises of the data path: which frames arrive, who waits for whom, and at what cost."""
 
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import pytest
 
 from harness import c_cases, unique_prefix
 from harness.host import TIME_SCALE, sanitizers
-from harness.nodes import BROADCAST, PORTS_PER_NODE, Node, NodePort, ask_all, wait_all_received
+from harness.nodes import (BROADCAST, PORTS_PER_NODE, Node, NodePort, ask_all, wait_all_received,
+                           wait_links)
 
 PROGRAM = "test-lossless"
 EAL = {"EFA_TEST_EAL": "--no-huge -m 512 --no-pci --no-shconf --no-telemetry"}
@@ -72,6 +74,20 @@ def test_no_frame_is_lost(efa, streams, ring, mtu, frames, trouble, datapath):
                              *TROUBLES[trouble],
                              env=EAL | {"EFA_TEST_DEVARGS": f"datapath={datapath}"})
     assert trouble == "none" or re.search(r"^[1-9]\d* sends failed", result.stdout, re.M)
+
+
+def test_a_paused_process_is_stalled_though_no_heartbeat_is_due(fabric):
+    patient = "peer_timeout_ms=600000"
+    hub = Node(fabric).open(0, patient, "stall_timeout_ms=300", "pack=0").start()
+    healthy, paused = (Node(fabric).open(1, patient, f"peer={hub.address}").start() for _ in "ab")
+    hub.wait_peers(2)
+    wait_links(healthy, paused)
+    paused.node.process.signal(signal.SIGSTOP)
+    hub.send({0: healthy.mac, 1: paused.mac}, 2000)
+    healthy.wait_received({0: 2000})
+    assert hub.peers()[paused.address]["tx_dropped"] > 0
+    paused.node.process.signal(signal.SIGCONT)
+    hub.wait_peers(2)
 
 
 def seconds_of_other_threads(pid):

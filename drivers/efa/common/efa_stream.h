@@ -96,7 +96,6 @@ struct efa_answer {
 	bool has_unread;     /* frames have waited for all of idle_ms */
 	uint8_t tx_queue;
 	uint8_t rx_queue;
-	bool is_presumed; /* from the peer's silence, and not on the wire */
 };
 
 /* Where to send to, for one queue of a peer. */

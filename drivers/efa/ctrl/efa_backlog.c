@@ -17,7 +17,7 @@
 /* While bursts go on and leave a backlog, and while nothing moves or nothing waits. */
 #define MAX_BUSY_LOOK_US 800u
 #define MAX_LOOK_US 10000u
-/* How long a stop waits for a peer that does not read, unless stall_timeout_ms is shorter. */
+/* How long a stop waits for a peer that is not seen to read. */
 #define MAX_DRAIN_PATIENCE_MS 3000u
 #define DRAIN_NAP_US 100
 
@@ -91,45 +91,28 @@ efa_backlog_take_answer(struct efa_port *port, const struct efa_peer *peer,
 		tx_peer != NULL ? efa_tx_peer_stream(tx_peer, answer->rx_queue) : NULL;
 	struct efa_txq_ctrl *ctrl = port->tx[answer->tx_queue];
 
-	if (stream == NULL || !efa_queue_is_started(ctrl))
+	/* The queue may be reading the last answer. If that does not help, it asks again. */
+	if (stream == NULL || !efa_queue_is_started(ctrl) || EFA_LOAD_ACQUIRE(&stream->has_answer))
 		return;
-	EFA_STORE(&stream->answer.credit, answer->credit);
-	EFA_STORE(&stream->answer.idle_ms, answer->idle_ms);
-	EFA_STORE(&stream->answer.refused_ms, answer->refused_ms);
-	EFA_STORE(&stream->answer.has_unread, answer->has_unread);
-	EFA_STORE(&stream->answer.is_presumed, answer->is_presumed);
+	stream->answer = *answer;
 	/* Pairs with efa_tx_take_answer(). */
 	EFA_STORE_RELEASE(&stream->has_answer, true);
 	EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
 	ctrl->look_at_us = 0;
 }
 
-/*
- * A process that is paused cannot answer, but it has read nothing since its heartbeats ceased.
- * Silence says so only for as long as its device has gone on taking our messages.
- */
+/* A process that is paused cannot answer, but it reads nothing either. */
 static void
-efa_backlog_answer_for_silent(struct efa_port *port, const struct efa_peer *peer, uint8_t tx,
-			      uint64_t rx_queues)
+efa_backlog_tell_pause(struct efa_txq_ctrl *ctrl, const struct efa_tx_peer *tx_peer,
+		       uint64_t rx_queues, uint32_t paused_ms)
 {
-	const uint64_t heartbeat_ms = efa_session_heartbeat_ms(&port->peers, peer);
-	const struct efa_session *session = peer->session;
-	const uint64_t until_ms = session->unreached_ms != 0 ? session->unreached_ms : efa_now_ms();
-	const uint64_t silent_ms = until_ms - RTE_MIN(session->message_ms, until_ms);
+	for (; rx_queues != 0 && paused_ms != 0; rx_queues &= rx_queues - 1) {
+		struct efa_tx_stream *stream = efa_tx_peer_stream(tx_peer, rte_bsf64(rx_queues));
 
-	for (; rx_queues != 0 && silent_ms > 2 * heartbeat_ms; rx_queues &= rx_queues - 1) {
-		const uint8_t rx = (uint8_t)rte_bsf64(rx_queues);
-		const struct efa_answer answer = {
-			.credit = efa_credit_make(session->theirs.tag[tx][rx], 0, EFA_CREDIT_MASK),
-			.idle_ms =
-				(uint32_t)RTE_MIN(silent_ms - heartbeat_ms, (uint64_t)UINT32_MAX),
-			.has_unread = true,
-			.is_presumed = true,
-			.tx_queue = tx,
-			.rx_queue = rx,
-		};
-
-		efa_backlog_take_answer(port, peer, &answer);
+		if (stream != NULL)
+			EFA_STORE(&stream->paused_ms, paused_ms);
+		EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
+		ctrl->look_at_us = 0;
 	}
 }
 
@@ -153,13 +136,9 @@ efa_backlogs_ask(struct efa_port *port)
 			rx_queues = EFA_EXCHANGE(&tx_peer->asks, 0);
 			if (peer->raw || !efa_peer_is_reachable(peer))
 				continue;
-			/* A stream without credit sends nothing that could show it a partition. */
-			if (peer->session->unreached_ms != 0 &&
-			    efa_now_ms() - peer->session->unreached_ms >
-				    ctrl->txq.stall_timeout_ms / 2)
-				EFA_STORE(&tx_peer->failed_at, rte_rdtsc());
 			efa_session_ask(&port->peers, peer, tx, rx_queues);
-			efa_backlog_answer_for_silent(port, peer, tx, rx_queues);
+			efa_backlog_tell_pause(ctrl, tx_peer, rx_queues,
+					       efa_session_paused_ms(&port->peers, peer));
 		}
 	}
 }
@@ -174,8 +153,7 @@ efa_backlogs_drain(struct efa_txq *const *txqs, unsigned int count)
 
 			efa_tx_advance(txq);
 			is_draining |= !EFA_LOAD(&txq->qp.has_failed) &&
-				       efa_tx_is_draining(txq, RTE_MIN(txq->stall_timeout_ms,
-								       MAX_DRAIN_PATIENCE_MS));
+				       efa_tx_is_draining(txq, MAX_DRAIN_PATIENCE_MS);
 		}
 		if (is_draining)
 			rte_delay_us_sleep(DRAIN_NAP_US);

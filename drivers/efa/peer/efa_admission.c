@@ -79,10 +79,7 @@ efa_take_answer(struct efa_peers *peers, struct efa_peer *peer, const struct mes
 	struct efa_session *session = peer->session;
 	uint32_t ack = message->header.ack;
 
-	session->heard_ms = efa_now_ms();
-	session->message_ms = session->heard_ms;
-	peer->last_heard_ms = session->heard_ms;
-	session->probes = 0;
+	efa_session_hear(peer);
 	efa_peer_bit_set(peers->due, peer);
 	if (message->header.serial > session->remote_serial)
 		efa_take_body(peers, peer, message);

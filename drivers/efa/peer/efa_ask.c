@@ -54,6 +54,8 @@ efa_ask_prepare(struct efa_peers *peers, struct efa_peer *peer,
 	size = efa_asks_encode(peer->outbox.data, header, &session->to_ask);
 	session->to_ask = (struct efa_asks){0};
 	session->has_asks = false;
+	if (session->asked_ms == 0)
+		session->asked_ms = efa_now_ms();
 	efa_stat_add(&peers->stats->tx_asks, 1);
 	return size;
 }
@@ -75,7 +77,7 @@ efa_ask_take(struct efa_peers *peers, const struct efa_channel_completion *compl
 	peer = efa_session_of(peers, &header);
 	if (peer == NULL)
 		return 0;
-	peer->session->message_ms = efa_now_ms();
+	efa_session_hear(peer);
 	if (is_answer) {
 		for (int i = 0; i < ret; i++)
 			peers->ops->answered(peers->ops_arg, peer, &answers[i]);

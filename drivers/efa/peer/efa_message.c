@@ -378,7 +378,6 @@ efa_answers_decode(const uint8_t *wire, size_t size, struct efa_message_header *
 		answer->idle_ms = (uint32_t)efa_get(&reader, 4);
 		answer->has_unread = efa_get(&reader, 1) != 0;
 		answer->refused_ms = (uint32_t)efa_get(&reader, 4);
-		answer->is_presumed = false;
 		if (answer->tx_queue >= EFA_MAX_TX_QUEUES || answer->rx_queue >= EFA_MAX_RX_QUEUES)
 			return -EBADMSG;
 	}

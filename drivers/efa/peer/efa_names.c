@@ -87,8 +87,11 @@ efa_names_take(struct efa_peers *peers, const struct efa_channel_completion *com
 	if (ret != 0)
 		return ret;
 	peer = efa_session_of(peers, &header);
+	if (peer == NULL)
+		return 0;
+	efa_session_hear(peer);
 	/* Ignore changes that we have, or cannot use yet. The peer repeats the latter. */
-	if (peer == NULL || header.serial <= peer->session->ours.names_seen ||
+	if (header.serial <= peer->session->ours.names_seen ||
 	    changes.after > peer->session->ours.names_seen)
 		return 0;
 	if (peer->names == NULL)

@@ -42,6 +42,41 @@ efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *p
 }
 
 void
+efa_session_hear(struct efa_peer *peer)
+{
+	struct efa_session *session = peer->session;
+
+	session->heard_ms = session->message_ms = peer->last_heard_ms = efa_now_ms();
+	session->asked_ms = 0;
+	session->longest_trip_ms = 0;
+	session->probes = 0;
+}
+
+static uint64_t
+efa_longest_trip_ms(const struct efa_session *session, uint64_t now_ms)
+{
+	return RTE_MAX(session->longest_trip_ms,
+		       session->unreached_ms != 0 ? now_ms - session->unreached_ms : 0);
+}
+
+uint32_t
+efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer)
+{
+	const struct efa_session *session = peer->session;
+	const uint64_t heartbeat_ms = efa_session_heartbeat_ms(peers, peer);
+	uint64_t since_ms = session->asked_ms, until_ms = efa_now_ms();
+
+	/* One trip for the ask and its answer, and one for an answer that has failed. */
+	until_ms -= RTE_MIN(2 * efa_longest_trip_ms(session, until_ms), until_ms);
+	if (since_ms == 0 || until_ms <= since_ms)
+		return 0;
+	/* One heartbeat may have been lost, but two show when the pause began. */
+	if (until_ms > session->message_ms + 2 * heartbeat_ms)
+		since_ms = RTE_MIN(since_ms, session->message_ms + heartbeat_ms);
+	return (uint32_t)RTE_MIN(until_ms - since_ms, (uint64_t)UINT32_MAX);
+}
+
+void
 efa_session_send_soon(struct efa_peers *peers, struct efa_peer *peer)
 {
 	peer->session->send_at_ms = 0;
@@ -239,8 +274,10 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 	}
 	if (status != EFA_STATUS_REMOTE_BAD_QPN)
 		session->refusals = 0;
-	if (status == EFA_STATUS_OK || status == EFA_STATUS_REMOTE_NOT_READY)
+	if (status == EFA_STATUS_OK || status == EFA_STATUS_REMOTE_NOT_READY) {
+		session->longest_trip_ms = efa_longest_trip_ms(session, now_ms);
 		session->unreached_ms = 0;
+	}
 	if (status != EFA_STATUS_OK) {
 		efa_on_send_failed(peers, peer, now_ms);
 		return;
@@ -286,6 +323,9 @@ efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms)
 		if (session == NULL)
 			continue;
 		session->heard_ms = RTE_MIN(session->heard_ms + lost_ms, now_ms);
+		session->message_ms = RTE_MIN(session->message_ms + lost_ms, now_ms);
+		if (session->asked_ms != 0)
+			session->asked_ms += lost_ms;
 		if (session->mac_probe.serial != 0 && !session->mac_probe.is_overdue)
 			session->mac_probe.sent_ms =
 				RTE_MIN(session->mac_probe.sent_ms + lost_ms, now_ms);
@@ -390,7 +430,9 @@ efa_send_names(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 static uint64_t
 efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
+	struct efa_session *session = peer->session;
 	uint64_t names_at_ms;
+	bool has_others;
 
 	/* One at a time, so that no peer holds another up. */
 	if (peer->sending_size != 0 || peer->ah == NULL)
@@ -400,19 +442,23 @@ efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now
 		peer->pending_goodbye.goodbye = false;
 		return UINT64_MAX;
 	}
-	if (peer->session == NULL)
+	if (session == NULL)
 		return UINT64_MAX;
 	names_at_ms = efa_names_due_at(peers, peer);
-	if (now_ms >= peer->session->send_at_ms)
+	has_others = now_ms >= names_at_ms || session->has_asks || session->owes_answers;
+	if (now_ms < session->send_at_ms && !has_others)
+		return RTE_MIN(session->send_at_ms, names_at_ms);
+	/* On a slow path a heartbeat is always due, so it takes turns with the other messages. */
+	session->has_sent_state_last =
+		now_ms >= session->send_at_ms && !(has_others && session->has_sent_state_last);
+	if (session->has_sent_state_last)
 		efa_send_state(peers, peer, now_ms);
 	else if (now_ms >= names_at_ms)
 		efa_send_names(peers, peer, now_ms);
-	else if (peer->session->has_asks || peer->session->owes_answers)
-		efa_send_ask(peers, peer);
 	else
-		return RTE_MIN(peer->session->send_at_ms, names_at_ms);
-	if (peer->session->unreached_ms == 0)
-		peer->session->unreached_ms = now_ms;
+		efa_send_ask(peers, peer);
+	if (session->unreached_ms == 0)
+		session->unreached_ms = now_ms;
 	return UINT64_MAX;
 }
 

@@ -48,6 +48,9 @@ void efa_session_end(struct efa_peers *peers, struct efa_peer *peer, const char 
 /* End it, and call this address no more. */
 void efa_session_give_up_address(struct efa_peers *peers, struct efa_peer *peer, const char *why);
 void efa_session_send_soon(struct efa_peers *peers, struct efa_peer *peer);
+uint32_t efa_session_heartbeat_ms(const struct efa_peers *peers, const struct efa_peer *peer);
+/* Call it for each message of the present session. */
+void efa_session_hear(struct efa_peer *peer);
 /* The admitted peer in whose present session a message was sent, or NULL. */
 struct efa_peer *efa_session_of(const struct efa_peers *peers,
 				const struct efa_message_header *header);

@@ -236,8 +236,8 @@ void efa_tx_sweep(struct efa_txq *txq);
 enum efa_tx_verdict efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream,
 				      enum efa_tx_resource resource);
 void efa_tx_set_health(struct efa_tx_stream *stream, enum efa_peer_health health);
-/* Whether a message may yet leave: its receiver has read within the last patience_ms. */
-bool efa_tx_is_draining(const struct efa_txq *txq, uint32_t patience_ms);
+/* Whether a message may yet leave. No receiver that is not seen to read gets more than max_ms. */
+bool efa_tx_is_draining(const struct efa_txq *txq, uint32_t max_ms);
 
 /* efa_tx_map.c */
 

@@ -251,8 +251,6 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 	}
 	stream->nb_retried += (message->content.flags & EFA_TX_IS_RETRIED) == 0;
 	stream->is_failing = status != EFA_STATUS_REMOTE_NOT_READY;
-	if (stream->is_failing)
-		EFA_STORE(&stream->peer->failed_at, rte_rdtsc());
 	message->content.flags |= EFA_TX_IS_RETRIED;
 	message->next = stream->failed;
 	stream->failed = id;
@@ -294,7 +292,9 @@ efa_tx_end_grant(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_
 	stream->is_failing = false;
 	stream->is_stalled = false;
 	stream->is_shedding = false;
+	stream->was_waiting = false;
 	stream->quiet_ms = 0;
+	stream->answered_at_ms = 0;
 	stream->stuck_ms = 0;
 	efa_tx_set_health(stream, EFA_PEER_HEALTHY);
 	efa_tx_stream_update(stream);

@@ -106,11 +106,12 @@ struct efa_tx_stream {
 	uint32_t fence_ends_ms;
 
 	/* The stall clock, which sweeps run. */
-	uint32_t progress;    /* a number that changes with each credit and completion */
-	uint32_t quiet_ms;    /* for how long it has waited, with neither */
-	uint32_t stuck_ms;    /* for how long the receiver has not read, as far as we know */
-	uint32_t ask_at_ms;   /* of quiet_ms */
-	uint64_t credited_at; /* TSC, when its credit last rose */
+	uint32_t progress;	 /* a number that changes with each credit and completion */
+	uint32_t quiet_ms;	 /* for how long it has waited, with neither */
+	uint32_t stuck_ms;	 /* for how long the receiver is known to have taken nothing */
+	uint32_t ask_at_ms;	 /* of quiet_ms */
+	uint32_t answered_at_ms; /* likewise */
+	uint64_t credited_at;	 /* TSC, when its credit last rose */
 	uint32_t credit_seen;
 	uint32_t creditless_ms; /* for how long it has had none, and none has come */
 	bool was_waiting;
@@ -119,9 +120,10 @@ struct efa_tx_stream {
 	bool is_shedding; /* those that do not fit are dropped, until the backlog has drained */
 	struct efa_tx_stream *next_busy;
 
-	/* The control thread fills in the answer, and then sets has_answer. */
+	/* From the control thread. The answer is its own while has_answer is clear. */
 	bool has_answer;
 	struct efa_answer answer;
+	uint32_t paused_ms; /* for how long the peer's process has not run; 0 once taken */
 } __rte_cache_aligned;
 
 struct efa_tx_peer {
@@ -140,7 +142,6 @@ struct efa_tx_peer {
 	uint64_t refused_at;	/* the TSC when it last made a burst short */
 	uint64_t refused_since; /* and when the unbroken row of such bursts began */
 	uint64_t frames_at_refusal;
-	uint64_t failed_at; /* the TSC when the way to it was last seen broken, by either path */
 	uint64_t asks;	  /* a bit for each Rx queue to ask about. The control thread takes them. */
 	uint32_t nb_busy; /* streams; while there are any, it must not be freed */
 	uint8_t health;	  /* the worst of its streams' */

@@ -4,8 +4,8 @@
 
 /*
  * What time makes due for a Tx queue's streams, and the one clock that says whether a receiver has
- * stalled. A stream that waits asks the receiver's control thread how the reading has gone, so the
- * clock runs from when the reading stopped, and a slow reader never runs it out.
+ * stalled. A stream that waits asks the receiver's control thread how the reading has gone, and
+ * only what it learns so moves the clock. So neither a slow reader nor a slow path runs it out.
  */
 
 #include <sys/eventfd.h>
@@ -20,6 +20,8 @@
 #define FIRST_ASK_MS 2u
 #define ASKS_PER_TIMEOUT 16u
 #define MAX_ASK_INTERVAL_MS 200u
+/* A stream that waits while so many answers come is not waiting for the path. */
+#define MIN_ANSWERS_PER_TIMEOUT 8u
 
 void
 efa_tx_set_health(struct efa_tx_stream *stream, enum efa_peer_health health)
@@ -62,18 +64,21 @@ efa_tx_is_recent(const struct efa_txq *txq, uint64_t at, uint64_t now)
 	return now - at < txq->cycles_per_ms * EFA_TX_MAX_RETRY_MS;
 }
 
+/* Sends that fail say nothing of the reading, so they get as long as a partition does. */
+static bool
+efa_tx_is_overdue(const struct efa_txq *txq, const struct efa_tx_stream *stream)
+{
+	return stream->stuck_ms >= txq->stall_timeout_ms &&
+	       (!stream->is_failing || stream->is_stalled ||
+		stream->stuck_ms >= txq->peer_timeout_ms);
+}
+
 /* A sole peer is waited for, unless a setting says otherwise. */
 static bool
 efa_tx_may_stall(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
-	if (stream->stuck_ms < txq->stall_timeout_ms)
-		return false;
-	/* A partition says nothing of the reading, and may heal until the peer counts as down. */
-	if (!stream->is_stalled && stream->stuck_ms < txq->peer_timeout_ms &&
-	    rte_rdtsc() <
-		    EFA_LOAD(&stream->peer->failed_at) + txq->stall_timeout_ms * txq->cycles_per_ms)
-		return false;
-	return txq->has_several_peers || efa_tx_may_drop(stream);
+	return efa_tx_is_overdue(txq, stream) &&
+	       (txq->has_several_peers || efa_tx_may_drop(stream));
 }
 
 static void
@@ -131,31 +136,59 @@ efa_tx_judge_full(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx
 	return EFA_TX_WAIT;
 }
 
-/* Returns the stream's answer, if it has a new one. */
-static const struct efa_answer *
+/* The next ask is timed so that a stall is found when the timeout ends. */
+static void
+efa_tx_set_clock(const struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t stuck_ms)
+{
+	stream->stuck_ms = stuck_ms;
+	if (stuck_ms < txq->stall_timeout_ms)
+		stream->ask_at_ms = RTE_MIN(stream->ask_at_ms,
+					    stream->quiet_ms + txq->stall_timeout_ms - stuck_ms);
+}
+
+/* Set the clock by the stream's answer. Returns its refused_ms, or 0 if there is no new one. */
+static uint32_t
 efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
-	const struct efa_answer *answer = &stream->answer;
-	uint64_t credit;
-	uint32_t idle_ms;
+	struct efa_answer answer;
+	uint32_t limit, waited_ms;
 
-	if (!EFA_LOAD(&stream->has_answer) || !EFA_EXCHANGE(&stream->has_answer, false))
-		return NULL;
-	credit = EFA_LOAD(&answer->credit);
-	idle_ms = EFA_LOAD(&answer->idle_ms);
-	if (efa_credit_tag(credit) != stream->tag)
-		return NULL;
-	efa_tx_take_credit(txq, stream, credit);
-	/* On a busy host heartbeats may be late, while credit shows that the reading goes on. */
-	if (EFA_LOAD(&answer->is_presumed))
-		idle_ms = (uint32_t)RTE_MIN((uint64_t)idle_ms, (rte_rdtsc() - stream->credited_at) /
-								       txq->cycles_per_ms);
-	/* A receiver that reads is of no use to us while the way to it is broken. */
-	if (EFA_LOAD(&answer->has_unread) && efa_tx_lacks_credit(stream))
-		stream->stuck_ms = idle_ms;
-	else if (!stream->is_failing)
-		stream->stuck_ms = RTE_MIN(stream->stuck_ms, idle_ms);
-	return answer;
+	if (!EFA_LOAD_ACQUIRE(&stream->has_answer))
+		return 0;
+	answer = stream->answer;
+	EFA_STORE_RELEASE(&stream->has_answer, false);
+	if (efa_credit_tag(answer.credit) != stream->tag)
+		return 0;
+	efa_tx_take_credit(txq, stream, answer.credit);
+	limit = efa_credit_taken(answer.credit, stream->sent) + efa_credit_window(answer.credit);
+	waited_ms = stream->stuck_ms + RTE_MIN(stream->quiet_ms - stream->answered_at_ms,
+					       txq->stall_timeout_ms / MIN_ANSWERS_PER_TIMEOUT);
+	stream->answered_at_ms = stream->quiet_ms;
+
+	/* Credit that has overtaken an answer shows that the reading has begun again. */
+	if (answer.has_unread && (int32_t)(limit - stream->credit) >= 0)
+		efa_tx_set_clock(txq, stream, answer.idle_ms);
+	/* A receiver that reads is of no use to us while our sends to it fail. */
+	else if (stream->is_failing)
+		efa_tx_set_clock(txq, stream, waited_ms);
+	/* It has no buffers, or our sends hang in the device. */
+	else
+		efa_tx_set_clock(txq, stream, RTE_MIN(waited_ms, answer.idle_ms));
+	return answer.refused_ms;
+}
+
+/* On a busy host a control thread may be late, while credit shows that the reading goes on. */
+static void
+efa_tx_take_pause(const struct efa_txq *txq, struct efa_tx_stream *stream)
+{
+	uint64_t paused_ms;
+
+	if (EFA_LOAD(&stream->paused_ms) == 0)
+		return;
+	paused_ms = EFA_EXCHANGE(&stream->paused_ms, 0);
+	paused_ms = RTE_MIN(paused_ms, (rte_rdtsc() - stream->credited_at) / txq->cycles_per_ms);
+	if (paused_ms > stream->stuck_ms)
+		efa_tx_set_clock(txq, stream, (uint32_t)paused_ms);
 }
 
 static void
@@ -165,7 +198,7 @@ efa_tx_ask(struct efa_txq *txq, struct efa_tx_stream *stream)
 		RTE_MIN(RTE_MAX(txq->stall_timeout_ms / ASKS_PER_TIMEOUT, 1u), MAX_ASK_INTERVAL_MS);
 
 	/* With credit in hand, only the clock needs an answer. */
-	if (stream->is_raw || stream->quiet_ms < stream->ask_at_ms ||
+	if (stream->quiet_ms < stream->ask_at_ms ||
 	    (!efa_tx_lacks_credit(stream) && stream->quiet_ms < max_interval_ms))
 		return;
 	stream->ask_at_ms = stream->quiet_ms + RTE_MIN(stream->quiet_ms, max_interval_ms);
@@ -182,11 +215,10 @@ efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t st
 	const uint32_t in_flight = efa_tx_stream_in_flight(stream);
 	const bool is_refusing = efa_tx_is_recent(txq, peer->refused_at, now);
 	bool has_moved, is_waiting, is_overdue, is_stalled;
-	const struct efa_answer *answer;
-	uint32_t progress;
+	uint32_t progress, refused_ms;
 
-	stream->stuck_ms += RTE_MIN(step_ms, UINT32_MAX - stream->stuck_ms);
-	answer = efa_tx_take_answer(txq, stream);
+	refused_ms = efa_tx_take_answer(txq, stream);
+	efa_tx_take_pause(txq, stream);
 	progress = stream->sent - in_flight + stream->credit;
 	has_moved = progress != stream->progress;
 	is_waiting = in_flight != 0 || (efa_tx_lacks_credit(stream) &&
@@ -201,22 +233,26 @@ efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t st
 		stream->quiet_ms = 0;
 		stream->stuck_ms = 0;
 		stream->ask_at_ms = FIRST_ASK_MS;
+		stream->answered_at_ms = 0;
 	} else {
 		stream->quiet_ms += RTE_MIN(step_ms, INT32_MAX - stream->quiet_ms);
-		efa_tx_ask(txq, stream);
+		/* A raw peer has nobody to ask. */
+		if (stream->is_raw)
+			stream->stuck_ms = stream->quiet_ms;
+		else
+			efa_tx_ask(txq, stream);
 	}
 	stream->was_waiting = is_waiting;
 
 	/* A peer that does not read costs nobody anything, until the queue has to refuse frames. */
-	is_overdue = stream->stuck_ms >= txq->stall_timeout_ms;
+	is_overdue = efa_tx_is_overdue(txq, stream);
 	is_stalled = efa_tx_may_stall(txq, stream) &&
 		     (stream->is_stalled || efa_tx_is_recent(txq, txq->refused_at, now));
 	efa_tx_set_stalled(txq, stream, is_stalled);
 
 	/* Each of two programs may be retrying its burst, and so never read what the other sends.
 	 */
-	if (is_overdue && is_refusing && answer != NULL &&
-	    EFA_LOAD(&answer->refused_ms) >= txq->stall_timeout_ms &&
+	if (is_overdue && is_refusing && refused_ms >= txq->stall_timeout_ms &&
 	    now - peer->refused_since >= txq->stall_timeout_ms * txq->cycles_per_ms)
 		stream->is_shedding = true;
 	stream->is_shedding &= stream->nb_queued != 0;
@@ -309,12 +345,13 @@ efa_tx_sweep(struct efa_txq *txq)
 }
 
 bool
-efa_tx_is_draining(const struct efa_txq *txq, uint32_t patience_ms)
+efa_tx_is_draining(const struct efa_txq *txq, uint32_t max_ms)
 {
 	for (const struct efa_tx_stream *stream = txq->busy; stream != NULL;
 	     stream = stream->next_busy)
 		if (stream->held[EFA_TX_DESCRIPTORS] != 0 && stream->verdict == EFA_TX_SEND &&
-		    stream->stuck_ms < patience_ms)
+		    !efa_tx_is_overdue(txq, stream) && stream->stuck_ms < max_ms &&
+		    stream->quiet_ms - stream->answered_at_ms < max_ms)
 			return true;
 	return false;
 }

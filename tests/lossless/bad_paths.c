@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause
+ * Copyright(c) 2026 The dpdk-efa authors
+ */
+
+/* A path that is slow or broken does not make a peer that reads count as stalled. */
+
+#include "faults.h"
+
+#define STALL_MS 100
+#define IMPATIENT STALL_AFTER(STALL_MS)
+#define RING 32
+#define LOSE_ALL_CREDIT "inject=13,device=1,imm=1,every=1"
+#define FAIL_ALL_FRAMES FAIL_ONCE ",every=1"
+
+/* A stream that soon fills both its rings, to one of two peers: a sole one is always waited for. */
+static struct flow
+start_stream(const char *devargs)
+{
+	const struct port_conf conf = {.nb_rxd = RING, .nb_txd = RING};
+	const uint16_t hub = hub_start(devargs, &conf);
+	struct flow flow = flow_between(hub, spoke_start(hub, 1, devargs, &conf));
+
+	spoke_start(hub, 1, devargs, NULL);
+	flow_run(&flow, RING);
+	return flow;
+}
+
+static void
+offer_and_read(struct flow *flow, unsigned int ms)
+{
+	for (const uint64_t end = test_now_ms() + ms; test_now_ms() < end; usleep(1000)) {
+		flow_send(flow, 32);
+		flow_receive(flow);
+	}
+}
+
+static void
+expect_no_stall(struct flow *flow)
+{
+	TEST_ASSERT(port_xstat(flow->tx_port, "tx_short_bursts") != 0);
+	TEST_ASSERT_EQUAL(port_xstat(flow->tx_port, "tx_drop_stalled_peer_packets"), 0);
+	flow_run(flow, 0);
+	TEST_ASSERT_EQUAL(port_xstat(flow->tx_port, "peer_stall_events"), 0);
+}
+
+/* A heartbeat is due every 250 ms, so another is due whenever the last has completed. */
+TEST_CASE(lost_credit_is_mended_though_round_trips_outlast_heartbeats)
+{
+	struct flow flow = start_stream("pack=0,peer_timeout_ms=1500,stall_timeout_ms=600000");
+
+	sim_fault("latency=130000");
+	sim_fault(LOSE_ALL_CREDIT);
+	offer_and_read(&flow, 1000);
+	flow_run(&flow, 0);
+	TEST_ASSERT(port_xstat(flow.rx_port, "credit_tx_errors") != 0);
+}
+
+TEST_CASE(round_trips_may_outlast_the_stall_timeout)
+{
+	struct flow flow = start_stream(IMPATIENT ",pack=0");
+
+	sim_fault("latency=100000");
+	sim_fault("inject=13,imm=1,every=7");
+	offer_and_read(&flow, 1000);
+	expect_no_stall(&flow);
+}
+
+/* No send of the sender's own fails, and credit takes several round trips to come. */
+TEST_CASE(answers_that_are_slow_and_often_lost_are_no_stall)
+{
+	struct flow flow = start_stream(STALL_AFTER(200) ",pack=0");
+
+	sim_fault("latency=45000");
+	sim_fault(LOSE_ALL_CREDIT);
+	sim_fault("inject=13,device=1,imm=0,every=2");
+	offer_and_read(&flow, 1500);
+	expect_no_stall(&flow);
+}
+
+/* The device has not yet given up, so nothing tells the sender of the partition. */
+TEST_CASE(a_partition_in_which_no_send_fails_is_no_stall)
+{
+	struct flow flow = start_stream(IMPATIENT ",pack=0");
+
+	sim_fault("timeout-ms=1000");
+	sim_fault("partition=1");
+	offer_and_read(&flow, 4 * STALL_MS);
+	sim_fault("partition=none");
+	offer_and_read(&flow, STALL_MS);
+	expect_no_stall(&flow);
+}
+
+TEST_CASE(sends_that_fail_for_a_while_are_no_stall)
+{
+	struct flow flow = start_stream(IMPATIENT ",pack=0");
+
+	sim_fault(FAIL_ALL_FRAMES);
+	offer_and_read(&flow, 4 * STALL_MS);
+	sim_fault("inject=none");
+	expect_no_stall(&flow);
+}
+
+/* The peer answers, so it never goes down. */
+TEST_CASE(sends_that_never_cease_to_fail_hold_up_the_queue_for_one_peer_timeout)
+{
+	struct flow flow = start_stream("pack=0,peer_timeout_ms=1000,stall_timeout_ms=100");
+	const uint64_t start = test_now_ms();
+
+	sim_fault(FAIL_ALL_FRAMES);
+	WAIT_FOR((offer_and_read(&flow, 1), is_stalled(flow.tx_port, flow.rx_port)));
+	TEST_ASSERT(test_now_ms() - start >= 950);
+	sim_fault("inject=none");
+	flow.losses = FLAGGED_LOSSES;
+	flow_catch_up(&flow);
+	flow_check_accounts(&flow);
+}
+
+static void
+stop_with_a_backlog(const char *fault, const char *cure)
+{
+	struct flow flow = start_stream(IMPATIENT ",pack=0");
+
+	sim_fault("%s", fault);
+	TEST_ASSERT_EQUAL(flow_send(&flow, 8), 8);
+	fail_at_deadline();
+	TEST_ASSERT_SUCCESS(rte_eth_dev_tx_queue_stop(flow.tx_port, 0));
+	TEST_ASSERT_EQUAL(port_xstat(flow.tx_port, "tx_drop_stopped_packets"),
+			  cure != NULL ? 8 : 0);
+	if (cure != NULL)
+		sim_fault("%s", cure);
+	else
+		WAIT_FOR((flow_receive(&flow), flow.received == flow.next.seq));
+}
+
+TEST_CASE(a_stop_waits_for_a_slow_path)
+{
+	stop_with_a_backlog("latency=150000", NULL);
+}
+
+TEST_CASE(a_stop_gives_up_on_a_path_that_stays_cut)
+{
+	stop_with_a_backlog("partition=1", "partition=none");
+}
