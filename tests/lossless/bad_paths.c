@@ -2,7 +2,7 @@
  * Copyright(c) 2026 The dpdk-efa authors
  */
 
-/* A path that is slow or broken does not make a peer that reads count as stalled. */
+/* A path that is slow or broken does not make a peer that reads count as stalled, or as down. */
 
 #include "faults.h"
 
@@ -113,6 +113,19 @@ TEST_CASE(sends_that_never_cease_to_fail_hold_up_the_queue_for_one_peer_timeout)
 	flow.losses = FLAGGED_LOSSES;
 	flow_catch_up(&flow);
 	flow_check_accounts(&flow);
+}
+
+/* All that a timeout has room for fail, in a session that has long been quiet. */
+TEST_CASE(heartbeats_that_fail_are_sent_again_before_the_peer_is_down)
+{
+	uint16_t a, b;
+
+	pair_start(&a, &b, "peer_timeout_ms=1800", NULL);
+	usleep(1500000);
+	sim_fault("inject=13,device=1,imm=0,count=5");
+	WAIT_FOR((usleep(1000), efa_sim_query("status", "injected") == 5));
+	usleep(400000);
+	TEST_ASSERT_EQUAL(port_xstat(a, "peer_down_events"), 0);
 }
 
 static void

@@ -398,6 +398,9 @@ efa_send_state(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 
 	session->ours.peer_id = peer->id;
 	efa_session_send(peers, peer, &header, &session->ours);
+	/* A heartbeat that fails is soon sent again, or a few such would end the session. */
+	if (session->acked == session->serial && peer->last_status == EFA_STATUS_OK)
+		session->retry_ms = 0;
 	session->retry_ms = efa_backoff(session->retry_ms, FIRST_RETRY_MS, interval_ms);
 	if (session->acked != session->serial)
 		session->send_at_ms = now_ms + session->retry_ms;
