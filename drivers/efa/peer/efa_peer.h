@@ -42,11 +42,10 @@ struct efa_mac_probe {
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
-	uint64_t heard_ms;	  /* its last sign of life */
-	uint64_t message_ms;	  /* its last message */
-	uint64_t asked_ms;	  /* our first ask since then; or 0 */
-	uint64_t longest_trip_ms; /* of our sends since then, with their retries */
-	uint64_t unreached_ms;	  /* since when no send of ours has reached its device; or 0 */
+	uint64_t heard_ms;	/* its last sign of life */
+	uint64_t message_ms;	/* its last message */
+	uint64_t asked_ms;	/* our first ask since then; or 0 */
+	uint64_t full_since_ms; /* since when its control ring has refused our sends; or 0 */
 	uint64_t send_at_ms;
 	uint64_t frames_seen; /* UINT64_MAX unless the peer has been quiet */
 	uint32_t serial;
@@ -61,11 +60,11 @@ struct efa_session {
 	uint64_t names_at_ms;
 	uint16_t probes;
 	uint8_t refusals;   /* sends in a row that found no queue pair */
+	uint8_t last_sent;  /* the kind of message, as they take turns */
 	bool ack_timed_out; /* so nobody waits for its acks until it sends one */
 	bool has_asks;
 	bool owes_answers;
 	bool has_answered_last;
-	bool has_sent_state_last;
 	struct efa_mac_probe mac_probe;
 	struct efa_asks to_ask;
 	struct efa_asks to_answer;
@@ -313,8 +312,8 @@ void efa_session_mark_dirty(struct efa_peers *peers, struct efa_peer *peer);
 /* Ask about the streams from a Tx queue to these Rx queues of the peer. It is in efa_ask.c. */
 void efa_session_ask(struct efa_peers *peers, struct efa_peer *peer, unsigned int tx,
 		     uint64_t rx_queues);
-/* For how long the peer's process seems not to have run: a silence that the path cannot explain. */
-uint32_t efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer);
+/* For how long the peer's process has not run. Only its full control ring shows that. */
+uint32_t efa_session_paused_ms(const struct efa_session *session);
 
 /* A peer whose session waits for its path, or NULL. It is not given again. */
 struct efa_peer *efa_peers_next_pathless(struct efa_peers *peers);

@@ -20,9 +20,18 @@
 #define MAX_REFUSALS 3
 /* Enough to fill the receive ring of a peer that has stopped reading it. */
 #define MAX_PROBES (2 * EFA_CHANNEL_RECV_DEPTH)
+/* A peer that has left an ask unanswered for so long is probed. */
+#define LATE_ANSWER_MS 10
 /* Messages to take before heartbeats get a turn, since one may take long to act on. */
 #define RECEIVE_BUDGET 32
 #define SCAN_INTERVAL_MS 5
+
+enum {
+	TURN_STATE,
+	TURN_NAMES,
+	TURN_ASK,
+	NB_TURNS
+};
 
 static uint64_t
 efa_silence_ms(const struct efa_session *session, uint64_t now_ms)
@@ -48,32 +57,16 @@ efa_session_hear(struct efa_peer *peer)
 
 	session->heard_ms = session->message_ms = peer->last_heard_ms = efa_now_ms();
 	session->asked_ms = 0;
-	session->longest_trip_ms = 0;
+	session->full_since_ms = 0;
 	session->probes = 0;
 }
 
-static uint64_t
-efa_longest_trip_ms(const struct efa_session *session, uint64_t now_ms)
-{
-	return RTE_MAX(session->longest_trip_ms,
-		       session->unreached_ms != 0 ? now_ms - session->unreached_ms : 0);
-}
-
 uint32_t
-efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer)
+efa_session_paused_ms(const struct efa_session *session)
 {
-	const struct efa_session *session = peer->session;
-	const uint64_t heartbeat_ms = efa_session_heartbeat_ms(peers, peer);
-	uint64_t since_ms = session->asked_ms, until_ms = efa_now_ms();
-
-	/* One trip for the ask and its answer, and one for an answer that has failed. */
-	until_ms -= RTE_MIN(2 * efa_longest_trip_ms(session, until_ms), until_ms);
-	if (since_ms == 0 || until_ms <= since_ms)
+	if (session->full_since_ms == 0)
 		return 0;
-	/* One heartbeat may have been lost, but two show when the pause began. */
-	if (until_ms > session->message_ms + 2 * heartbeat_ms)
-		since_ms = RTE_MIN(since_ms, session->message_ms + heartbeat_ms);
-	return (uint32_t)RTE_MIN(until_ms - since_ms, (uint64_t)UINT32_MAX);
+	return (uint32_t)RTE_MIN(efa_now_ms() - session->full_since_ms, (uint64_t)UINT32_MAX);
 }
 
 void
@@ -231,6 +224,8 @@ efa_on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_
 		/* Its queue pair is there, so it lives, though its control thread does not run. */
 		if (peer->phase >= EFA_PEER_ADMITTED)
 			session->heard_ms = now_ms;
+		if (session->full_since_ms == 0)
+			session->full_since_ms = now_ms;
 		break;
 	case EFA_STATUS_UNREACHABLE:
 	case EFA_STATUS_UNRESPONSIVE:
@@ -274,21 +269,18 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 	}
 	if (status != EFA_STATUS_REMOTE_BAD_QPN)
 		session->refusals = 0;
-	if (status == EFA_STATUS_OK || status == EFA_STATUS_REMOTE_NOT_READY) {
-		session->longest_trip_ms = efa_longest_trip_ms(session, now_ms);
-		session->unreached_ms = 0;
-	}
 	if (status != EFA_STATUS_OK) {
 		efa_on_send_failed(peers, peer, now_ms);
 		return;
 	}
+	session->full_since_ms = 0;
 	/*
-	 * A successful send does not prove that the peer lives, as the device may swallow a message
-	 * with an old qkey. So fill a silent peer's receive ring: only a live one then answers "not
-	 * ready".
+	 * A silent peer may be paused, cut off from us, or dead: the device may swallow a message
+	 * with an old qkey. So fill its receive ring. Only a paused one then answers "not ready".
 	 */
 	if (peer->phase >= EFA_PEER_ADMITTED && session->probes < MAX_PROBES &&
-	    efa_silence_ms(session, now_ms) > peers->local.timeout_ms / 3) {
+	    (efa_silence_ms(session, now_ms) > peers->local.timeout_ms / 3 ||
+	     (session->asked_ms != 0 && now_ms - session->asked_ms >= LATE_ANSWER_MS))) {
 		session->probes++;
 		session->send_at_ms = 0;
 	}
@@ -323,9 +315,8 @@ efa_sessions_extend_timeouts(struct efa_peers *peers, uint64_t lost_ms)
 		if (session == NULL)
 			continue;
 		session->heard_ms = RTE_MIN(session->heard_ms + lost_ms, now_ms);
-		session->message_ms = RTE_MIN(session->message_ms + lost_ms, now_ms);
-		if (session->asked_ms != 0)
-			session->asked_ms += lost_ms;
+		if (session->full_since_ms != 0)
+			session->full_since_ms = RTE_MIN(session->full_since_ms + lost_ms, now_ms);
 		if (session->mac_probe.serial != 0 && !session->mac_probe.is_overdue)
 			session->mac_probe.sent_ms =
 				RTE_MIN(session->mac_probe.sent_ms + lost_ms, now_ms);
@@ -434,8 +425,7 @@ static uint64_t
 efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_ms)
 {
 	struct efa_session *session = peer->session;
-	uint64_t names_at_ms;
-	bool has_others;
+	uint64_t due_ms[NB_TURNS];
 
 	/* One at a time, so that no peer holds another up. */
 	if (peer->sending_size != 0 || peer->ah == NULL)
@@ -447,22 +437,25 @@ efa_session_service(struct efa_peers *peers, struct efa_peer *peer, uint64_t now
 	}
 	if (session == NULL)
 		return UINT64_MAX;
-	names_at_ms = efa_names_due_at(peers, peer);
-	has_others = now_ms >= names_at_ms || session->has_asks || session->owes_answers;
-	if (now_ms < session->send_at_ms && !has_others)
-		return RTE_MIN(session->send_at_ms, names_at_ms);
-	/* On a slow path a heartbeat is always due, so it takes turns with the other messages. */
-	session->has_sent_state_last =
-		now_ms >= session->send_at_ms && !(has_others && session->has_sent_state_last);
-	if (session->has_sent_state_last)
-		efa_send_state(peers, peer, now_ms);
-	else if (now_ms >= names_at_ms)
-		efa_send_names(peers, peer, now_ms);
-	else
-		efa_send_ask(peers, peer);
-	if (session->unreached_ms == 0)
-		session->unreached_ms = now_ms;
-	return UINT64_MAX;
+	due_ms[TURN_STATE] = session->send_at_ms;
+	due_ms[TURN_NAMES] = efa_names_due_at(peers, peer);
+	due_ms[TURN_ASK] = session->has_asks || session->owes_answers ? 0 : UINT64_MAX;
+	/* On a slow path one kind may always be due, so they take turns. */
+	for (unsigned int i = 1; i <= NB_TURNS; i++) {
+		const unsigned int turn = (session->last_sent + i) % NB_TURNS;
+
+		if (now_ms < due_ms[turn])
+			continue;
+		session->last_sent = (uint8_t)turn;
+		if (turn == TURN_STATE)
+			efa_send_state(peers, peer, now_ms);
+		else if (turn == TURN_NAMES)
+			efa_send_names(peers, peer, now_ms);
+		else
+			efa_send_ask(peers, peer);
+		return UINT64_MAX;
+	}
+	return RTE_MIN(due_ms[TURN_STATE], due_ms[TURN_NAMES]);
 }
 
 uint64_t

@@ -36,10 +36,8 @@ efa_tx_release(struct efa_txq *txq, const struct efa_cqe *cqes, size_t count, ui
 		if (mbuf != NULL)
 			*spent++ = mbuf;
 		efa_tx_charge(stream, EFA_TX_DESCRIPTORS, -1);
-		if (unlikely((message->content.flags & EFA_TX_IS_RETRIED) != 0)) {
+		if (unlikely((message->content.flags & EFA_TX_IS_RETRIED) != 0))
 			stream->nb_retried--;
-			stream->is_failing = false;
-		}
 		/* An open pack, or a message past the credit, may have waited for this. */
 		if (unlikely(stream->nb_queued != 0))
 			efa_tx_make_ready(txq, stream);

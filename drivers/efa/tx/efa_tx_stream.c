@@ -250,7 +250,7 @@ efa_tx_send_failed(struct efa_txq *txq, uint16_t id, enum efa_status status)
 		stream->retry_at_ms = txq->clock_ms + stream->pause_ms;
 	}
 	stream->nb_retried += (message->content.flags & EFA_TX_IS_RETRIED) == 0;
-	stream->is_failing = status != EFA_STATUS_REMOTE_NOT_READY;
+	stream->has_failed |= status != EFA_STATUS_REMOTE_NOT_READY;
 	message->content.flags |= EFA_TX_IS_RETRIED;
 	message->next = stream->failed;
 	stream->failed = id;
@@ -289,12 +289,12 @@ efa_tx_end_grant(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_
 	if (txq->job.is_active && txq->job.targets[txq->job.next_target] == stream)
 		txq->job.nb_tail_bytes = 0;
 	stream->has_fence = false;
-	stream->is_failing = false;
 	stream->is_stalled = false;
 	stream->is_shedding = false;
 	stream->was_waiting = false;
 	stream->quiet_ms = 0;
 	stream->answered_at_ms = 0;
+	stream->nb_failed_rounds = 0;
 	stream->stuck_ms = 0;
 	efa_tx_set_health(stream, EFA_PEER_HEALTHY);
 	efa_tx_stream_update(stream);

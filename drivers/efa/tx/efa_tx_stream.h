@@ -96,7 +96,7 @@ struct efa_tx_stream {
 	uint32_t nb_lost;
 
 	/* Failed sends. */
-	bool is_failing; /* the latest completion was a failure, and not for a full ring */
+	bool has_failed; /* since the last answer, and not for a full ring */
 	bool has_fence;
 	uint16_t failed;     /* a list of the messages that wait to be sent again */
 	uint16_t nb_retried; /* messages in flight that have failed at least once */
@@ -106,12 +106,13 @@ struct efa_tx_stream {
 	uint32_t fence_ends_ms;
 
 	/* The stall clock, which sweeps run. */
-	uint32_t progress;	 /* a number that changes with each credit and completion */
-	uint32_t quiet_ms;	 /* for how long it has waited, with neither */
-	uint32_t stuck_ms;	 /* for how long the receiver is known to have taken nothing */
-	uint32_t ask_at_ms;	 /* of quiet_ms */
-	uint32_t answered_at_ms; /* likewise */
-	uint64_t credited_at;	 /* TSC, when its credit last rose */
+	uint32_t progress;	   /* a number that changes with each credit and completion */
+	uint32_t quiet_ms;	   /* for how long it has waited, with neither */
+	uint32_t stuck_ms;	   /* for how long the receiver is known to have taken nothing */
+	uint32_t ask_at_ms;	   /* of quiet_ms */
+	uint32_t answered_at_ms;   /* likewise */
+	uint32_t nb_failed_rounds; /* answers in that time that came after a failed send */
+	uint64_t credited_at;	   /* TSC, when its credit last rose */
 	uint32_t credit_seen;
 	uint32_t creditless_ms; /* for how long it has had none, and none has come */
 	bool was_waiting;

@@ -21,7 +21,7 @@
 #define ASKS_PER_TIMEOUT 16u
 #define MAX_ASK_INTERVAL_MS 200u
 /* A stream that waits while so many answers come is not waiting for the path. */
-#define MIN_ANSWERS_PER_TIMEOUT 8u
+#define MIN_ANSWERS 8u
 
 void
 efa_tx_set_health(struct efa_tx_stream *stream, enum efa_peer_health health)
@@ -64,20 +64,11 @@ efa_tx_is_recent(const struct efa_txq *txq, uint64_t at, uint64_t now)
 	return now - at < txq->cycles_per_ms * EFA_TX_MAX_RETRY_MS;
 }
 
-/* Sends that fail say nothing of the reading, so they get as long as a partition does. */
-static bool
-efa_tx_is_overdue(const struct efa_txq *txq, const struct efa_tx_stream *stream)
-{
-	return stream->stuck_ms >= txq->stall_timeout_ms &&
-	       (!stream->is_failing || stream->is_stalled ||
-		stream->stuck_ms >= txq->peer_timeout_ms);
-}
-
 /* A sole peer is waited for, unless a setting says otherwise. */
 static bool
 efa_tx_may_stall(const struct efa_txq *txq, const struct efa_tx_stream *stream)
 {
-	return efa_tx_is_overdue(txq, stream) &&
+	return stream->stuck_ms >= txq->stall_timeout_ms &&
 	       (txq->has_several_peers || efa_tx_may_drop(stream));
 }
 
@@ -146,6 +137,13 @@ efa_tx_set_clock(const struct efa_txq *txq, struct efa_tx_stream *stream, uint32
 					    stream->quiet_ms + txq->stall_timeout_ms - stuck_ms);
 }
 
+/* Whether its sends have done nothing but fail for so long, while the peer has answered. */
+static bool
+efa_tx_keeps_failing(const struct efa_tx_stream *stream, uint32_t ms)
+{
+	return stream->nb_failed_rounds >= MIN_ANSWERS && stream->quiet_ms >= ms;
+}
+
 /* Set the clock by the stream's answer. Returns its refused_ms, or 0 if there is no new one. */
 static uint32_t
 efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
@@ -161,19 +159,25 @@ efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
 		return 0;
 	efa_tx_take_credit(txq, stream, answer.credit);
 	limit = efa_credit_taken(answer.credit, stream->sent) + efa_credit_window(answer.credit);
-	waited_ms = stream->stuck_ms + RTE_MIN(stream->quiet_ms - stream->answered_at_ms,
-					       txq->stall_timeout_ms / MIN_ANSWERS_PER_TIMEOUT);
+	waited_ms = RTE_MIN(stream->quiet_ms - stream->answered_at_ms,
+			    txq->stall_timeout_ms / MIN_ANSWERS);
 	stream->answered_at_ms = stream->quiet_ms;
+	stream->nb_failed_rounds += stream->has_failed;
 
 	/* Credit that has overtaken an answer shows that the reading has begun again. */
 	if (answer.has_unread && (int32_t)(limit - stream->credit) >= 0)
 		efa_tx_set_clock(txq, stream, answer.idle_ms);
-	/* A receiver that reads is of no use to us while our sends to it fail. */
-	else if (stream->is_failing)
-		efa_tx_set_clock(txq, stream, waited_ms);
+	/* Sends that fail say nothing of the reading, so they get as long as a partition does. */
+	else if (efa_tx_keeps_failing(stream, txq->peer_timeout_ms))
+		efa_tx_set_clock(txq, stream, stream->quiet_ms);
+	else if (stream->has_failed)
+		efa_tx_set_clock(txq, stream, 0);
 	/* It has no buffers, or our sends hang in the device. */
 	else
-		efa_tx_set_clock(txq, stream, RTE_MIN(waited_ms, answer.idle_ms));
+		efa_tx_set_clock(txq, stream,
+				 RTE_MIN(stream->stuck_ms + waited_ms, answer.idle_ms));
+	/* The pause before a resend is no hang. */
+	stream->has_failed &= stream->failed != EFA_TX_NONE;
 	return answer.refused_ms;
 }
 
@@ -234,6 +238,7 @@ efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t st
 		stream->stuck_ms = 0;
 		stream->ask_at_ms = FIRST_ASK_MS;
 		stream->answered_at_ms = 0;
+		stream->nb_failed_rounds = 0;
 	} else {
 		stream->quiet_ms += RTE_MIN(step_ms, INT32_MAX - stream->quiet_ms);
 		/* A raw peer has nobody to ask. */
@@ -245,7 +250,7 @@ efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t st
 	stream->was_waiting = is_waiting;
 
 	/* A peer that does not read costs nobody anything, until the queue has to refuse frames. */
-	is_overdue = efa_tx_is_overdue(txq, stream);
+	is_overdue = stream->stuck_ms >= txq->stall_timeout_ms;
 	is_stalled = efa_tx_may_stall(txq, stream) &&
 		     (stream->is_stalled || efa_tx_is_recent(txq, txq->refused_at, now));
 	efa_tx_set_stalled(txq, stream, is_stalled);
@@ -350,7 +355,8 @@ efa_tx_is_draining(const struct efa_txq *txq, uint32_t max_ms)
 	for (const struct efa_tx_stream *stream = txq->busy; stream != NULL;
 	     stream = stream->next_busy)
 		if (stream->held[EFA_TX_DESCRIPTORS] != 0 && stream->verdict == EFA_TX_SEND &&
-		    !efa_tx_is_overdue(txq, stream) && stream->stuck_ms < max_ms &&
+		    stream->stuck_ms < RTE_MIN(txq->stall_timeout_ms, max_ms) &&
+		    !efa_tx_keeps_failing(stream, max_ms) &&
 		    stream->quiet_ms - stream->answered_at_ms < max_ms)
 			return true;
 	return false;
