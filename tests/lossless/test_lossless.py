@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import c_cases, unique_prefix
+from harness import c_cases, unique_prefix, wait_for
 from harness.host import TIME_SCALE, sanitizers
 from harness.nodes import (BROADCAST, PORTS_PER_NODE, Node, NodePort, ask_all, wait_all_received,
                            wait_links)
@@ -88,6 +88,18 @@ def test_a_paused_process_is_stalled_though_no_heartbeat_is_due(fabric):
     assert hub.peers()[paused.address]["tx_dropped"] > 0
     paused.node.process.signal(signal.SIGCONT)
     hub.wait_peers(2)
+
+
+def test_a_paused_process_stays_up_though_its_ring_takes_longer_to_fill_than_the_timeout(efa):
+    fabric = efa(faults=["latency=15000"])
+    port = Node(fabric).open(0, "peer_timeout_ms=1500").start()
+    paused = Node(fabric).open(1, f"peer={port.address}").start()
+    port.wait_peers(1)
+    paused.node.process.signal(signal.SIGSTOP)
+    wait_for(lambda: port.xstat("control_tx_errors") + port.xstat("peer_down_events"),
+             "the ring to fill")
+    paused.node.process.signal(signal.SIGCONT)
+    assert port.xstat("peer_down_events") == 0
 
 
 def seconds_of_other_threads(pid):

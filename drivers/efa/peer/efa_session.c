@@ -283,6 +283,9 @@ efa_on_sent(struct efa_peers *peers, struct efa_peer *peer, enum efa_status stat
 	     (session->asked_ms != 0 && now_ms - session->asked_ms >= LATE_ANSWER_MS))) {
 		session->probes++;
 		session->send_at_ms = 0;
+		/* On a slow path the ring may take longer to fill than the timeout allows. */
+		if (efa_silence_ms(session, now_ms) > peers->local.timeout_ms / 2)
+			session->heard_ms = now_ms - peers->local.timeout_ms / 2;
 	}
 }
 
