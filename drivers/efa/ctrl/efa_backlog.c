@@ -138,7 +138,7 @@ efa_backlogs_ask(struct efa_port *port)
 				continue;
 			efa_session_ask(&port->peers, peer, tx, rx_queues);
 			efa_backlog_tell_pause(ctrl, tx_peer, rx_queues,
-					       efa_session_paused_ms(peer->session));
+					       efa_session_paused_ms(&port->peers, peer));
 		}
 	}
 }

@@ -313,7 +313,7 @@ void efa_session_mark_dirty(struct efa_peers *peers, struct efa_peer *peer);
 void efa_session_ask(struct efa_peers *peers, struct efa_peer *peer, unsigned int tx,
 		     uint64_t rx_queues);
 /* For how long the peer's process has not run. Only its full control ring shows that. */
-uint32_t efa_session_paused_ms(const struct efa_session *session);
+uint32_t efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer);
 
 /* A peer whose session waits for its path, or NULL. It is not given again. */
 struct efa_peer *efa_peers_next_pathless(struct efa_peers *peers);

@@ -62,11 +62,20 @@ efa_session_hear(struct efa_peer *peer)
 }
 
 uint32_t
-efa_session_paused_ms(const struct efa_session *session)
+efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer)
 {
+	const struct efa_session *session = peer->session;
+	const uint64_t missed_at_ms = session->message_ms + efa_session_heartbeat_ms(peers, peer);
+	uint64_t paused_ms;
+
 	if (session->full_since_ms == 0)
 		return 0;
-	return (uint32_t)RTE_MIN(efa_now_ms() - session->full_since_ms, (uint64_t)UINT32_MAX);
+	paused_ms = efa_now_ms() - session->full_since_ms;
+	/* The silence before may have been the path's, so it is never more than half of the time.
+	 */
+	if (missed_at_ms < session->full_since_ms)
+		paused_ms += RTE_MIN(paused_ms, session->full_since_ms - missed_at_ms);
+	return (uint32_t)RTE_MIN(paused_ms, (uint64_t)UINT32_MAX);
 }
 
 void
