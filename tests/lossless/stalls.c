@@ -55,20 +55,40 @@ TEST_CASE(a_reader_that_is_cut_off_for_a_while_is_not_stalled)
 	read_slowly(true);
 }
 
-/* It polls and leaves no frame unread, but has no buffers to give credit for. */
-TEST_CASE(a_reader_that_keeps_all_its_mbufs_is_stalled)
+/* They poll and leave no frame unread, but have no buffers to give credit for. */
+TEST_CASE(readers_that_keep_all_their_mbufs_cost_one_timeout)
 {
-	const struct port_conf conf = {.nb_rxd = 32, .pool = pool_create(63, 2048)};
-	const uint16_t hub = hub_start(STALL_AFTER(100) ",pack=0", NULL);
-	struct flow flow = flow_between(hub, spoke_start(hub, 1, NO_TIMEOUT, &conf));
-	struct rte_mbuf *kept[64];
-	unsigned int count = 0;
+	enum {
+		READERS = 3,
+		MBUFS = 63
+	};
+	const uint16_t hub = hub_start(PATIENCE ",pack=0", NULL);
+	struct rte_mbuf *kept[READERS][MBUFS];
+	struct flow flows[READERS];
 
-	spoke_start(hub, 1, NO_TIMEOUT, NULL);
-	WAIT_FOR((flow_send(&flow, 32), count += rte_eth_rx_burst(flow.rx_port, 0, kept + count, 1),
-		  is_stalled(hub, flow.rx_port)));
-	TEST_ASSERT(port_stats(flow.rx_port).rx_nombuf != 0);
-	rte_pktmbuf_free_bulk(kept, count);
+	for (int i = 0; i < READERS; i++) {
+		const struct port_conf conf = {.nb_rxd = 32, .pool = pool_create(MBUFS, 2048)};
+
+		flows[i] = flow_between(hub, spoke_start(hub, 1, NO_TIMEOUT, &conf));
+	}
+	for (int n = 0; n < MBUFS * READERS; n++) {
+		flow_send_singly(&flows[n % READERS], 1);
+		kept[n % READERS][n / READERS] = receive_one(flows[n % READERS].rx_port, 0);
+	}
+	for (int i = 0; i < READERS; i++) {
+		unsigned int naps = 0;
+
+		WAIT_FOR((flow_send(&flows[i], 32), flow_receive(&flows[i]), usleep(1000), naps++,
+			  is_stalled(hub, flows[i].rx_port)));
+		TEST_ASSERT(i == 0 || naps < STALL_MS / 2, "reader %d cost %u ms more", i, naps);
+	}
+	for (int i = 0; i < READERS; i++) {
+		rte_pktmbuf_free_bulk(kept[i], MBUFS);
+		flows[i].received = flows[i].delivered = MBUFS;
+		flows[i].losses = FLAGGED_LOSSES;
+		flow_catch_up(&flows[i]);
+		flow_check_accounts(&flows[i]);
+	}
 }
 
 TEST_CASE(a_sole_peer_that_hangs_is_waited_for)

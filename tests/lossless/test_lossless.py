@@ -76,18 +76,36 @@ def test_no_frame_is_lost(efa, streams, ring, mtu, frames, trouble, datapath):
     assert trouble == "none" or re.search(r"^[1-9]\d* sends failed", result.stdout, re.M)
 
 
-def test_a_paused_process_is_stalled_though_no_heartbeat_is_due(fabric):
+def pause_one_of_two(fabric, stall_timeout_ms):
+    """The hub has more frames for each peer than the rings hold. No heartbeat is ever due."""
     patient = "peer_timeout_ms=600000"
-    hub = Node(fabric).open(0, patient, "stall_timeout_ms=300", "pack=0").start()
+    hub = Node(fabric).open(0, patient, f"stall_timeout_ms={stall_timeout_ms}", "pack=0").start()
     healthy, paused = (Node(fabric).open(1, patient, f"peer={hub.address}").start() for _ in "ab")
     hub.wait_peers(2)
     wait_links(healthy, paused)
     paused.node.process.signal(signal.SIGSTOP)
     hub.send({0: healthy.mac, 1: paused.mac}, 2000)
+    return hub, healthy, paused
+
+
+@pytest.mark.parametrize("profile", ["efa3", "efa0-read"])
+def test_a_paused_process_is_stalled(efa, profile):
+    hub, healthy, paused = pause_one_of_two(efa(profile=profile), 300)
     healthy.wait_received({0: 2000})
     assert hub.peers()[paused.address]["tx_dropped"] > 0
     paused.node.process.signal(signal.SIGCONT)
     hub.wait_peers(2)
+
+
+def test_a_partition_does_not_prolong_a_short_pause(fabric):
+    hub, healthy, paused = pause_one_of_two(fabric, 2000)
+    wait_for(lambda: hub.xstat("control_tx_errors"), "the control ring to fill")
+    fabric.run(["efa-sim", "ctl", "partition=1"])
+    paused.node.process.signal(signal.SIGCONT)
+    time.sleep(2.5)
+    fabric.run(["efa-sim", "ctl", "partition=none"])
+    assert hub.status()["oerrors"] == 0
+    wait_all_received({healthy: {0: 2000}, paused: {1: 2000}})
 
 
 def test_a_paused_process_stays_up_though_its_ring_takes_longer_to_fill_than_the_timeout(efa):

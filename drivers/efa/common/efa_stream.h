@@ -93,7 +93,8 @@ struct efa_answer {
 	uint64_t credit;
 	uint32_t idle_ms;    /* for how long the queue's reading has stood still */
 	uint32_t refused_ms; /* for how long the asker has made the answerer's bursts short */
-	bool has_unread;     /* frames have waited for all of idle_ms */
+	bool has_unread; /* frames have waited, or the ring has had no buffers, for all of idle_ms
+			  */
 	uint8_t tx_queue;
 	uint8_t rx_queue;
 };

@@ -106,14 +106,16 @@ static void
 efa_backlog_tell_pause(struct efa_txq_ctrl *ctrl, const struct efa_tx_peer *tx_peer,
 		       uint64_t rx_queues, uint32_t paused_ms)
 {
-	for (; rx_queues != 0 && paused_ms != 0; rx_queues &= rx_queues - 1) {
+	if (paused_ms == 0)
+		return;
+	for (; rx_queues != 0; rx_queues &= rx_queues - 1) {
 		struct efa_tx_stream *stream = efa_tx_peer_stream(tx_peer, rte_bsf64(rx_queues));
 
 		if (stream != NULL)
 			EFA_STORE(&stream->paused_ms, paused_ms);
-		EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
-		ctrl->look_at_us = 0;
 	}
+	EFA_STORE_RELEASE(&ctrl->txq.attention, 1);
+	ctrl->look_at_us = 0;
 }
 
 void

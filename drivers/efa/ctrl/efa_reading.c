@@ -34,10 +34,13 @@ efa_reading_look(struct efa_rxq_ctrl *ctrl, uint64_t now_ms)
 		ctrl->has_unread = false;
 		return;
 	}
-	if ((!has_unread || EFA_LOAD(&rxq->has_revoked)) &&
+	if ((!has_unread || ctrl->lacks_buffers || EFA_LOAD(&rxq->has_revoked)) &&
 	    rxq->ledger.nb_streams + rxq->nb_retired != 0 &&
 	    efa_gate_try_enter(rxq->gate, EFA_GATE_VISITOR)) {
-		has_unread = efa_reading_is_owed(ctrl);
+		if (ctrl->lacks_buffers && rxq->nb_empty != rxq->depth)
+			ctrl->has_unread = false;
+		ctrl->lacks_buffers = rxq->nb_empty == rxq->depth;
+		has_unread = ctrl->lacks_buffers || efa_reading_is_owed(ctrl);
 		/* The program may be asleep, and a newcomer needs the credit of those that have
 		 * left. */
 		if (rxq->current.stream == NULL && EFA_LOAD(&rxq->has_revoked)) {

@@ -26,7 +26,8 @@ struct efa_rxq_ctrl {
 	uint64_t progress; /* a number that changes whenever a burst gets on */
 	uint64_t looked_ms;
 	uint64_t idle_since_ms;
-	bool has_unread; /* since idle_since_ms */
+	bool has_unread;    /* since idle_since_ms */
+	bool lacks_buffers; /* at the last visit; that counts as having unread frames */
 
 	struct efa_rxq rxq __rte_cache_aligned;
 };

@@ -42,10 +42,11 @@ struct efa_mac_probe {
 /* What lasts from the first call to the peer's departure. */
 struct efa_session {
 	uint64_t id;
-	uint64_t heard_ms;	/* its last sign of life */
+	uint64_t heard_ms;	/* its last sign of life, or later if it has been given more time */
 	uint64_t message_ms;	/* its last message */
 	uint64_t asked_ms;	/* our first ask since then; or 0 */
 	uint64_t full_since_ms; /* since when its control ring has refused our sends; or 0 */
+	uint64_t full_at_ms;	/* when it last did */
 	uint64_t send_at_ms;
 	uint64_t frames_seen; /* UINT64_MAX unless the peer has been quiet */
 	uint32_t serial;

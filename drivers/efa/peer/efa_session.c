@@ -61,16 +61,28 @@ efa_session_hear(struct efa_peer *peer)
 	session->probes = 0;
 }
 
+static void
+efa_note_full_ring(struct efa_session *session, uint64_t now_ms)
+{
+	if (session->full_since_ms == 0)
+		session->full_since_ms = now_ms;
+	session->full_at_ms = now_ms;
+}
+
 uint32_t
 efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer)
 {
 	const struct efa_session *session = peer->session;
 	const uint64_t missed_at_ms = session->message_ms + efa_session_heartbeat_ms(peers, peer);
+	/* A send that is under way, or has failed otherwise, may have met a partition. */
+	const bool is_full =
+		peer->sending_size == 0 && peer->last_status == EFA_STATUS_REMOTE_NOT_READY;
+	const uint64_t until_ms = is_full ? efa_now_ms() : session->full_at_ms;
 	uint64_t paused_ms;
 
-	if (session->full_since_ms == 0)
+	if (session->full_since_ms == 0 || until_ms < session->full_since_ms)
 		return 0;
-	paused_ms = efa_now_ms() - session->full_since_ms;
+	paused_ms = until_ms - session->full_since_ms;
 	/* The silence before may have been the path's, so it is never more than half of the time.
 	 */
 	if (missed_at_ms < session->full_since_ms)
@@ -233,8 +245,7 @@ efa_on_send_failed(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_
 		/* Its queue pair is there, so it lives, though its control thread does not run. */
 		if (peer->phase >= EFA_PEER_ADMITTED)
 			session->heard_ms = now_ms;
-		if (session->full_since_ms == 0)
-			session->full_since_ms = now_ms;
+		efa_note_full_ring(session, now_ms);
 		break;
 	case EFA_STATUS_UNREACHABLE:
 	case EFA_STATUS_UNRESPONSIVE:
@@ -362,6 +373,10 @@ efa_check_silence(struct efa_peers *peers, struct efa_peer *peer, uint64_t now_m
 	uint32_t timeout_ms = peers->local.timeout_ms;
 
 	efa_listen_for_frames(peers, peer, now_ms);
+	/* A device that cannot limit its retries shows a full ring only by a probe that hangs. */
+	if (!peers->channel.hw->attr.rnr_retry && peer->session->probes != 0 &&
+	    peer->sending_size != 0 && !efa_is_unreachable(peer))
+		efa_note_full_ring(peer->session, now_ms);
 	/* We look ten times in each timeout, and must have noticed by its end. */
 	if (peer->ah == NULL ||
 	    efa_silence_ms(peer->session, now_ms) < timeout_ms - timeout_ms / 10)

@@ -164,15 +164,15 @@ efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
 	stream->answered_at_ms = stream->quiet_ms;
 	stream->nb_failed_rounds += stream->has_failed;
 
-	/* Credit that has overtaken an answer shows that the reading has begun again. */
-	if (answer.has_unread && (int32_t)(limit - stream->credit) >= 0)
-		efa_tx_set_clock(txq, stream, answer.idle_ms);
 	/* Sends that fail say nothing of the reading, so they get as long as a partition does. */
-	else if (efa_tx_keeps_failing(stream, txq->peer_timeout_ms))
+	if (efa_tx_keeps_failing(stream, txq->peer_timeout_ms))
 		efa_tx_set_clock(txq, stream, stream->quiet_ms);
+	/* Credit that has overtaken an answer shows that the reading has begun again. */
+	else if (answer.has_unread && (int32_t)(limit - stream->credit) >= 0)
+		efa_tx_set_clock(txq, stream, answer.idle_ms);
 	else if (stream->has_failed)
 		efa_tx_set_clock(txq, stream, 0);
-	/* It has no buffers, or our sends hang in the device. */
+	/* Our sends may hang in the device, or one may have been lost unreported. */
 	else
 		efa_tx_set_clock(txq, stream,
 				 RTE_MIN(stream->stuck_ms + waited_ms, answer.idle_ms));
