@@ -83,8 +83,7 @@ efa_session_paused_ms(const struct efa_peers *peers, const struct efa_peer *peer
 	if (session->full_since_ms == 0 || until_ms < session->full_since_ms)
 		return 0;
 	paused_ms = until_ms - session->full_since_ms;
-	/* The silence before may have been the path's, so it is never more than half of the time.
-	 */
+	/* The silence before may have been the path's, so it makes up half at most. */
 	if (missed_at_ms < session->full_since_ms)
 		paused_ms += RTE_MIN(paused_ms, session->full_since_ms - missed_at_ms);
 	return (uint32_t)RTE_MIN(paused_ms, (uint64_t)UINT32_MAX);
