@@ -85,6 +85,12 @@ efa_credit_window(uint64_t credit)
 	return (uint32_t)((credit >> (16 + EFA_CREDIT_BITS)) - (credit >> 16)) & EFA_CREDIT_MASK;
 }
 
+static inline uint32_t
+efa_credit_limit(uint64_t credit, uint32_t sent)
+{
+	return efa_credit_taken(credit, sent) + efa_credit_window(credit);
+}
+
 /* A credit's immediate is the receiver's peer id, as the sender knows it, above its Rx queue. */
 #define EFA_CREDIT_PEER_SHIFT 8
 
@@ -93,8 +99,7 @@ struct efa_answer {
 	uint64_t credit;
 	uint32_t idle_ms;    /* for how long the queue's reading has stood still */
 	uint32_t refused_ms; /* for how long the asker has made the answerer's bursts short */
-	bool has_unread; /* frames have waited, or the ring has had no buffers, for all of idle_ms
-			  */
+	bool has_unread;     /* or has had no buffers, for all of idle_ms */
 	uint8_t tx_queue;
 	uint8_t rx_queue;
 };

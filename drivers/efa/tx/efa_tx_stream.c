@@ -20,7 +20,7 @@ void
 efa_tx_take_credit(struct efa_txq *txq, struct efa_tx_stream *stream, uint64_t credit)
 {
 	const uint32_t taken = efa_credit_taken(credit, stream->sent);
-	const uint32_t limit = taken + efa_credit_window(credit);
+	const uint32_t limit = efa_credit_limit(credit, stream->sent);
 
 	if (stream->verdict != EFA_TX_SEND || efa_credit_tag(credit) != stream->tag ||
 	    (int32_t)(taken - stream->taken) < 0 || efa_credit_window(credit) > EFA_MAX_WINDOW)
@@ -292,10 +292,7 @@ efa_tx_end_grant(struct efa_txq *txq, struct efa_tx_stream *stream, enum efa_tx_
 	stream->is_stalled = false;
 	stream->is_shedding = false;
 	stream->was_waiting = false;
-	stream->quiet_ms = 0;
-	stream->answered_at_ms = 0;
-	stream->nb_failed_rounds = 0;
-	stream->stuck_ms = 0;
+	efa_tx_stream_reset_clock(stream);
 	efa_tx_set_health(stream, EFA_PEER_HEALTHY);
 	efa_tx_stream_update(stream);
 }

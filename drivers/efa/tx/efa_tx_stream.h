@@ -194,6 +194,15 @@ efa_tx_stream_has_excess(const struct efa_tx_stream *stream)
 	       !stream->is_raw && (stream->rx_flags & EFA_RX_IS_COUNTED) == 0;
 }
 
+static inline void
+efa_tx_stream_reset_clock(struct efa_tx_stream *stream)
+{
+	stream->quiet_ms = 0;
+	stream->stuck_ms = 0;
+	stream->answered_at_ms = 0;
+	stream->nb_failed_rounds = 0;
+}
+
 /* Call it after a change to what decides whether frames can go without a look at the route. */
 static inline void
 efa_tx_stream_update(struct efa_tx_stream *stream)

@@ -144,12 +144,30 @@ efa_tx_keeps_failing(const struct efa_tx_stream *stream, uint32_t ms)
 	return stream->nb_failed_rounds >= MIN_ANSWERS && stream->quiet_ms >= ms;
 }
 
+/* For how long the receiver has taken nothing, by this answer. */
+static uint32_t
+efa_tx_judge_answer(const struct efa_txq *txq, const struct efa_tx_stream *stream,
+		    const struct efa_answer *answer)
+{
+	const uint32_t limit = efa_credit_limit(answer->credit, stream->sent);
+	const uint32_t waited_ms = RTE_MIN(stream->quiet_ms - stream->answered_at_ms,
+					   txq->stall_timeout_ms / MIN_ANSWERS);
+
+	/* Sends that fail say nothing of the reading, so they get as long as a partition does. */
+	if (efa_tx_keeps_failing(stream, txq->peer_timeout_ms))
+		return stream->quiet_ms;
+	/* Credit that has overtaken an answer shows that the reading has begun again. */
+	if (answer->has_unread && (int32_t)(limit - stream->credit) >= 0)
+		return answer->idle_ms;
+	/* Our sends may hang in the device, or one may have been lost unreported. */
+	return stream->has_failed ? 0 : RTE_MIN(stream->stuck_ms + waited_ms, answer->idle_ms);
+}
+
 /* Set the clock by the stream's answer. Returns its refused_ms, or 0 if there is no new one. */
 static uint32_t
 efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
 {
 	struct efa_answer answer;
-	uint32_t limit, waited_ms;
 
 	if (!EFA_LOAD_ACQUIRE(&stream->has_answer))
 		return 0;
@@ -158,24 +176,9 @@ efa_tx_take_answer(struct efa_txq *txq, struct efa_tx_stream *stream)
 	if (efa_credit_tag(answer.credit) != stream->tag)
 		return 0;
 	efa_tx_take_credit(txq, stream, answer.credit);
-	limit = efa_credit_taken(answer.credit, stream->sent) + efa_credit_window(answer.credit);
-	waited_ms = RTE_MIN(stream->quiet_ms - stream->answered_at_ms,
-			    txq->stall_timeout_ms / MIN_ANSWERS);
-	stream->answered_at_ms = stream->quiet_ms;
 	stream->nb_failed_rounds += stream->has_failed;
-
-	/* Sends that fail say nothing of the reading, so they get as long as a partition does. */
-	if (efa_tx_keeps_failing(stream, txq->peer_timeout_ms))
-		efa_tx_set_clock(txq, stream, stream->quiet_ms);
-	/* Credit that has overtaken an answer shows that the reading has begun again. */
-	else if (answer.has_unread && (int32_t)(limit - stream->credit) >= 0)
-		efa_tx_set_clock(txq, stream, answer.idle_ms);
-	else if (stream->has_failed)
-		efa_tx_set_clock(txq, stream, 0);
-	/* Our sends may hang in the device, or one may have been lost unreported. */
-	else
-		efa_tx_set_clock(txq, stream,
-				 RTE_MIN(stream->stuck_ms + waited_ms, answer.idle_ms));
+	efa_tx_set_clock(txq, stream, efa_tx_judge_answer(txq, stream, &answer));
+	stream->answered_at_ms = stream->quiet_ms;
 	/* The pause before a resend is no hang. */
 	stream->has_failed &= stream->failed != EFA_TX_NONE;
 	return answer.refused_ms;
@@ -234,11 +237,8 @@ efa_tx_run_clocks(struct efa_txq *txq, struct efa_tx_stream *stream, uint32_t st
 	stream->credit_seen = stream->credit;
 	stream->progress = progress;
 	if (has_moved || !is_waiting || !stream->was_waiting) {
-		stream->quiet_ms = 0;
-		stream->stuck_ms = 0;
+		efa_tx_stream_reset_clock(stream);
 		stream->ask_at_ms = FIRST_ASK_MS;
-		stream->answered_at_ms = 0;
-		stream->nb_failed_rounds = 0;
 	} else {
 		stream->quiet_ms += RTE_MIN(step_ms, INT32_MAX - stream->quiet_ms);
 		/* A raw peer has nobody to ask. */
